@@ -1,0 +1,24 @@
+/* The protobuf wire format: as much as pprof and the push protocols use. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+
+struct protobuf_field {
+	uint32_t number;
+	bool is_bytes;	     /* a string, a message or a packed list */
+	uint64_t value;	     /* otherwise */
+	struct cursor bytes; /* when is_bytes */
+};
+
+/* False at the end of the message, or when it is damaged: then `in` has failed. */
+bool protobuf_next(struct cursor *in, struct protobuf_field *ret);
+
+/* A bare varint, as in a packed list. */
+void protobuf_add_varint(struct buffer *out, uint64_t value);
+
+/* A varint field. Zero, the default, is left out. */
+void protobuf_add_number(struct buffer *out, uint32_t field, uint64_t value);
+
+/* A string, a finished message or a packed list. */
+void protobuf_add_bytes(struct buffer *out, uint32_t field, struct span bytes);

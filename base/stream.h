@@ -1,0 +1,51 @@
+/*
+ * An input file or pipe, read once from front to back. gzip, zstd and xz are undone, and for text
+ * so are a BOM and UTF-16, so a reader sees the same bytes however the file was saved.
+ *
+ * A failure (I/O, damaged compression, a limit) ends the stream early and waits in stream_check().
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/span.h"
+
+struct stream_options {
+	const char *progress_label; /* shows a bar on a terminal when reading is slow; or NULL */
+};
+
+struct stream;
+
+/* Reads from `fd`, which stays the caller's. */
+struct stream *stream_from_fd(int fd, struct stream_options options);
+
+/* Reads from memory, which must outlive the stream. */
+struct stream *stream_from_memory(struct span bytes);
+
+/*
+ * At least the next `size` bytes, or all that are left, without taking them. Spans from a stream
+ * last until the next call that peeks or reads.
+ */
+struct span stream_peek(struct stream *in, size_t size);
+
+/* Takes `size` bytes, peeked at or not. False if the stream ends first. */
+bool stream_skip(struct stream *in, uint64_t size);
+
+/* Takes the next line, without its line end. False at the end of the stream. */
+bool stream_line(struct stream *in, struct span *ret);
+
+/* Of the line last taken, from 1. */
+uint64_t stream_line_number(const struct stream *in);
+
+/* Bytes taken so far, after decompression. */
+uint64_t stream_offset(const struct stream *in);
+
+/* The descriptor, if it is a regular file whose bytes come through unchanged; else -1. */
+int stream_plain_fd(const struct stream *in);
+
+/* Why the stream ended early, or NULL. */
+struct error *stream_check(struct stream *in);
+
+void stream_free(struct stream *in);
+DEFINE_AUTO(struct stream, stream_free)
