@@ -1,0 +1,35 @@
+/*
+ * Carries strings, frames, stacks and label sets from one profile into another, each only once
+ * and only if asked for. The source must not grow meanwhile.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+struct copier;
+
+/* Says what a frame of the source becomes: it returns `caller`, a stack of `to`, extended or not.
+ */
+typedef stack_id frame_rewriter(struct copier *copier, stack_id caller, frame_id frame);
+
+struct copier {
+	const struct profile *from;
+	struct profile *to;
+	frame_rewriter *rewrite; /* optional; set it after copier_init() */
+	void *context;		 /* the rewriter's */
+
+	/* By id in the source: the id in `to` plus one, or 0. */
+	uint32_t *strings, *frames, *stacks, *label_sets;
+	u32_vec pending;
+};
+
+void copier_init(struct copier *copier, const struct profile *from, struct profile *to);
+void copier_deinit(struct copier *copier);
+
+string_id copier_string(struct copier *copier, string_id id);
+frame_id copier_frame(struct copier *copier, frame_id id);
+stack_id copier_stack(struct copier *copier, stack_id id);
+labels_id copier_labels(struct copier *copier, labels_id id);
+
+/* Adds every sample of the source, with its value times `factor`. */
+void copier_add_samples(struct copier *copier, uint64_t factor);

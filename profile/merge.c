@@ -1,0 +1,105 @@
+#include "profile/merge.h"
+
+#include <sys/param.h>
+
+#include "profile/copier.h"
+
+#define METRIC_FIELD(profile, field) profile_string(profile, (profile)->metric.field)
+
+static bool same_metric(const struct profile *a, const struct profile *b)
+{
+	/* Samples of an unknown event, as in a folded file, go with any others. */
+	return span_equal(METRIC_FIELD(a, type), METRIC_FIELD(b, type)) &&
+	       span_equal(METRIC_FIELD(a, unit), METRIC_FIELD(b, unit)) &&
+	       (!a->metric.event || !b->metric.event ||
+		span_equal(METRIC_FIELD(a, event), METRIC_FIELD(b, event)));
+}
+
+static char *describe_metric(const struct profile *profile)
+{
+	if (profile->metric.event && span_equal(METRIC_FIELD(profile, type), SPAN(METRIC_SAMPLES)))
+		return xasprintf("samples of %s", METRIC_FIELD(profile, event).data);
+	return xasprintf("%s/%s", METRIC_FIELD(profile, type).data,
+			 METRIC_FIELD(profile, unit).data);
+}
+
+bool profile_rates_differ(const struct profile *a, const struct profile *b)
+{
+	uint64_t a_ns = profile_cpu_ns_per_value(a);
+	uint64_t b_ns = profile_cpu_ns_per_value(b);
+
+	return a_ns && b_ns && (a_ns != b_ns || !same_metric(a, b));
+}
+
+struct error *profile_check_alike(const struct profile *a, const struct profile *b)
+{
+	if (same_metric(a, b) || profile_rates_differ(a, b))
+		return NULL;
+
+	AUTO(free) char *first = describe_metric(a);
+	AUTO(free) char *second = describe_metric(b);
+	return error_new("unlike units: %s and %s", first, second);
+}
+
+static void add_samples(struct profile *to, const struct profile *from, uint64_t factor)
+{
+	SCOPED(copier_deinit) struct copier copier;
+
+	copier_init(&copier, from, to);
+	copier_add_samples(&copier, factor);
+}
+
+struct profile *profile_as_cpu_time(const struct profile *profile)
+{
+	struct profile *timed = profile_new_like(profile);
+
+	profile_set_metric(timed, METRIC_CPU, UNIT_NANOSECONDS);
+	add_samples(timed, profile, profile_cpu_ns_per_value(profile));
+	return timed;
+}
+
+static void merge_facts(struct profile *sum, const struct profile *part)
+{
+	if (sum->start_ns && part->start_ns) {
+		uint64_t end_ns =
+			MAX(sum->start_ns + sum->duration_ns, part->start_ns + part->duration_ns);
+
+		sum->start_ns = MIN(sum->start_ns, part->start_ns);
+		sum->duration_ns = end_ns - sum->start_ns;
+	} else {
+		sum->start_ns = 0;
+		sum->duration_ns += part->duration_ns;
+	}
+	if (!sum->group_by)
+		sum->group_by = profile_intern(sum, profile_string(part, part->group_by));
+	for (size_t i = 0; i < LOSS_COUNT; i++)
+		sum->losses[i] += part->losses[i];
+}
+
+struct error *profile_merge(struct profile **sum, const struct profile *part)
+{
+	if (!*sum) {
+		*sum = profile_new_like(part);
+		add_samples(*sum, part, 1);
+		return NULL;
+	}
+
+	struct error *err = profile_check_alike(*sum, part);
+	if (err)
+		return err;
+
+	uint64_t factor = 1;
+	if (profile_rates_differ(*sum, part)) {
+		factor = profile_cpu_ns_per_value(part);
+		if (!span_equal(METRIC_FIELD(*sum, type), SPAN(METRIC_CPU))) {
+			AUTO(profile_free) struct profile *counted = *sum;
+
+			*sum = profile_as_cpu_time(counted);
+		}
+	} else if ((*sum)->metric.period != part->metric.period) {
+		(*sum)->metric.period = 0;
+	}
+	merge_facts(*sum, part);
+	add_samples(*sum, part, factor);
+	return (*sum)->overflowed ? error_new("the counts add up to more than 64 bits hold") : NULL;
+}

@@ -1,0 +1,192 @@
+/*
+ * The one model of a profile. Samplers and importers fill it, transforms make new ones from it,
+ * and renderers read it. Everything in it is interned, so memory follows distinct stacks.
+ *
+ * A stack is a node in a prefix tree. A node's id is greater than its caller's, so a loop over
+ * ids visits callers first, and a loop backwards visits callees first: no code needs to recurse.
+ * A finished profile is never changed, and any thread may read it.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/idmap.h"
+#include "base/interner.h"
+
+typedef uint32_t string_id; /* 0 is "" */
+typedef uint32_t frame_id;
+typedef uint32_t stack_id;  /* 0 is the empty stack */
+typedef uint32_t labels_id; /* 0 is the empty set */
+
+enum { EMPTY_STACK = 0, NO_LABELS = 0 };
+
+/* The deepest stack that we sample. */
+enum { MAX_SAMPLED_DEPTH = 65536 };
+
+enum frame_kind {
+	FRAME_NATIVE,
+	FRAME_KERNEL,
+	FRAME_JIT,
+	FRAME_INLINED,
+	FRAME_INTERPRETED,
+	FRAME_GC,	 /* "(garbage collector)" */
+	FRAME_TRUNCATED, /* "[truncated]": the outermost frame of an incomplete stack */
+	FRAME_GROUP,	 /* a label's value, put at the root by a view */
+	FRAME_KIND_COUNT,
+};
+
+/* Hashed byte for byte, so it has no padding. Only the name is required. */
+struct frame {
+	string_id name; /* with no _[k] and no line: views add those */
+	string_id module;
+	string_id build_id; /* of the module, in hex */
+	string_id file;
+	uint32_t line;
+	enum frame_kind kind;
+};
+
+struct stack_node {
+	stack_id caller;
+	frame_id frame;
+	uint32_t depth;
+};
+
+#define LABEL_PROCESS "process"
+#define LABEL_PID "pid"
+#define LABEL_THREAD "thread"
+#define LABEL_TID "tid"
+#define LABEL_CGROUP "cgroup"
+#define LABEL_UNIT "unit"
+#define LABEL_CONTAINER "container"
+#define LABEL_POD "pod"
+#define LABEL_HOST "host"
+
+struct label {
+	string_id key, value;
+};
+
+struct label_set {
+	const struct label *items; /* one per key, in order of key id */
+	size_t count;
+};
+
+/* There is one for each distinct stack and label set. */
+struct sample {
+	stack_id stack;
+	labels_id labels;
+	uint64_t value; /* above 0 */
+};
+
+/*
+ * What the values measure, in pprof's terms: samples/count, cpu/nanoseconds,
+ * off_cpu/microseconds, cycles/count, alloc_space/bytes.
+ */
+struct metric {
+	string_id type, unit;
+
+	/*
+	 * For samples/count, what one sample stands for, when known: `period` of `event`.
+	 * The event "cpu" is CPU time, and its period is in nanoseconds.
+	 */
+	string_id event;
+	uint64_t period;
+};
+
+#define METRIC_SAMPLES "samples"
+#define METRIC_CPU "cpu"
+#define METRIC_OFF_CPU "off_cpu"
+#define UNIT_COUNT "count"
+#define UNIT_NANOSECONDS "nanoseconds"
+#define UNIT_MICROSECONDS "microseconds"
+
+/* What is missing from a profile, or is in it by estimate. */
+enum loss {
+	LOSS_MAP_FULL,	       /* samples that found the kernel's count map full */
+	LOSS_RING_FULL,	       /* samples whose new stack found the ring full */
+	LOSS_RECORDER,	       /* samples that perf's ring dropped */
+	LOSS_COPY_DROPPED,     /* samples kept, but truncated for want of room for a stack copy */
+	LOSS_TICKS_REWEIGHTED, /* ticks skipped to stay in the time budget, and weighed in later */
+	LOSS_WAITS_REWEIGHTED, /* the same for context switches */
+	LOSS_THROTTLED,	       /* times that the kernel paused sampling for too high a rate */
+	LOSS_SIDE_BAND,	       /* mmap, fork and exit records dropped */
+	LOSS_UNTRACKED,	       /* new processes that found the map of targets full */
+	LOSS_SKIPPED_INPUT,    /* lines or records of a file that could not be read */
+	LOSS_COUNT,
+};
+
+struct profile {
+	struct metric metric; /* samples/count in a new profile */
+	uint64_t start_ns;    /* since 1970; 0 when unknown */
+	uint64_t duration_ns;
+	string_id group_by; /* label keys, joined by commas, that make the root unless overridden */
+	uint64_t losses[LOSS_COUNT];
+
+	/* Read these freely; change them only through the functions below. */
+	VEC(struct stack_node) nodes;
+	VEC(struct sample) samples;
+	uint64_t total;
+	bool overflowed; /* a sum passed 2^64 - 1 and stuck there */
+
+	struct interner strings, frames, label_sets;
+	struct idmap node_index, sample_index;
+};
+
+struct profile *profile_new(void);
+
+/* An empty profile with the metric, time span, grouping and losses of `model`. */
+struct profile *profile_new_like(const struct profile *model);
+
+void profile_free(struct profile *profile);
+DEFINE_AUTO(struct profile, profile_free)
+
+string_id profile_intern(struct profile *profile, struct span text);
+frame_id profile_intern_frame(struct profile *profile, struct frame frame);
+
+/* A frame that has only a name. */
+frame_id profile_named_frame(struct profile *profile, struct span name, enum frame_kind kind);
+
+/* The stack that consists of "[truncated]". Incomplete stacks are built on it. */
+stack_id profile_truncated_root(struct profile *profile);
+
+/* The stack in which `caller` calls `frame`. */
+stack_id profile_push(struct profile *profile, stack_id caller, frame_id frame);
+
+/* Sorts `labels` in place. Of two with one key the later wins, and empty values are left out. */
+labels_id profile_intern_labels(struct profile *profile, struct label *labels, size_t count);
+
+/* The set `labels` with `key` set to `value`, or removed if that is empty. */
+labels_id profile_with_label(struct profile *profile, labels_id labels, struct span key,
+			     struct span value);
+
+void profile_add(struct profile *profile, stack_id stack, labels_id labels, uint64_t value);
+
+void profile_set_metric(struct profile *profile, const char *type, const char *unit);
+
+/* Says that each sample stands for `period` of `event`. */
+void profile_set_period(struct profile *profile, const char *event, uint64_t period);
+
+/* The bytes have a NUL behind them, and last as long as the profile. */
+static inline struct span profile_string(const struct profile *profile, string_id id)
+{
+	return interner_get(&profile->strings, id);
+}
+
+static inline const struct frame *profile_frame(const struct profile *profile, frame_id id)
+{
+	return (const struct frame *)interner_get(&profile->frames, id).data;
+}
+
+static inline uint32_t profile_frame_count(const struct profile *profile)
+{
+	return interner_count(&profile->frames);
+}
+
+struct label_set profile_labels(const struct profile *profile, labels_id id);
+
+/* Empty when the set has no such key. */
+struct span profile_label_value(const struct profile *profile, labels_id id, struct span key);
+
+/* Replaces the content of `ret` with the frames of `stack`, root first. */
+void profile_stack_frames(const struct profile *profile, stack_id stack, u32_vec *ret);
+
+/* The CPU time that a value of 1 stands for, or 0 if values are not CPU time. */
+uint64_t profile_cpu_ns_per_value(const struct profile *profile);

@@ -1,0 +1,107 @@
+#include "profile/summary.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#include "base/quantity.h"
+
+static const struct {
+	const char *key;
+	const char *words;
+	bool loses_samples;
+} losses[LOSS_COUNT] = {
+	[LOSS_MAP_FULL] = {"map_full", "count map full", true},
+	[LOSS_RING_FULL] = {"ring_full", "stack ring full", true},
+	[LOSS_RECORDER] = {"recorder", "perf ring full", true},
+	[LOSS_COPY_DROPPED] = {"copy_dropped", "truncated for lack of room to copy the stack"},
+	[LOSS_TICKS_REWEIGHTED] = {"ticks_reweighted", "ticks skipped and reweighted"},
+	[LOSS_WAITS_REWEIGHTED] = {"waits_reweighted", "switches skipped and reweighted"},
+	[LOSS_THROTTLED] = {"throttled", "pauses by the kernel's rate limit"},
+	[LOSS_SIDE_BAND] = {"side_band", "mapping records lost"},
+	[LOSS_UNTRACKED] = {"untracked", "processes not followed"},
+	[LOSS_SKIPPED_INPUT] = {"skipped_input", "skipped in the input"},
+};
+
+const char *loss_key(enum loss loss)
+{
+	return losses[loss].key;
+}
+
+static uint64_t lost_samples(const struct profile *profile)
+{
+	uint64_t lost = 0;
+
+	for (size_t i = 0; i < LOSS_COUNT; i++)
+		if (losses[i].loses_samples)
+			lost += profile->losses[i];
+	return lost;
+}
+
+struct summary profile_summary(const struct profile *profile)
+{
+	const struct stack_node *nodes = profile->nodes.items;
+	AUTO(free) bool *is_truncated = xcalloc(profile->nodes.count, sizeof(bool));
+	struct summary summary = {.lost = lost_samples(profile)};
+
+	for (size_t id = 1; id < profile->nodes.count; id++)
+		is_truncated[id] = is_truncated[nodes[id].caller] ||
+				   profile_frame(profile, nodes[id].frame)->kind == FRAME_TRUNCATED;
+	vec_foreach (sample, &profile->samples) {
+		summary.deepest = MAX(summary.deepest, nodes[sample->stack].depth);
+		if (is_truncated[sample->stack])
+			summary.truncated += sample->value;
+	}
+	return summary;
+}
+
+const char *profile_unit_name(const struct profile *profile)
+{
+	struct span unit = profile_string(profile, profile->metric.unit);
+
+	if (unit.size && !span_equal(unit, SPAN(UNIT_COUNT)))
+		return unit.data;
+	return profile_string(profile, profile->metric.type).data;
+}
+
+void profile_describe_losses(const struct profile *profile, struct buffer *out)
+{
+	uint64_t lost = lost_samples(profile);
+	const char *separator = " (";
+
+	buffer_printf(out, "%s lost", format_count(lost).text);
+	for (size_t i = 0; i < LOSS_COUNT; i++) {
+		if (profile->losses[i] && losses[i].loses_samples) {
+			buffer_printf(out, "%s%s: %s", separator, losses[i].words,
+				      format_count(profile->losses[i]).text);
+			separator = ", ";
+		}
+	}
+	if (lost)
+		buffer_add_char(out, ')');
+	for (size_t i = 0; i < LOSS_COUNT; i++)
+		if (profile->losses[i] && !losses[i].loses_samples)
+			buffer_printf(out, ", %s %s", format_count(profile->losses[i]).text,
+				      losses[i].words);
+}
+
+void profile_describe(const struct profile *profile, struct buffer *out)
+{
+	const char *unit = profile_unit_name(profile);
+
+	if (profile->total == 1 && !strcmp(unit, METRIC_SAMPLES))
+		unit = "sample";
+	buffer_printf(out, "%s %s", format_count(profile->total).text, unit);
+	if (profile->duration_ns)
+		buffer_printf(out, " in %s", format_duration(profile->duration_ns).text);
+	if (profile->total) {
+		struct summary summary = profile_summary(profile);
+		double share =
+			(double)(profile->total - summary.truncated) / (double)profile->total;
+
+		/* Rounded down, so that 100.0% means all. */
+		buffer_printf(out, ", %.1f%% complete, deepest %s", floor(share * 1000) / 10,
+			      format_count(summary.deepest).text);
+	}
+	buffer_add(out, SPAN(", "));
+	profile_describe_losses(profile, out);
+}
