@@ -1,0 +1,50 @@
+/*
+ * A running capture. It samples in the background, on threads of its own that block all signals,
+ * and hands out what it has gathered as finished profiles, with no gap between one and the next.
+ *
+ * Samples are labelled with process, pid, thread, tid, cgroup, unit, container and pod.
+ */
+#pragma once
+
+#include "agent/capture/settings.h"
+#include "agent/runtimes/runtimes.h"
+#include "profile/profile.h"
+
+/* One stretch of time. A profile that was not asked for is NULL; one that was may be empty. */
+struct capture_result {
+	struct profile *cpu;
+	struct profile *off_cpu;
+};
+
+void capture_result_deinit(struct capture_result *result);
+
+/* Totals since the start. */
+struct capture_status {
+	uint64_t samples; /* taken: in the end each is either in a profile or counted as lost */
+	uint64_t lost;
+	uint64_t bpf_ns;    /* CPU time spent in our BPF programs */
+	uint64_t map_bytes; /* kernel memory that our maps hold now, estimated */
+	const char *engine; /* "bpf" or "perf" */
+};
+
+struct capture;
+
+/* All arguments must outlive the capture. `runtimes` may be NULL. Errors carry their remedy. */
+struct error *capture_start(const struct capture_settings *settings,
+			    const struct capture_target *target, struct runtimes *runtimes,
+			    struct capture **ret);
+
+/* Ends the current stretch now, starts the next, and waits until the ended one is named. */
+void capture_cut(struct capture *capture, struct capture_result *ret);
+
+/* The same, but sampling stops for good. */
+void capture_finish(struct capture *capture, struct capture_result *ret);
+
+/* Safe from any thread. */
+struct capture_status capture_status(struct capture *capture);
+
+/* Becomes readable once all of the target's pids have exited; never for other targets. */
+int capture_exit_fd(const struct capture *capture);
+
+void capture_free(struct capture *capture);
+DEFINE_AUTO(struct capture, capture_free)

@@ -1,0 +1,50 @@
+/* What to sample, and how: the options of every command that captures. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/options.h"
+#include "symbolize/naming.h"
+
+enum { RUN_FREQUENCY_HZ = 997, USUAL_FREQUENCY_HZ = 99 };
+
+enum capture_engine { ENGINE_AUTO, ENGINE_BPF, ENGINE_PERF };
+
+/* All zeros gives the defaults. */
+struct capture_settings {
+	uint64_t frequency_hz;
+	uint64_t period; /* -c: instead of a frequency */
+	const char *event;
+	uint64_t max_depth;
+	enum capture_engine engine;
+	bool off_cpu; /* record where threads block */
+	uint64_t min_block_ns;
+	uint64_t table_budget_bytes;
+	struct naming_options naming;
+
+	bool cpu_beside_off_cpu; /* with off_cpu, sample CPU too, as the daemon does */
+};
+
+/* Fills a struct capture_settings. -d and --no-runtime-flags are the commands' own. */
+extern const struct option_table capture_options;
+
+void capture_settings_deinit(struct capture_settings *settings);
+
+/* At most one of the first three is set. With none, it is the whole host. */
+struct capture_target {
+	VEC(pid_t) pids;    /* with their threads and descendants */
+	const char *name;   /* processes of this name, also those that start later */
+	const char *cgroup; /* and those below it: a folder, or a path as in /proc/PID/cgroup */
+	bool awaits_exec;   /* the pid is a held subprocess: sample it from its exec on */
+};
+
+/* --name and --cgroup, into a struct capture_target. */
+extern const struct option_table capture_target_options;
+
+/* For --pid: adds "PID[,PID...]" to the struct capture_target at `field`. */
+option_setter capture_target_add_pids;
+
+/* Refuses more than one kind of target. */
+struct error *capture_target_check(const struct capture_target *target);
+
+void capture_target_deinit(struct capture_target *target);

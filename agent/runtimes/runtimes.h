@@ -1,0 +1,43 @@
+/*
+ * Gets node, the JVM and Julia to name their generated code: by flags for a command that we start,
+ * by asking a JVM that runs, and otherwise by telling the user what to add.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/cleanup.h"
+
+struct runtime_settings {
+	bool add_flags; /* change the command and its environment */
+	bool ask_jvms;	/* through the attach protocol */
+	bool advise;	/* warn of a runtime that lacks a flag, once for each kind */
+};
+
+/* Both lists end with NULL, and last as long as the runtimes. */
+struct prepared_command {
+	const char *const *argv;
+	const char *const *environment;
+};
+
+struct runtimes;
+
+struct runtimes *runtimes_new(struct runtime_settings settings);
+
+/* The command to start instead of `argv`, so that it and its descendants name their code. */
+struct prepared_command runtimes_prepare(struct runtimes *runtimes, const char *const *argv);
+
+/*
+ * A profiled process has the executable file `path` mapped. It is told for every such file of the
+ * pids asked for and their descendants; for other targets, once a process is sampled. It may be
+ * told twice. Safe from any thread; never blocks.
+ */
+void runtimes_notice(struct runtimes *runtimes, pid_t pid, const char *path);
+
+/* Frames are about to be named: has the JVMs write fresh maps, waiting a bounded time. */
+void runtimes_refresh(struct runtimes *runtimes);
+
+/* Removes the files that our flags and requests left behind, and nothing else. */
+void runtimes_free(struct runtimes *runtimes);
+DEFINE_AUTO(struct runtimes, runtimes_free)

@@ -1,0 +1,30 @@
+/*
+ * From settings, through transforms, to a renderer. Everything that draws comes through here, so
+ * every view works from every source. Safe from several threads at once.
+ */
+#pragma once
+
+#include "agent/view/settings.h"
+#include "profile/profile.h"
+
+/* What is looked at: a profile, or with `before`, how it differs from that one. */
+struct view_subject {
+	const struct profile *profile;
+	const struct profile *before;
+	const char *title; /* unless the settings give one; may be NULL */
+	bool allow_empty;  /* a profile without samples is drawn, saying so, rather than refused */
+};
+
+struct view_format {
+	const char *name;   /* folded, svg, pprof, dot, callgraph, top */
+	const char *ending; /* ".folded", ".callgraph.svg" */
+	const char *content_type;
+};
+
+/* NULL if there is none. */
+const struct view_format *view_format_named(const char *name);
+const struct view_format *view_format_of_path(const char *path);
+
+/* A filter that leaves nothing is an error. Write errors are left in `out`. */
+struct error *view_render(const struct view_settings *settings, const struct view_subject *subject,
+			  const struct view_format *format, FILE *out);

@@ -1,0 +1,118 @@
+/*
+ * One step of a stack walk, from a frame to its caller. The BPF program and userspace both compile
+ * this file, so they cannot disagree. Each defines struct unwind_memory and its two readers.
+ */
+#pragma once
+
+#include "bpf/unwind_rule.h"
+
+#define UNWIND_INLINE static inline __attribute__((always_inline, unused))
+
+/* Signal stacks, goroutines and fibres switch stacks a few times. A cycle does so for ever. */
+enum { MAX_STACK_SWITCHES = 16 };
+
+struct unwind_memory;
+
+/* Both return false where the target's memory is not to be had, and then leave `ret` alone. */
+UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 address, __u64 *ret);
+UNWIND_INLINE bool unwind_read_context(struct unwind_memory *memory, __u64 address,
+				       struct signal_context *ret);
+
+/* A call that never returns can be the last instruction of its function, so callers step back. */
+UNWIND_INLINE __u64 unwind_lookup_address(const struct unwind_registers *registers)
+{
+	return registers->pc - 1 + registers->exact;
+}
+
+/* The address that names the frame. The kernel, not a call, made a trampoline's return address. */
+UNWIND_INLINE __u64 unwind_frame_address(const struct unwind_registers *registers,
+					 const struct unwind_rule *rule)
+{
+	return rule->kind == RULE_SIGNAL ? registers->pc : unwind_lookup_address(registers);
+}
+
+UNWIND_INLINE __u64 unwind_register(const struct unwind_registers *registers, __u8 number)
+{
+	return registers->general[number & (GENERAL_REGISTER_COUNT - 1)];
+}
+
+UNWIND_INLINE enum walk_end unwind_arrive(struct unwind_registers *registers, __u64 callee_sp)
+{
+	if (registers->general[REGISTER_SP] <= callee_sp &&
+	    ++registers->stack_switches > MAX_STACK_SWITCHES)
+		return WALK_TRUNCATED;
+	if (registers->pc < ARCH_PAGE_SIZE || registers->pc >= ARCH_USER_ADDRESS_END)
+		return WALK_TRUNCATED;
+	return WALK_GOING;
+}
+
+UNWIND_INLINE bool unwind_find_cfa(const struct unwind_registers *registers,
+				   const struct unwind_rule *rule, struct unwind_memory *memory,
+				   __u64 *ret)
+{
+	if (rule->cfa_register >= REGISTER_R12 && !registers->exact)
+		return false;
+
+	__u64 cfa = unwind_register(registers, rule->cfa_register) + (__u64)(__s64)rule->cfa_offset;
+	if (rule->kind == RULE_PLT) {
+		cfa = registers->general[REGISTER_SP] +
+		      ((registers->pc & 15) >= rule->operand ? 16 : 8);
+	} else if (rule->kind == RULE_CFA_LOADED) {
+		if (rule->flags & RULE_INDEXED)
+			cfa += 8 * unwind_register(registers, rule->operand);
+		if (!unwind_read_word(memory, cfa, &cfa))
+			return false;
+		cfa += (__u64)(__s64)rule->cfa_addend;
+	}
+	*ret = cfa;
+	return true;
+}
+
+/* Turns `registers` into those of the caller, by `rule`, the rule at the lookup address. */
+UNWIND_INLINE enum walk_end unwind_step(struct unwind_registers *registers,
+					const struct unwind_rule *rule,
+					struct unwind_memory *memory)
+{
+	__u64 sp = registers->general[REGISTER_SP];
+	__u64 bp = registers->general[REGISTER_BP];
+	__u64 cfa;
+
+	if (rule->kind == RULE_FRAME_POINTER) {
+		cfa = bp + 16;
+		if (!unwind_read_word(memory, bp, &registers->general[REGISTER_BP]) ||
+		    !unwind_read_word(memory, bp + 8, &registers->pc))
+			return WALK_TRUNCATED;
+	} else if (rule->kind <= RULE_PLT) {
+		if (!unwind_find_cfa(registers, rule, memory, &cfa))
+			return WALK_TRUNCATED;
+
+		/* A slot that an epilogue has popped may be gone; its register is restored already.
+		 */
+		__u64 saved = rule->flags & RULE_SAVED_FROM_BP ? bp : cfa;
+		if (rule->flags & RULE_SAVES_BX)
+			unwind_read_word(memory, saved + (__u64)(__s64)rule->bx_offset,
+					 &registers->general[REGISTER_BX]);
+		if (rule->flags & RULE_SAVES_BP)
+			unwind_read_word(memory, saved + (__u64)(__s64)rule->bp_offset,
+					 &registers->general[REGISTER_BP]);
+
+		if (rule->flags & RULE_RETURN_IN_REGISTER)
+			registers->pc = unwind_register(registers, rule->operand);
+		else if (!unwind_read_word(memory, cfa + (__u64)(__s64)rule->return_offset,
+					   &registers->pc))
+			return WALK_TRUNCATED;
+	} else if (rule->kind == RULE_SIGNAL) {
+		struct signal_context context;
+
+		if (!unwind_read_context(memory, sp + ARCH_SIGNAL_CONTEXT_AT, &context))
+			return WALK_TRUNCATED;
+		UNWIND_REGISTERS_LOAD(registers, &context);
+		return unwind_arrive(registers, sp);
+	} else {
+		return rule->kind == RULE_OUTERMOST ? WALK_COMPLETE : WALK_TRUNCATED;
+	}
+
+	registers->general[REGISTER_SP] = cfa;
+	registers->exact = 0;
+	return unwind_arrive(registers, sp);
+}

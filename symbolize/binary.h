@@ -1,0 +1,77 @@
+/*
+ * An ELF executable or library, with whatever debug files belong to it. Opening reads only the
+ * headers; symbols and DWARF load when first asked for. One thread at a time.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "symbolize/naming.h"
+
+struct binary_source {
+	int fd;		  /* the binary takes it over, also when opening fails */
+	const char *path; /* as the target knows it: for debuglink and for messages */
+	int root_fd; /* the target's root, searched for debug files before ours; or -1. Borrowed. */
+};
+
+struct binary_section {
+	struct span bytes; /* decompressed; they last as long as the binary */
+	uint64_t elf_vaddr;
+};
+
+struct binary_symbol {
+	uint64_t elf_vaddr, size;
+};
+
+struct binary;
+struct Elf;
+
+/* `options` must outlive the binary. */
+struct error *binary_open(struct binary_source source, const struct naming_options *options,
+			  struct binary **ret);
+
+/* The running kernel's 64-bit vdso. */
+struct error *binary_open_vdso(const struct naming_options *options, struct binary **ret);
+
+void binary_free(struct binary *binary);
+DEFINE_AUTO(struct binary, binary_free)
+
+const char *binary_path(const struct binary *binary);
+
+/* Raw bytes; empty when it has none. */
+struct span binary_build_id(const struct binary *binary);
+
+/* No two binaries of one run have the same, so it can key a cache that outlives them. */
+uint64_t binary_serial(const struct binary *binary);
+
+/* The binary itself, never its debug file. */
+struct Elf *binary_elf(struct binary *binary);
+
+/* Through the executable PT_LOAD that holds `file_offset`. */
+bool binary_vaddr_of_offset(const struct binary *binary, uint64_t file_offset, uint64_t *ret_vaddr);
+
+/* From the binary, or for a .debug_* section that it lacks, from its debug file. */
+bool binary_find_section(struct binary *binary, const char *name, struct binary_section *ret);
+
+/*
+ * A function or object by its raw name, in the binary's own .symtab, .dynsym or .gopclntab. A
+ * scan: it builds no index and opens no debug file.
+ */
+bool binary_find_symbol(struct binary *binary, const char *name, struct binary_symbol *ret);
+
+/*
+ * Replaces the content of `ret` with the frames at an address: the function, then those inlined
+ * into it. None if it has no name.
+ */
+void binary_name_address(struct binary *binary, uint64_t elf_vaddr, named_frame_vec *ret);
+
+/* Says that an address of this binary will be named later, so that debuginfod can start now. */
+void binary_expect_naming(struct binary *binary);
+
+/* Frees the symbols and DWARF. They load again if needed. */
+void binary_drop_names(struct binary *binary);
+
+/* Roughly what binary_drop_names() would free. */
+size_t binary_names_size(const struct binary *binary);
+
+/* For `doctor`: the like of "DWARF (/usr/lib/debug/...)" or ".dynsym only". The caller frees it. */
+char *binary_describe_names(struct binary *binary, bool *ret_is_stripped);

@@ -1,0 +1,29 @@
+/*
+ * A profile whose frames are still addresses. Naming waits for the end, when runtimes have written
+ * their maps, and then happens once for each distinct address. The draft keeps what it needs for
+ * that alive, whatever the tracker forgets.
+ */
+#pragma once
+
+#include "profile/profile.h"
+#include "symbolize/tracker.h"
+
+struct draft;
+
+/* The tracker must outlive the draft. */
+struct draft *draft_new(struct tracker *tracker);
+
+void draft_free(struct draft *draft);
+DEFINE_AUTO(struct draft, draft_free)
+
+/* Push stacks, labels and samples here as on any profile. Named frames may be mixed in. */
+struct profile *draft_profile(struct draft *draft);
+
+/* Addresses are looked up as given: a caller's is its return address less one. `space` may be NULL.
+ */
+frame_id draft_user_frame(struct draft *draft, struct space *space, uint64_t address,
+			  uint64_t time_ns);
+frame_id draft_kernel_frame(struct draft *draft, uint64_t address);
+
+/* The same profile with every frame named, and inlined functions as frames of their own. */
+struct profile *draft_name(struct draft *draft);

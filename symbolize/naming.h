@@ -1,0 +1,26 @@
+/* Where names come from, and what a source of names answers. */
+#pragma once
+
+#include "base/span.h"
+#include "base/vec.h"
+#include "profile/profile.h"
+
+struct naming_options {
+	const char *symfs;    /* a folder that stands for the recording machine's root */
+	const char *kallsyms; /* a copy of that machine's /proc/kallsyms */
+	text_vec debug_dirs;  /* searched before /usr/lib/debug */
+	bool raw_names;	      /* leave names as their source has them: no demangling, no tidying */
+	bool no_inline;	      /* no frames for inlined functions */
+	bool lines;	      /* lines are asked for, so DWARF is read even with no_inline */
+};
+
+/* The spans last until the next call on the source that gave them. Only `name` is always set. */
+struct named_frame {
+	struct span name;
+	struct span module;
+	struct span file;
+	uint32_t line;
+	enum frame_kind kind;
+};
+
+typedef VEC(struct named_frame) named_frame_vec;

@@ -1,0 +1,55 @@
+/* The one decoder of perf's records, whether they come from a ring or from a perf.data file. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/cursor.h"
+#include "bpf/arch.h"
+
+struct perf_mmap {
+	uint64_t start, size, file_offset;
+	uint64_t device, inode, inode_generation; /* 0 when the record has a build id, or neither */
+	struct span build_id;
+	struct span path; /* has a NUL behind it */
+	bool executable;
+};
+
+struct perf_sample {
+	uint64_t ip;
+	uint64_t period;	    /* the attr's when the record has none */
+	struct span callchain;	    /* u64s, leaf first, with PERF_CONTEXT_* markers */
+	struct span user_registers; /* u64s, as the attr's sample_regs_user says */
+	uint64_t user_abi;	    /* PERF_SAMPLE_REGS_ABI_* */
+	struct span user_stack;	    /* the valid part of the copy, from the stack pointer up */
+};
+
+/* Its spans point into the bytes that were decoded. Fields that a record lacks are 0. */
+struct perf_record {
+	uint32_t type; /* PERF_RECORD_*; an MMAP2 is given as PERF_RECORD_MMAP */
+	uint16_t misc;
+	uint32_t pid, tid; /* whom it is about; for a fork, the child */
+	uint64_t time_ns;
+	union {
+		struct perf_mmap mmap;
+		struct perf_sample sample;
+		struct {
+			struct span name;
+			bool is_exec;
+		} comm;
+		struct {
+			uint32_t parent_pid, parent_tid;
+		} task;	       /* FORK and EXIT */
+		uint64_t lost; /* LOST and LOST_SAMPLES */
+	};
+};
+
+/* Decodes one whole record, header included. Of a type that we don't use, only type and time. */
+struct error *perf_record_decode(const struct perf_event_attr *attr, struct span bytes,
+				 struct perf_record *ret);
+
+/* The sample_regs_user that a walk needs. */
+uint64_t perf_unwind_register_mask(void);
+
+/* False if the sample has no 64-bit user registers. */
+bool perf_sample_registers(const struct perf_event_attr *attr, const struct perf_sample *sample,
+			   struct unwind_registers *ret);

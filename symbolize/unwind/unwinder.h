@@ -1,0 +1,42 @@
+/*
+ * The stack walk in userspace, over a copy of the stack. It finishes the samples that BPF could
+ * not, and serves the perf engine and `perf record --call-graph dwarf` files.
+ */
+#pragma once
+
+#include "symbolize/tracker.h"
+#include "symbolize/unwind/table.h"
+
+/* A run of the target's memory. */
+struct stack_piece {
+	uint64_t address;
+	struct span bytes;
+};
+
+struct walk_request {
+	struct space *space; /* NULL gives the first address alone, truncated */
+	uint64_t time_ns;
+	struct unwind_registers registers;
+	const struct stack_piece *pieces; /* in order of address, maybe with holes between */
+	size_t piece_count;
+	size_t max_frames;
+};
+
+struct unwinder;
+
+/* Tables are built when first needed. Past `budget_bytes` the least recently used go. */
+struct unwinder *unwinder_new(size_t budget_bytes);
+
+void unwinder_free(struct unwinder *unwinder);
+DEFINE_AUTO(struct unwinder, unwinder_free)
+
+/* It lasts until the next call on the unwinder. */
+const struct unwind_table *unwinder_table(struct unwinder *unwinder, struct binary *binary);
+
+/*
+ * Appends the addresses that name the frames, leaf first, starting with the frame of the registers
+ * given. An address that is in no executable mapping ends the walk, and is kept only if it is
+ * exact. Returns WALK_COMPLETE or WALK_TRUNCATED.
+ */
+enum walk_end unwinder_walk(struct unwinder *unwinder, const struct walk_request *request,
+			    u64_vec *addresses);
