@@ -25,3 +25,6 @@ void unwind_table_free(struct unwind_table *table);
 DEFINE_AUTO(struct unwind_table, unwind_table_free)
 
 const struct unwind_rule *unwind_table_lookup(const struct unwind_table *table, uint64_t elf_vaddr);
+
+/* The bytes of memory that it takes. */
+size_t unwind_table_size(const struct unwind_table *table);

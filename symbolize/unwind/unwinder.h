@@ -33,6 +33,9 @@ DEFINE_AUTO(struct unwinder, unwinder_free)
 /* It lasts until the next call on the unwinder. */
 const struct unwind_table *unwinder_table(struct unwinder *unwinder, struct binary *binary);
 
+/* The bytes that its tables take now. */
+size_t unwinder_size(const struct unwinder *unwinder);
+
 /*
  * Appends the addresses that name the frames, leaf first, starting with the frame of the registers
  * given. An address that is in no executable mapping ends the walk, and is kept only if it is

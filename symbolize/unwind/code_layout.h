@@ -1,0 +1,29 @@
+/* Where a binary keeps its code and its call frame information, with or without section headers. */
+#pragma once
+
+#include "symbolize/binary.h"
+#include "symbolize/unwind/cfi_entry.h"
+
+struct code_range {
+	uint64_t elf_vaddr;
+	struct span bytes;
+	bool is_plt;
+};
+
+static inline uint64_t code_range_end(const struct code_range *range)
+{
+	return range->elf_vaddr + range->bytes.size;
+}
+
+/* The bytes are the binary's. */
+struct code_layout {
+	VEC(struct code_range) code; /* in order of address, without overlaps */
+	uint64_t entry_vaddr;	     /* where a process starts, or 0 */
+	struct cfi_section eh_frame;
+	bool has_own_debug_frame;
+};
+
+/* A binary for another architecture has no code. */
+void code_layout_init(struct code_layout *layout, struct binary *binary);
+
+void code_layout_deinit(struct code_layout *layout);

@@ -1,0 +1,36 @@
+/* Appends rows to a table in order of address, sharing equal rules and joining equal rows. */
+#pragma once
+
+#include "base/interner.h"
+#include "symbolize/unwind/table.h"
+
+struct row_writer {
+	struct unwind_table *table;
+	struct interner rule_numbers;
+};
+
+/* Rows hold 32-bit offsets, so a table describes no more code than this. */
+#define MAX_TABLE_SPAN ((uint64_t)UINT32_MAX)
+
+/* `table` is empty, and has its base. */
+void row_writer_init(struct row_writer *writer, struct unwind_table *table);
+
+/* Also trims the table's spare room. */
+void row_writer_deinit(struct row_writer *writer);
+
+/* `rule` holds from `elf_vaddr` on, in place of whatever was written for those addresses. */
+void row_writer_add(struct row_writer *writer, uint64_t elf_vaddr, struct unwind_rule rule);
+
+static inline struct unwind_rule rule_of_kind(enum rule_kind kind)
+{
+	return (struct unwind_rule){.kind = (uint8_t)kind};
+}
+
+/* For a function that has taken `depth` bytes of stack below its return address. */
+static inline struct unwind_rule rule_of_depth(int32_t depth)
+{
+	return (struct unwind_rule){.kind = RULE_CFA,
+				    .cfa_register = REGISTER_SP,
+				    .cfa_offset = depth + 8,
+				    .return_offset = -8};
+}
