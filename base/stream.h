@@ -1,6 +1,6 @@
 /*
  * An input file or pipe, read once from front to back. gzip, zstd and xz are undone, and for text
- * so are a BOM and UTF-16, so a reader sees the same bytes however the file was saved.
+ * so are a BOM, UTF-16 and lone CRs, so a reader sees the same bytes however the file was saved.
  *
  * A failure (I/O, damaged compression, a limit) ends the stream early and waits in stream_check().
  */
@@ -10,6 +10,14 @@
 
 #include "base/error.h"
 #include "base/span.h"
+
+enum {
+	STREAM_MAX_LINE = 64 << 20,
+
+	/* Past this size, decompressed data may be only so many times what it came from. */
+	STREAM_FREE_EXPANSION = 1 << 30,
+	STREAM_MAX_EXPANSION_RATIO = 500,
+};
 
 struct stream_options {
 	const char *progress_label; /* shows a bar on a terminal when reading is slow; or NULL */
@@ -38,14 +46,20 @@ bool stream_line(struct stream *in, struct span *ret);
 /* Of the line last taken, from 1. */
 uint64_t stream_line_number(const struct stream *in);
 
+/* Whether the stream ended inside the line last taken. */
+bool stream_line_is_unfinished(const struct stream *in);
+
 /* Bytes taken so far, after decompression. */
 uint64_t stream_offset(const struct stream *in);
 
-/* The descriptor, if it is a regular file whose bytes come through unchanged; else -1. */
+/* After a peek: the descriptor, if it is a regular file that needs no decoding; else -1. */
 int stream_plain_fd(const struct stream *in);
 
-/* Why the stream ended early, or NULL. */
+/* Why the stream ended early, or NULL. Each call makes a new error. */
 struct error *stream_check(struct stream *in);
+
+/* Whether compressed data stopped before its end. That is no failure: what it held came through. */
+bool stream_is_cut_short(const struct stream *in);
 
 void stream_free(struct stream *in);
 DEFINE_AUTO(struct stream, stream_free)

@@ -6,6 +6,9 @@
 /* How much of the input `detect` gets to see, at least, if there is that much. */
 enum { IMPORT_HEAD_SIZE = 256 * 1024 };
 
+/* Limits on what a file may describe. Inlining makes stacks deeper than those that we sample. */
+enum { IMPORT_MAX_DEPTH = 8 * MAX_SAMPLED_DEPTH, IMPORT_MAX_NODES = 32 << 20 };
+
 struct import_job {
 	struct stream *in;
 	const char *name; /* for warnings; the caller puts it in front of errors */

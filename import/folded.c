@@ -1,0 +1,317 @@
+/*
+ * Folded stacks: "root;...;leaf COUNT".
+ *
+ * A diff has two counts on every line, but a name may end in a number too. So lines that could be
+ * either are held back, until one that has a single count settles it or the file ends.
+ */
+#include <math.h>
+
+#include "base/log.h"
+#include "base/quantity.h"
+#include "import/text_reader.h"
+
+enum { FRACTION_ONE = 1000000000, MAX_EXPONENT = 30 };
+
+/* Fractions are rounded if that moves no more than this share of the total. */
+#define MAX_ROUNDING_SHARE 0.001
+
+/* In billionths. */
+typedef unsigned __int128 amount;
+
+enum column { COLUMN_UNDECIDED, COLUMN_SINGLE, COLUMN_BEFORE, COLUMN_AFTER };
+
+struct held_line {
+	amount last_counts;
+	uint64_t repeats;
+};
+
+struct folded_reader {
+	struct text_reader text;
+	enum column column;
+	struct idmap fractions; /* by stack: billionths, which the profile cannot hold */
+
+	struct interner held_keys; /* the caller's stack_id, then the text of the leaf */
+	VEC(struct held_line) held;
+	struct buffer key;
+};
+
+static void folded_reader_deinit(struct folded_reader *reader)
+{
+	text_reader_deinit(&reader->text);
+	idmap_deinit(&reader->fractions);
+	interner_deinit(&reader->held_keys);
+	vec_deinit(&reader->held);
+	buffer_deinit(&reader->key);
+}
+
+/* awk and Python print large and small numbers as 1.5e+06. */
+static bool apply_exponent(struct span text, amount *value)
+{
+	bool is_negative = span_drop_prefix(&text, SPAN("-"));
+	uint64_t exponent = 0;
+
+	if (!is_negative && !span_drop_prefix(&text, SPAN("+")))
+		return false;
+	if (!parse_decimal(text, &exponent) || exponent > MAX_EXPONENT)
+		return false;
+	for (; exponent && *value / FRACTION_ONE <= UINT64_MAX; exponent--)
+		*value = is_negative ? *value / 10 : *value * 10;
+	return true;
+}
+
+/* A count too large for 64 bits still parses, and comes out too large. */
+static bool parse_amount(struct span text, amount *ret)
+{
+	amount value = 0;
+	size_t at = 0;
+
+	for (; at < text.size && is_digit(text.data[at]); at++)
+		if (value <= UINT64_MAX)
+			value = value * 10 + (unsigned)(text.data[at] - '0');
+	if (!at)
+		return false;
+
+	value *= FRACTION_ONE;
+	if (at < text.size && text.data[at] == '.') {
+		unsigned worth = FRACTION_ONE;
+
+		for (at++; at < text.size && is_digit(text.data[at]); at++) {
+			worth /= 10;
+			value += (amount)worth * (unsigned)(text.data[at] - '0');
+		}
+	}
+	*ret = value;
+	return at == text.size ||
+	       ((text.data[at] | 0x20) == 'e' && apply_exponent(span_skip(text, at + 1), ret));
+}
+
+static bool take_count(struct span *line, amount *ret)
+{
+	struct span rest = *line;
+
+	if (!parse_amount(take_last_word(&rest), ret))
+		return false;
+	*line = rest;
+	return true;
+}
+
+/* A thread's name may start with '#', so a comment has a blank after it. */
+static bool is_comment(struct span line)
+{
+	return !line.size || (line.data[0] == '#' && (line.size == 1 || is_blank(line.data[1])));
+}
+
+static bool detect(struct span head)
+{
+	size_t good = 0;
+	size_t bad = 0;
+	bool has_callers = false;
+
+	for (struct span rest = head; rest.size;) {
+		struct span line = span_trim(span_cut(&rest, '\n'));
+		bool is_cut = !rest.size && head.size >= IMPORT_HEAD_SIZE;
+		bool is_stack = span_contains(line, SPAN(";"));
+		amount count = 0;
+
+		if (is_comment(line))
+			continue;
+		if ((take_count(&line, &count) && line.size) || (is_cut && is_stack)) {
+			good++;
+			has_callers |= is_stack;
+		} else if (!is_cut) {
+			bad++;
+		}
+	}
+	return has_callers ? 3 * good >= bad : good > 2 * bad;
+}
+
+static frame_id frame_of(struct text_reader *text, struct span written)
+{
+	struct named_frame frame = {.name = written};
+	frame_id known = 0;
+
+	if (text_reader_recall(text, written, &known))
+		return known;
+	if (span_drop_suffix(&frame.name, SPAN("_[k]")))
+		frame.kind = FRAME_KERNEL;
+	else if (span_drop_suffix(&frame.name, SPAN("_[j]")))
+		frame.kind = FRAME_JIT;
+	else if (span_drop_suffix(&frame.name, SPAN("_[i]")))
+		frame.kind = FRAME_INLINED;
+	frame.name = without_hex_offset(frame.name);
+	return text_reader_remember(text, written, text_reader_symbol(text, frame));
+}
+
+static void add_sample(struct folded_reader *reader, stack_id stack, struct span leaf, amount count)
+{
+	if (leaf.size)
+		stack = text_reader_push(&reader->text, stack, frame_of(&reader->text, leaf));
+	if (count % FRACTION_ONE) {
+		uint64_t *fraction = idmap_slot(&reader->fractions, stack);
+
+		count += *fraction;
+		*fraction = (uint64_t)(count % FRACTION_ONE);
+	}
+	count /= FRACTION_ONE;
+	if (count > UINT64_MAX)
+		text_reader_fail(&reader->text, "a count is larger than 2^64 - 1");
+	profile_add(reader->text.profile, stack, NO_LABELS, (uint64_t)count);
+}
+
+static void hold(struct folded_reader *reader, stack_id caller, struct span leaf, amount count)
+{
+	reader->key.size = 0;
+	buffer_add(&reader->key, SPAN_OF_OBJECT(caller));
+	buffer_add(&reader->key, leaf);
+
+	uint32_t number = interner_add(&reader->held_keys, buffer_span(&reader->key));
+	if (number == reader->held.count)
+		vec_push(&reader->held, (struct held_line){0});
+	reader->held.items[number].last_counts += count;
+	reader->held.items[number].repeats++;
+}
+
+static void release_held(struct folded_reader *reader, enum column column)
+{
+	reader->column = column;
+	for (uint32_t i = 0; i < reader->held.count; i++) {
+		struct span key = interner_get(&reader->held_keys, i);
+		struct span leaf = span_skip(key, sizeof(stack_id));
+		struct held_line line = reader->held.items[i];
+		stack_id caller = EMPTY_STACK;
+		amount before = 0;
+
+		memcpy(&caller, key.data, sizeof(caller));
+		if (column != COLUMN_SINGLE)
+			take_count(&leaf, &before);
+		add_sample(reader, caller, leaf,
+			   column == COLUMN_BEFORE ? before * line.repeats : line.last_counts);
+	}
+	reader->held.count = 0;
+}
+
+static void read_line(struct folded_reader *reader, struct span line)
+{
+	struct text_reader *text = &reader->text;
+	stack_id caller = EMPTY_STACK;
+	amount count = 0;
+
+	if (!take_count(&line, &count)) {
+		text_reader_skip_line(text);
+		return;
+	}
+
+	struct span leaf = span_cut(&line, ';');
+	for (; line.size && !text->failure; leaf = span_cut(&line, ';'))
+		caller = text_reader_push(text, caller, frame_of(text, leaf));
+
+	if (reader->column == COLUMN_UNDECIDED) {
+		struct span name = leaf;
+		amount before = 0;
+
+		if (take_count(&name, &before) && name.size) {
+			hold(reader, caller, leaf, count);
+			return;
+		}
+		release_held(reader, COLUMN_SINGLE);
+	}
+	add_sample(reader, caller, leaf, count);
+}
+
+/* Every line had two counts. */
+static void choose_column(struct folded_reader *reader)
+{
+	const struct import_job *job = reader->text.job;
+	struct span wanted = span_of(job->options->event);
+
+	if (span_equal(wanted, SPAN("before"))) {
+		release_held(reader, COLUMN_BEFORE);
+	} else if (span_equal(wanted, SPAN("single"))) {
+		release_held(reader, COLUMN_SINGLE);
+	} else {
+		release_held(reader, COLUMN_AFTER);
+		if (!span_equal(wanted, SPAN("after")) && reader->text.profile->total)
+			log_warning("%s: every line ends in two numbers, as in a diff; using the last. "
+				    "`--event before` takes the first, and `--event single` reads it "
+				    "as part of the name",
+				    job->name);
+	}
+}
+
+static double scaled_fraction(uint64_t billionths, uint64_t scale)
+{
+	return (double)billionths * (double)scale / FRACTION_ONE;
+}
+
+/* The least power of ten at which rounding hardly shows. */
+static uint64_t choose_scale(const struct folded_reader *reader)
+{
+	uint64_t scale = 1;
+
+	for (; scale < FRACTION_ONE; scale *= 10) {
+		double total = (double)reader->text.profile->total * (double)scale;
+		double moved = 0;
+
+		idmap_foreach(entry, &reader->fractions) {
+			double part = scaled_fraction(entry->value, scale);
+
+			total += part;
+			moved += fabs(part - round(part));
+		}
+		if (moved <= total * MAX_ROUNDING_SHARE)
+			break;
+	}
+	return scale;
+}
+
+static void add_fractions(struct folded_reader *reader)
+{
+	struct profile *profile = reader->text.profile;
+	uint64_t scale = choose_scale(reader);
+	bool has_rounded = false;
+
+	/* A scale above 1 means a small total, so this cannot overflow. */
+	for (size_t i = 0; i < profile->samples.count; i++) {
+		struct sample sample = profile->samples.items[i];
+
+		profile_add(profile, sample.stack, NO_LABELS, sample.value * (scale - 1));
+	}
+	for (stack_id stack = 0; stack < profile->nodes.count; stack++) {
+		const uint64_t *fraction = idmap_find(&reader->fractions, stack);
+
+		if (!fraction || !*fraction)
+			continue;
+		has_rounded = true;
+		profile_add(profile, stack, NO_LABELS,
+			    (uint64_t)round(scaled_fraction(*fraction, scale)));
+	}
+	if (scale > 1)
+		log_warning("%s: the counts have fractions, so all are multiplied by %s",
+			    reader->text.job->name, format_count(scale).text);
+	else if (has_rounded)
+		log_warning("%s: the counts have fractions, which are rounded", reader->text.job->name);
+}
+
+static struct error *read_folded(const struct import_job *job, struct profile **ret)
+{
+	SCOPED(folded_reader_deinit) struct folded_reader reader = {0};
+	struct span line;
+
+	text_reader_init(&reader.text, job);
+	while (text_reader_line(&reader.text, &line)) {
+		line = span_trim(line);
+		if (!is_comment(line))
+			read_line(&reader, line);
+	}
+	if (reader.held.count && !reader.text.failure)
+		choose_column(&reader);
+	if (reader.fractions.count || reader.fractions.has_zero)
+		add_fractions(&reader);
+	return text_reader_finish(&reader.text, ret);
+}
+
+const struct import_format import_format_folded = {
+	.name = "folded",
+	.detect = detect,
+	.read = read_folded,
+};
