@@ -1,0 +1,23 @@
+/* What every fuzz target includes. A target defines LLVMFuzzerTestOneInput() and returns 0. */
+#pragma once
+
+#include <stdint.h>
+
+#include "import/format.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static inline struct span fuzz_span(const uint8_t *data, size_t size)
+{
+	return (struct span){(const char *)data, size};
+}
+
+/* Shows the bytes to the format's detector and reader, and checks any profile that comes out. */
+int fuzz_import(const struct import_format *format, const uint8_t *data, size_t size);
+
+/* The whole of a target for one importer. */
+#define FUZZ_IMPORT(format)                                                                        \
+	int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)                               \
+	{                                                                                          \
+		return fuzz_import(&(format), data, size);                                         \
+	}
