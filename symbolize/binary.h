@@ -52,6 +52,9 @@ bool binary_vaddr_of_offset(const struct binary *binary, uint64_t file_offset, u
 /* From the binary, or for a .debug_* section that it lacks, from its debug file. */
 bool binary_find_section(struct binary *binary, const char *name, struct binary_section *ret);
 
+/* After reading a large section: its pages no longer count as ours. The bytes stay valid. */
+void binary_release_pages(struct binary *binary);
+
 /*
  * A function or object by its raw name, in the binary's own .symtab, .dynsym or .gopclntab. A
  * scan: it builds no index and opens no debug file.
