@@ -3,10 +3,21 @@
 
 #include "base/options.h"
 
+#define WEB_DEFAULT_LISTEN "127.0.0.1:7117"
+
 struct web_settings {
 	const char *listen; /* the daemon serves only when this is set */
+	const char *token_file;
+	text_vec allowed_hosts;
+	const char *run_root;
+	const char *upload_symfs;
+	uint64_t max_upload_bytes;
+	uint64_t timeout_ns;
 };
 
 extern const struct option_table web_options; /* fills a struct web_settings */
+
+/* A copy with the defaults filled in. It borrows from `settings`. */
+struct web_settings web_settings_with_defaults(const struct web_settings *settings);
 
 void web_settings_deinit(struct web_settings *settings);
