@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "base/vec.h"
 
 struct protobuf_field {
 	uint32_t number;
@@ -13,6 +14,12 @@ struct protobuf_field {
 
 /* False at the end of the message, or when it is damaged: then `in` has failed. */
 bool protobuf_next(struct cursor *in, struct protobuf_field *ret);
+
+/*
+ * Appends the numbers of a repeated field, packed or not. False if they are damaged, or would make
+ * `ret` longer than `most`.
+ */
+bool protobuf_take_numbers(struct protobuf_field *field, size_t most, u64_vec *ret);
 
 /* A bare varint, as in a packed list. */
 void protobuf_add_varint(struct buffer *out, uint64_t value);

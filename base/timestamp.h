@@ -3,7 +3,10 @@
 
 #include "base/quantity.h"
 
-/* now, -15m, 14:05, ISO 8601 (local unless it names a zone) or @UNIX. */
+/*
+ * now, -15m, 14:05, ISO 8601 (local unless it names a zone) or @UNIX. A time of day alone is the
+ * latest such time up to `now_ns`.
+ */
 struct error *parse_timestamp(const char *text, uint64_t now_ns, uint64_t *ret_ns);
 
 /* 2026-01-31T14:05:00Z */

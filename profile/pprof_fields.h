@@ -1,0 +1,63 @@
+/* What the pprof reader and writer agree on: profile.proto's field numbers, and our additions. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum {
+	PPROF_SAMPLE_TYPE = 1,
+	PPROF_SAMPLE = 2,
+	PPROF_MAPPING = 3,
+	PPROF_LOCATION = 4,
+	PPROF_FUNCTION = 5,
+	PPROF_STRING = 6,
+	PPROF_TIME_NANOS = 9,
+	PPROF_DURATION_NANOS = 10,
+	PPROF_PERIOD_TYPE = 11,
+	PPROF_PERIOD = 12,
+	PPROF_COMMENT = 13,
+	PPROF_DEFAULT_SAMPLE_TYPE = 14,
+	PPROF_LAST_FIELD = 15,
+};
+
+enum { PPROF_VALUE_TYPE = 1, PPROF_VALUE_UNIT = 2 };
+enum { PPROF_SAMPLE_LOCATION = 1, PPROF_SAMPLE_VALUE = 2, PPROF_SAMPLE_LABEL = 3 };
+enum { PPROF_LABEL_KEY = 1, PPROF_LABEL_TEXT = 2, PPROF_LABEL_NUMBER = 3 };
+
+/* The first field of a mapping, a location and a function. */
+enum { PPROF_ID = 1 };
+
+enum {
+	PPROF_MAPPING_FILE = 5,
+	PPROF_MAPPING_BUILD_ID = 6,
+	PPROF_MAPPING_HAS_FUNCTIONS = 7,
+	PPROF_MAPPING_HAS_FILES = 8,
+	PPROF_MAPPING_HAS_LINES = 9,
+	PPROF_MAPPING_HAS_INLINES = 10,
+};
+
+enum { PPROF_LOCATION_MAPPING = 2, PPROF_LOCATION_LINE = 4 };
+enum { PPROF_LINE_FUNCTION = 1, PPROF_LINE_NUMBER = 2 };
+enum { PPROF_FUNCTION_NAME = 2, PPROF_FUNCTION_SYSTEM_NAME = 3, PPROF_FUNCTION_FILE = 4 };
+
+/* The most frames that we put in one location: a function and those inlined into it. */
+enum { PPROF_FRAMES_PER_LOCATION = 64 };
+
+/*
+ * What profile.proto has no field for goes into comments, which pprof hides when they start with #.
+ * The first marks a file as ours. The others are "#flameagent:SAMPLE_TYPE:KEY=VALUE".
+ */
+#define PPROF_MARK "#flameagent"
+#define PPROF_KEY_GROUP_BY "group_by"
+#define PPROF_KEY_LOSS "loss."
+
+/* A function's system name is its name and this ending, unless it is native. */
+static inline struct span pprof_kind_ending(enum frame_kind kind)
+{
+	static const char *const endings[FRAME_KIND_COUNT] = {
+		[FRAME_KERNEL] = "_[k]",      [FRAME_JIT] = "_[j]", [FRAME_INLINED] = "_[i]",
+		[FRAME_INTERPRETED] = "_[p]", [FRAME_GC] = "_[g]",  [FRAME_TRUNCATED] = "_[t]",
+		[FRAME_GROUP] = "_[r]",
+	};
+
+	return span_of(endings[kind]);
+}

@@ -1,0 +1,397 @@
+/*
+ * Tables come before samples, so a file that is cut short still reads. Samples come in the order
+ * of a walk over the call tree: neighbours then share their callers, which suits gzip and our reader.
+ */
+#include "render/pprof.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "base/protobuf.h"
+#include "base/utf8.h"
+#include "profile/pprof_fields.h"
+#include "profile/summary.h"
+
+enum { GZIP_LEVEL = 4, GZIP_WINDOW_BITS = 15 + 16, GZIP_MEMORY_LEVEL = 8, GZIP_STEP = 1 << 16 };
+
+struct encoder {
+	/* The last three hold messages that lack only their id, which is their number plus one. */
+	struct interner strings, mappings, functions, locations;
+	struct buffer head, samples;
+	struct buffer text, message, part; /* scratch */
+	size_t column_count;
+};
+
+/* The location that ends at a node of the call tree, and the stack that calls it. */
+struct place {
+	uint32_t location;
+	stack_id caller;
+};
+
+/* One profile on its way in. */
+struct source {
+	const struct profile *profile;
+	size_t first_column;
+	uint32_t *strings;	   /* by string id: the index in the table, or 0 */
+	uint32_t *plain_locations; /* by frame id: the location of it alone, or 0 */
+	struct place *places;	   /* by stack id */
+};
+
+static void encoder_deinit(struct encoder *encoder)
+{
+	interner_deinit(&encoder->strings);
+	interner_deinit(&encoder->mappings);
+	interner_deinit(&encoder->functions);
+	interner_deinit(&encoder->locations);
+	buffer_deinit(&encoder->head);
+	buffer_deinit(&encoder->samples);
+	buffer_deinit(&encoder->text);
+	buffer_deinit(&encoder->message);
+	buffer_deinit(&encoder->part);
+}
+
+static void source_deinit(struct source *source)
+{
+	free(source->strings);
+	free(source->plain_locations);
+	free(source->places);
+}
+
+static uint32_t joined_index(struct encoder *encoder, struct span text, struct span ending)
+{
+	encoder->text.size = 0;
+	utf8_add_valid(&encoder->text, text);
+	buffer_add(&encoder->text, ending);
+	return interner_add(&encoder->strings, buffer_span(&encoder->text));
+}
+
+static uint32_t text_index(struct encoder *encoder, struct span text)
+{
+	return joined_index(encoder, text, SPAN(""));
+}
+
+static uint32_t string_index(struct encoder *encoder, struct source *source, string_id id)
+{
+	if (id && !source->strings[id])
+		source->strings[id] = text_index(encoder, profile_string(source->profile, id));
+	return source->strings[id];
+}
+
+/* Adds a message of two numbers: a value type, a label or a line. */
+static void add_pair(struct encoder *encoder, struct buffer *out, uint32_t field, uint64_t first,
+		     uint64_t second)
+{
+	encoder->part.size = 0;
+	protobuf_add_number(&encoder->part, 1, first);
+	protobuf_add_number(&encoder->part, 2, second);
+	protobuf_add_bytes(out, field, buffer_span(&encoder->part));
+}
+
+static uint32_t mapping_id(struct encoder *encoder, struct source *source,
+			   const struct frame *frame)
+{
+	struct buffer *part = &encoder->part;
+
+	if (!frame->module && !frame->build_id)
+		return 0;
+	part->size = 0;
+	protobuf_add_number(part, PPROF_MAPPING_FILE, string_index(encoder, source, frame->module));
+	protobuf_add_number(part, PPROF_MAPPING_BUILD_ID,
+			    string_index(encoder, source, frame->build_id));
+	/* These keep other tools from looking for the binary, to name addresses that we lack. */
+	for (uint32_t has = PPROF_MAPPING_HAS_FUNCTIONS; has <= PPROF_MAPPING_HAS_INLINES; has++)
+		protobuf_add_number(part, has, true);
+	return interner_add(&encoder->mappings, buffer_span(part)) + 1;
+}
+
+static uint32_t function_id(struct encoder *encoder, struct source *source,
+			    const struct frame *frame, enum frame_kind kind)
+{
+	struct buffer *part = &encoder->part;
+
+	part->size = 0;
+	protobuf_add_number(part, PPROF_FUNCTION_NAME, string_index(encoder, source, frame->name));
+	if (kind != FRAME_NATIVE)
+		protobuf_add_number(part, PPROF_FUNCTION_SYSTEM_NAME,
+				    joined_index(encoder,
+						 profile_string(source->profile, frame->name),
+						 pprof_kind_ending(kind)));
+	protobuf_add_number(part, PPROF_FUNCTION_FILE, string_index(encoder, source, frame->file));
+	return interner_add(&encoder->functions, buffer_span(part)) + 1;
+}
+
+/* Whether the stack's last frame can share a location with its caller. */
+static bool joins_caller(const struct profile *profile, stack_id stack)
+{
+	const struct stack_node *node = &profile->nodes.items[stack];
+	const struct frame *frame = profile_frame(profile, node->frame);
+
+	if (frame->kind != FRAME_INLINED || node->caller == EMPTY_STACK)
+		return false;
+
+	const struct frame *caller =
+		profile_frame(profile, profile->nodes.items[node->caller].frame);
+	return caller->module == frame->module && caller->build_id == frame->build_id;
+}
+
+static struct place make_place(struct encoder *encoder, struct source *source, stack_id stack)
+{
+	const struct profile *profile = source->profile;
+	const struct stack_node *node = &profile->nodes.items[stack];
+	struct buffer *message = &encoder->message;
+
+	message->size = 0;
+	protobuf_add_number(message, PPROF_LOCATION_MAPPING,
+			    mapping_id(encoder, source, profile_frame(profile, node->frame)));
+	for (size_t count = 1;; count++) {
+		const struct frame *frame = profile_frame(profile, node->frame);
+		bool is_joined = count < PPROF_FRAMES_PER_LOCATION && joins_caller(profile, stack);
+
+		/* Its position in the location says that a frame is inlined. */
+		add_pair(encoder, message, PPROF_LOCATION_LINE,
+			 function_id(encoder, source, frame, is_joined ? FRAME_NATIVE : frame->kind),
+			 frame->line);
+		if (!is_joined)
+			break;
+		stack = node->caller;
+		node = &profile->nodes.items[stack];
+	}
+	return (struct place){interner_add(&encoder->locations, buffer_span(message)) + 1,
+			      node->caller};
+}
+
+static struct place place_of(struct encoder *encoder, struct source *source, stack_id stack)
+{
+	struct place *place = &source->places[stack];
+
+	if (place->location)
+		return *place;
+	if (joins_caller(source->profile, stack))
+		return *place = make_place(encoder, source, stack);
+
+	const struct stack_node *node = &source->profile->nodes.items[stack];
+	uint32_t *location = &source->plain_locations[node->frame];
+	if (!*location)
+		*location = make_place(encoder, source, stack).location;
+	return *place = (struct place){*location, node->caller};
+}
+
+/* Counted samples bring a second column, with what they stand for. */
+static bool has_weight_column(const struct profile *profile)
+{
+	return profile->metric.event && profile->metric.period;
+}
+
+static void add_sample(struct encoder *encoder, struct source *source, struct sample sample,
+		       struct buffer *list)
+{
+	const struct profile *profile = source->profile;
+	struct buffer *message = &encoder->message;
+
+	list->size = 0;
+	for (stack_id stack = sample.stack; stack != EMPTY_STACK;) {
+		struct place place = place_of(encoder, source, stack);
+
+		protobuf_add_varint(list, place.location);
+		stack = place.caller;
+	}
+	message->size = 0;
+	if (list->size)
+		protobuf_add_bytes(message, PPROF_SAMPLE_LOCATION, buffer_span(list));
+
+	uint64_t weight = 0;
+	if (has_weight_column(profile) &&
+	    __builtin_mul_overflow(sample.value, profile->metric.period, &weight))
+		weight = INT64_MAX;
+	list->size = 0;
+	for (size_t column = 0; column < encoder->column_count; column++)
+		protobuf_add_varint(list, column == source->first_column ? sample.value
+					  : column == source->first_column + 1
+						  ? MIN(weight, INT64_MAX)
+						  : 0);
+	protobuf_add_bytes(message, PPROF_SAMPLE_VALUE, buffer_span(list));
+
+	struct label_set labels = profile_labels(profile, sample.labels);
+	for (size_t i = 0; i < labels.count; i++) {
+		uint32_t key = string_index(encoder, source, labels.items[i].key);
+
+		add_pair(encoder, message, PPROF_SAMPLE_LABEL, key,
+			 string_index(encoder, source, labels.items[i].value));
+	}
+	protobuf_add_bytes(&encoder->samples, PPROF_SAMPLE, buffer_span(message));
+}
+
+/* The samples' indexes, in the order in which a walk from the root meets their stacks. */
+static uint32_t *samples_in_tree_order(const struct profile *profile)
+{
+	const struct stack_node *nodes = profile->nodes.items;
+	AUTO(free) uint32_t *below = xcalloc(profile->nodes.count, sizeof(*below));
+	AUTO(free) uint32_t *next = xcalloc(profile->nodes.count, sizeof(*next));
+	uint32_t *order = xcalloc(profile->samples.count, sizeof(*order));
+
+	vec_foreach (sample, &profile->samples)
+		below[sample->stack]++;
+	for (size_t id = profile->nodes.count - 1; id > 0; id--)
+		below[nodes[id].caller] += below[id];
+	/* Each callee takes a run of positions from its caller's, whose own samples get the rest. */
+	for (size_t id = 1; id < profile->nodes.count; id++) {
+		next[id] = next[nodes[id].caller];
+		next[nodes[id].caller] += below[id];
+	}
+	for (uint32_t i = 0; i < profile->samples.count; i++)
+		order[next[profile->samples.items[i].stack]++] = i;
+	return order;
+}
+
+static void add_samples(struct encoder *encoder, const struct profile *profile, size_t first_column)
+{
+	SCOPED(source_deinit)
+	struct source source = {
+		.profile = profile,
+		.first_column = first_column,
+		.strings = xcalloc(interner_count(&profile->strings), sizeof(uint32_t)),
+		.plain_locations = xcalloc(profile_frame_count(profile), sizeof(uint32_t)),
+		.places = xcalloc(profile->nodes.count, sizeof(struct place)),
+	};
+	SCOPED(buffer_deinit) struct buffer list = {0};
+	AUTO(free) uint32_t *order = samples_in_tree_order(profile);
+
+	for (size_t i = 0; i < profile->samples.count; i++) {
+		struct sample sample = profile->samples.items[order[i]];
+
+		/* pprof's values are signed, so the very largest go in pieces. */
+		for (uint64_t left = sample.value; left; left -= sample.value) {
+			sample.value = MIN(left, INT64_MAX);
+			add_sample(encoder, &source, sample, &list);
+		}
+	}
+}
+
+static void add_value_type(struct encoder *encoder, uint32_t field, struct span type,
+			   struct span unit)
+{
+	uint32_t type_index = text_index(encoder, type);
+
+	add_pair(encoder, &encoder->head, field, type_index, text_index(encoder, unit));
+}
+
+PRINTF_LIKE(2, 3) static void add_comment(struct encoder *encoder, const char *format, ...)
+{
+	AUTO(free) char *text = FORMATTED(format);
+
+	protobuf_add_number(&encoder->head, PPROF_COMMENT, text_index(encoder, span_of(text)));
+}
+
+static void add_column(struct encoder *encoder, const struct profile *profile, string_id type_id,
+		       struct span unit)
+{
+	struct span type = profile_string(profile, type_id);
+
+	add_value_type(encoder, PPROF_SAMPLE_TYPE, type, unit);
+	encoder->column_count++;
+	if (profile->group_by)
+		add_comment(encoder, PPROF_MARK ":%s:" PPROF_KEY_GROUP_BY "=%s", type.data,
+			    profile_string(profile, profile->group_by).data);
+	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+		if (profile->losses[loss])
+			add_comment(encoder, PPROF_MARK ":%s:" PPROF_KEY_LOSS "%s=%" PRIu64,
+				    type.data, loss_key(loss), profile->losses[loss]);
+}
+
+static bool counts_cpu_time(const struct profile *profile)
+{
+	return span_equal(profile_string(profile, profile->metric.event), SPAN(METRIC_CPU));
+}
+
+static struct span event_unit(const struct profile *profile)
+{
+	return counts_cpu_time(profile) ? SPAN(UNIT_NANOSECONDS) : SPAN(UNIT_COUNT);
+}
+
+static void add_facts(struct encoder *encoder, const struct profile *profile)
+{
+	const struct metric *metric = &profile->metric;
+	struct span type = profile_string(profile, metric->type);
+	struct span event = profile_string(profile, metric->event);
+	bool shows_time = has_weight_column(profile) && counts_cpu_time(profile);
+
+	protobuf_add_number(&encoder->head, PPROF_TIME_NANOS, profile->start_ns);
+	protobuf_add_number(&encoder->head, PPROF_DURATION_NANOS, profile->duration_ns);
+	protobuf_add_number(&encoder->head, PPROF_DEFAULT_SAMPLE_TYPE,
+			    text_index(encoder, shows_time ? event : type));
+	if (metric->event) {
+		add_value_type(encoder, PPROF_PERIOD_TYPE, event, event_unit(profile));
+		protobuf_add_number(&encoder->head, PPROF_PERIOD, metric->period);
+	} else if (!span_equal(type, SPAN(METRIC_SAMPLES))) {
+		add_value_type(encoder, PPROF_PERIOD_TYPE, type,
+			       profile_string(profile, metric->unit));
+		protobuf_add_number(&encoder->head, PPROF_PERIOD, 1);
+	}
+}
+
+static void add_table(struct encoder *encoder, const struct interner *table, uint32_t field,
+		      struct buffer *out)
+{
+	for (uint32_t i = 0; i < interner_count(table); i++) {
+		encoder->message.size = 0;
+		protobuf_add_number(&encoder->message, PPROF_ID, i + 1);
+		buffer_add(&encoder->message, interner_get(table, i));
+		protobuf_add_bytes(out, field, buffer_span(&encoder->message));
+	}
+}
+
+void pprof_encode(const struct profile *const *profiles, size_t count, struct buffer *out)
+{
+	SCOPED(encoder_deinit) struct encoder encoder = {0};
+
+	text_index(&encoder, SPAN(""));
+	add_comment(&encoder, PPROF_MARK);
+	for (size_t i = 0; i < count; i++) {
+		const struct profile *profile = profiles[i];
+
+		add_column(&encoder, profile, profile->metric.type,
+			   profile_string(profile, profile->metric.unit));
+		if (has_weight_column(profile))
+			add_column(&encoder, profile, profile->metric.event, event_unit(profile));
+	}
+	add_facts(&encoder, profiles[0]);
+	for (size_t i = 0, column = 0; i < count; column += 1 + has_weight_column(profiles[i++]))
+		add_samples(&encoder, profiles[i], column);
+
+	buffer_add(out, buffer_span(&encoder.head));
+	vec_foreach (text, &encoder.strings.entries)
+		protobuf_add_bytes(out, PPROF_STRING, *text);
+	add_table(&encoder, &encoder.mappings, PPROF_MAPPING, out);
+	add_table(&encoder, &encoder.functions, PPROF_FUNCTION, out);
+	add_table(&encoder, &encoder.locations, PPROF_LOCATION, out);
+	buffer_add(out, buffer_span(&encoder.samples));
+}
+
+static void add_gzipped(struct buffer *out, struct span rest)
+{
+	z_stream gzip = {0};
+
+	if (deflateInit2(&gzip, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		out_of_memory();
+	for (int status = Z_OK; status == Z_OK;) {
+		gzip.next_in = (const Bytef *)rest.data;
+		gzip.avail_in = (uInt)MIN(rest.size, INT32_MAX);
+		gzip.next_out = (Bytef *)buffer_reserve(out, GZIP_STEP);
+		gzip.avail_out = GZIP_STEP;
+		status = deflate(&gzip, gzip.avail_in == rest.size ? Z_FINISH : Z_NO_FLUSH);
+		rest = span_skip(rest, (size_t)((const char *)gzip.next_in - rest.data));
+		out->size += GZIP_STEP - gzip.avail_out;
+	}
+	deflateEnd(&gzip);
+}
+
+void pprof_encode_gzipped(const struct profile *const *profiles, size_t count, struct buffer *out)
+{
+	SCOPED(buffer_deinit) struct buffer plain = {0};
+
+	pprof_encode(profiles, count, &plain);
+	add_gzipped(out, buffer_span(&plain));
+}
