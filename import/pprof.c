@@ -21,6 +21,7 @@ enum {
 	MOST_NODES = 1 << 25,
 	FRAME_ALLOWANCE = 1 << 24, /* beyond PPROF_FRAMES_PER_LOCATION for each byte */
 	FIELDS_TO_DETECT = 64,
+	FIRST_NUMBER_TAG = 0x08,
 };
 
 /* A location's frames, outermost first, within the decoder's `frames`. */
@@ -494,18 +495,14 @@ static bool detect_pprof(struct span head)
 	struct cursor in = cursor_over(head);
 	struct protobuf_field field;
 	size_t count = 0;
-	bool has_numbers = false;
+	bool has_empty_string = false;
 
 	for (; count < FIELDS_TO_DETECT && protobuf_next(&in, &field); count++) {
 		if (!is_plausible(&field))
 			return false;
-		if (field.number == PPROF_STRING)
-			has_numbers |= !field.bytes.size;
-		else if (field.bytes.size)
-			has_numbers |= field.bytes.data[0] == '\b';
+		has_empty_string |= field.number == PPROF_STRING && !field.bytes.size;
 	}
-	return count > 1 && (has_numbers || count == FIELDS_TO_DETECT) &&
-	       memchr(head.data, '\b', head.size);
+	return count > 1 && (has_empty_string || memchr(head.data, FIRST_NUMBER_TAG, head.size));
 }
 
 const struct import_format import_format_pprof = {
