@@ -14,12 +14,17 @@ extern const struct option_table output_options; /* fills a struct output_settin
 void output_settings_deinit(struct output_settings *settings);
 
 struct output_plan {
-	/* Without -o: STEM.ENDING in the current folder, for --format or else each of these. */
+	/*
+	 * Without -o: STEM.ENDING in the current folder, for --format or else each of these. The
+	 * top list goes to standard output instead, unless that is refused.
+	 */
 	const char *default_stem;
 	const char *const *default_formats; /* names, ending with NULL */
 
 	const text_vec *inputs; /* paths that no output may replace; may be NULL */
 	bool refuse_stdout;
+	bool is_diff;	   /* formats that cannot show one are refused */
+	bool open_unasked; /* from a terminal with a display, unless --no-open */
 };
 
 struct outputs;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/options.h"
+#include "render/job.h"
 
 struct view_settings {
 	const char *group_by; /* label keys joined by commas, or "none" */
@@ -9,7 +10,18 @@ struct view_settings {
 	bool no_inline;
 	bool raw_names;
 	bool no_annotate;
+
 	text_vec where; /* KEY=VALUE */
+	text_vec focus, ignore, hide;
+	const char *root_at;
+	bool reverse;
+	bool icicle; /* stands for `reverse` and `drawing.inverted` */
+	bool fold_recursion;
+
+	struct drawing drawing;
+
+	bool no_normalize;
+	struct optional_number fail_over; /* percentage points */
 };
 
 void view_settings_deinit(struct view_settings *settings);
@@ -19,10 +31,23 @@ extern const struct option_table view_naming_options;
 extern const struct option_table view_shaping_options;
 extern const struct option_table view_drawing_options;
 extern const struct option_table view_diff_options;
+extern const struct option_table view_top_options; /* -n and --sort */
 
 /* For a list of option bindings: all that apply to a single profile. */
 #define VIEW_BINDINGS(settings)                                                                    \
 	{&view_naming_options, settings}, {&view_shaping_options, settings},                       \
+		{&view_drawing_options, settings},                                                 \
 	{                                                                                          \
-		&view_drawing_options, settings                                                    \
+		&view_top_options, settings                                                        \
 	}
+
+/* The label keys that --group-by and --where name. All zeros is an empty list. */
+struct view_label_keys {
+	text_vec keys; /* each once */
+	struct interner storage;
+};
+
+/* Without --group-by, the keys are those of `default_group_by`, which may be NULL. */
+void view_label_keys_init(struct view_label_keys *keys, const struct view_settings *settings,
+			  const char *default_group_by);
+void view_label_keys_deinit(struct view_label_keys *keys);

@@ -6,6 +6,7 @@
 
 #include "agent/view/settings.h"
 #include "profile/profile.h"
+#include "render/formats.h"
 
 /* What is looked at: a profile, or with `before`, how it differs from that one. */
 struct view_subject {
@@ -15,16 +16,13 @@ struct view_subject {
 	bool allow_empty;  /* a profile without samples is drawn, saying so, rather than refused */
 };
 
-struct view_format {
-	const char *name;   /* folded, svg, pprof, dot, callgraph, top */
-	const char *ending; /* ".folded", ".callgraph.svg" */
-	const char *content_type;
-};
-
-/* NULL if there is none. */
-const struct view_format *view_format_named(const char *name);
-const struct view_format *view_format_of_path(const char *path);
-
 /* A filter that leaves nothing is an error. Write errors are left in `out`. */
 struct error *view_render(const struct view_settings *settings, const struct view_subject *subject,
 			  const struct view_format *format, FILE *out);
+
+/*
+ * The verdict of --fail-over on a diff: NULL if it passes or was not asked for, else an error that
+ * names the function that grew most. Call it once the diff has been rendered.
+ */
+struct error *view_fail_over(const struct view_settings *settings,
+			     const struct view_subject *subject);

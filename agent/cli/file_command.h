@@ -1,0 +1,24 @@
+/* What the commands that draw files share: convert, diff, top and the short form. */
+#pragma once
+
+#include "agent/cli/command.h"
+#include "agent/view/inputs.h"
+#include "agent/view/outputs.h"
+
+struct file_command {
+	const struct command *command;
+	text_vec files;
+	struct import_options input;
+	struct view_settings view;
+	struct output_settings output;
+	bool open_unasked;
+};
+
+void file_command_deinit(struct file_command *call);
+
+/* As command_parse(). With `for_diff`, the options for comparing are taken too. */
+int file_command_parse(struct file_command *call, char *const arguments[], bool for_diff);
+
+/* These return the exit status. The first merges the files, and the second compares two. */
+int file_command_convert(const struct file_command *call);
+int file_command_diff(const struct file_command *call);

@@ -1,0 +1,93 @@
+#include "agent/view/inputs.h"
+
+#include "base/log.h"
+#include "profile/merge.h"
+
+#define FIELD(name) offsetof(struct import_options, name)
+
+static struct error *set_format(void *field, const char *text)
+{
+	unsigned index;
+	struct error *err = option_parse_choice(text, import_format_names(), &index);
+
+	return err ? err : option_set_text(field, text);
+}
+
+static struct error *set_weight(void *field, const char *text)
+{
+	unsigned index = 0;
+	struct error *err =
+		option_parse_choice(text, (const char *const[]){"samples", "period", NULL}, &index);
+
+	*(enum import_weight *)field = index ? WEIGHT_PERIOD : WEIGHT_SAMPLES;
+	return err;
+}
+
+const struct option_table input_options = {
+	"Reading",
+	(const struct option_spec[]){
+		{"input-format", 0, "NAME", set_format, FIELD(format),
+		 "do not detect the format by content"},
+		{"event", 'e', "NAME", option_set_text, FIELD(event),
+		 "which event, or which pprof sample type"},
+		{"weight", 0, "WHAT", set_weight, FIELD(weight),
+		 "count samples, or each one's period"},
+		{"symfs", 0, "DIR", option_set_text, FIELD(naming.symfs),
+		 "a copy of the recording machine's files"},
+		{"kallsyms", 0, "FILE", option_set_text, FIELD(naming.kallsyms),
+		 "a copy of its /proc/kallsyms"},
+		{"debug-dir", 0, "DIR", option_add_text, FIELD(naming.debug_dirs),
+		 "look for debug files here too; repeatable"},
+		{0},
+	},
+};
+
+void input_settings_deinit(struct import_options *settings)
+{
+	vec_deinit(&settings->naming.debug_dirs);
+}
+
+struct error *inputs_load(const text_vec *paths, const struct import_options *settings,
+			  const struct view_settings *view, struct profile **ret)
+{
+	AUTO(profile_free) struct profile *sum = NULL;
+	struct import_options options = *settings;
+
+	options.allow_empty |= paths->count > 1;
+	if (view) {
+		options.naming.raw_names = view->raw_names;
+		options.naming.no_inline = view->no_inline;
+		options.naming.lines = view->lines;
+	}
+	vec_foreach (path, paths) {
+		AUTO(profile_free) struct profile *part = NULL;
+
+		struct error *err = import_file(*path, &options, &part);
+		if (err)
+			return err;
+		if (!part->total && paths->count > 1)
+			log_warning("%s: no samples", *path);
+		if (!sum || !sum->total) {
+			profile_free(sum);
+			sum = TAKE(part);
+		} else if (part->total) {
+			err = profile_merge(&sum, part);
+		}
+		if (err)
+			return error_wrap(err, "%s: cannot be merged", *path);
+	}
+	if (!settings->allow_empty && !(sum && sum->total))
+		return error_new("none of the files has samples");
+	*ret = TAKE(sum);
+	return NULL;
+}
+
+struct span input_name(const char *path)
+{
+	struct span name = span_of(strcmp(path, "-") ? path : "stdin");
+
+	/* perf record --threads writes a folder. */
+	while (span_drop_suffix(&name, SPAN("/")))
+		;
+	return span_basename(name);
+}

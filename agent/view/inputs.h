@@ -1,0 +1,19 @@
+/* The files that a command reads, and the options for reading them. */
+#pragma once
+
+#include "agent/view/settings.h"
+#include "import/import.h"
+
+extern const struct option_table input_options; /* fills a struct import_options */
+
+void input_settings_deinit(struct import_options *settings);
+
+/*
+ * Reads `paths`, of which there is at least one, and adds them up. `view` gives --raw-names,
+ * --no-inline and --lines, and may be NULL. Among several files, some may have no samples.
+ */
+struct error *inputs_load(const text_vec *paths, const struct import_options *settings,
+			  const struct view_settings *view, struct profile **ret);
+
+/* What titles and the names of outputs call an input: its base name, or "stdin". */
+struct span input_name(const char *path);

@@ -1,0 +1,276 @@
+#include "agent/view/outputs.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "agent/view/browser.h"
+#include "base/atomic_file.h"
+#include "base/log.h"
+#include "profile/group.h"
+#include "profile/summary.h"
+
+struct output {
+	char *path; /* NULL for standard output */
+	const struct view_format *format;
+	struct atomic_file *file;
+};
+
+struct outputs {
+	VEC(struct output) list;
+	bool open;
+};
+
+static struct error *list_formats(struct error *err, const char *lead, bool endings)
+{
+	SCOPED(buffer_deinit) struct buffer list = {0};
+
+	for (const struct view_format *format = view_formats(); format->name; format++)
+		buffer_printf(&list, "%s%s", list.size ? ", " : "",
+			      endings ? format->ending : format->name);
+	return error_advise(err, "%s %s", lead, buffer_text(&list));
+}
+
+static struct error *set_format(void *field, const char *text)
+{
+	const struct view_format **format = field;
+
+	*format = view_format_named(text);
+	return *format ? NULL : list_formats(error_new("no format '%s'", text), "there are", false);
+}
+
+static struct error *set_open(void *settings, const char *text)
+{
+	((struct output_settings *)settings)->open = OPEN_YES;
+	return NULL;
+}
+
+static struct error *set_no_open(void *settings, const char *text)
+{
+	((struct output_settings *)settings)->open = OPEN_NO;
+	return NULL;
+}
+
+const struct option_table output_options = {
+	"Output",
+	(const struct option_spec[]){
+		{"output", 'o', "FILE", option_add_text, offsetof(struct output_settings, paths),
+		 "repeatable: .svg .folded .pb.gz .dot .callgraph.svg .top.txt, or -"},
+		{"format", 0, "FORMAT", set_format, offsetof(struct output_settings, format),
+		 "folded, svg, pprof, dot, callgraph or top"},
+		{"open", 0, NULL, set_open, 0, "show the result, through $BROWSER or xdg-open"},
+		{"no-open", 0, NULL, set_no_open, 0, "never do"},
+		{0},
+	},
+};
+
+void output_settings_deinit(struct output_settings *settings)
+{
+	vec_deinit(&settings->paths);
+}
+
+static struct error *as_mistake(struct error *err)
+{
+	if (err)
+		err->code = EINVAL;
+	return err;
+}
+
+static void add_default(struct outputs *outputs, const struct output_plan *plan,
+			const struct view_format *format)
+{
+	bool to_stdout = format == view_format_named("top") && !plan->refuse_stdout;
+	char *path = to_stdout ? NULL : xasprintf("%s%s", plan->default_stem, format->ending);
+
+	vec_push(&outputs->list, (struct output){path, format});
+}
+
+static struct error *add_named(struct outputs *outputs, const struct output_settings *settings,
+			       const struct output_plan *plan, const char *path)
+{
+	bool to_stdout = !strcmp(path, "-");
+	const struct view_format *format = view_format_of_path(path);
+
+	if (to_stdout && plan->refuse_stdout)
+		return error_new("-o -: standard output belongs to the command; name a file");
+	/* Among several outputs, --format is for those whose names do not tell. */
+	if (settings->format && (!format || settings->paths.count == 1))
+		format = settings->format;
+	if (!format && to_stdout)
+		format = view_format_named("folded");
+	if (!format)
+		return list_formats(error_new("%s: the name does not tell the format", path),
+				    "give --format, or end it in one of", true);
+	vec_push(&outputs->list, (struct output){to_stdout ? NULL : xstrdup(path), format});
+	return NULL;
+}
+
+static struct error *list_outputs(struct outputs *outputs, const struct output_settings *settings,
+				  const struct output_plan *plan)
+{
+	vec_foreach (path, &settings->paths) {
+		struct error *err = add_named(outputs, settings, plan, *path);
+
+		if (err)
+			return err;
+	}
+	if (settings->paths.count)
+		return NULL;
+	if (settings->format)
+		add_default(outputs, plan, settings->format);
+	else
+		for (const char *const *name = plan->default_formats; *name; name++)
+			add_default(outputs, plan, view_format_named(*name));
+	return NULL;
+}
+
+static bool is_an_input(const struct output *output, const text_vec *inputs)
+{
+	struct stat target;
+	struct stat input;
+
+	if (!inputs || !output->path || stat(output->path, &target) != 0 ||
+	    !S_ISREG(target.st_mode))
+		return false;
+	vec_foreach (path, inputs)
+		if ((strcmp(*path, "-") ? stat(*path, &input) : fstat(STDIN_FILENO, &input)) == 0 &&
+		    input.st_dev == target.st_dev && input.st_ino == target.st_ino)
+			return true;
+	return false;
+}
+
+static struct error *open_output(struct output *output, const struct output_plan *plan)
+{
+	const struct view_format *format = output->format;
+
+	struct error *err = plan->is_diff ? as_mistake(view_format_check_diff(format)) : NULL;
+	if (!err && format->check)
+		err = format->check();
+	if (err)
+		return err;
+	if (is_an_input(output, plan->inputs))
+		return error_new("%s is an input, and would be replaced; name another file with -o",
+				 output->path);
+	if (output->path)
+		return atomic_file_open(output->path,
+					(struct atomic_file_options){.for_invoker = true},
+					&output->file);
+	if (format == view_format_named("pprof") && isatty(STDOUT_FILENO))
+		return as_mistake(error_new("pprof is binary, and standard output is a terminal"));
+	return NULL;
+}
+
+struct error *outputs_open(const struct output_settings *settings, const struct output_plan *plan,
+			   struct outputs **ret)
+{
+	AUTO(outputs_free) struct outputs *outputs = xcalloc(1, sizeof(*outputs));
+
+	struct error *err = as_mistake(list_outputs(outputs, settings, plan));
+	if (err)
+		return err;
+	vec_foreach (output, &outputs->list) {
+		err = open_output(output, plan);
+		if (err)
+			return err;
+	}
+	outputs->open = settings->open == OPEN_YES || (settings->open == OPEN_UNSAID &&
+						       plan->open_unasked && browser_is_at_hand());
+	*ret = TAKE(outputs);
+	return NULL;
+}
+
+static struct error *write_output(struct output *output, const struct view_settings *settings,
+				  const struct view_subject *subject)
+{
+	FILE *out = output->file ? atomic_file_stream(output->file) : stdout;
+
+	struct error *err = view_render(settings, subject, output->format, out);
+	if (err)
+		return err;
+	if (output->file)
+		return atomic_file_commit(output->file);
+	if (fflush(out) != 0 || ferror(out))
+		return error_system(errno, "cannot write to standard output");
+	return NULL;
+}
+
+static void warn_of_absent_labels(const struct view_settings *settings,
+				  const struct profile *profile)
+{
+	for (struct span rest = span_of(settings->group_by); rest.size && profile->total;) {
+		struct span key = span_cut(&rest, ',');
+
+		if (!span_equal(key, SPAN("none")) && !profile_has_label(profile, key))
+			log_warning("--group-by: no sample has the label '%.*s'", SPAN_ARG(key));
+	}
+}
+
+static void print_closing_line(const struct view_subject *subject, struct buffer *written)
+{
+	SCOPED(buffer_deinit) struct buffer line = {0};
+
+	if (subject->before) {
+		buffer_add(&line, SPAN("before: "));
+		profile_describe(subject->before, &line);
+		buffer_add(&line, SPAN("; after: "));
+	}
+	profile_describe(subject->profile, &line);
+	log_note("%s%s%s", buffer_text(&line), written->size ? "; wrote " : "",
+		 buffer_text(written));
+}
+
+/* The first picture, or else the first file. */
+static void open_best(const struct outputs *outputs)
+{
+	const char *best = NULL;
+
+	vec_foreach (output, &outputs->list) {
+		bool is_picture = span_ends_with(span_of(output->format->ending), SPAN(".svg"));
+
+		if (output->path && (is_picture || !best))
+			best = output->path;
+		if (output->path && is_picture)
+			break;
+	}
+	if (best)
+		log_warning_for(browser_open(best));
+}
+
+struct error *outputs_write(struct outputs *outputs, const struct view_settings *settings,
+			    const struct view_subject *subject)
+{
+	SCOPED(buffer_deinit) struct buffer written = {0};
+	struct error *failure = NULL;
+
+	/* A capture cannot be taken again, so one output's failure does not stop the others. */
+	vec_foreach (output, &outputs->list) {
+		struct error *err = write_output(output, settings, subject);
+
+		if (!err && output->path)
+			buffer_printf(&written, "%s%s", written.size ? ", " : "", output->path);
+		if (failure)
+			error_free(err);
+		else
+			failure = err;
+	}
+	if (failure)
+		return written.size ? error_advise(failure, "wrote only %s", buffer_text(&written))
+				    : failure;
+
+	warn_of_absent_labels(settings, subject->profile);
+	print_closing_line(subject, &written);
+	if (outputs->open)
+		open_best(outputs);
+	return NULL;
+}
+
+void outputs_free(struct outputs *outputs)
+{
+	if (!outputs)
+		return;
+	vec_foreach (output, &outputs->list) {
+		atomic_file_free(output->file);
+		free(output->path);
+	}
+	vec_deinit(&outputs->list);
+	free(outputs);
+}

@@ -1,0 +1,250 @@
+#include "agent/view/settings.h"
+
+#include "profile/frame_pattern.h"
+
+#define FIELD(name) offsetof(struct view_settings, name)
+
+enum { MAX_GROUP_KEYS = 16 };
+
+static struct error *set_group_by(void *field, const char *text)
+{
+	size_t count = 0;
+	struct span rest = span_of(text);
+
+	do {
+		struct span key = span_cut(&rest, ',');
+
+		if (!key.size || (span_equal(key, SPAN("none")) && strcmp(text, "none") != 0))
+			return error_new("'%s' is neither 'none' nor a list such as process,thread",
+					 text);
+		if (++count > MAX_GROUP_KEYS)
+			return error_new("more than %d keys", MAX_GROUP_KEYS);
+	} while (rest.size);
+	return option_set_text(field, text);
+}
+
+static struct error *add_condition(void *field, const char *text)
+{
+	if (text[0] == '=' || !strchr(text, '='))
+		return error_new("'%s' is not KEY=VALUE, such as process=nginx", text);
+	return option_add_text(field, text);
+}
+
+static struct error *add_pattern(void *field, const char *text)
+{
+	struct error *err = frame_pattern_check(text);
+
+	return err ? err : option_add_text(field, text);
+}
+
+static struct error *set_pattern(void *field, const char *text)
+{
+	struct error *err = frame_pattern_check(text);
+
+	return err ? err : option_set_text(field, text);
+}
+
+static struct error *set_pixels(unsigned *field, const char *text, uint64_t least, uint64_t most)
+{
+	uint64_t pixels;
+	struct error *err = option_parse_range(text, least, most, &pixels);
+
+	if (!err)
+		*field = (unsigned)pixels;
+	return err;
+}
+
+static struct error *set_width(void *field, const char *text)
+{
+	return set_pixels(field, text, 100, 32000);
+}
+
+static struct error *set_row_height(void *field, const char *text)
+{
+	return set_pixels(field, text, 2, 200);
+}
+
+static struct error *parse_pixels(const char *text, double least, double most, double *ret)
+{
+	char *end;
+
+	*ret = strtod(text, &end);
+	if (end == text || *end || !(*ret >= least && *ret <= most))
+		return error_new("'%s' is not a number from %g to %g", text, least, most);
+	return NULL;
+}
+
+static struct error *set_font_size(void *field, const char *text)
+{
+	return parse_pixels(text, 4, 100, field);
+}
+
+static struct error *set_min_width(void *field, const char *text)
+{
+	struct min_width *width = field;
+
+	width->given = true;
+	width->is_percent = span_ends_with(span_of(text), SPAN("%"));
+	return width->is_percent ? option_set_percent(&width->value, text)
+				 : parse_pixels(text, 0, 32000, &width->value);
+}
+
+static struct error *set_optional_percent(void *field, const char *text)
+{
+	struct optional_number *number = field;
+
+	number->given = true;
+	return option_set_percent(&number->value, text);
+}
+
+static struct error *set_top_rows(void *field, const char *text)
+{
+	uint64_t rows = 0;
+	struct error *err = option_parse_range(text, 0, UINT32_MAX, &rows);
+
+	*(struct optional_number *)field = (struct optional_number){true, (double)rows};
+	return err;
+}
+
+static struct error *set_colors(void *field, const char *text)
+{
+	return option_set_text(field, text);
+}
+
+static struct error *set_theme(void *field, const char *text)
+{
+	return option_parse_choice(text, (const char *const[]){"auto", "light", "dark", NULL},
+				   field);
+}
+
+static struct error *set_top_order(void *field, const char *text)
+{
+	return option_parse_choice(text, (const char *const[]){"self", "total", NULL}, field);
+}
+
+const struct option_table view_naming_options = {
+	"Naming",
+	(const struct option_spec[]){
+		{"group-by", 0, "KEY,...", set_group_by, FIELD(group_by),
+		 "roots: process, pid, thread, tid, cgroup, unit, container, host, none"},
+		{"lines", 0, NULL, option_set_flag, FIELD(lines), "a frame for each source line"},
+		{"no-inline", 0, NULL, option_set_flag, FIELD(no_inline),
+		 "no frames for inlined functions"},
+		{"raw-names", 0, NULL, option_set_flag, FIELD(raw_names),
+		 "do not demangle or tidy names"},
+		{"no-annotate", 0, NULL, option_set_flag, FIELD(no_annotate),
+		 "no _[k], _[j] or _[i] behind names"},
+		{0},
+	},
+};
+
+const struct option_table view_shaping_options = {
+	"Shaping",
+	(const struct option_spec[]){
+		{"where", 0, "KEY=VALUE", add_condition, FIELD(where),
+		 "keep samples with this label"},
+		{"focus", 0, "REGEX", add_pattern, FIELD(focus),
+		 "keep stacks through such a frame"},
+		{"ignore", 0, "REGEX", add_pattern, FIELD(ignore),
+		 "drop stacks through such a frame"},
+		{"hide", 0, "REGEX", add_pattern, FIELD(hide), "drop such frames, keep their time"},
+		{"root-at", 0, "REGEX", set_pattern, FIELD(root_at),
+		 "make it the root of its callees; with --reverse, of its callers"},
+		{"reverse", 0, NULL, option_set_flag, FIELD(reverse), "merge stacks from the leaf"},
+		{"fold-recursion", 0, NULL, option_set_flag, FIELD(fold_recursion),
+		 "collapse repeated calls and cycles"},
+		{0},
+	},
+};
+
+const struct option_table view_drawing_options = {
+	"Drawing",
+	(const struct option_spec[]){
+		{"inverted", 0, NULL, option_set_flag, FIELD(drawing.inverted),
+		 "hang the graph from the top"},
+		{"icicle", 0, NULL, option_set_flag, FIELD(icicle), "--inverted --reverse"},
+		{"title", 0, "TEXT", option_set_text, FIELD(drawing.title), "the graph's title"},
+		{"subtitle", 0, "TEXT", option_set_text, FIELD(drawing.subtitle),
+		 "a second line under it"},
+		{"width", 0, "PIXELS", set_width, FIELD(drawing.width),
+		 "of the picture (1200; in a browser, the window's)"},
+		{"height", 0, "PIXELS", set_row_height, FIELD(drawing.row_height), "of a row (18)"},
+		{"minwidth", 0, "PIXELS", set_min_width, FIELD(drawing.min_width),
+		 "do not draw thinner boxes (0.1); or a share, such as 1%"},
+		{"fontsize", 0, "PIXELS", set_font_size, FIELD(drawing.font_size),
+		 "of labels (12)"},
+		{"fonttype", 0, "FAMILY", option_set_text, FIELD(drawing.font_type),
+		 "the font of labels"},
+		{"countname", 0, "TEXT", option_set_text, FIELD(drawing.count_name),
+		 "what to call the counts (their unit)"},
+		{"colors", 0, "PALETTE", set_colors, FIELD(drawing.colors),
+		 "kind (default), module, cool, or flamegraph.pl's: hot, mem, io, ..."},
+		{"theme", 0, "THEME", set_theme, FIELD(drawing.theme), "auto, light or dark"},
+		{"no-script", 0, NULL, option_set_flag, FIELD(drawing.no_script),
+		 "a still picture, with no zoom or search"},
+		{"node-drop", 0, "PCT", set_optional_percent, FIELD(drawing.node_drop),
+		 "call graph: leave out functions below this share (1)"},
+		{"edge-drop", 0, "PCT", set_optional_percent, FIELD(drawing.edge_drop),
+		 "call graph: leave out calls below this share (0.2)"},
+		{0},
+	},
+};
+
+const struct option_table view_diff_options = {
+	"Comparing",
+	(const struct option_spec[]){
+		{"no-normalize", 0, NULL, option_set_flag, FIELD(no_normalize),
+		 "compare counts rather than shares"},
+		{"negate", 0, NULL, option_set_flag, FIELD(drawing.negate), "swap red and blue"},
+		{"fail-over", 0, "PCT", set_optional_percent, FIELD(fail_over),
+		 "exit 3 if a function's self share grew by more points, beyond noise"},
+		{0},
+	},
+};
+
+const struct option_table view_top_options = {
+	"The top list",
+	(const struct option_spec[]){
+		{"rows", 'n', "N", set_top_rows, FIELD(drawing.top_rows),
+		 "how many functions (20); 0 for all"},
+		{"sort", 0, "self|total", set_top_order, FIELD(drawing.top_order),
+		 "their order (self)"},
+		{0},
+	},
+};
+
+void view_settings_deinit(struct view_settings *settings)
+{
+	vec_deinit(&settings->where);
+	vec_deinit(&settings->focus);
+	vec_deinit(&settings->ignore);
+	vec_deinit(&settings->hide);
+}
+
+static void add_key(struct view_label_keys *keys, struct span key)
+{
+	uint32_t id = interner_add(&keys->storage, key);
+
+	if (id == keys->keys.count)
+		vec_push(&keys->keys, interner_get(&keys->storage, id).data);
+}
+
+void view_label_keys_init(struct view_label_keys *keys, const struct view_settings *settings,
+			  const char *default_group_by)
+{
+	struct span rest = span_of(settings->group_by ? settings->group_by : default_group_by);
+
+	*keys = (struct view_label_keys){0};
+	while (rest.size && !span_equal(rest, SPAN("none")))
+		add_key(keys, span_cut(&rest, ','));
+	vec_foreach (condition, &settings->where) {
+		rest = span_of(*condition);
+		add_key(keys, span_cut(&rest, '='));
+	}
+}
+
+void view_label_keys_deinit(struct view_label_keys *keys)
+{
+	vec_deinit(&keys->keys);
+	interner_deinit(&keys->storage);
+}

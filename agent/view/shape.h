@@ -1,0 +1,30 @@
+/* Applies the naming and shaping options to a profile, one transform after another. */
+#pragma once
+
+#include "agent/view/settings.h"
+
+struct shaped {
+	const struct profile *profile; /* the source itself while nothing has changed */
+	struct profile *owned;
+	const char *emptied_by;	  /* the option that left no samples, or NULL */
+	const char *emptied_with; /* its value */
+};
+
+void shaped_deinit(struct shaped *shaped);
+
+/* Takes `profile` over. */
+void shaped_replace(struct shaped *shaped, struct profile *profile);
+
+/* The label keys that make the roots of `profile`, joined by commas. */
+struct span shape_group_keys(const struct view_settings *settings, const struct profile *profile);
+
+/* Puts those roots on. Returns whether any stack got one. */
+bool shape_add_roots(struct shaped *shaped, const struct view_settings *settings);
+
+void shape_drop_frames_of_kind(struct shaped *shaped, enum frame_kind kind);
+
+/* Whether an option looks at frames by name, and so must see the roots. */
+bool shape_matches_names(const struct view_settings *settings);
+
+/* --where, --focus, --ignore, --root-at, --hide, --no-inline, --fold-recursion and --reverse. */
+struct error *shape_stacks(struct shaped *shaped, const struct view_settings *settings);

@@ -1,0 +1,162 @@
+#include "agent/view/view.h"
+
+#include "agent/view/shape.h"
+#include "profile/group.h"
+#include "profile/merge.h"
+
+/* A job, and the profiles made for it. */
+struct prepared {
+	struct render_job job;
+	struct shaped sides[SIDE_COUNT];
+	size_t side_count;
+};
+
+static void prepared_deinit(struct prepared *prepared)
+{
+	shaped_deinit(&prepared->sides[AFTER]);
+	shaped_deinit(&prepared->sides[BEFORE]);
+}
+
+/* Brings both sides to one unit, and notes what a sample is worth in it. */
+static struct error *align_units(struct prepared *prepared)
+{
+	const struct profile *after = prepared->sides[AFTER].profile;
+	const struct profile *before = prepared->sides[BEFORE].profile;
+	bool as_time = profile_rates_differ(before, after);
+
+	struct error *err = profile_check_alike(before, after);
+	if (err)
+		return error_wrap(err, "cannot compare");
+
+	for (size_t side = 0; side < SIDE_COUNT; side++) {
+		const struct profile *profile = prepared->sides[side].profile;
+		double *sample_value = &prepared->job.comparison.sample_values[side];
+
+		*sample_value = profile_value_per_sample(profile);
+		if (as_time) {
+			*sample_value *= (double)profile_cpu_ns_per_value(profile);
+			shaped_replace(&prepared->sides[side], profile_as_cpu_time(profile));
+		}
+	}
+	return NULL;
+}
+
+static void add_roots(struct prepared *prepared, const struct view_settings *settings)
+{
+	struct shaped *sides = prepared->sides;
+	bool rooted[SIDE_COUNT] = {0};
+
+	for (size_t side = 0; side < prepared->side_count; side++)
+		rooted[side] = shape_add_roots(&sides[side], settings);
+
+	/* A folded file has no labels, but may have the same root as a plain frame. */
+	if (prepared->side_count == SIDE_COUNT && rooted[AFTER] != rooted[BEFORE] &&
+	    sides[AFTER].profile->total && sides[BEFORE].profile->total &&
+	    !profiles_share_a_root(sides[AFTER].profile, sides[BEFORE].profile))
+		shape_drop_frames_of_kind(&sides[rooted[AFTER] ? AFTER : BEFORE], FRAME_GROUP);
+}
+
+/* Makes the profile say which labels its reader is to put at the root. */
+static void record_grouping(struct shaped *shaped, const struct view_settings *settings)
+{
+	bool has_new_roots = settings->root_at || settings->reverse || settings->icicle;
+
+	if (!settings->group_by && !has_new_roots)
+		return;
+	if (!shaped->owned) {
+		struct profile *copy = NULL;
+
+		error_free(profile_merge(&copy, shaped->profile)); /* the first part cannot fail */
+		shaped_replace(shaped, copy);
+	}
+	shaped->owned->group_by =
+		profile_intern(shaped->owned, span_of(has_new_roots ? "none" : settings->group_by));
+}
+
+static struct error *explain_emptiness(const struct shaped *shaped, const struct profile *source)
+{
+	const char *option = shaped->emptied_by;
+
+	if (!option)
+		return error_new("no samples");
+
+	struct error *err = error_new("--%s '%s' leaves no samples", option, shaped->emptied_with);
+	struct span condition = span_of(shaped->emptied_with);
+	struct span key = span_cut(&condition, '=');
+	if (!strcmp(option, "ignore"))
+		return error_advise(err, "every stack matches it");
+	if (strcmp(option, "where") != 0)
+		return error_advise(err, "it matches nothing");
+	if (!profile_has_label(source, key))
+		return error_advise(err, "no sample has the label '%.*s'", SPAN_ARG(key));
+	return error_advise(err, "nothing matches, and --group-by %.*s shows the values",
+			    SPAN_ARG(key));
+}
+
+static struct error *shape_sides(struct prepared *prepared, const struct view_settings *settings,
+				 enum format_roots roots)
+{
+	bool keeps_roots =
+		roots == ROOTS_AS_FRAMES || (roots == ROOTS_IF_ASKED && settings->group_by);
+
+	if (keeps_roots || shape_matches_names(settings))
+		add_roots(prepared, settings);
+	for (size_t side = 0; side < prepared->side_count; side++) {
+		struct shaped *shaped = &prepared->sides[side];
+
+		struct error *err = shape_stacks(shaped, settings);
+		if (err)
+			return err;
+		if (!keeps_roots)
+			shape_drop_frames_of_kind(shaped, FRAME_GROUP);
+		if (roots == ROOTS_AS_LABELS)
+			record_grouping(shaped, settings);
+		prepared->job.comparison.totals[side] = shaped->profile->total;
+	}
+	return NULL;
+}
+
+static struct error *prepare(const struct view_settings *settings,
+			     const struct view_subject *subject, enum format_roots roots,
+			     struct prepared *ret)
+{
+	struct render_job *job = &ret->job;
+
+	*ret = (struct prepared){
+		.job.drawing = settings->drawing,
+		.job.comparison.normalize = !settings->no_normalize,
+		.job.lines = settings->lines,
+		.job.annotate = !settings->no_annotate,
+		.job.reversed = settings->reverse || settings->icicle,
+		.sides = {[AFTER] = {subject->profile}, [BEFORE] = {subject->before}},
+		.side_count = subject->before ? SIDE_COUNT : 1,
+	};
+	job->drawing.inverted |= settings->icicle;
+	if (!job->drawing.title)
+		job->drawing.title = subject->title;
+
+	struct error *err = subject->before ? align_units(ret) : NULL;
+	if (err)
+		return err;
+	job->unfiltered_total = ret->sides[AFTER].profile->total;
+	err = shape_sides(ret, settings, roots);
+	if (err)
+		return err;
+
+	job->profile = ret->sides[AFTER].profile;
+	job->before = ret->sides[BEFORE].profile;
+	if (job->comparison.totals[AFTER] || job->comparison.totals[BEFORE] || subject->allow_empty)
+		return NULL;
+	return explain_emptiness(&ret->sides[AFTER], subject->profile);
+}
+
+struct error *view_render(const struct view_settings *settings, const struct view_subject *subject,
+			  const struct view_format *format, FILE *out)
+{
+	SCOPED(prepared_deinit) struct prepared prepared = {0};
+
+	struct error *err = subject->before ? view_format_check_diff(format) : NULL;
+	if (!err)
+		err = prepare(settings, subject, format->roots, &prepared);
+	return err ? err : format->write(&prepared.job, out);
+}

@@ -1,0 +1,54 @@
+#include "profile/frame_name.h"
+
+#include <ctype.h>
+
+static bool drop_number(struct span *name)
+{
+	size_t size = name->size;
+
+	while (name->size && isdigit((unsigned char)name->data[name->size - 1]))
+		name->size--;
+	return name->size < size && span_drop_suffix(name, SPAN(":"));
+}
+
+/* JavaScript's "name path:line:column", and Julia's "name path:line". */
+static bool ends_in_place(struct span name)
+{
+	span_drop_suffix(&name, SPAN(")"));
+	return drop_number(&name);
+}
+
+void frame_add_name(const struct profile *profile, const struct frame *frame, bool lines,
+		    struct buffer *out)
+{
+	struct span name = profile_string(profile, frame->name);
+
+	if (!lines || !frame->line || ends_in_place(name)) {
+		buffer_add(out, name.size ? name : SPAN("[unknown]"));
+		return;
+	}
+	if (frame->kind == FRAME_INTERPRETED && span_drop_suffix(&name, SPAN(")"))) {
+		buffer_add(out, name);
+	} else {
+		buffer_add(out, name);
+		buffer_add(out, SPAN(" ("));
+		buffer_add(out, profile_string(profile, frame->file));
+	}
+	buffer_add_char(out, ':');
+	buffer_add_u64(out, frame->line);
+	buffer_add_char(out, ')');
+}
+
+struct span frame_annotation(enum frame_kind kind)
+{
+	switch (kind) {
+	case FRAME_KERNEL:
+		return SPAN("_[k]");
+	case FRAME_JIT:
+		return SPAN("_[j]");
+	case FRAME_INLINED:
+		return SPAN("_[i]");
+	default:
+		return SPAN("");
+	}
+}

@@ -1,0 +1,51 @@
+#include "render/formats.h"
+
+#include "render/folded.h"
+#include "render/pprof.h"
+
+static struct error *pprof_write(const struct render_job *job, FILE *out)
+{
+	SCOPED(buffer_deinit) struct buffer bytes = {0};
+
+	pprof_encode_gzipped(&job->profile, 1, &bytes);
+	fwrite(bytes.data, 1, bytes.size, out);
+	return NULL;
+}
+
+static const struct view_format formats[] = {
+	{"folded", ".folded", "text/plain; charset=utf-8", folded_write, ROOTS_AS_FRAMES, true},
+	{"svg", ".svg", "image/svg+xml", NULL, ROOTS_AS_FRAMES, true},
+	{"pprof", ".pb.gz", "application/octet-stream", pprof_write, ROOTS_AS_LABELS},
+	{0},
+};
+
+const struct view_format *view_formats(void)
+{
+	return formats;
+}
+
+const struct view_format *view_format_named(const char *name)
+{
+	for (const struct view_format *format = formats; format->name; format++)
+		if (!strcmp(format->name, name))
+			return format;
+	return NULL;
+}
+
+const struct view_format *view_format_of_path(const char *path)
+{
+	const struct view_format *best = NULL;
+
+	for (const struct view_format *format = formats; format->name; format++)
+		if (span_ends_with(span_of(path), span_of(format->ending)) &&
+		    (!best || strlen(format->ending) > strlen(best->ending)))
+			best = format;
+	return best;
+}
+
+struct error *view_format_check_diff(const struct view_format *format)
+{
+	if (format->shows_diffs)
+		return NULL;
+	return error_new("a diff cannot be written as %s; use svg, folded or top", format->name);
+}

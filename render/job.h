@@ -1,0 +1,51 @@
+/* What a writer is given: shaped profiles, and how to show them. */
+#pragma once
+
+#include "profile/diff.h"
+
+/* A number for which 0 is a value like any other. */
+struct optional_number {
+	bool given;
+	double value;
+};
+
+enum theme { THEME_AUTO, THEME_LIGHT, THEME_DARK };
+enum top_order { TOP_BY_SELF, TOP_BY_TOTAL };
+
+struct min_width {
+	bool given;
+	bool is_percent; /* of the total, rather than pixels */
+	double value;
+};
+
+/* All zeros gives the defaults. */
+struct drawing {
+	const char *title, *subtitle;
+	const char *count_name;
+	const char *font_type;
+	const char *colors; /* one of palette_names() */
+	unsigned width, row_height;
+	double font_size;
+	struct min_width min_width;
+	enum theme theme;
+	bool inverted;
+	bool negate;
+	bool no_script;
+	struct optional_number node_drop, edge_drop; /* percent */
+	struct optional_number top_rows;	     /* 0 for all */
+	enum top_order top_order;
+};
+
+struct render_job {
+	const struct profile *profile;
+	const struct profile *before; /* NULL unless this is a diff */
+	struct comparison comparison; /* for a diff */
+	struct drawing drawing;
+	uint64_t unfiltered_total; /* of `profile`, before any samples were left out */
+	bool lines;
+	bool annotate;
+	bool reversed; /* the stacks are leaf first */
+};
+
+/* Write errors are left in `out`. */
+typedef struct error *render_writer(const struct render_job *job, FILE *out);
