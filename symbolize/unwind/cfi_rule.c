@@ -164,7 +164,8 @@ struct unwind_rule cfi_rule_of_state(const struct cfi_state *state)
 		return rule_of_kind(RULE_UNUSABLE);
 	if (is_signal_frame(&rule, places[COLUMN_RETURN]))
 		return rule_of_kind(RULE_SIGNAL);
-	if (places[COLUMN_SP].kind != PLACE_UNCHANGED || !translate_return(places[COLUMN_RETURN], &rule) ||
+	if (places[COLUMN_SP].kind != PLACE_UNCHANGED ||
+	    !translate_return(places[COLUMN_RETURN], &rule) ||
 	    !translate_saved(places[COLUMN_BP], places[COLUMN_BX], &rule))
 		return rule_of_kind(RULE_UNUSABLE);
 	return rule;

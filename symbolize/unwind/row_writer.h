@@ -21,6 +21,11 @@ void row_writer_deinit(struct row_writer *writer);
 /* `rule` holds from `elf_vaddr` on, in place of whatever was written for those addresses. */
 void row_writer_add(struct row_writer *writer, uint64_t elf_vaddr, struct unwind_rule rule);
 
+static inline const struct unwind_rule *row_writer_last(const struct row_writer *writer)
+{
+	return &writer->table->rules.items[vec_last(&writer->table->rows).rule];
+}
+
 static inline struct unwind_rule rule_of_kind(enum rule_kind kind)
 {
 	return (struct unwind_rule){.kind = (uint8_t)kind};

@@ -114,8 +114,22 @@ static void write_function(struct builder *builder, const struct function *funct
 static void write_gap(struct builder *builder, const struct code_range *range, uint64_t start,
 		      uint64_t end)
 {
+	enum { FUNCTION_ALIGNMENT = 16 };
+
 	if (start >= end)
 		return;
+
+	/*
+	 * Padding, but for a rare stub too small to have a frame. Reading every such gap would
+	 * bring in all the code from disk. A task inside rt_sigreturn is just past its trampoline's
+	 * end.
+	 */
+	if (end - start < FUNCTION_ALIGNMENT && end % FUNCTION_ALIGNMENT == 0 &&
+	    start > range->elf_vaddr && !builder->lost_entries) {
+		if (row_writer_last(&builder->writer)->kind != RULE_SIGNAL)
+			row_writer_add(&builder->writer, start, rule_of_depth(0));
+		return;
+	}
 	if (builder->lost_entries) {
 		row_writer_add(&builder->writer, start, rule_of_kind(RULE_UNUSABLE));
 		return;
@@ -179,6 +193,7 @@ struct unwind_table *unwind_table_build(struct binary *binary)
 	write_rows(&builder);
 	row_writer_deinit(&builder.writer);
 	table->source = describe_source(&builder);
+	binary_release_pages(binary);
 	return table;
 }
 

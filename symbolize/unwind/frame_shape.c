@@ -1,0 +1,116 @@
+#include "symbolize/unwind/frame_shape.h"
+
+#include "symbolize/unwind/row_writer.h"
+
+enum { WORD = 8, MAX_DEPTH = 1 << 30, MAX_SAVE_DEPTH = INT16_MAX - WORD };
+
+static bool set_depth(struct frame_shape *shape, int64_t depth)
+{
+	if (depth < 0 || depth > MAX_DEPTH)
+		return false;
+	shape->depth = (int32_t)depth;
+	shape->flags &= ~(uint32_t)SHAPE_DEPTH_UNKNOWN;
+	if (depth < shape->bx_depth)
+		shape->bx_depth = 0;
+	if (depth < shape->bp_depth) {
+		shape->bp_depth = 0;
+		shape->flags &= ~(uint32_t)SHAPE_FRAMED;
+	}
+	return true;
+}
+
+static void forget_depth(struct frame_shape *shape)
+{
+	shape->depth = 0;
+	shape->flags |= SHAPE_DEPTH_UNKNOWN;
+}
+
+/* Under a frame pointer a callee may pop its arguments, so a depth that seems wrong is no fault. */
+static bool deepen(struct frame_shape *shape, int64_t bytes)
+{
+	if (shape->flags & SHAPE_FRAMED && shape->depth + bytes < shape->bp_depth)
+		forget_depth(shape);
+	return shape->flags & SHAPE_DEPTH_UNKNOWN || set_depth(shape, shape->depth + bytes);
+}
+
+static bool push(struct frame_shape *shape, int32_t pushed)
+{
+	int16_t *saved_at = pushed == REGISTER_BP ? &shape->bp_depth : &shape->bx_depth;
+
+	if (!deepen(shape, WORD))
+		return false;
+	if (pushed != X86_NO_REGISTER && !*saved_at && shape->depth <= MAX_SAVE_DEPTH)
+		*saved_at = (int16_t)shape->depth;
+	return true;
+}
+
+bool frame_shape_advance(struct frame_shape *shape, struct x86_instruction instruction)
+{
+	bool is_framed = shape->flags & SHAPE_FRAMED;
+
+	if (shape->flags & SHAPE_OUTERMOST)
+		return instruction.effect != X86_INVALID;
+
+	switch (instruction.effect) {
+	case X86_PUSH:
+		return push(shape, instruction.operand);
+	case X86_POP:
+		if (is_framed && instruction.operand == REGISTER_BP)
+			return set_depth(shape, shape->bp_depth - WORD);
+		return deepen(shape, -WORD);
+	case X86_ADD_SP:
+		return deepen(shape, -(int64_t)instruction.operand);
+	case X86_LEAVE:
+		return is_framed && set_depth(shape, shape->bp_depth - WORD);
+	case X86_SP_FROM_BP:
+		if (is_framed)
+			return set_depth(shape, shape->bp_depth - (int64_t)instruction.operand);
+		forget_depth(shape);
+		return true;
+	case X86_SET_SP:
+		forget_depth(shape);
+		return true;
+	case X86_BP_FROM_SP:
+		/* Deeper down, it is more likely a local that rbp points at. */
+		if (shape->depth == WORD && shape->bp_depth == WORD)
+			shape->flags |= SHAPE_FRAMED;
+		return true;
+	default:
+		return instruction.effect != X86_INVALID;
+	}
+}
+
+bool frame_shapes_agree(struct frame_shape a, struct frame_shape b)
+{
+	if ((a.flags | b.flags) & (SHAPE_OUTERMOST | SHAPE_SIGNAL | SHAPE_UNDECIDED))
+		return true;
+	if ((a.flags | b.flags) & SHAPE_FRAMED)
+		return a.flags & b.flags & SHAPE_FRAMED;
+	return (a.flags | b.flags) & SHAPE_DEPTH_UNKNOWN || a.depth == b.depth;
+}
+
+struct unwind_rule frame_shape_rule(struct frame_shape shape)
+{
+	struct unwind_rule rule = rule_of_depth(shape.depth);
+
+	if (shape.flags & SHAPE_OUTERMOST)
+		return rule_of_kind(RULE_OUTERMOST);
+	if (shape.flags & SHAPE_SIGNAL)
+		return rule_of_kind(RULE_SIGNAL);
+	if (shape.flags & SHAPE_FRAMED) {
+		rule = rule_of_depth(shape.bp_depth);
+		rule.cfa_register = REGISTER_BP;
+	} else if (shape.flags & SHAPE_DEPTH_UNKNOWN) {
+		return rule_of_kind(RULE_UNUSABLE);
+	}
+
+	if (shape.bp_depth) {
+		rule.flags |= RULE_SAVES_BP;
+		rule.bp_offset = (int16_t)(-WORD - shape.bp_depth);
+	}
+	if (shape.bx_depth) {
+		rule.flags |= RULE_SAVES_BX;
+		rule.bx_offset = (int16_t)(-WORD - shape.bx_depth);
+	}
+	return rule;
+}
