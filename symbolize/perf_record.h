@@ -18,6 +18,7 @@ struct perf_sample {
 	uint64_t ip;
 	uint64_t period;	    /* the attr's when the record has none */
 	struct span callchain;	    /* u64s, leaf first, with PERF_CONTEXT_* markers */
+	struct span branches;	    /* struct perf_branch_entry, latest first */
 	struct span user_registers; /* u64s, as the attr's sample_regs_user says */
 	uint64_t user_abi;	    /* PERF_SAMPLE_REGS_ABI_* */
 	struct span user_stack;	    /* the valid part of the copy, from the stack pointer up */
@@ -38,7 +39,13 @@ struct perf_record {
 		} comm;
 		struct {
 			uint32_t parent_pid, parent_tid;
-		} task;	       /* FORK and EXIT */
+		} task; /* FORK and EXIT */
+		struct {
+			uint64_t address;
+			uint32_t size;
+			struct span name;
+			bool is_removal;
+		} ksymbol;
 		uint64_t lost; /* LOST and LOST_SAMPLES */
 	};
 };
@@ -46,6 +53,12 @@ struct perf_record {
 /* Decodes one whole record, header included. Of a type that we don't use, only type and time. */
 struct error *perf_record_decode(const struct perf_event_attr *attr, struct span bytes,
 				 struct perf_record *ret);
+
+/*
+ * The id of the event that wrote a record, or 0. The events of one recording agree on where it is,
+ * so `attr` may be that of any.
+ */
+uint64_t perf_record_event_id(const struct perf_event_attr *attr, struct span bytes);
 
 /* The sample_regs_user that a walk needs. */
 uint64_t perf_unwind_register_mask(void);

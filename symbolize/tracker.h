@@ -35,6 +35,7 @@ struct mapping {
 typedef VEC(struct mapping) mapping_vec;
 
 struct tracker;
+struct kernel_names;
 
 struct tracker *tracker_new(struct tracker_options options);
 void tracker_free(struct tracker *tracker);
@@ -46,8 +47,17 @@ DEFINE_AUTO(struct tracker, tracker_free)
  */
 void tracker_open_early(struct tracker *tracker, const struct perf_record *record);
 
-/* Takes MMAP, COMM, FORK and EXIT records in order of time, and ignores the rest. */
+/* Takes MMAP, COMM, FORK, EXIT and KSYMBOL records in order of time, and ignores the rest. */
 void tracker_apply(struct tracker *tracker, const struct perf_record *record);
+
+/*
+ * Not live: the build id that a recording gives for a path, "[vdso]" and "[kernel.kallsyms]"
+ * included. It may come at any time before frames are named.
+ */
+void tracker_expect_build_id(struct tracker *tracker, struct span path, struct span build_id);
+
+/* Not live: `uname -r` of the recording machine. It stands in for a missing kernel build id. */
+void tracker_expect_kernel_release(struct tracker *tracker, struct span release);
 
 /* Live: records were lost, so what is known of every process must be checked against /proc. */
 void tracker_distrust(struct tracker *tracker);
@@ -60,6 +70,8 @@ struct space *tracker_space_at(struct tracker *tracker, pid_t pid, uint64_t time
 
 /* Drops spaces that ended and mappings that were replaced before `time_ns`, and trims caches. */
 void tracker_forget(struct tracker *tracker, uint64_t time_ns);
+
+struct kernel_names *tracker_kernel_names(struct tracker *tracker);
 
 /* No two spaces of one run have the same. */
 uint64_t space_serial(const struct space *space);
