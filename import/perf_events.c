@@ -4,11 +4,7 @@
 #include "base/log.h"
 #include "base/quantity.h"
 
-enum {
-	DEFAULT_MAX_STACK = 127, /* kernel.perf_event_max_stack */
-	CUT_PERCENT_TO_WARN = 1,
-	MAX_LISTED_EVENTS = 12,
-};
+enum { MAX_LISTED_EVENTS = 12 };
 
 struct tally {
 	stack_id stack;
@@ -21,8 +17,7 @@ struct event {
 	VEC(struct tally) tallies;
 	struct idmap tally_numbers; /* by labels and stack: the number plus one */
 	uint64_t samples, least_period, greatest_period;
-	uint64_t chained_samples, cut_samples;
-	size_t greatest_depth;
+	bool has_callchains;
 	uint32_t choice; /* the number of the choice that it is part of */
 };
 
@@ -87,14 +82,11 @@ void perf_events_rename(struct perf_events *events, uint32_t event, struct span 
 static void add_numbers(struct event *sum, const struct event *part)
 {
 	sum->samples += part->samples;
-	sum->chained_samples += part->chained_samples;
-	sum->cut_samples += part->cut_samples;
+	sum->has_callchains |= part->has_callchains;
 	if (part->least_period < sum->least_period)
 		sum->least_period = part->least_period;
 	if (part->greatest_period > sum->greatest_period)
 		sum->greatest_period = part->greatest_period;
-	if (part->greatest_depth > sum->greatest_depth)
-		sum->greatest_depth = part->greatest_depth;
 }
 
 void perf_events_count(struct perf_events *events, const struct perf_event_sample *sample)
@@ -116,9 +108,7 @@ void perf_events_count(struct perf_events *events, const struct perf_event_sampl
 				   .samples = 1,
 				   .least_period = sample->period,
 				   .greatest_period = sample->period,
-				   .chained_samples = sample->recorded_depth > 0,
-				   .cut_samples = sample->recorded_depth == DEFAULT_MAX_STACK,
-				   .greatest_depth = sample->recorded_depth,
+				   .has_callchains = sample->has_callchain,
 			   });
 }
 
@@ -241,21 +231,6 @@ static bool set_metric(const struct choice *choice, const struct import_job *job
 	return false;
 }
 
-static void warn_of_chains(const struct event *sum, const char *file)
-{
-	if (!sum->chained_samples)
-		log_warning("%s: it has no call chains, so only the running functions show; record "
-			    "with perf record -g",
-			    file);
-	if (sum->greatest_depth == DEFAULT_MAX_STACK &&
-	    sum->cut_samples * 100 >= sum->samples * CUT_PERCENT_TO_WARN)
-		log_warning(
-			"%s: the recorder cut %s of %s stacks at %d frames; --root-at FUNCTION "
-			"merges them from the middle out, and flameagent run records them whole",
-			file, format_count(sum->cut_samples).text, format_count(sum->samples).text,
-			DEFAULT_MAX_STACK);
-}
-
 struct error *perf_events_finish(struct perf_events *events, const struct import_job *job,
 				 struct profile *profile)
 {
@@ -274,7 +249,10 @@ struct error *perf_events_finish(struct perf_events *events, const struct import
 	if (others[0] && !wanted)
 		log_warning("%s: showing %s, and leaving out %s; -e NAME chooses another",
 			    job->name, chosen->name, others);
-	warn_of_chains(&chosen->sum, job->name);
+	if (!chosen->sum.has_callchains)
+		log_warning(
+			"%s: it has no call chains, so only the running functions show; record with perf record -g",
+			job->name);
 
 	bool by_period = set_metric(chosen, job, profile);
 	vec_foreach (event, &events->all) {

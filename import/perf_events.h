@@ -10,8 +10,8 @@ struct perf_event_sample {
 	uint32_t event;
 	stack_id stack; /* of the profile that perf_events_finish() will get, like the labels */
 	labels_id labels;
-	uint64_t period;       /* 0 when the input gives none */
-	size_t recorded_depth; /* addresses in the recorded call chain; 0 if it had none */
+	uint64_t period;    /* 0 when the input gives none */
+	bool has_callchain; /* else the stack is just the sampled address */
 };
 
 struct perf_events;
@@ -32,8 +32,8 @@ void perf_events_count(struct perf_events *events, const struct perf_event_sampl
 
 /*
  * Chooses the event and the weight by the job's options, adds that event's samples to `profile`,
- * and sets its metric. Warns of events left out, of missing call chains and of chains that the
- * recorder cut. Fails if the event that was asked for has no samples.
+ * and sets its metric. Warns of events left out and of missing call chains. Fails if the event
+ * that was asked for has no samples.
  */
 struct error *perf_events_finish(struct perf_events *events, const struct import_job *job,
 				 struct profile *profile);

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <sys/utsname.h>
 
+#include "base/bisect.h"
 #include "base/buffer.h"
 #include "base/log.h"
 #include "symbolize/kallsyms.h"
@@ -212,15 +213,9 @@ void kernel_names_refresh(struct kernel_names *names)
 
 static const struct range *range_at(const struct kernel_names *names, uint64_t address)
 {
-	size_t after = 0;
+	const struct range *range = vec_floor(&names->ranges, start, address);
 
-	for (size_t step = MAX_RANGES; step; step /= 2)
-		if (after + step <= names->ranges.count &&
-		    names->ranges.items[after + step - 1].start <= address)
-			after += step;
-	return after && address < names->ranges.items[after - 1].end
-		       ? &names->ranges.items[after - 1]
-		       : NULL;
+	return range && address < range->end ? range : NULL;
 }
 
 struct named_frame kernel_names_lookup(struct kernel_names *names, uint64_t address)

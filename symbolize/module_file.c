@@ -200,6 +200,10 @@ struct error *recorded_file_open(const struct recorded_file *file, int symfs_fd,
 	const struct build_id *id = &file->build_id;
 
 	*ret = NULL;
+	if (options->symfs && symfs_fd < 0)
+		return error_new("%s: --symfs %s is not a folder that we can open", file->path,
+				 options->symfs);
+
 	AUTO(error_free)
 	struct error *err = open_candidate(&search, target_root_open(symfs_fd, file->path), ret);
 	if (!err || !id->size)

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "base/bisect.h"
 #include "base/log.h"
 #include "symbolize/module.h"
 #include "symbolize/process.h"
@@ -105,17 +106,7 @@ static timed_mapping_vec *mappings_to_change(struct space *space, uint64_t time_
 /* The index of the first mapping that ends above `address`. */
 static size_t first_ending_above(const timed_mapping_vec *mappings, uint64_t address)
 {
-	size_t low = 0, high = mappings->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (mappings->items[middle].mapping.end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return UPPER_BOUND(mappings->items, mappings->count, mapping.end, address);
 }
 
 /* What lies from `start` to `end` of a mapping, with a reference of its own. */
