@@ -1,0 +1,59 @@
+/*
+ * V8's call tree in JSON, as .cpuprofile, .heapprofile and traces hold it. Nodes may be nested or
+ * flat, linked from either end, and in any order, so they are collected first and joined last.
+ */
+#pragma once
+
+#include "base/json.h"
+#include "import/text_reader.h"
+
+/* A text reader whose input is JSON. */
+struct v8_reader {
+	struct text_reader text;
+	struct json json;
+};
+
+struct v8_node {
+	int64_t id, parent_id;
+	uint64_t self;	 /* hitCount, or selfSize */
+	uint32_t parent; /* its place in the nodes, plus one; 0 when not known */
+	string_id function, url;
+	uint32_t line, column; /* from 1; 0 when not known */
+	bool has_id, has_parent_id;
+};
+
+struct v8_link {
+	int64_t child_id;
+	uint32_t parent;
+};
+
+/* All zeros is an empty one. */
+struct v8_tree {
+	VEC(struct v8_node) nodes;
+	VEC(struct v8_link) links;
+	struct idmap samples; /* by node id */
+	uint64_t sample_count, self_total;
+	bool holds_bytes;
+};
+
+void v8_reader_init(struct v8_reader *reader, const struct import_job *job);
+void v8_reader_deinit(struct v8_reader *reader);
+
+/* Hands over the profile or the failure, and warns of what was cut or left out. */
+struct error *v8_reader_finish(struct v8_reader *reader, struct profile **ret);
+
+/* Whether `head` starts a JSON object that has one of `keys`, which end with NULL. */
+bool json_head_has_key(struct span head, const char *const *keys);
+
+/* Reads the value of `key` if it is "head", "nodes" or "samples"; else leaves it and gives false. */
+bool v8_tree_read_member(struct v8_tree *tree, struct v8_reader *reader, struct span key);
+
+void v8_tree_append(struct v8_tree *tree, const struct v8_tree *more);
+
+/* Fails the reading if the tree has outgrown our limit. */
+void v8_tree_check_size(const struct v8_tree *tree, struct json *json);
+
+/* Adds the tree's stacks to the reader's profile. */
+void v8_tree_add_to_profile(struct v8_tree *tree, struct v8_reader *reader, labels_id labels);
+
+void v8_tree_deinit(struct v8_tree *tree);
