@@ -35,6 +35,8 @@ struct layer {
 struct stream {
 	struct layer layers[MAX_LAYERS];
 	struct layer *top; /* NULL until first use */
+	stream_source *source;
+	void *context;
 	int fd;
 	uint64_t file_size; /* 0 unless it is a regular file, read from its start */
 	size_t bom_size;
@@ -49,13 +51,36 @@ struct stream {
 	bool shows_progress;
 };
 
-struct stream *stream_from_fd(int fd, struct stream_options options)
+struct stream *stream_from_source(stream_source *source, void *context)
 {
 	struct stream *in = xcalloc(1, sizeof(*in));
+
+	in->source = source;
+	in->context = context;
+	in->layers[0].window = SPAN("");
+	return in;
+}
+
+static ssize_t read_fd(void *context, char *to, size_t size)
+{
+	const int *fd = context;
+
+	for (;;) {
+		ssize_t got = read(*fd, to, size);
+
+		if (got >= 0 || (errno != EAGAIN && errno != EINTR))
+			return got;
+		poll(&(struct pollfd){.fd = *fd, .events = POLLIN}, 1, -1);
+	}
+}
+
+struct stream *stream_from_fd(int fd, struct stream_options options)
+{
+	struct stream *in = stream_from_source(read_fd, NULL);
 	struct stat status;
 
 	in->fd = fd;
-	in->layers[0].window = SPAN("");
+	in->context = &in->fd;
 	if (!fstat(fd, &status) && S_ISREG(status.st_mode) && !lseek(fd, 0, SEEK_CUR))
 		in->file_size = (uint64_t)status.st_size;
 	in->progress_label = options.progress_label;
@@ -67,7 +92,6 @@ struct stream *stream_from_memory(struct span bytes)
 {
 	struct stream *in = xcalloc(1, sizeof(*in));
 
-	in->fd = -1;
 	in->layers[0] = (struct layer){
 		.window = bytes.size ? bytes : SPAN(""),
 		.produced = bytes.size,
@@ -120,20 +144,13 @@ static void show_progress(struct stream *in)
 /* Appends one piece of the file to the first layer. False at the end. */
 static bool read_piece(struct stream *in, struct buffer *out)
 {
-	for (;;) {
-		ssize_t size = read(in->fd, buffer_reserve(out, READ_SIZE), READ_SIZE);
+	ssize_t size = in->source(in->context, buffer_reserve(out, READ_SIZE), READ_SIZE);
 
-		if (size >= 0) {
-			out->size += (size_t)size;
-			return size > 0;
-		}
-		if (errno == EAGAIN) {
-			poll(&(struct pollfd){.fd = in->fd, .events = POLLIN}, 1, -1);
-		} else if (errno != EINTR) {
-			fail(in, error_system(errno, "cannot read"));
-			return false;
-		}
-	}
+	if (size < 0)
+		fail(in, error_system(errno, "cannot read"));
+	else
+		out->size += (size_t)size;
+	return size > 0;
 }
 
 static void check_expansion(struct stream *in, const struct layer *layer)

@@ -28,6 +28,11 @@ struct stream;
 /* Reads from `fd`, which stays the caller's. */
 struct stream *stream_from_fd(int fd, struct stream_options options);
 
+/* Gives how many bytes it put in `to`: 0 at the end, or -1 on failure, with errno set. */
+typedef ssize_t stream_source(void *context, char *to, size_t size);
+
+struct stream *stream_from_source(stream_source *source, void *context);
+
 /* Reads from memory, which must outlive the stream. */
 struct stream *stream_from_memory(struct span bytes);
 
