@@ -1,0 +1,212 @@
+#include "agent/runtimes/launch.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+
+#include "agent/runtimes/litter.h"
+#include "base/buffer.h"
+#include "base/invoker.h"
+
+#define JVM_MAP_FLAG "DumpPerfMapAtExit"
+
+enum { MAX_RELEASE_SIZE = 64 * 1024, FIRST_JDK_WITH_MAPS = 16 };
+
+/* A JVM that does not know a flag refuses to start, so where its age is unknown the first goes too.
+ */
+static const char *const jvm_flags[] = {
+	"-XX:+IgnoreUnrecognizedVMOptions",
+	"-XX:+PreserveFramePointer",
+	"-XX:+UnlockDiagnosticVMOptions",
+	"-XX:+" JVM_MAP_FLAG,
+};
+
+bool is_node_file(struct span name)
+{
+	if (span_starts_with(name, SPAN("libnode.so")) || span_equal(name, SPAN("electron")))
+		return true;
+	return span_drop_prefix(&name, SPAN("node")) &&
+	       (!name.size || span_equal(name, SPAN("js")) || isdigit((unsigned char)name.data[0]));
+}
+
+bool node_options_want_map(struct span options)
+{
+	return span_contains(options, SPAN(NODE_MAP_FLAG)) ||
+	       span_contains(options, SPAN("--perf_basic_prof"));
+}
+
+bool node_options_want_log(struct span options)
+{
+	static const char *const starts[] = {"--prof", "--log", "--perf"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
+		if (span_contains(options, span_of(starts[i])))
+			return true;
+	}
+	return false;
+}
+
+static const char *keep(struct launch *launch, char *text)
+{
+	vec_push(&launch->strings, text);
+	return text;
+}
+
+static void set_variable(struct launch *launch, const char *name, const char *value)
+{
+	const char *entry = keep(launch, xasprintf("%s=%s", name, value));
+
+	vec_foreach (each, &launch->environment) {
+		if (!strncmp(*each, entry, strlen(name) + 1)) {
+			*each = entry;
+			return;
+		}
+	}
+	vec_push(&launch->environment, entry);
+}
+
+/* Ours go first, so that the user's own have the last word. */
+static void add_options(struct launch *launch, const char *name, const char *options)
+{
+	const char *own = getenv(name);
+	AUTO(free) char *value = own && *own ? xasprintf("%s %s", options, own) : xstrdup(options);
+
+	set_variable(launch, name, value);
+}
+
+static void make_folder(struct launch *launch)
+{
+	const char *parent = getenv("TMPDIR");
+	AUTO(free)
+	char *path =
+		xasprintf("%s/flameagent-XXXXXX", parent && parent[0] == '/' ? parent : "/tmp");
+
+	if (!mkdtemp(path))
+		return;
+
+	AUTO(close) int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	invoker_give(fd);
+	launch->folder = TAKE(path);
+}
+
+/*
+ * NODE_OPTIONS reaches every node below a wrapper, and leaves process.execArgv alone. But it cannot
+ * move the log that V8 then opens in the current folder, and if V8 cannot create that, it logs to
+ * standard output.
+ */
+static void prepare_node(struct launch *launch, struct span program)
+{
+	if (faccessat(AT_FDCWD, ".", W_OK, AT_EACCESS) == 0) {
+		add_options(launch, "NODE_OPTIONS", NODE_FLAGS);
+	} else if (is_node_file(program) && launch->folder && !launch->user_wants_node_log) {
+		launch->has_node_arguments = true;
+		vec_push(&launch->argv, NODE_MAP_FLAG);
+		vec_push(&launch->argv, "--interpreted-frames-native-stack");
+		vec_push(&launch->argv, "--no-logfile-per-isolate");
+		vec_push(&launch->argv,
+			 keep(launch, xasprintf("--logfile=%s/v8.log", launch->folder)));
+	}
+}
+
+/* Where exec would find `program`, with links resolved; or NULL. */
+static char *find_program(const char *program)
+{
+	if (strchr(program, '/'))
+		return realpath(program, NULL);
+	for (struct span rest = span_of(getenv("PATH")); rest.size;) {
+		struct span folder = span_cut(&rest, ':');
+		AUTO(free) char *path = xasprintf("%.*s/%s", SPAN_ARG(folder), program);
+
+		if (access(path, X_OK) == 0)
+			return realpath(path, NULL);
+	}
+	return NULL;
+}
+
+/* By the file `release` beside the JDK's bin/. */
+static bool is_recent_java(const char *program)
+{
+	static const char key[] = "JAVA_VERSION=\"";
+	AUTO(free) char *path = find_program(program);
+	struct span home = span_of(path);
+	SCOPED(buffer_deinit) struct buffer release = {0};
+
+	if (!span_drop_suffix(&home, SPAN("/bin/java")))
+		return false;
+
+	AUTO(free) char *release_path = xasprintf("%.*s/release", SPAN_ARG(home));
+
+	error_free(buffer_read_file(&release, release_path, MAX_RELEASE_SIZE));
+
+	const char *version = strstr(buffer_text(&release), key);
+
+	return version && strtol(version + strlen(key), NULL, 10) >= FIRST_JDK_WITH_MAPS;
+}
+
+/* JAVA_TOOL_OPTIONS reaches a JVM below any wrapper, but the JVM announces it on standard error. */
+static void prepare_jvm(struct launch *launch, const char *program)
+{
+	SCOPED(buffer_deinit) struct buffer options = {0};
+
+	if (span_equal(span_basename(span_of(program)), SPAN("java"))) {
+		for (size_t i = is_recent_java(program); i < ARRAY_SIZE(jvm_flags); i++)
+			vec_push(&launch->argv, jvm_flags[i]);
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(jvm_flags); i++)
+		buffer_printf(&options, "%s%s", i ? " " : "", jvm_flags[i]);
+	add_options(launch, "JAVA_TOOL_OPTIONS", buffer_text(&options));
+}
+
+static void prepare_julia(struct launch *launch)
+{
+	if (getenv("ENABLE_JITPROFILING") || !launch->folder)
+		return;
+	set_variable(launch, "ENABLE_JITPROFILING", "1");
+	set_variable(launch, "JITDUMPDIR", launch->folder);
+}
+
+static void find_users_flags(struct launch *launch, const char *const *argv)
+{
+	static const char *const variables[] = {"NODE_OPTIONS", "JAVA_TOOL_OPTIONS",
+						"JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"};
+	SCOPED(buffer_deinit) struct buffer options = {0};
+
+	for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
+		buffer_printf(&options, "%s ", span_of(getenv(variables[i])).data);
+	for (; *argv; argv++)
+		buffer_printf(&options, "%s ", *argv);
+	launch->user_wants_node_map = node_options_want_map(buffer_span(&options));
+	launch->user_wants_node_log = node_options_want_log(buffer_span(&options));
+	launch->user_wants_jvm_map = strstr(buffer_text(&options), "+" JVM_MAP_FLAG);
+}
+
+void launch_init(struct launch *launch, const char *const *argv)
+{
+	*launch = (struct launch){0};
+	for (char **entry = environ; *entry; entry++)
+		vec_push(&launch->environment, *entry);
+	find_users_flags(launch, argv);
+	make_folder(launch);
+
+	vec_push(&launch->argv, argv[0]);
+	prepare_node(launch, span_basename(span_of(argv[0])));
+	prepare_jvm(launch, argv[0]);
+	prepare_julia(launch);
+	for (argv++; *argv; argv++)
+		vec_push(&launch->argv, *argv);
+	vec_push(&launch->argv, NULL);
+	vec_push(&launch->environment, NULL);
+}
+
+void launch_deinit(struct launch *launch)
+{
+	if (launch->folder)
+		litter_remove_folder(launch->folder);
+	free(launch->folder);
+	vec_foreach (text, &launch->strings)
+		free(*text);
+	vec_deinit(&launch->strings);
+	vec_deinit(&launch->argv);
+	vec_deinit(&launch->environment);
+}
