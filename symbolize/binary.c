@@ -93,6 +93,11 @@ struct Elf *binary_elf(struct binary *binary)
 	return binary->file->elf;
 }
 
+const struct elf_file *binary_file(const struct binary *binary)
+{
+	return binary->file;
+}
+
 bool binary_vaddr_of_offset(const struct binary *binary, uint64_t file_offset, uint64_t *ret_vaddr)
 {
 	const GElf_Phdr *found = NULL;

@@ -24,6 +24,7 @@ struct binary_symbol {
 
 struct binary;
 struct Elf;
+struct elf_file;
 
 /* `options` must outlive the binary. */
 struct error *binary_open(struct binary_source source, const struct naming_options *options,
@@ -45,6 +46,7 @@ uint64_t binary_serial(const struct binary *binary);
 
 /* The binary itself, never its debug file. */
 struct Elf *binary_elf(struct binary *binary);
+const struct elf_file *binary_file(const struct binary *binary);
 
 /* Through the executable PT_LOAD that holds `file_offset`. */
 bool binary_vaddr_of_offset(const struct binary *binary, uint64_t file_offset, uint64_t *ret_vaddr);

@@ -1,6 +1,7 @@
 /* Files that exist only because of us, to be removed once their names have been read. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/vec.h"
