@@ -1,6 +1,7 @@
 #include "agent/push/shorten.h"
 
 #include "profile/copier.h"
+#include "profile/reshape.h"
 
 /* Of the frames that stay, one in this many is from the root's end. */
 enum { ROOT_SHARE = 5 };
@@ -62,6 +63,8 @@ struct profile *profile_shortened(const struct profile *profile, uint32_t depth)
 	AUTO(profile_free) struct profile *deep = profile_new_like(profile);
 
 	separate(profile, depth, shortened, deep);
-	add_elided(shortened, deep, depth);
+
+	AUTO(profile_free) struct profile *folded = profile_without_recursion(deep, false);
+	add_elided(shortened, folded, depth);
 	return shortened;
 }

@@ -1,0 +1,70 @@
+#include "agent/gather/run_folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/atomic_file.h"
+#include "base/invoker.h"
+#include "base/span.h"
+
+static bool make_folder(const char *path)
+{
+	if (mkdir(path, 0777) < 0)
+		return false;
+
+	AUTO(close) int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	invoker_give(fd);
+	return true;
+}
+
+/* `prefix` ends in a slash, or is empty. */
+static struct error *make_parents(const char *prefix)
+{
+	for (const char *slash = prefix; *slash && (slash = strchr(slash + 1, '/'));) {
+		AUTO(free) char *path = xasprintf("%.*s", (int)(slash - prefix), prefix);
+
+		if (access(path, F_OK) < 0 && !make_folder(path) && errno != EEXIST)
+			return error_system(errno, "cannot make %s", path);
+	}
+	return NULL;
+}
+
+struct error *run_folder_make(const char *parent, char **ret_path)
+{
+	struct span given = span_of(parent);
+	bool needs_slash = given.size && !span_ends_with(given, SPAN("/"));
+	AUTO(free) char *prefix = xasprintf("%s%s", given.data, needs_slash ? "/" : "");
+	struct error *err = make_parents(prefix);
+	if (err)
+		return err;
+
+	char name[sizeof("gather-YYYYMMDD-HHMMSS")] = "";
+	time_t now = time(NULL);
+	strftime(name, sizeof(name), "gather-%Y%m%d-%H%M%S", localtime_r(&now, &(struct tm){0}));
+	for (unsigned number = 1;; number++) {
+		AUTO(free)
+		char *path = number == 1 ? xasprintf("%s%s", prefix, name)
+					 : xasprintf("%s%s-%u", prefix, name, number);
+
+		if (make_folder(path)) {
+			*ret_path = TAKE(path);
+			return NULL;
+		}
+		if (errno != EEXIST)
+			return error_advise(error_system(errno, "cannot make %s", path),
+					    "choose another folder with --out");
+	}
+}
+
+struct error *run_folder_open_spool(const char *folder, int *ret_fd)
+{
+	AUTO(free) char *path = xasprintf("%s/" ATOMIC_FILE_PREFIX "XXXXXX", folder);
+
+	*ret_fd = mkostemp(path, O_CLOEXEC);
+	if (*ret_fd < 0)
+		return error_system(errno, "cannot write in %s", folder);
+	unlink(path);
+	return NULL;
+}
