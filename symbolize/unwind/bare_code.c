@@ -22,6 +22,7 @@ enum {
 	STEPS_PER_BYTE = 2,
 	SPARE_STEPS = 64,
 
+	MAX_PADDING = 64,
 	PLT_ENTRY_SIZE = 16,
 };
 
@@ -35,6 +36,7 @@ enum {
 struct path {
 	uint32_t at;
 	struct frame_shape shape;
+	uint32_t aligned_return; /* where the path's last call returned, if the stack was aligned */
 };
 
 struct extent {
@@ -169,7 +171,7 @@ static enum verdict add_jump(struct reading *reading, struct path from, int64_t 
 	if (!holds(reading, target))
 		return VERDICT_SOUND;
 
-	struct path path = {(uint32_t)target, from.shape};
+	struct path path = {(uint32_t)target, from.shape, from.aligned_return};
 	if (note_at(reading, path.at))
 		return check_meeting(reading, path, from.at);
 	if (!(reading->notes[path.at] & NOTE_FUNCTION))
@@ -177,10 +179,33 @@ static enum verdict add_jump(struct reading *reading, struct path from, int64_t 
 	return VERDICT_SOUND;
 }
 
+/*
+ * A function keeps the stack aligned at all its calls, or at none. So a call that is 8 bytes off
+ * is in the next function, and the call before it did not return.
+ */
+static enum verdict add_call(struct reading *reading, struct path path, uint32_t return_at)
+{
+	bool is_aligned = !path.shape.flags && path.shape.depth % 16 == 8;
+
+	if (path.aligned_return && !path.shape.flags && !is_aligned) {
+		reading->notes[path.aligned_return] |= NOTE_FUNCTION;
+		return VERDICT_TRY_AGAIN;
+	}
+	if (path.shape.flags & SHAPE_FRAMED)
+		reading->framed_calls++;
+	else
+		reading->unframed_calls++;
+	vec_push(&reading->after_calls,
+		 (struct path){return_at, path.shape, is_aligned ? return_at : 0});
+	return VERDICT_SOUND;
+}
+
 /* Where the code after a call really starts, or 0 if there is none or it is another function. */
 static uint32_t resume_after_call(const struct reading *reading, uint32_t at)
 {
-	while (at < reading->code.size && !(reading->notes[at] & NOTE_FUNCTION)) {
+	size_t end = MIN(reading->code.size, at + (size_t)MAX_PADDING);
+
+	while (at < end && !(reading->notes[at] & NOTE_FUNCTION)) {
 		struct x86_instruction next = decode_at(reading, at);
 
 		if (next.effect != X86_PADDING)
@@ -232,12 +257,9 @@ static enum verdict follow(struct reading *reading, struct path path)
 		case X86_CALL:
 			if (holds(reading, target))
 				reading->notes[target] |= NOTE_FUNCTION;
-			/* fall through */
+			return add_call(reading, path, next);
 		case X86_INDIRECT_CALL:
-			*(path.shape.flags & SHAPE_FRAMED ? &reading->framed_calls
-							  : &reading->unframed_calls) += 1;
-			vec_push(&reading->after_calls, (struct path){next, path.shape});
-			return VERDICT_SOUND;
+			return add_call(reading, path, next);
 		case X86_BRANCH:
 			verdict = add_jump(reading, path, target);
 			break;

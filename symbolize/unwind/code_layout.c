@@ -1,21 +1,9 @@
 #include "symbolize/unwind/code_layout.h"
 
-#include <gelf.h>
-
+#include "symbolize/elf_file.h"
 #include "symbolize/unwind/row_writer.h"
 
 enum { EH_FRAME_HDR_VERSION = 1 };
-
-/* Empty if the file is too short. */
-static struct span file_bytes(Elf *elf, uint64_t offset, uint64_t size)
-{
-	struct span file = {0};
-
-	file.data = elf_rawfile(elf, &file.size);
-	if (!file.data || offset > file.size || size > file.size - offset)
-		return SPAN("");
-	return span_slice(file, offset, offset + size);
-}
 
 static void add_code(struct code_layout *layout, struct code_range range)
 {
@@ -23,49 +11,27 @@ static void add_code(struct code_layout *layout, struct code_range range)
 		vec_push(&layout->code, range);
 }
 
-static void read_sections(struct code_layout *layout, Elf *elf)
+static void find_code(struct code_layout *layout, const struct elf_file *file)
 {
-	size_t names_index;
-	GElf_Shdr header;
-
-	if (elf_getshdrstrndx(elf, &names_index))
+	vec_foreach (section, &file->sections)
+		if (section->header.sh_flags & SHF_EXECINSTR)
+			add_code(layout,
+				 (struct code_range){section->header.sh_addr, section->bytes,
+						     strcmp(section->name, ".plt") == 0});
+	if (layout->code.count)
 		return;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
-			continue;
-
-		struct span name = span_of(elf_strptr(elf, names_index, header.sh_name));
-		struct span bytes = file_bytes(elf, header.sh_offset, header.sh_size);
-		bool is_plt = span_equal(name, SPAN(".plt"));
-		if (header.sh_flags & SHF_EXECINSTR)
-			add_code(layout, (struct code_range){header.sh_addr, bytes, is_plt});
-		else if (span_equal(name, SPAN(".eh_frame")))
-			layout->eh_frame = (struct cfi_section){bytes, header.sh_addr};
-		else if (span_ends_with(name, SPAN("debug_frame")))
-			layout->has_own_debug_frame = true;
-	}
+	vec_foreach (segment, &file->segments)
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+			add_code(layout,
+				 (struct code_range){segment->p_vaddr,
+						     elf_file_bytes_at(file, segment->p_vaddr)});
 }
 
-/* From `elf_vaddr` to the end of its segment. */
-static struct span loaded_bytes(Elf *elf, uint64_t elf_vaddr)
+static struct cfi_section follow_eh_frame_hdr(const struct elf_file *file, uint64_t hdr_vaddr)
 {
-	GElf_Phdr header;
+	struct cursor in = cursor_over(elf_file_bytes_at(file, hdr_vaddr));
 
-	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
-		uint64_t skipped = elf_vaddr - header.p_vaddr;
-
-		if (header.p_type == PT_LOAD && skipped < header.p_filesz)
-			return file_bytes(elf, header.p_offset + skipped,
-					  header.p_filesz - skipped);
-	}
-	return SPAN("");
-}
-
-static struct cfi_section follow_eh_frame_hdr(Elf *elf, const GElf_Phdr *header)
-{
-	struct cursor in = cursor_over(file_bytes(elf, header->p_offset, header->p_filesz));
-
-	in.origin = header->p_vaddr;
+	in.origin = hdr_vaddr;
 
 	uint8_t version = cursor_u8(&in);
 	uint8_t encoding = cursor_u8(&in);
@@ -74,25 +40,20 @@ static struct cfi_section follow_eh_frame_hdr(Elf *elf, const GElf_Phdr *header)
 	uint64_t elf_vaddr = cfi_read_pointer(&in, encoding);
 	if (in.failed || version != EH_FRAME_HDR_VERSION)
 		return (struct cfi_section){0};
-	return (struct cfi_section){loaded_bytes(elf, elf_vaddr), elf_vaddr, .is_open_ended = true};
+	return (struct cfi_section){elf_file_bytes_at(file, elf_vaddr), elf_vaddr,
+				    .is_open_ended = true};
 }
 
-/* Finds what the section headers did not tell. */
-static void read_segments(struct code_layout *layout, Elf *elf)
+static struct cfi_section find_eh_frame(const struct elf_file *file)
 {
-	bool needs_code = !layout->code.count, needs_eh_frame = !layout->eh_frame.bytes.size;
-	GElf_Phdr header;
+	const struct elf_section *section = elf_file_section(file, ".eh_frame");
 
-	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
-		if (needs_code && header.p_type == PT_LOAD && header.p_flags & PF_X) {
-			struct span bytes = file_bytes(elf, header.p_offset, header.p_filesz);
-
-			add_code(layout, (struct code_range){header.p_vaddr, bytes});
-		} else if (needs_eh_frame && header.p_type == PT_GNU_EH_FRAME) {
-			layout->eh_frame = follow_eh_frame_hdr(elf, &header);
-			needs_eh_frame = false;
-		}
-	}
+	if (section)
+		return (struct cfi_section){section->bytes, section->header.sh_addr};
+	vec_foreach (segment, &file->segments)
+		if (segment->p_type == PT_GNU_EH_FRAME)
+			return follow_eh_frame_hdr(file, segment->p_vaddr);
+	return (struct cfi_section){0};
 }
 
 static int compare_ranges(const void *left, const void *right)
@@ -103,12 +64,11 @@ static int compare_ranges(const void *left, const void *right)
 }
 
 /* Only a damaged file has ranges that overlap, or more code than bytes. */
-static void keep_sound_ranges(struct code_layout *layout, Elf *elf)
+static void keep_sound_ranges(struct code_layout *layout, size_t file_size)
 {
-	size_t kept = 0, bytes_left = 0;
+	size_t kept = 0, bytes_left = file_size;
 	uint64_t end = 0;
 
-	elf_rawfile(elf, &bytes_left);
 	vec_sort(&layout->code, compare_ranges);
 	vec_foreach (range, &layout->code) {
 		if (range->elf_vaddr < end || range->bytes.size > bytes_left ||
@@ -121,19 +81,15 @@ static void keep_sound_ranges(struct code_layout *layout, Elf *elf)
 	layout->code.count = kept;
 }
 
-void code_layout_init(struct code_layout *layout, struct binary *binary)
+void code_layout_init(struct code_layout *layout, const struct elf_file *file)
 {
-	Elf *elf = binary_elf(binary);
-	GElf_Ehdr header;
-
 	*layout = (struct code_layout){0};
-	if (!gelf_getehdr(elf, &header) || header.e_machine != EM_X86_64 ||
-	    header.e_ident[EI_CLASS] != ELFCLASS64)
+	if (file->header.e_machine != EM_X86_64 || !elf_file_is_64_bit(file))
 		return;
-	layout->entry_vaddr = header.e_entry;
-	read_sections(layout, elf);
-	read_segments(layout, elf);
-	keep_sound_ranges(layout, elf);
+	layout->entry_vaddr = file->header.e_entry;
+	layout->eh_frame = find_eh_frame(file);
+	find_code(layout, file);
+	keep_sound_ranges(layout, file->bytes.size);
 }
 
 void code_layout_deinit(struct code_layout *layout)

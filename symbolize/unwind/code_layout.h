@@ -1,7 +1,7 @@
 /* Where a binary keeps its code and its call frame information, with or without section headers. */
 #pragma once
 
-#include "symbolize/binary.h"
+#include "symbolize/elf_file.h"
 #include "symbolize/unwind/cfi_entry.h"
 
 struct code_range {
@@ -20,10 +20,9 @@ struct code_layout {
 	VEC(struct code_range) code; /* in order of address, without overlaps */
 	uint64_t entry_vaddr;	     /* where a process starts, or 0 */
 	struct cfi_section eh_frame;
-	bool has_own_debug_frame;
 };
 
 /* A binary for another architecture has no code. */
-void code_layout_init(struct code_layout *layout, struct binary *binary);
+void code_layout_init(struct code_layout *layout, const struct elf_file *file);
 
 void code_layout_deinit(struct code_layout *layout);

@@ -21,6 +21,7 @@ struct function {
 
 struct builder {
 	struct unwind_table *table;
+	const struct elf_file *file;
 	struct code_layout layout;
 	struct cfi_section debug_frame;
 	struct cfi_reader readers[SOURCE_COUNT];
@@ -74,7 +75,7 @@ static bool wants_debug_frame(const struct builder *builder)
 
 	vec_foreach (range, &builder->layout.code)
 		code_bytes += range->bytes.size;
-	return builder->layout.has_own_debug_frame ||
+	return elf_file_section(builder->file, ".debug_frame") ||
 	       builder->described_bytes[SOURCE_EH_FRAME] < code_bytes / 2;
 }
 
@@ -182,9 +183,9 @@ static const char *describe_source(const struct builder *builder)
 struct unwind_table *unwind_table_build(struct binary *binary)
 {
 	struct unwind_table *table = xcalloc(1, sizeof(*table));
-	SCOPED(builder_deinit) struct builder builder = {.table = table};
+	SCOPED(builder_deinit) struct builder builder = {table, binary_file(binary)};
 
-	code_layout_init(&builder.layout, binary);
+	code_layout_init(&builder.layout, builder.file);
 	if (builder.layout.code.count) {
 		table->base_vaddr = builder.layout.code.items[0].elf_vaddr;
 		list_functions(&builder, binary);

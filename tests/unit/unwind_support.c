@@ -16,14 +16,24 @@ static struct binary *open_descriptor(int fd, const char *path)
 	return binary;
 }
 
-struct binary *open_binary_found_by(const char *command)
+struct buffer shell_output(const char *command, const char *input)
 {
 	const struct subprocess_options options = {(const char *[]){"sh", "-c", command, NULL}};
-	SCOPED(subprocess_output_deinit) struct subprocess_output output = {0};
+	struct subprocess_output output = {0};
 
-	assert_ok(subprocess_run(&options, SPAN(""), 0, &output));
+	assert_ok(subprocess_run(&options, span_of(input), 0, &output));
+	if (output.status)
+		fail_msg("%s: %s", command, buffer_text(&output.err));
+	buffer_deinit(&output.err);
+	return output.out;
+}
 
-	AUTO(free) char *path = xasprintf("%.*s", SPAN_ARG(span_trim(buffer_span(&output.out))));
+struct binary *open_binary_found_by(const char *command)
+{
+	AUTO(free) char *lenient = xasprintf("%s || true", command);
+	SCOPED(buffer_deinit) struct buffer printed = shell_output(lenient, "");
+	AUTO(free) char *path = xasprintf("%.*s", SPAN_ARG(span_trim(buffer_span(&printed))));
+
 	return open_descriptor(open(path, O_RDONLY | O_CLOEXEC), path);
 }
 
