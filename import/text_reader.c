@@ -34,10 +34,15 @@ void text_reader_fail(struct text_reader *reader, const char *format, ...)
 	reader->failure = line ? error_new("line %" PRIu64 ": %s", line, text) : error_new("%s", text);
 }
 
-void text_reader_skip_line(struct text_reader *reader)
+void text_reader_skip_line_at(struct text_reader *reader, uint64_t line_number)
 {
 	if (!reader->profile->losses[LOSS_SKIPPED_INPUT]++)
-		reader->first_skipped_line = stream_line_number(reader->job->in);
+		reader->first_skipped_line = line_number;
+}
+
+void text_reader_skip_line(struct text_reader *reader)
+{
+	text_reader_skip_line_at(reader, stream_line_number(reader->job->in));
 }
 
 bool text_reader_recall(const struct text_reader *reader, struct span text, frame_id *ret)
@@ -84,6 +89,19 @@ frame_id text_reader_symbol(struct text_reader *reader, struct named_frame frame
 {
 	if (!reader->job->options->naming.raw_names)
 		frame.name = demangle(frame.name, &reader->scratch);
+	return text_reader_frame(reader, frame);
+}
+
+frame_id text_reader_module_frame(struct text_reader *reader, struct span module,
+				  enum frame_kind kind)
+{
+	struct named_frame frame = {.name = module, .module = module, .kind = kind};
+
+	if (module.size && !span_starts_with(module, SPAN("["))) {
+		reader->scratch.size = 0;
+		buffer_printf(&reader->scratch, "[%.*s]", SPAN_ARG(span_basename(module)));
+		frame.name = buffer_span(&reader->scratch);
+	}
 	return text_reader_frame(reader, frame);
 }
 

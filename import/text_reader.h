@@ -34,6 +34,9 @@ void text_reader_fail(struct text_reader *reader, const char *format, ...) PRINT
 /* Counts the current line as unreadable. */
 void text_reader_skip_line(struct text_reader *reader);
 
+/* The same for an earlier line. */
+void text_reader_skip_line_at(struct text_reader *reader, uint64_t line_number);
+
 /* Whether `text` was given a frame before, by text_reader_remember(). */
 bool text_reader_recall(const struct text_reader *reader, struct span text, frame_id *ret);
 frame_id text_reader_remember(struct text_reader *reader, struct span text, frame_id frame);
@@ -43,6 +46,9 @@ frame_id text_reader_frame(struct text_reader *reader, struct named_frame frame)
 
 /* The frame for a linker's symbol: demangled, unless raw names are asked for. */
 frame_id text_reader_symbol(struct text_reader *reader, struct named_frame frame);
+
+/* The frame for code that has no symbol: its module's base name, in one pair of brackets. */
+frame_id text_reader_module_frame(struct text_reader *reader, struct span module, enum frame_kind kind);
 
 /* profile_push(), within the limits on depth and size. */
 stack_id text_reader_push(struct text_reader *reader, stack_id caller, frame_id frame);
