@@ -66,7 +66,8 @@ static bool take_closing(struct span *line, uint64_t *ret_count)
 {
 	struct span rest = *line;
 
-	if (!parse_decimal(take_last_word(&rest), ret_count) || !span_drop_suffix(&rest, SPAN("]:")))
+	if (!parse_decimal(take_last_word(&rest), ret_count) ||
+	    !span_drop_suffix(&rest, SPAN("]:")))
 		return false;
 	*line = rest;
 	return true;
@@ -143,8 +144,8 @@ static labels_id labels_of(struct bpftrace_reader *reader)
 		if (!parse_decimal(profile_string(profile, reader->scalars.items[i]), &number))
 			root = i;
 	for (size_t i = 0; i < count; i++) {
-		AUTO(free) char *key =
-			i == root ? xstrdup(LABEL_THREAD) : xasprintf("key%zu", i + (i < root));
+		AUTO(free)
+		char *key = i == root ? xstrdup(LABEL_THREAD) : xasprintf("key%zu", i + (i < root));
 
 		labels[i] = (struct label){profile_intern(profile, span_of(key)),
 					   reader->scalars.items[i]};
@@ -170,7 +171,8 @@ static void close_entry(struct bpftrace_reader *reader, uint64_t count)
 {
 	struct map *map = &reader->maps.items[reader->map];
 	struct sample sample = {text_reader_take_stack(&reader->text), labels_of(reader), 0};
-	uint64_t *number = idmap_slot(&map->sample_numbers, idmap_pair(sample.labels, sample.stack));
+	uint64_t *number =
+		idmap_slot(&map->sample_numbers, idmap_pair(sample.labels, sample.stack));
 
 	if (!*number) {
 		vec_push(&map->samples, sample);
@@ -245,8 +247,8 @@ static struct error *add_chosen_map(struct bpftrace_reader *reader)
 			buffer_printf(&others, "%s%s", others.size ? ", " : "",
 				      name_of(reader, map).data);
 	if (!chosen)
-		return others.size ? error_new("no map is called %s; it has %s", job->options->event,
-					       buffer_text(&others))
+		return others.size ? error_new("no map is called %s; it has %s",
+					       job->options->event, buffer_text(&others))
 				   : NULL;
 	if (others.size && !job->options->event)
 		log_warning("%s: showing the map %s, and leaving out %s; -e NAME chooses another",

@@ -35,7 +35,7 @@ void cut_stacks_warn(const struct profile *profile, const char *name)
 		uint64_t at_limit = 0;
 		uint64_t deeper = 0;
 
-		vec_foreach(sample, &profile->samples) {
+		vec_foreach (sample, &profile->samples) {
 			if (depths[sample->stack] == usual_limits[i])
 				at_limit += sample->value;
 			else if (depths[sample->stack] > usual_limits[i])

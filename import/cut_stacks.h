@@ -1,4 +1,5 @@
-/* Other recorders stop at a fixed depth and leave no mark. The shape of the profile gives it away. */
+/* Other recorders stop at a fixed depth and leave no mark. The shape of the profile gives it away.
+ */
 #pragma once
 
 #include "profile/profile.h"

@@ -231,10 +231,11 @@ static void choose_column(struct folded_reader *reader)
 	} else {
 		release_held(reader, COLUMN_AFTER);
 		if (!span_equal(wanted, SPAN("after")) && reader->text.profile->total)
-			log_warning("%s: every line ends in two numbers, as in a diff; using the last. "
-				    "`--event before` takes the first, and `--event single` reads it "
-				    "as part of the name",
-				    job->name);
+			log_warning(
+				"%s: every line ends in two numbers, as in a diff; using the last. "
+				"`--event before` takes the first, and `--event single` reads it "
+				"as part of the name",
+				job->name);
 	}
 }
 
@@ -252,7 +253,7 @@ static uint64_t choose_scale(const struct folded_reader *reader)
 		double total = (double)reader->text.profile->total * (double)scale;
 		double moved = 0;
 
-		idmap_foreach(entry, &reader->fractions) {
+		idmap_foreach (entry, &reader->fractions) {
 			double part = scaled_fraction(entry->value, scale);
 
 			total += part;
@@ -289,7 +290,8 @@ static void add_fractions(struct folded_reader *reader)
 		log_warning("%s: the counts have fractions, so all are multiplied by %s",
 			    reader->text.job->name, format_count(scale).text);
 	else if (has_rounded)
-		log_warning("%s: the counts have fractions, which are rounded", reader->text.job->name);
+		log_warning("%s: the counts have fractions, which are rounded",
+			    reader->text.job->name);
 }
 
 static struct error *read_folded(const struct import_job *job, struct profile **ret)

@@ -12,9 +12,9 @@
 
 /* In order of detection: those with the surest signs come first. */
 static const struct import_format *const volatile formats[] = {
-	&import_format_perf_data,  &import_format_pack,	       &import_format_pprof,
-	&import_format_trace,	   &import_format_cpuprofile,  &import_format_v8_log,
-	&import_format_julia,	   &import_format_bpftrace,    &import_format_dtrace,
+	&import_format_perf_data,   &import_format_pack,       &import_format_pprof,
+	&import_format_trace,	    &import_format_cpuprofile, &import_format_v8_log,
+	&import_format_julia,	    &import_format_bpftrace,   &import_format_dtrace,
 	&import_format_perf_script, &import_format_folded,
 };
 
@@ -22,7 +22,9 @@ static const char *format_names[ARRAY_SIZE(formats) + 1];
 
 static void list_format_names(void)
 {
-	for (size_t i = 0, n = 0; i < ARRAY_SIZE(formats); i++) if (formats[i]) format_names[n++] = formats[i]->name;
+	for (size_t i = 0, n = 0; i < ARRAY_SIZE(formats); i++)
+		if (formats[i])
+			format_names[n++] = formats[i]->name;
 }
 
 const char *const *import_format_names(void)
@@ -57,7 +59,8 @@ static struct error *choose_format(struct span head, const char *wanted,
 				   const struct import_format **ret)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		if (!formats[i]) continue;
+		if (!formats[i])
+			continue;
 		if (wanted ? !strcmp(wanted, formats[i]->name) : formats[i]->detect(head)) {
 			*ret = formats[i];
 			return NULL;
@@ -125,7 +128,8 @@ static struct error *import_folder(const char *path, const struct import_options
 	AUTO(profile_free) struct profile *profile = NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(formats) && !profile; i++) {
-		if (!formats[i]) continue;
+		if (!formats[i])
+			continue;
 		if (!formats[i]->read_folder)
 			continue;
 
@@ -148,15 +152,16 @@ static struct error *explain_open_failure(const char *path, int code)
 	struct stat status;
 
 	if (code == EACCES && !stat(path, &status) && status.st_uid == 0)
-		return error_advise(err, "it belongs to root, so use sudo, or chown it to yourself");
+		return error_advise(err,
+				    "it belongs to root, so use sudo, or chown it to yourself");
 	return err;
 }
 
 static struct error *import_fd(int fd, const char *name, const struct import_options *options,
 			       struct profile **ret)
 {
-	AUTO(stream_free) struct stream *in =
-		stream_from_fd(fd, (struct stream_options){.progress_label = name});
+	AUTO(stream_free)
+	struct stream *in = stream_from_fd(fd, (struct stream_options){.progress_label = name});
 
 	return import_stream(in, name, options, ret);
 }

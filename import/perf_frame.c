@@ -25,7 +25,8 @@ static bool is_module(struct span symbol, struct span group)
 	       span_equal(group, SPAN("inlined")) || span_equal(group, SPAN("unknown")) ||
 	       span_equal(symbol, UNKNOWN) || without_hex_offset(symbol).size < symbol.size ||
 	       (!span_contains(group, SPAN(" ")) &&
-		(!group.size || span_contains(group, SPAN("/")) || span_contains(group, SPAN(".so"))));
+		(!group.size || span_contains(group, SPAN("/")) ||
+		 span_contains(group, SPAN(".so"))));
 }
 
 bool perf_frame_parse(struct span text, struct perf_frame *ret)
@@ -79,7 +80,8 @@ static frame_id nameless_frame(struct text_reader *reader, struct named_frame fr
 {
 	if (frame.kind == FRAME_JIT)
 		frame.name = SPAN("[jit]");
-	else if (frame.kind == FRAME_KERNEL && (!frame.module.size || is_kernel_image(frame.module)))
+	else if (frame.kind == FRAME_KERNEL &&
+		 (!frame.module.size || is_kernel_image(frame.module)))
 		frame.name = SPAN("[kernel]");
 	else
 		return text_reader_module_frame(reader, frame.module, frame.kind);

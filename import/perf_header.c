@@ -49,9 +49,9 @@ static struct field last_field(struct span line)
 	struct span before = line;
 
 	take_last_word(&before);
-	return field_at(line, before.size ? span_skip(line, (size_t)(before.data - line.data) +
-								    before.size)
-					  : line);
+	return field_at(
+		line, before.size ? span_skip(line, (size_t)(before.data - line.data) + before.size)
+				  : line);
 }
 
 #define foreach_field(each, line)                                                                  \
@@ -167,7 +167,8 @@ static struct span find_leaf(struct span rest)
 
 	if (first.word.size >= SHORTEST_BARE_ADDRESS && parse_hex(first.word, &address))
 		leaf = rest;
-	foreach_field (field, rest) {
+	foreach_field(field, rest)
+	{
 		if (leaf.size && (span_equal(field.word, SPAN("ilen:")) ||
 				  span_equal(field.word, SPAN("insn:")) ||
 				  span_starts_with(field.word, SPAN("ABI:"))))
@@ -211,7 +212,8 @@ static void parse_without_time(struct span line, struct perf_header *header)
 {
 	struct span previous_word = SPAN("");
 
-	foreach_field (field, line) {
+	foreach_field(field, line)
+	{
 		if (is_padded_address(field)) {
 			header->leaf = find_leaf(span_skip(line, field.before.size));
 		} else if (is_event(line, field, previous_word)) {
@@ -232,7 +234,8 @@ struct perf_header perf_header_parse(struct span line)
 {
 	struct perf_header header = {SPAN(""), SPAN(""), SPAN(""), SPAN(""), .leaf = SPAN("")};
 
-	foreach_field (field, line) {
+	foreach_field(field, line)
+	{
 		if (parse_time(field.word, &header.time_ns)) {
 			header.has_time = true;
 			parse_identity(field.before, &header);

@@ -56,7 +56,8 @@ static size_t indented_address_end(struct span line)
 	struct span word = take_first_word(&rest);
 	uint64_t address = 0;
 
-	if (word.data == line.data || span_starts_with(word, SPAN("0x")) || !parse_hex(word, &address))
+	if (word.data == line.data || span_starts_with(word, SPAN("0x")) ||
+	    !parse_hex(word, &address))
 		return 0;
 	return (size_t)(word.data - line.data) + word.size;
 }
@@ -128,7 +129,8 @@ static bool parse_frame(struct perf_script_reader *reader, struct span written, 
 	    stream_line_is_unfinished(reader->text.job->in))
 		return false;
 	reader->has_modules |= frame.module.size > 0;
-	*ret = text_reader_remember(&reader->text, written, perf_frame_intern(&reader->text, frame));
+	*ret = text_reader_remember(&reader->text, written,
+				    perf_frame_intern(&reader->text, frame));
 	return true;
 }
 
@@ -236,8 +238,8 @@ static void read_other_line(struct perf_script_reader *reader, struct span line)
 
 	if (is_side_band(&header)) {
 		end_sample(reader);
-	} else if (header.has_time || (!reader->has_times && !is_comment(line) &&
-				       perf_header_is_certain(&header))) {
+	} else if (header.has_time ||
+		   (!reader->has_times && !is_comment(line) && perf_header_is_certain(&header))) {
 		begin_sample(reader, &header);
 	} else if (is_comment(line)) {
 		return;
@@ -247,7 +249,8 @@ static void read_other_line(struct perf_script_reader *reader, struct span line)
 		add_frame(reader, frame);
 	} else if (reader->text.leaf_first.count && line.data[0] == ' ' &&
 		   span_contains(line, SPAN(":"))) {
-		end_sample(reader); /* registers or instruction bytes, where the blank line would be */
+		end_sample(
+			reader); /* registers or instruction bytes, where the blank line would be */
 	} else if (reader->has_headers) {
 		skip_unreadable(reader);
 	} else {

@@ -31,7 +31,8 @@ void text_reader_fail(struct text_reader *reader, const char *format, ...)
 
 	AUTO(free) char *text = FORMATTED(format);
 	uint64_t line = stream_line_number(reader->job->in);
-	reader->failure = line ? error_new("line %" PRIu64 ": %s", line, text) : error_new("%s", text);
+	reader->failure =
+		line ? error_new("line %" PRIu64 ": %s", line, text) : error_new("%s", text);
 }
 
 void text_reader_skip_line_at(struct text_reader *reader, uint64_t line_number)

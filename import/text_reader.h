@@ -48,7 +48,8 @@ frame_id text_reader_frame(struct text_reader *reader, struct named_frame frame)
 frame_id text_reader_symbol(struct text_reader *reader, struct named_frame frame);
 
 /* The frame for code that has no symbol: its module's base name, in one pair of brackets. */
-frame_id text_reader_module_frame(struct text_reader *reader, struct span module, enum frame_kind kind);
+frame_id text_reader_module_frame(struct text_reader *reader, struct span module,
+				  enum frame_kind kind);
 
 /* profile_push(), within the limits on depth and size. */
 stack_id text_reader_push(struct text_reader *reader, stack_id caller, frame_id frame);

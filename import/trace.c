@@ -44,7 +44,7 @@ static void trace_reader_deinit(struct trace_reader *reader)
 {
 	v8_reader_deinit(&reader->v8);
 	interner_deinit(&reader->recording_keys);
-	vec_foreach(recording, &reader->recordings)
+	vec_foreach (recording, &reader->recordings)
 		v8_tree_deinit(&recording->tree);
 	vec_deinit(&reader->recordings);
 	idmap_deinit(&reader->thread_names);
@@ -246,7 +246,7 @@ static void add_recordings(struct trace_reader *reader)
 	SCOPED(idmap_deinit) struct idmap fullest = {0};
 	uint64_t left_out = 0;
 
-	vec_foreach(recording, &reader->recordings) {
+	vec_foreach (recording, &reader->recordings) {
 		uint64_t key = thread_key(recording->pid, recording->tid);
 		const struct recording *rival = idmap_get_pointer(&fullest, key);
 
@@ -254,7 +254,7 @@ static void add_recordings(struct trace_reader *reader)
 		    (!rival || recording->tree.sample_count > rival->tree.sample_count))
 			idmap_put_pointer(&fullest, key, recording);
 	}
-	vec_foreach(recording, &reader->recordings) {
+	vec_foreach (recording, &reader->recordings) {
 		uint64_t key = thread_key(recording->pid, recording->tid);
 
 		if (recording->has_tid && idmap_get_pointer(&fullest, key) != recording)
@@ -278,8 +278,9 @@ static struct error *read_trace(const struct import_job *job, struct profile **r
 	v8_reader_init(&reader.v8, job);
 	read_document(&reader);
 	if (!reader.recordings.count && !json->failure && !json->is_cut_short)
-		return error_new("the trace holds no CPU profile, so no samples; record it with the "
-				 "category disabled-by-default-v8.cpu_profiler");
+		return error_new(
+			"the trace holds no CPU profile, so no samples; record it with the "
+			"category disabled-by-default-v8.cpu_profiler");
 	add_recordings(&reader);
 	return v8_reader_finish(&reader.v8, ret);
 }

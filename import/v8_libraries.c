@@ -1,14 +1,12 @@
 #include "import/v8_libraries.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
 
 #include "base/log.h"
 #include "base/quantity.h"
-#include "symbolize/binary.h"
+#include "symbolize/module_file.h"
 #include "symbolize/range_map.h"
-#include "symbolize/target_root.h"
 
 enum { MAX_OPEN_BINARIES = 256, MAX_NAMED_ADDRESSES = 1 << 20 };
 
@@ -104,17 +102,11 @@ static struct error *open_library(struct v8_libraries *libraries, struct library
 	const char *path = profile_string(libraries->reader->profile, library->path).data;
 	AUTO(binary_free) struct binary *binary = NULL;
 
-	if (options->symfs && libraries->symfs_fd < 0)
-		return error_new("%s: cannot open the folder %s", path, options->symfs);
 	if (libraries->open_count >= MAX_OPEN_BINARIES)
 		return error_new("%s: over %d files are sampled", path, MAX_OPEN_BINARIES);
 
-	int fd = target_root_open(libraries->symfs_fd, path);
-	if (fd < 0)
-		return error_system(errno, "%s", path);
-
-	struct error *err =
-		binary_open((struct binary_source){fd, path, libraries->symfs_fd}, options, &binary);
+	struct error *err = recorded_file_open(&(struct recorded_file){.path = path},
+					       libraries->symfs_fd, options, &binary);
 	if (err)
 		return err;
 	if (!has_code_ending_at(binary, library->size))
@@ -179,14 +171,16 @@ void v8_libraries_add_callers(struct v8_libraries *libraries, uint64_t address)
 		*run = idmap_pair(first, (uint32_t)libraries->frames.count - first);
 	}
 	for (uint32_t i = 0; i < (uint32_t)*run; i++)
-		text_reader_add_caller(libraries->reader, libraries->frames.items[(*run >> 32) + i]);
+		text_reader_add_caller(libraries->reader,
+				       libraries->frames.items[(*run >> 32) + i]);
 }
 
 void v8_libraries_warn(const struct v8_libraries *libraries)
 {
 	if (libraries->problem_count)
-		log_warning("%s: no names from %zu file%s (%s); --symfs DIR gives a folder with the "
-			    "recording machine's files",
-			    libraries->reader->job->name, libraries->problem_count,
-			    plural(libraries->problem_count), libraries->first_problem->text);
+		log_warning(
+			"%s: no names from %zu file%s (%s); --symfs DIR gives a folder with the "
+			"recording machine's files",
+			libraries->reader->job->name, libraries->problem_count,
+			plural(libraries->problem_count), libraries->first_problem->text);
 }

@@ -6,7 +6,8 @@
  *     tick,PC,TIME,IS_EXTERNAL,TOP_OR_CALLBACK,STATE[,overflow],CALLER...
  *
  * Up to node 8 names are quoted, and then escaped; newer versions write a function's name raw,
- * with its commas and line breaks. So fixed fields are taken from both ends, and the name is the rest.
+ * with its commas and line breaks. So fixed fields are taken from both ends, and the name is the
+ * rest.
  */
 #include "base/clock.h"
 #include "base/log.h"
@@ -99,7 +100,8 @@ static void add_unescaped(struct buffer *out, struct span text)
 		    take_code_unit(&text, SPAN("\\u"), 4, &unit)) {
 			struct span after = text;
 
-			if (take_code_unit(&after, SPAN("\\u"), 4, &next) && utf16_join(&unit, next))
+			if (take_code_unit(&after, SPAN("\\u"), 4, &next) &&
+			    utf16_join(&unit, next))
 				text = after;
 			utf8_add_char(out, unit);
 		} else if (span_drop_prefix(&text, SPAN("\\n"))) {
@@ -318,7 +320,8 @@ static bool read_record(struct v8_log_reader *reader, struct span fields)
 
 	/* Any address of a last line with no end may have lost digits. */
 	if (span_equal(kind, SPAN("tick")))
-		return !stream_line_is_unfinished(reader->text.job->in) && read_tick(reader, fields);
+		return !stream_line_is_unfinished(reader->text.job->in) &&
+		       read_tick(reader, fields);
 	if (span_equal(kind, SPAN("code-creation")))
 		return read_creation(reader, fields);
 	if (span_equal(kind, SPAN("shared-library")))

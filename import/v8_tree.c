@@ -216,14 +216,14 @@ void v8_tree_append(struct v8_tree *tree, const struct v8_tree *more)
 {
 	uint32_t shift = (uint32_t)tree->nodes.count;
 
-	vec_foreach(node, &more->nodes) {
+	vec_foreach (node, &more->nodes) {
 		vec_push(&tree->nodes, *node);
 		if (node->parent)
 			vec_last(&tree->nodes).parent += shift;
 	}
-	vec_foreach(link, &more->links)
+	vec_foreach (link, &more->links)
 		vec_push(&tree->links, (struct v8_link){link->child_id, link->parent + shift});
-	idmap_foreach(entry, &more->samples)
+	idmap_foreach (entry, &more->samples)
 		*idmap_slot(&tree->samples, entry->key) += entry->value;
 	tree->sample_count += more->sample_count;
 	tree->self_total += more->self_total;
@@ -242,10 +242,10 @@ static void join_nodes(struct v8_tree *tree, struct idmap *places)
 	for (size_t i = 0; i < tree->nodes.count; i++)
 		if (tree->nodes.items[i].has_id)
 			*idmap_slot(places, (uint64_t)tree->nodes.items[i].id) = i + 1;
-	vec_foreach(node, &tree->nodes)
+	vec_foreach (node, &tree->nodes)
 		if (node->has_parent_id && !node->parent)
 			node->parent = place_of(places, node->parent_id);
-	vec_foreach(link, &tree->links) {
+	vec_foreach (link, &tree->links) {
 		uint32_t child = place_of(places, link->child_id);
 
 		if (child)
@@ -258,9 +258,9 @@ static uint64_t count_samples(struct v8_tree *tree, const struct idmap *places)
 {
 	uint64_t orphans = 0;
 
-	vec_foreach(node, &tree->nodes)
+	vec_foreach (node, &tree->nodes)
 		node->self = 0;
-	idmap_foreach(entry, &tree->samples) {
+	idmap_foreach (entry, &tree->samples) {
 		uint32_t place = place_of(places, (int64_t)entry->key);
 
 		if (place)
@@ -284,7 +284,8 @@ static stack_id push_node(struct text_reader *text, stack_id caller, const struc
 
 	/* The likes of "(program)" and "(idle)" are states of V8, and no JavaScript. */
 	if (url.size || !span_starts_with(function, SPAN("(")))
-		frame = jit_name_javascript(function, url, node->line, node->column, &text->scratch);
+		frame = jit_name_javascript(function, url, node->line, node->column,
+					    &text->scratch);
 	return text_reader_push(text, caller, text_reader_frame(text, frame));
 }
 

@@ -45,7 +45,8 @@ struct error *v8_reader_finish(struct v8_reader *reader, struct profile **ret);
 /* Whether `head` starts a JSON object that has one of `keys`, which end with NULL. */
 bool json_head_has_key(struct span head, const char *const *keys);
 
-/* Reads the value of `key` if it is "head", "nodes" or "samples"; else leaves it and gives false. */
+/* Reads the value of `key` if it is "head", "nodes" or "samples"; else leaves it and gives false.
+ */
 bool v8_tree_read_member(struct v8_tree *tree, struct v8_reader *reader, struct span key);
 
 void v8_tree_append(struct v8_tree *tree, const struct v8_tree *more);

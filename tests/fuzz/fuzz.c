@@ -14,7 +14,7 @@ static void check_profile(const struct profile *profile)
 		assert(node->frame < profile_frame_count(profile));
 		assert(profile_frame(profile, node->frame)->kind < FRAME_KIND_COUNT);
 	}
-	vec_foreach(sample, &profile->samples) {
+	vec_foreach (sample, &profile->samples) {
 		assert(sample->stack < profile->nodes.count);
 		assert(sample->labels < interner_count(&profile->label_sets));
 		total += sample->value;
