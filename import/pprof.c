@@ -17,8 +17,6 @@ enum {
 	LARGEST_MESSAGE = 512 << 20,
 	READ_STEP = 64 << 10,
 	MOST_LABELS = 256,
-	DEEPEST_STACK = 1 << 20,
-	MOST_NODES = 1 << 25,
 	FRAME_ALLOWANCE = 1 << 24, /* beyond PPROF_FRAMES_PER_LOCATION for each byte */
 	FIELDS_TO_DETECT = 64,
 	FIRST_NUMBER_TAG = 0x08,
@@ -289,10 +287,10 @@ static struct error *push_location(struct decoder *decoder, uint64_t id, stack_i
 		return error_new("location %" PRIu64 " is not defined", id);
 
 	struct frame_run run = frames_of(decoder, location);
-	if (profile->nodes.items[*stack].depth + run.count > DEEPEST_STACK)
+	if (profile->nodes.items[*stack].depth + run.count > IMPORT_MAX_DEPTH)
 		return error_new("its stack is deeper than our limit of %s frames",
-				 format_count(DEEPEST_STACK).text);
-	if (run.count > decoder->frames_left || profile->nodes.count > MOST_NODES)
+				 format_count(IMPORT_MAX_DEPTH).text);
+	if (run.count > decoder->frames_left || profile->nodes.count > IMPORT_MAX_NODES)
 		return error_new("the stacks so far have more frames than our limit");
 	decoder->frames_left -= run.count;
 	for (uint32_t i = 0; i < run.count; i++)
@@ -347,9 +345,9 @@ static struct error *read_sample_field(struct decoder *decoder, struct protobuf_
 	if (field->number == PPROF_SAMPLE_LABEL)
 		return read_label(decoder, field->bytes);
 	if (field->number == PPROF_SAMPLE_LOCATION &&
-	    !protobuf_take_numbers(field, DEEPEST_STACK, &decoder->locations))
+	    !protobuf_take_numbers(field, IMPORT_MAX_DEPTH, &decoder->locations))
 		return error_new("its stack is damaged, or deeper than our limit of %s frames",
-				 format_count(DEEPEST_STACK).text);
+				 format_count(IMPORT_MAX_DEPTH).text);
 	if (field->number == PPROF_SAMPLE_VALUE &&
 	    !protobuf_take_numbers(field, PPROF_MOST_SAMPLE_TYPES, &decoder->values))
 		return error_new("its values are damaged");

@@ -1,0 +1,53 @@
+#include "agent/store/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "import/pprof.h"
+#include "profile/pprof_fields.h"
+#include "render/pprof.h"
+
+/* Only the sample types and a few numbers come before our mark. */
+enum { MARKED_HEAD_SIZE = 1024 };
+
+/* O_NONBLOCK: a pipe under one of our names must not hang us. */
+enum { READ_FLAGS = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY };
+
+void store_file_encode(const struct profile *cpu, const struct profile *off_cpu, struct buffer *out)
+{
+	pprof_encode_gzipped((const struct profile *[]){cpu, off_cpu}, off_cpu ? 2 : 1, out);
+}
+
+struct error *store_file_read(const char *path, enum store_metric metric, struct profile **ret)
+{
+	AUTO(close) int fd = open(path, READ_FLAGS);
+
+	if (fd < 0)
+		return error_system(errno, "%s", path);
+
+	AUTO(stream_free) struct stream *in = stream_from_fd(fd, (struct stream_options){0});
+	struct import_options options = {.event = metric == STORE_OFF_CPU ? METRIC_OFF_CPU : NULL};
+	return error_wrap(pprof_read_whole(in, &options, ret), "%s", path);
+}
+
+struct error *interval_read(const char *dir, struct interval_name name, enum store_metric metric,
+			    struct profile **ret)
+{
+	AUTO(free) char *path = interval_path(dir, name, STORE_ENDING);
+	struct error *err = store_file_read(path, metric, ret);
+
+	if (!err)
+		(*ret)->start_ns = interval_start_ns(name, (*ret)->start_ns);
+	return err;
+}
+
+bool store_file_is_ours(const char *path)
+{
+	AUTO(close) int fd = store_file_size(path) ? open(path, READ_FLAGS) : -1;
+
+	if (fd < 0)
+		return false;
+
+	AUTO(stream_free) struct stream *in = stream_from_fd(fd, (struct stream_options){0});
+	return span_contains(stream_peek(in, MARKED_HEAD_SIZE), SPAN(PPROF_MARK));
+}

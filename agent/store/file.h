@@ -1,0 +1,23 @@
+/* One pprof file of the store: an interval or a roll-up. */
+#pragma once
+
+#include "agent/store/layout.h"
+#include "base/buffer.h"
+#include "profile/profile.h"
+
+/* What a file can hold. */
+enum store_metric { STORE_CPU, STORE_OFF_CPU, STORE_METRIC_COUNT };
+
+/* Appends the file's content. Only the CPU profile is required. */
+void store_file_encode(const struct profile *cpu, const struct profile *off_cpu,
+		       struct buffer *out);
+
+/* Errors name the path. The code is ENODATA if the file lacks the metric, ENOENT if it is gone. */
+struct error *store_file_read(const char *path, enum store_metric metric, struct profile **ret);
+
+/* The same by name. The profile starts in the second that the name gives. */
+struct error *interval_read(const char *dir, struct interval_name name, enum store_metric metric,
+			    struct profile **ret);
+
+/* Whether it is a regular file that starts as ours do. */
+bool store_file_is_ours(const char *path);

@@ -1,0 +1,192 @@
+#include "agent/store/layout.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/atomic_file.h"
+#include "base/buffer.h"
+#include "base/timestamp.h"
+
+enum { DATE_LENGTH = sizeof("YYYY-MM-DD") - 1, CLOCK_LENGTH = sizeof("HHMMSS") - 1 };
+enum { LARGEST_VERSION_FILE = 4096 };
+
+const char *const store_derived_endings[] = {".folded", ".svg", NULL};
+
+bool interval_name_take(struct span *text, uint64_t day, struct interval_name *ret)
+{
+	uint64_t clock, serial = 1;
+
+	if (text->size < CLOCK_LENGTH || !parse_decimal(span_slice(*text, 0, CLOCK_LENGTH), &clock))
+		return false;
+	*text = span_skip(*text, CLOCK_LENGTH);
+	if (span_drop_prefix(text, SPAN("-"))) {
+		struct span rest = *text;
+		struct span digits = span_cut(&rest, '.');
+
+		if (!parse_decimal(digits, &serial) || digits.data[0] == '0' || serial < 2 ||
+		    serial > UINT32_MAX)
+			return false;
+		*text = span_skip(*text, digits.size);
+	}
+
+	uint64_t hour = clock / 10000, minute = clock / 100 % 100, second = clock % 100;
+	*ret = (struct interval_name){day * SECONDS_PER_DAY + hour * 3600 + minute * 60 + second,
+				      (uint32_t)serial};
+	return hour < 24 && minute < 60 && second < 60;
+}
+
+char *interval_stem(struct interval_name name)
+{
+	unsigned second = (unsigned)(name.second % SECONDS_PER_DAY);
+	unsigned clock = second / 3600 * 10000 + second / 60 % 60 * 100 + second % 60;
+
+	return name.serial > 1 ? xasprintf("%06u-%u", clock, name.serial)
+			       : xasprintf("%06u", clock);
+}
+
+char *store_day_path(const char *dir, uint64_t day, const char *file)
+{
+	return xasprintf("%s/%.*s%s%s", dir, DATE_LENGTH,
+			 format_timestamp_utc(day * SECONDS_PER_DAY * NS_PER_SECOND).text,
+			 *file ? "/" : "", file);
+}
+
+char *interval_path(const char *dir, struct interval_name name, const char *ending)
+{
+	AUTO(free) char *stem = interval_stem(name);
+	AUTO(free) char *file = xasprintf("%s%s", stem, ending);
+
+	return store_day_path(dir, interval_day(name), file);
+}
+
+static struct error *advise_on_rights(struct error *err)
+{
+	if (err->code != EACCES)
+		return err;
+	return error_advise(err, "profiles are private: use sudo, or join the folder's group");
+}
+
+struct error *store_check_version(const char *dir)
+{
+	AUTO(free) char *path = xasprintf("%s/" STORE_VERSION_FILE, dir);
+	SCOPED(buffer_deinit) struct buffer content = {0};
+	AUTO(error_free) struct error *err = buffer_read_file(&content, path, LARGEST_VERSION_FILE);
+
+	if (err && err->code == ENOTDIR)
+		return error_system(ENOTDIR, "%s", dir);
+	if (err)
+		return err->code == ENOENT ? NULL : advise_on_rights(TAKE(err));
+
+	struct span rest = buffer_span(&content);
+	struct span line = span_trim(span_cut(&rest, '\n'));
+	uint64_t version;
+	if (!span_drop_prefix(&line, SPAN(STORE_VERSION_LEAD)) || !parse_decimal(line, &version) ||
+	    !version)
+		return error_new("%s does not say \"" STORE_VERSION_LEAD "N\"; is %s our store?",
+				 path, dir);
+	if (version > STORE_VERSION)
+		return error_new("%s has store format version %" PRIu64 ", newer than our %d; "
+				 "upgrade flameagent, or use another --dir",
+				 dir, version, STORE_VERSION);
+	return NULL;
+}
+
+struct error *store_visit_folder(const char *path, store_entry_visitor *visit, void *context)
+{
+	DIR *folder = opendir(path);
+
+	if (!folder && (errno == ENOENT || errno == ENOTDIR))
+		return NULL;
+	if (!folder)
+		return advise_on_rights(error_system(errno, "cannot read %s", path));
+	for (const struct dirent *entry; (entry = readdir(folder));)
+		visit(context, entry->d_name);
+	closedir(folder);
+	return NULL;
+}
+
+static void collect_day(void *days, const char *name)
+{
+	if (strlen(name) != DATE_LENGTH)
+		return;
+
+	AUTO(free) char *midnight = xasprintf("%sT00:00:00Z", name);
+	uint64_t ns;
+	AUTO(error_free) struct error *err = parse_timestamp(midnight, 0, &ns);
+	if (!err && !strcmp(format_timestamp_utc(ns).text, midnight))
+		vec_push((u64_vec *)days, ns / NS_PER_SECOND / SECONDS_PER_DAY);
+}
+
+static int compare_days(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+struct error *store_list_days(const char *dir, u64_vec *ret)
+{
+	struct error *err = store_visit_folder(dir, collect_day, ret);
+
+	vec_sort(ret, compare_days);
+	return err;
+}
+
+struct day_listing {
+	uint64_t day;
+	interval_name_vec *names;
+};
+
+static void collect_interval(void *context, const char *file)
+{
+	struct day_listing *listing = context;
+	struct span rest = span_of(file);
+	struct interval_name name;
+
+	if (interval_name_take(&rest, listing->day, &name) && span_equal(rest, SPAN(STORE_ENDING)))
+		vec_push(listing->names, name);
+}
+
+static int compare_names(const void *first, const void *second)
+{
+	return COMPARE(interval_key(*(const struct interval_name *)first),
+		       interval_key(*(const struct interval_name *)second));
+}
+
+struct error *store_list_day(const char *dir, uint64_t day, interval_name_vec *ret)
+{
+	AUTO(free) char *path = store_day_path(dir, day, "");
+	size_t first = ret->count;
+	struct error *err =
+		store_visit_folder(path, collect_interval, &(struct day_listing){day, ret});
+
+	if (ret->count > first)
+		qsort(ret->items + first, ret->count - first, sizeof(*ret->items), compare_names);
+	return err;
+}
+
+uint64_t store_file_size(const char *path)
+{
+	struct stat status;
+
+	return lstat(path, &status) == 0 && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+}
+
+uint64_t interval_size(const char *dir, struct interval_name name, const char *ending)
+{
+	AUTO(free) char *path = interval_path(dir, name, ending);
+
+	return store_file_size(path);
+}
+
+struct error *store_write_file(const char *path, struct span content)
+{
+	AUTO(atomic_file_free) struct atomic_file *file = NULL;
+	struct error *err = atomic_file_open(
+		path, (struct atomic_file_options){.mode = STORE_FILE_MODE, .sync = true}, &file);
+
+	if (err)
+		return err;
+	fwrite(content.data, 1, content.size, atomic_file_stream(file));
+	return atomic_file_commit(file);
+}

@@ -1,0 +1,75 @@
+/* What the store's folders and files are called. docs/store.md describes the same for users. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/span.h"
+#include "base/vec.h"
+
+enum { STORE_VERSION = 1, SECONDS_PER_DAY = 24 * 60 * 60 };
+enum { STORE_FOLDER_MODE = 0750, STORE_FILE_MODE = 0640 };
+
+#define STORE_VERSION_FILE "FORMAT"
+#define STORE_VERSION_LEAD "flameagent store "
+#define STORE_INDEX_FILE "totals.index"
+#define STORE_LATEST "latest"
+#define STORE_ENDING ".pb.gz"
+#define STORE_LONGEST_INTERVAL_NS (SECONDS_PER_DAY * NS_PER_SECOND)
+
+/* The files beside an interval's pprof, which are drawn from it. Ends with NULL. */
+extern const char *const store_derived_endings[];
+
+/* YYYY-MM-DD/HHMMSS, with -2, -3... behind it for further intervals that began in that second. */
+struct interval_name {
+	uint64_t second; /* since 1970 */
+	uint32_t serial; /* from 1 */
+};
+
+typedef VEC(struct interval_name) interval_name_vec;
+
+/* Days since 1970. */
+static inline uint64_t interval_day(struct interval_name name)
+{
+	return name.second / SECONDS_PER_DAY;
+}
+
+/* Files are found by name, so the name decides the second and the content adds the fraction. */
+static inline uint64_t interval_start_ns(struct interval_name name, uint64_t recorded_ns)
+{
+	return name.second * NS_PER_SECOND + recorded_ns % NS_PER_SECOND;
+}
+
+/* A number that tells the intervals of one day apart. */
+static inline uint64_t interval_key(struct interval_name name)
+{
+	return name.second % SECONDS_PER_DAY << 32 | name.serial;
+}
+
+/* Takes HHMMSS or HHMMSS-N off the front of `text`. */
+bool interval_name_take(struct span *text, uint64_t day, struct interval_name *ret);
+
+/* The caller frees these. */
+char *interval_stem(struct interval_name name);
+char *interval_path(const char *dir, struct interval_name name, const char *ending);
+char *store_day_path(const char *dir, uint64_t day, const char *file);
+
+/* Refuses a store of a version that we do not know. A folder with no version yet is fine. */
+struct error *store_check_version(const char *dir);
+
+/* Appends the days that have a folder, oldest first. A missing `dir` has none. */
+struct error *store_list_days(const char *dir, u64_vec *ret);
+
+/* Appends the day's intervals, oldest first. */
+struct error *store_list_day(const char *dir, uint64_t day, interval_name_vec *ret);
+
+/* 0 unless it is a regular file. */
+uint64_t store_file_size(const char *path);
+uint64_t interval_size(const char *dir, struct interval_name name, const char *ending);
+
+typedef void store_entry_visitor(void *context, const char *name);
+
+/* Visits the names in a folder. One that is missing, or is no folder, has none. */
+struct error *store_visit_folder(const char *path, store_entry_visitor *visit, void *context);
+
+/* Replaces a file atomically, and syncs it. */
+struct error *store_write_file(const char *path, struct span content);

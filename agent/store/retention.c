@@ -1,0 +1,227 @@
+#include "agent/store/retention.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+#include "agent/store/index.h"
+#include "agent/store/rollup.h"
+#include "base/atomic_file.h"
+
+#define LONGEST_PAUSE_NS (600 * NS_PER_SECOND)
+
+/* A file outstays its age, and a sweep undershoots the size, by at most one part in this many. */
+enum { SLACK_PARTS = 20 };
+
+struct rollup_file {
+	char *path;
+	uint64_t second; /* of its first member */
+};
+
+struct sweep {
+	const char *dir;
+	struct interval_name newest;
+	uint64_t day; /* the one being listed */
+	interval_name_vec names;
+	VEC(struct rollup_file) rollups;
+	uint64_t used_bytes;
+	struct error *failure; /* the first; one stuck file must not stop the rest from going */
+};
+
+static void sweep_deinit(struct sweep *sweep)
+{
+	vec_foreach (rollup, &sweep->rollups)
+		free(rollup->path);
+	vec_deinit(&sweep->rollups);
+	vec_deinit(&sweep->names);
+}
+
+static void note_failure(struct sweep *sweep, struct error *err)
+{
+	if (sweep->failure)
+		error_free(err);
+	else
+		sweep->failure = err;
+}
+
+static uint64_t derived_size(const struct sweep *sweep, struct interval_name name)
+{
+	uint64_t size = 0;
+
+	for (const char *const *ending = store_derived_endings; *ending; ending++)
+		size += interval_size(sweep->dir, name, *ending);
+	return size;
+}
+
+static uint64_t index_size(const struct sweep *sweep, uint64_t day)
+{
+	AUTO(free) char *path = store_day_path(sweep->dir, day, STORE_INDEX_FILE);
+
+	return store_file_size(path);
+}
+
+static void collect_rollup(void *context, const char *file)
+{
+	struct sweep *sweep = context;
+	uint64_t second;
+
+	if (!rollup_parse_name(file, sweep->day, &second))
+		return;
+	vec_push(&sweep->rollups,
+		 (struct rollup_file){store_day_path(sweep->dir, sweep->day, file), second});
+	sweep->used_bytes += store_file_size(vec_last(&sweep->rollups).path);
+}
+
+static int compare_rollups(const void *a, const void *b)
+{
+	return COMPARE(((const struct rollup_file *)a)->second,
+		       ((const struct rollup_file *)b)->second);
+}
+
+static void take_stock(struct sweep *sweep)
+{
+	SCOPED(vec_deinit) u64_vec days = {0};
+
+	note_failure(sweep, store_list_days(sweep->dir, &days));
+	vec_foreach (day, &days) {
+		AUTO(free) char *folder = store_day_path(sweep->dir, *day, "");
+
+		sweep->day = *day;
+		note_failure(sweep, store_list_day(sweep->dir, *day, &sweep->names));
+		note_failure(sweep, store_visit_folder(folder, collect_rollup, sweep));
+		sweep->used_bytes += index_size(sweep, *day);
+	}
+	vec_sort(&sweep->rollups, compare_rollups);
+	vec_foreach (name, &sweep->names)
+		sweep->used_bytes +=
+			interval_size(sweep->dir, *name, STORE_ENDING) + derived_size(sweep, *name);
+
+	/* The latest.* files are copies of these. */
+	sweep->used_bytes += interval_size(sweep->dir, sweep->newest, STORE_ENDING) +
+			     derived_size(sweep, sweep->newest);
+}
+
+static void discount(struct sweep *sweep, uint64_t bytes)
+{
+	sweep->used_bytes -= MIN(bytes, sweep->used_bytes);
+}
+
+static void remove_file(struct sweep *sweep, const char *path)
+{
+	uint64_t size = store_file_size(path);
+
+	if (unlink(path) == 0)
+		discount(sweep, size);
+	else if (errno != ENOENT)
+		note_failure(sweep, error_system(errno, "cannot remove %s", path));
+}
+
+/* Someone else's file may have a name like ours. It stays, and so do its neighbours. */
+static bool may_remove(const struct sweep *sweep, struct interval_name name)
+{
+	AUTO(free) char *path = interval_path(sweep->dir, name, STORE_ENDING);
+
+	return (name.second != sweep->newest.second || name.serial != sweep->newest.serial) &&
+	       store_file_is_ours(path);
+}
+
+static void remove_part(struct sweep *sweep, struct interval_name name, const char *ending)
+{
+	AUTO(free) char *path = interval_path(sweep->dir, name, ending);
+
+	remove_file(sweep, path);
+}
+
+static void remove_derived(struct sweep *sweep, struct interval_name name)
+{
+	for (const char *const *ending = store_derived_endings; *ending; ending++)
+		remove_part(sweep, name, *ending);
+}
+
+/* Brings a day's index into line with the intervals left, and removes its folder if it is empty. */
+static void tidy_day(struct sweep *sweep, uint64_t day)
+{
+	AUTO(free) char *folder = store_day_path(sweep->dir, day, "");
+	SCOPED(vec_deinit) interval_name_vec kept = {0};
+	struct error *err = store_list_day(sweep->dir, day, &kept);
+
+	discount(sweep, index_size(sweep, day));
+	note_failure(sweep, err ? err : index_prune(sweep->dir, day, kept.items, kept.count));
+	sweep->used_bytes += index_size(sweep, day);
+	rmdir(folder);
+}
+
+/* Oldest first, while they began before `cutoff_second` or the store holds more than `goal`. */
+static void remove_intervals(struct sweep *sweep, uint64_t cutoff_second, uint64_t goal_bytes)
+{
+	size_t next_rollup = 0;
+	const struct interval_name *last = NULL;
+
+	vec_foreach (name, &sweep->names) {
+		if (last && interval_day(*last) != interval_day(*name))
+			tidy_day(sweep, interval_day(*TAKE(last)));
+		if (name->second >= cutoff_second && sweep->used_bytes <= goal_bytes)
+			break;
+		if (!may_remove(sweep, *name))
+			continue;
+
+		/* The pprof goes last: it is what shows that the others are ours. */
+		while (next_rollup < sweep->rollups.count &&
+		       sweep->rollups.items[next_rollup].second <= name->second)
+			remove_file(sweep, sweep->rollups.items[next_rollup++].path);
+		remove_derived(sweep, *name);
+		remove_part(sweep, *name, STORE_ENDING);
+		last = name;
+	}
+	if (last)
+		tidy_day(sweep, interval_day(*last));
+}
+
+struct error *retention_apply(struct retention *retention, struct interval_name newest,
+			      uint64_t now_ns)
+{
+	uint64_t pause_ns = MIN(retention->retain_ns / SLACK_PARTS, LONGEST_PAUSE_NS);
+
+	if (retention->swept_ns && monotonic_ns() - retention->swept_ns < pause_ns &&
+	    retention->used_bytes <= retention->max_bytes)
+		return NULL;
+
+	SCOPED(sweep_deinit) struct sweep sweep = {retention->dir, newest};
+	take_stock(&sweep);
+	remove_intervals(&sweep, (now_ns - MIN(now_ns, retention->retain_ns)) / NS_PER_SECOND,
+			 UINT64_MAX);
+
+	if (sweep.used_bytes > retention->max_bytes) {
+		uint64_t goal_bytes = retention->max_bytes - retention->max_bytes / SLACK_PARTS;
+
+		vec_foreach (name, &sweep.names)
+			if (sweep.used_bytes > goal_bytes && derived_size(&sweep, *name) &&
+			    may_remove(&sweep, *name))
+				remove_derived(&sweep, *name);
+		remove_intervals(&sweep, 0, goal_bytes);
+	}
+	retention->used_bytes = sweep.used_bytes;
+	retention->swept_ns = monotonic_ns();
+	return sweep.failure;
+}
+
+static void remove_if_litter(void *folder, const char *file)
+{
+	if (!span_starts_with(span_of(file), SPAN(ATOMIC_FILE_PREFIX)))
+		return;
+
+	AUTO(free) char *path = xasprintf("%s/%s", (const char *)folder, file);
+	unlink(path);
+}
+
+void retention_remove_litter(const char *dir)
+{
+	SCOPED(vec_deinit) u64_vec days = {0};
+
+	error_free(store_visit_folder(dir, remove_if_litter, (char *)dir));
+	error_free(store_list_days(dir, &days));
+	vec_foreach (day, &days) {
+		AUTO(free) char *folder = store_day_path(dir, *day, "");
+
+		error_free(store_visit_folder(folder, remove_if_litter, folder));
+	}
+}

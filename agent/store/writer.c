@@ -1,0 +1,348 @@
+#include "agent/store/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "agent/store/index.h"
+#include "agent/store/retention.h"
+#include "agent/store/rollup.h"
+#include "agent/view/view.h"
+#include "base/log.h"
+#include "base/timestamp.h"
+
+#define USUAL_RETAIN_NS (7 * STORE_LONGEST_INTERVAL_NS)
+
+enum { USUAL_MAX_BYTES = 1 << 30, MOST_WAITING_BYTES = 8 << 20, PARENT_FOLDER_MODE = 0755 };
+
+/* An interval that is ready to be written. */
+struct pending {
+	uint64_t start_ns, samples;
+	struct buffer content, description;
+};
+
+struct store_writer {
+	const char *dir;
+	const struct view_settings *view;
+	int lock_fd; /* the folder itself, which can be locked on a read-only disk too */
+	struct retention retention;
+	VEC(struct pending) waiting;
+	size_t waiting_bytes;
+	struct store_counts counts;
+	struct interval_name newest; /* zeros until one is written */
+	bool may_end_stretch;
+	bool is_in_trouble;	/* and has said so */
+	bool failed_since_add;	/* anything, since the last interval came */
+	bool has_view_warned;
+};
+
+#define FIELD(name) offsetof(struct store_settings, name)
+
+const struct option_table store_options = {
+	"Store",
+	(const struct option_spec[]){
+		{"dir", 0, "DIR", option_set_text, FIELD(dir),
+		 "keep profiles here (" STORE_DEFAULT_DIR ")"},
+		{"retain", 0, "DURATION", option_set_duration, FIELD(retain_ns),
+		 "remove older intervals (7d)"},
+		{"max-size", 0, "SIZE", option_set_size, FIELD(max_bytes),
+		 "remove the oldest files beyond this, derived ones first (1G)"},
+		{0},
+	},
+};
+
+const char *store_settings_dir(const struct store_settings *settings)
+{
+	return settings->dir ? settings->dir : STORE_DEFAULT_DIR;
+}
+
+static struct error *make_folder(const char *path, mode_t mode)
+{
+	if (mkdir(path, mode) < 0)
+		return errno == EEXIST ? NULL : error_system(errno, "cannot create %s", path);
+
+	/* A synced file is only as safe as its folder's name. */
+	AUTO(free) char *above = xasprintf("%s/..", path);
+	AUTO(close) int fd = open(above, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd >= 0)
+		fsync(fd);
+	return NULL;
+}
+
+static struct error *make_store_folder(const char *dir)
+{
+	AUTO(free) char *path = xstrdup(dir);
+
+	for (char *slash = path; *slash && (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		if (slash[1 + strspn(slash + 1, "/")])
+			error_free(make_folder(path, PARENT_FOLDER_MODE));
+		*slash = '/';
+	}
+	return make_folder(dir, STORE_FOLDER_MODE);
+}
+
+static bool holds_folder(const struct store_writer *writer)
+{
+	struct stat held, named;
+
+	return writer->lock_fd >= 0 && fstat(writer->lock_fd, &held) == 0 &&
+	       stat(writer->dir, &named) == 0 && held.st_dev == named.st_dev &&
+	       held.st_ino == named.st_ino;
+}
+
+static struct error *lock_folder(struct store_writer *writer)
+{
+	struct error *err = make_store_folder(writer->dir);
+
+	if (err)
+		return err;
+
+	AUTO(close) int fd = open(writer->dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return error_system(errno, "cannot open %s", writer->dir);
+	if (flock(fd, LOCK_EX | LOCK_NB) < 0)
+		return errno == EWOULDBLOCK
+			       ? error_new("another daemon is already writing to %s; stop it, or "
+					   "use another --dir",
+					   writer->dir)
+			       : error_system(errno, "cannot lock %s", writer->dir);
+	err = store_check_version(writer->dir);
+	if (err)
+		return err;
+	close_on_exit(&writer->lock_fd);
+	writer->lock_fd = TAKE_FD(fd);
+	retention_remove_litter(writer->dir);
+	return NULL;
+}
+
+/* Also for each interval: the folder may have been removed, or another disk mounted there. */
+static struct error *claim_folder(struct store_writer *writer)
+{
+	AUTO(free) char *path = xasprintf("%s/" STORE_VERSION_FILE, writer->dir);
+	struct error *err = holds_folder(writer) ? NULL : lock_folder(writer);
+
+	if (err || store_file_size(path))
+		return err;
+
+	AUTO(free) char *text = xasprintf(STORE_VERSION_LEAD "%d\n", STORE_VERSION);
+	return store_write_file(path, span_of(text));
+}
+
+static void report(struct store_writer *writer, struct error *err)
+{
+	if (!err)
+		return;
+	if (!writer->is_in_trouble)
+		log_warning("%s (sampling goes on, and each interval tries again)", err->text);
+	error_free(err);
+	writer->counts.failed_writes++;
+	writer->is_in_trouble = writer->failed_since_add = true;
+}
+
+struct error *store_writer_open(const struct store_settings *settings,
+				const struct view_settings *view, struct store_writer **ret)
+{
+	AUTO(store_writer_free) struct store_writer *writer = xcalloc(1, sizeof(*writer));
+	const char *dir = store_settings_dir(settings);
+
+	*writer = (struct store_writer){.dir = dir, .view = view, .lock_fd = -1};
+	writer->retention = (struct retention){
+		.dir = dir,
+		.retain_ns = settings->retain_ns ? settings->retain_ns : USUAL_RETAIN_NS,
+		.max_bytes = settings->max_bytes ? settings->max_bytes : USUAL_MAX_BYTES,
+	};
+
+	struct error *err = claim_folder(writer);
+	if (!err && faccessat(AT_FDCWD, dir, W_OK, AT_EACCESS) < 0 && errno != EROFS)
+		err = error_system(errno, "cannot write to %s", dir);
+	if (err && err->code != ENOSPC && err->code != EDQUOT)
+		return err->code && writer->lock_fd < 0
+			       ? error_advise(err, "name a folder that you may write to with --dir")
+			       : err;
+	report(writer, err);
+	*ret = TAKE(writer);
+	return NULL;
+}
+
+static struct interval_name free_name(const char *dir, uint64_t start_ns)
+{
+	for (struct interval_name name = {start_ns / NS_PER_SECOND, 1};; name.serial++) {
+		AUTO(free) char *path = interval_path(dir, name, STORE_ENDING);
+		struct stat status;
+
+		if (lstat(path, &status) < 0)
+			return name;
+	}
+}
+
+static struct error *write_counted(struct store_writer *writer, struct interval_name name,
+				   const char *ending, struct span content)
+{
+	AUTO(free) char *path = interval_path(writer->dir, name, ending);
+	struct error *err = store_write_file(path, content);
+
+	if (!err)
+		writer->retention.used_bytes += content.size;
+	return err;
+}
+
+static struct error *write_latest(struct store_writer *writer, const char *ending,
+				  struct span content)
+{
+	AUTO(free) char *path = xasprintf("%s/" STORE_LATEST "%s", writer->dir, ending);
+	uint64_t replaced_bytes = store_file_size(path);
+	struct error *err = store_write_file(path, content);
+
+	if (!err && writer->retention.used_bytes >= replaced_bytes)
+		writer->retention.used_bytes += content.size - replaced_bytes;
+	return err;
+}
+
+/* Succeeds once the pprof is stored: all else can be derived from it. */
+static struct error *write_pending(struct store_writer *writer, const struct pending *pending)
+{
+	struct interval_name name = free_name(writer->dir, pending->start_ns);
+	AUTO(free) char *folder = store_day_path(writer->dir, interval_day(name), "");
+	struct span content = buffer_span(&pending->content);
+	struct error *err = make_folder(folder, STORE_FOLDER_MODE);
+
+	if (err || (err = write_counted(writer, name, STORE_ENDING, content)))
+		return err;
+	writer->newest = name;
+	writer->may_end_stretch = true;
+	writer->counts.intervals++;
+	writer->counts.samples += pending->samples;
+
+	uint64_t line_bytes;
+	report(writer, index_append(writer->dir, name, content.size,
+				    buffer_span(&pending->description), &line_bytes));
+	writer->retention.used_bytes += line_bytes;
+	if (writer->waiting.count == 1)
+		report(writer, write_latest(writer, STORE_ENDING, content));
+	return NULL;
+}
+
+static void forget_oldest(struct store_writer *writer)
+{
+	struct pending *oldest = writer->waiting.items;
+
+	writer->waiting_bytes -= oldest->content.capacity + oldest->description.capacity;
+	buffer_deinit(&oldest->content);
+	buffer_deinit(&oldest->description);
+	memmove(oldest, oldest + 1, --writer->waiting.count * sizeof(*oldest));
+}
+
+static struct error *write_waiting(struct store_writer *writer)
+{
+	struct error *err = claim_folder(writer);
+
+	while (!err && writer->waiting.count &&
+	       !(err = write_pending(writer, &writer->waiting.items[0])))
+		forget_oldest(writer);
+	while (writer->waiting_bytes > MOST_WAITING_BYTES) {
+		writer->counts.dropped_intervals++;
+		writer->counts.dropped_samples += writer->waiting.items[0].samples;
+		forget_oldest(writer);
+	}
+	return err;
+}
+
+static struct error *write_derived(struct store_writer *writer, const struct profile *cpu,
+				   const char *ending)
+{
+	AUTO(free) char *title = xasprintf("Profile of %s", format_timestamp_utc(cpu->start_ns).text);
+	struct view_subject subject = {.profile = cpu, .title = title, .allow_empty = true};
+	AUTO(free) char *data = NULL;
+	size_t size = 0;
+	FILE *out = open_memstream(&data, &size);
+
+	if (!out)
+		out_of_memory();
+
+	AUTO(free) char *name = xasprintf(STORE_LATEST "%s", ending);
+	AUTO(error_free)
+	struct error *refusal = view_render(writer->view, &subject, view_format_of_path(name), out);
+	if (fclose(out) != 0)
+		out_of_memory();
+	if (refusal) {
+		if (!writer->has_view_warned)
+			log_warning("an interval has no %s file: %s", ending, refusal->text);
+		writer->has_view_warned = true;
+		return NULL;
+	}
+
+	struct error *err = write_counted(writer, writer->newest, ending, (struct span){data, size});
+	return err ? err : write_latest(writer, ending, (struct span){data, size});
+}
+
+/* Gives back the spare room, since the bytes may have to wait. */
+static void shrink(struct buffer *buffer)
+{
+	buffer->capacity = buffer->size + 1;
+	buffer->data = xreallocarray(buffer->data, buffer->capacity, 1);
+}
+
+void store_writer_add(struct store_writer *writer, const struct profile *cpu,
+		      const struct profile *off_cpu)
+{
+	struct pending pending = {.start_ns = cpu->start_ns, .samples = cpu->total};
+	bool failed_before = writer->failed_since_add;
+
+	store_file_encode(cpu, off_cpu, &pending.content);
+	index_describe(cpu, off_cpu, &pending.description);
+	shrink(&pending.content);
+	writer->waiting_bytes += pending.content.capacity + pending.description.capacity;
+	vec_push(&writer->waiting, pending);
+	writer->failed_since_add = false;
+
+	struct error *err = write_waiting(writer);
+	for (const char *const *ending = store_derived_endings; *ending && !err; ending++)
+		err = write_derived(writer, cpu, *ending);
+	report(writer, err);
+
+	/* A disk that is nearly full lets some writes through, which is no recovery yet. */
+	if (writer->is_in_trouble && !writer->failed_since_add && !failed_before) {
+		log_note("%s is being written again; %s interval%s lost so far", writer->dir,
+			 format_count(writer->counts.dropped_intervals).text,
+			 plural(writer->counts.dropped_intervals));
+		writer->is_in_trouble = false;
+	}
+}
+
+void store_writer_tidy(struct store_writer *writer, uint64_t now_ns)
+{
+	uint64_t rollup_bytes = 0;
+
+	if (!holds_folder(writer))
+		return;
+	if (writer->may_end_stretch)
+		report(writer, rollups_write(writer->dir, writer->newest.second,
+					     now_ns / NS_PER_SECOND, &rollup_bytes));
+	writer->may_end_stretch = false;
+	writer->retention.used_bytes += rollup_bytes;
+	report(writer, retention_apply(&writer->retention, writer->newest, now_ns));
+}
+
+struct store_counts store_writer_counts(const struct store_writer *writer)
+{
+	struct store_counts counts = writer->counts;
+
+	counts.used_bytes = writer->retention.used_bytes;
+	counts.waiting_intervals = writer->waiting.count;
+	vec_foreach (pending, &writer->waiting)
+		counts.waiting_samples += pending->samples;
+	return counts;
+}
+
+void store_writer_free(struct store_writer *writer)
+{
+	if (!writer)
+		return;
+	while (writer->waiting.count)
+		forget_oldest(writer);
+	vec_deinit(&writer->waiting);
+	close_on_exit(&writer->lock_fd);
+	free(writer);
+}
