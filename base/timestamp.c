@@ -116,25 +116,25 @@ static time_t seconds_of(struct civil_time time)
 	return time.has_zone ? timegm(&time.fields) - time.zone_seconds : mktime(&time.fields);
 }
 
-/* A time of day alone means the last time that the clock showed it. */
-static time_t latest_occurrence(struct civil_time time, time_t now)
+/* When the clock last showed a time of day, up to `near`; or when it first did, from there on. */
+static time_t occurrence(struct civil_time time, time_t near, bool is_after)
 {
-	time_t shifted = now + time.zone_seconds;
+	time_t shifted = near + time.zone_seconds;
 	struct tm today;
 
 	if (time.has_zone)
 		gmtime_r(&shifted, &today);
 	else
-		localtime_r(&now, &today);
+		localtime_r(&near, &today);
 	time.fields.tm_year = today.tm_year;
 	time.fields.tm_mon = today.tm_mon;
 	time.fields.tm_mday = today.tm_mday;
-	if (seconds_of(time) > now)
-		time.fields.tm_mday--;
+	if (is_after ? seconds_of(time) < near : seconds_of(time) > near)
+		time.fields.tm_mday += is_after ? 1 : -1;
 	return seconds_of(time);
 }
 
-static bool parse_civil(const char *text, uint64_t now_ns, uint64_t *ret_ns)
+static bool parse_civil(const char *text, uint64_t near_ns, bool is_after, uint64_t *ret_ns)
 {
 	struct civil_time time = {0};
 
@@ -147,7 +147,7 @@ static bool parse_civil(const char *text, uint64_t now_ns, uint64_t *ret_ns)
 		return false;
 
 	time_t seconds = time.has_date ? seconds_of(time)
-				       : latest_occurrence(time, (time_t)(now_ns / NS_PER_SECOND));
+				       : occurrence(time, (time_t)(near_ns / NS_PER_SECOND), is_after);
 	if (seconds < 0 || seconds > LATEST_SECOND)
 		return false;
 	*ret_ns = (uint64_t)seconds * NS_PER_SECOND + time.fraction_ns;
@@ -180,7 +180,7 @@ static bool parse_relative(const char *text, uint64_t now_ns, uint64_t *ret_ns)
 	return true;
 }
 
-struct error *parse_timestamp(const char *text, uint64_t now_ns, uint64_t *ret_ns)
+struct error *parse_timestamp_after(const char *text, uint64_t now_ns, uint64_t from_ns, uint64_t *ret_ns)
 {
 	bool is_valid;
 
@@ -191,12 +191,17 @@ struct error *parse_timestamp(const char *text, uint64_t now_ns, uint64_t *ret_n
 	else if (*text == '@')
 		is_valid = parse_unix(text + 1, ret_ns);
 	else
-		is_valid = parse_civil(text, now_ns, ret_ns);
+		is_valid = parse_civil(text, from_ns ? from_ns : now_ns, from_ns != 0, ret_ns);
 	if (is_valid)
 		return NULL;
 	return error_new("'%s' is not a time; write one like now, -15m, 14:05, 2026-01-31T14:05 or "
 			 "@1769868300",
 			 text);
+}
+
+struct error *parse_timestamp(const char *text, uint64_t now_ns, uint64_t *ret_ns)
+{
+	return parse_timestamp_after(text, now_ns, 0, ret_ns);
 }
 
 struct formatted format_timestamp_utc(uint64_t ns)

@@ -9,6 +9,13 @@
  */
 struct error *parse_timestamp(const char *text, uint64_t now_ns, uint64_t *ret_ns);
 
+/*
+ * The same for the end of a range that starts at `from_ns`, or 0 if that is not known. A time of
+ * day alone is the first such time from there on.
+ */
+struct error *parse_timestamp_after(const char *text, uint64_t now_ns, uint64_t from_ns,
+				    uint64_t *ret_ns);
+
 /* 2026-01-31T14:05:00Z */
 struct formatted format_timestamp_utc(uint64_t ns);
 

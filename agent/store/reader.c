@@ -140,7 +140,7 @@ struct error *store_read_interval(const struct store_range *range, uint64_t star
 				  format_timestamp_utc(start_ns).text);
 }
 
-static struct error *nothing_stored(const struct store_range *range)
+struct error *store_explain_empty(const struct store_range *range)
 {
 	SCOPED(vec_deinit) interval_name_vec all = {0};
 	struct error *err = list_candidates(&(struct store_range){range->dir, 0, UINT64_MAX}, &all);
@@ -150,9 +150,9 @@ static struct error *nothing_stored(const struct store_range *range)
 	if (!all.count)
 		return error_new("%s holds no profiles; start 'flameagent daemon', or name its --dir",
 				 range->dir);
-	return error_new("%s holds nothing from %s to %s; its intervals begin from %s to %s",
+	return error_new("%s holds nothing from %s to %s; its first interval began %s, its last %s",
 			 range->dir, format_timestamp_local(range->from_ns).text,
-			 format_timestamp_local(range->to_ns).text,
+			 range->to_ns < INT64_MAX ? format_timestamp_local(range->to_ns).text : "its end",
 			 format_timestamp_local(all.items[0].second * NS_PER_SECOND).text,
 			 format_timestamp_local(vec_last(&all).second * NS_PER_SECOND).text);
 }
@@ -169,7 +169,7 @@ static struct error *list_members(const struct store_range *range, interval_name
 		if (is_surely_within(range, *name) || look_up_within(range, &index, *name, &entry))
 			vec_push(ret, *name);
 	}
-	return err || ret->count ? err : nothing_stored(range);
+	return err || ret->count ? err : store_explain_empty(range);
 }
 
 struct error *store_query(const struct store_range *range, const text_vec *label_keys,

@@ -26,6 +26,9 @@ typedef VEC(struct store_interval) store_interval_vec;
 /* Appends the range's intervals, oldest first. A folder that the daemon never used has none. */
 struct error *store_list(const struct store_range *range, store_interval_vec *ret);
 
+/* The error for a range with no interval, which says what is stored. */
+struct error *store_explain_empty(const struct store_range *range);
+
 /* One interval from store_list(), with all its labels. It may be empty. */
 struct error *store_read_interval(const struct store_range *range, uint64_t start_ns,
 				  struct profile **ret);

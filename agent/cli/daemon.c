@@ -1,0 +1,46 @@
+#include "agent/daemon/daemon.h"
+
+#include "agent/cli/command.h"
+
+static int run_daemon(const struct command *command, char *const arguments[])
+{
+	SCOPED(daemon_settings_deinit) struct daemon_settings settings = {0};
+	SCOPED(vec_deinit) text_vec operands = {0};
+	const struct option_binding bindings[] = {
+		{&daemon_options, &settings},
+		{&capture_target_options, &settings.target},
+		{&store_options, &settings.store},
+		{&capture_options, &settings.capture},
+		{&web_options, &settings.web},
+		{&push_options, &settings.push},
+		{&view_naming_options, &settings.view},
+		{&view_shaping_options, &settings.view},
+		{&view_drawing_options, &settings.view},
+		{0},
+	};
+
+	int status = command_parse(command, bindings, arguments, &operands);
+	if (status != STATUS_GO_ON)
+		return status;
+
+	struct error *err = operands.count
+				    ? error_new("unexpected '%s'; a target follows --pid, --name "
+						"or --cgroup",
+						operands.items[0])
+				    : daemon_settings_complete(&settings);
+	return err ? command_misused(command, err) : command_status(daemon_run(&settings));
+}
+
+const struct command command_daemon = {
+	.name = "daemon",
+	.summary = "profile the host without pause, into a store",
+	.usage = "[--dir DIR] [--interval 60s] [--pid PIDS | --name NAME | --cgroup PATH] [OPTIONS]",
+	.about = "Samples the whole host, or one target, and stores each interval as pprof, folded\n"
+		 "stacks and an SVG. 'flameagent query' reads them. With --off-cpu it records\n"
+		 "blocked time as well. Shaping and drawing options apply to the folded and SVG\n"
+		 "files only. SIGTERM or Ctrl-C stores the open interval and stops.",
+	.examples = "sudo flameagent daemon\n"
+		    "sudo flameagent daemon --dir profiles --interval 10s --name nginx\n"
+		    "sudo flameagent daemon --retain 30d --max-size 5G --listen 127.0.0.1:7117",
+	.run = run_daemon,
+};

@@ -1,0 +1,223 @@
+#include <errno.h>
+#include <inttypes.h>
+
+#include "agent/cli/command.h"
+#include "agent/store/reader.h"
+#include "agent/view/outputs.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/timestamp.h"
+
+#define FIELD(name) offsetof(struct query, name)
+#define USUAL_RANGE_NS (3600 * NS_PER_SECOND)
+
+struct query {
+	const char *from, *to;
+	uint64_t versus_ns;
+	bool lists;
+	struct store_range range;
+	struct view_settings view;
+	struct output_settings output;
+};
+
+static const struct option_table query_options = {
+	"Range",
+	(const struct option_spec[]){
+		{"dir", 0, "DIR", option_set_text, FIELD(range.dir),
+		 "the daemon's store (" STORE_DEFAULT_DIR ")"},
+		{"from", 0, "TIME", option_set_text, FIELD(from),
+		 "-15m, 14:05, 2026-01-31T14:05, @UNIX (an hour before --to)"},
+		{"to", 0, "TIME", option_set_text, FIELD(to), "the same forms, or now (now)"},
+		{"versus", 0, "DURATION", option_set_duration, FIELD(versus_ns),
+		 "compare with the same range that much earlier"},
+		{"off-cpu", 0, NULL, option_set_flag, FIELD(range.off_cpu),
+		 "blocked time instead of CPU time"},
+		{"list", 0, NULL, option_set_flag, FIELD(lists),
+		 "list the stored intervals (all, unless a range is given)"},
+		{0},
+	},
+};
+
+static void query_deinit(struct query *query)
+{
+	view_settings_deinit(&query->view);
+	output_settings_deinit(&query->output);
+}
+
+static uint64_t earlier(uint64_t ns, uint64_t by_ns)
+{
+	return ns > by_ns ? ns - by_ns : 0;
+}
+
+static struct error *resolve_range(struct query *query)
+{
+	struct store_range *range = &query->range;
+	uint64_t now_ns = realtime_ns();
+	struct error *err = NULL;
+
+	if (query->from && (err = parse_timestamp(query->from, now_ns, &range->from_ns)))
+		return error_wrap(err, "--from");
+	range->to_ns = query->lists ? INT64_MAX : now_ns;
+	if (query->to && (err = parse_timestamp_after(query->to, now_ns, range->from_ns, &range->to_ns)))
+		return error_wrap(err, "--to");
+	if (!query->from && !query->lists)
+		range->from_ns = earlier(range->to_ns, USUAL_RANGE_NS);
+	if (range->from_ns > range->to_ns)
+		return error_new("--from (%s) is after --to (%s)",
+				 format_timestamp_local(range->from_ns).text,
+				 format_timestamp_local(range->to_ns).text);
+
+	/* A single moment means the interval that holds it. */
+	range->to_ns += range->to_ns == range->from_ns;
+	return NULL;
+}
+
+static struct error *check(struct query *query, const text_vec *operands)
+{
+	if (operands->count)
+		return error_new("unexpected '%s'; a store follows --dir, and a time --from or --to",
+				 operands->items[0]);
+	if (query->lists && (query->versus_ns || query->output.paths.count ||
+			     query->output.format || query->view.where.count))
+		return error_new("--list takes no --versus, --where, --format or -o");
+	if (query->view.fail_over.given && !query->versus_ns)
+		return error_new("--fail-over needs --versus");
+	return resolve_range(query);
+}
+
+static struct error *list(const struct store_range *range)
+{
+	SCOPED(vec_deinit) store_interval_vec intervals = {0};
+	struct error *err = store_list(range, &intervals);
+	uint64_t size_bytes = 0;
+
+	if (err || !intervals.count)
+		return err ? err : store_explain_empty(range);
+	printf("%-19s %10s %14s %10s\n", "START", "SECONDS",
+	       range->off_cpu ? "MICROSECONDS" : "SAMPLES", "BYTES");
+	vec_foreach (interval, &intervals) {
+		printf("%-19s %10.1f %14" PRIu64 " %10" PRIu64 "\n",
+		       format_timestamp_local(interval->start_ns).text,
+		       (double)interval->duration_ns / NS_PER_SECOND, interval->total,
+		       interval->size_bytes);
+		size_bytes += interval->size_bytes;
+	}
+	fflush(stdout);
+	log_note("%s interval%s, %s of pprof, in %s", format_count(intervals.count).text,
+		 plural(intervals.count), format_size(size_bytes).text, range->dir);
+	return NULL;
+}
+
+/* Other views show only the labels that the options name. */
+static bool writes_pprof(const struct output_settings *output)
+{
+	const struct view_format *pprof = view_format_named("pprof");
+
+	vec_foreach (path, &output->paths)
+		if (view_format_of_path(*path) == pprof)
+			return true;
+	return output->format == pprof;
+}
+
+static struct error *load(const struct query *query, uint64_t shift_ns, struct profile **ret)
+{
+	SCOPED(view_label_keys_deinit) struct view_label_keys labels;
+	struct store_range range = query->range;
+
+	range.from_ns = earlier(range.from_ns, shift_ns);
+	range.to_ns = earlier(range.to_ns, shift_ns);
+	view_label_keys_init(&labels, &query->view, LABEL_PROCESS);
+	return store_query(&range, writes_pprof(&query->output) ? NULL : &labels.keys, ret);
+}
+
+static char *title_of(const struct view_subject *subject)
+{
+	const struct profile *profile = subject->profile;
+
+	return xasprintf(
+		"%s to %s%s%s", format_timestamp_local(profile->start_ns).text,
+		format_timestamp_local(profile->start_ns + profile->duration_ns).text,
+		subject->before ? ", against " : "",
+		subject->before ? format_timestamp_local(subject->before->start_ns).text : "");
+}
+
+static int draw(const struct query *query, struct outputs *outputs)
+{
+	AUTO(profile_free) struct profile *profile = NULL;
+	AUTO(profile_free) struct profile *before = NULL;
+	struct error *err = load(query, 0, &profile);
+
+	if (!err && query->versus_ns)
+		err = error_wrap(load(query, query->versus_ns, &before), "--versus");
+	if (err)
+		return command_status(err);
+
+	struct view_subject subject = {.profile = profile, .before = before};
+	AUTO(free) char *title = title_of(&subject);
+	subject.title = title;
+	err = outputs_write(outputs, &query->view, &subject);
+	if (err || !before || !(err = view_fail_over(&query->view, &subject)))
+		return command_status(err);
+	log_error(err);
+	return STATUS_FAIL_OVER;
+}
+
+static struct error *open_outputs(const struct query *query, struct outputs **ret)
+{
+	time_t from = (time_t)(query->range.from_ns / NS_PER_SECOND);
+	char stem[sizeof("query-YYYYMMDD-HHMMSS")];
+	struct tm fields;
+
+	strftime(stem, sizeof(stem), "query-%Y%m%d-%H%M%S", localtime_r(&from, &fields));
+	return outputs_open(&query->output,
+			    &(struct output_plan){
+				    .default_stem = stem,
+				    .default_formats = (const char *const[]){"svg", NULL},
+				    .is_diff = query->versus_ns,
+			    },
+			    ret);
+}
+
+static int run_query(const struct command *command, char *const arguments[])
+{
+	SCOPED(query_deinit) struct query query = {.range.dir = STORE_DEFAULT_DIR};
+	SCOPED(vec_deinit) text_vec operands = {0};
+	const struct option_binding bindings[] = {
+		{&query_options, &query},
+		{&output_options, &query.output},
+		VIEW_BINDINGS(&query.view),
+		{&view_diff_options, &query.view},
+		{0},
+	};
+
+	int status = command_parse(command, bindings, arguments, &operands);
+	if (status != STATUS_GO_ON)
+		return status;
+
+	struct error *err = check(&query, &operands);
+	if (err)
+		return command_misused(command, err);
+	if (query.lists)
+		return command_status(list(&query.range));
+
+	AUTO(outputs_free) struct outputs *outputs = NULL;
+	err = open_outputs(&query, &outputs);
+	if (err)
+		return err->code == EINVAL ? command_misused(command, err) : command_status(err);
+	return draw(&query, outputs);
+}
+
+const struct command command_query = {
+	.name = "query",
+	.summary = "draw any time range of the daemon's store",
+	.usage = "[--dir DIR] [--from TIME] [--to TIME] [--versus DURATION] [OPTIONS]\n"
+		 "--list [--dir DIR] [--from TIME] [--to TIME]",
+	.about = "Merges the stored intervals that overlap a range, the last hour by default.\n"
+		 "Times are local unless they name a zone. Without -o it writes\n"
+		 "query-YYYYMMDD-HHMMSS.svg in the current folder.",
+	.examples = "sudo flameagent query --from -15m\n"
+		    "sudo flameagent query --from 03:10 --to 03:20 --versus 1d\n"
+		    "sudo flameagent query --from -1d --where unit=nginx.service --format top\n"
+		    "sudo flameagent query --list",
+	.run = run_query,
+};

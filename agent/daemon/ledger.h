@@ -1,0 +1,32 @@
+/* The daemon's account of itself: a line for each interval, and the totals for Prometheus. */
+#pragma once
+
+#include <pthread.h>
+
+#include "agent/capture/capture.h"
+#include "agent/store/writer.h"
+#include "base/buffer.h"
+
+struct ledger {
+	pthread_mutex_t lock;
+	uint64_t losses[LOSS_COUNT];
+	uint64_t lost, truncated;
+	uint64_t last_end_ns;
+	struct store_counts store;
+
+	/* When the last line was written. */
+	uint64_t line_ns, line_cost_ns;
+};
+
+void ledger_init(struct ledger *ledger);
+
+/* Books an interval that the store has been given, and appends its line to `out`. */
+void ledger_add_interval(struct ledger *ledger, const struct capture_result *interval,
+			 struct capture_status status, struct store_counts store,
+			 struct buffer *out);
+
+/* Appends what became of all the samples. */
+void ledger_describe(struct ledger *ledger, struct capture_status status, struct buffer *out);
+
+/* Appends the counters in Prometheus's text format. Safe from any thread. */
+void ledger_add_metrics(struct ledger *ledger, struct capture_status status, struct buffer *out);
