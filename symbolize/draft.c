@@ -4,8 +4,8 @@
 #include "base/quantity.h"
 #include "profile/copier.h"
 #include "symbolize/kernel_names.h"
-#include "symbolize/module_file.h"
 #include "symbolize/module.h"
+#include "symbolize/module_file.h"
 #include "symbolize/space.h"
 
 /* The kind of a frame that stands for a site. Its `line` is the site's number. */
@@ -117,14 +117,16 @@ static frame_id look_up_user_frame(struct draft *draft, struct space *space, uin
 frame_id draft_user_frame(struct draft *draft, struct space *space, uint64_t address,
 			  uint64_t time_ns)
 {
-	if (!space || time_ns < space->changed_ns)
+	uint64_t version = space_version_at(space, time_ns);
+
+	if (!version)
 		return look_up_user_frame(draft, space, address, time_ns);
 
 	/* A collision costs only a lookup, so one multiplication is hash enough. */
-	uint64_t mixed = (address + space->version) * 0x9e3779b97f4a7c15U;
+	uint64_t mixed = (address + version) * 0x9e3779b97f4a7c15U;
 	struct recent_frame *recent = &draft->recent[mixed >> (64 - RECENT_BITS)];
-	if (recent->address != address || recent->space_version != space->version)
-		*recent = (struct recent_frame){space->version, address,
+	if (recent->address != address || recent->space_version != version)
+		*recent = (struct recent_frame){version, address,
 						look_up_user_frame(draft, space, address, time_ns)};
 	return recent->frame;
 }
@@ -199,7 +201,7 @@ static void name_in_module(struct naming *naming, struct module *module, struct 
 		uint64_t elf_vaddr;
 
 		found.count = 0;
-		if (binary && binary_vaddr_of_offset(binary, site->address, &elf_vaddr))
+		if (module_vaddr_of_offset(module, site->address, &elf_vaddr))
 			binary_name_address(binary, elf_vaddr, &found);
 		if (!found.count)
 			add_frame(naming, site, blank, (struct named_frame){0});

@@ -85,23 +85,39 @@ void jit_source_set_parent(struct jit_source *source, struct jit_source *parent)
 		source->parent = jit_source_hold(parent->parent ?: parent);
 }
 
-static struct jit_symbols *symbols_of(struct jit_source *source)
+/* A recording's files may have been copied under --symfs, or to where they were. */
+static void choose_root(struct jit_source *source, const char *dump)
 {
-	if (!source->symbols)
-		source->symbols = jit_symbols_new(source->process, source->options);
+	const char *symfs = source->options->symfs;
+	AUTO(free) char *map = xasprintf("%s/tmp/perf-%d.map", symfs, source->process.inner_pid);
+	AUTO(free) char *copy = dump ? xasprintf("%s/%s", symfs, dump) : NULL;
+
+	if (!access(map, F_OK) || (copy && !access(copy, F_OK)))
+		source->root = pin_folder(symfs);
+	source->process.root_fd = pin_fd(source->root);
+}
+
+/* `dump` is the path of a jitdump that is about to be added, or NULL. */
+static struct jit_symbols *symbols_of(struct jit_source *source, const char *dump)
+{
+	if (source->symbols)
+		return source->symbols;
+	if (!source->is_live && source->options->symfs)
+		choose_root(source, dump);
+	source->symbols = jit_symbols_new(source->process, source->options);
 	return source->symbols;
 }
 
 void jit_source_add_dump(struct jit_source *source, const char *path)
 {
-	jit_symbols_add_dump(symbols_of(source), path);
+	jit_symbols_add_dump(symbols_of(source, path), path);
 }
 
 static void refresh_own(struct jit_source *source)
 {
 	if (source->is_final)
 		return;
-	jit_symbols_refresh(symbols_of(source));
+	jit_symbols_refresh(symbols_of(source, NULL));
 	source->was_read = true;
 	source->is_final = source->has_ended || !source->is_live;
 }
@@ -129,7 +145,7 @@ void jit_source_refresh(struct jit_source *source)
 bool jit_source_name_address(struct jit_source *source, uint64_t address, struct named_frame *ret)
 {
 	for (; source; source = source->parent)
-		if (jit_symbols_name_address(symbols_of(source), address, ret))
+		if (jit_symbols_name_address(symbols_of(source, NULL), address, ret))
 			return true;
 	return false;
 }

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "symbolize/elf_file.h"
 #include "symbolize/module_file.h"
 
 enum {
@@ -23,6 +24,7 @@ struct module {
 	struct module_table *table;
 	uint64_t key;
 	struct recorded_file wanted;
+	uint64_t first_offset, first_size; /* of the mapping that it was first seen in */
 	atomic_size_t references;
 
 	/* Under the table's lock. */
@@ -35,7 +37,7 @@ struct module {
 	struct pin *root;    /* which the binary borrows */
 	struct module *twin; /* has the binary instead: the same file, known by another identity */
 	uint64_t file_key;
-	int file_fd; /* the binary's own */
+	int file_fd; /* live: tells whether the file was since changed or deleted */
 	bool was_sought;
 	struct error *problem;
 	size_t names_size;
@@ -83,7 +85,8 @@ static void drop_binary(struct module *module)
 	pin_release(TAKE(module->root));
 	module_release(TAKE(module->twin));
 	error_free(TAKE(module->problem));
-	module->file_fd = -1;
+	if (module->file_fd >= 0)
+		close(TAKE_FD(module->file_fd));
 }
 
 static void module_free(struct module *module)
@@ -185,6 +188,8 @@ static struct module *find_or_add(struct module_table *table, const struct perf_
 		.key = key,
 		.wanted = {xasprintf("%.*s", SPAN_ARG(path)), build_id_of(mmap->build_id),
 			   mmap->inode, mmap->inode_generation},
+		.first_offset = mmap->file_offset,
+		.first_size = mmap->size,
 		.offered.fd = -1,
 		.file_fd = -1,
 	};
@@ -257,11 +262,10 @@ static void read_offered_file(struct module *module, struct module_file *file)
 	uint64_t file_key = key_of_file(file->fd);
 	struct module *twin = idmap_get_pointer(&table->by_file, file_key);
 	AUTO(binary_free) struct binary *binary = NULL;
-	int fd = file->fd;
 
 	if (!twin) {
-		struct binary_source source = {TAKE_FD(file->fd), module->wanted.path,
-					       pin_fd(file->root)};
+		struct binary_source source = {fcntl(file->fd, F_DUPFD_CLOEXEC, 0),
+					       module->wanted.path, pin_fd(file->root)};
 
 		error_free(binary_open(source, table->options.naming, &binary));
 		if (!binary)
@@ -272,7 +276,7 @@ static void read_offered_file(struct module *module, struct module_file *file)
 	module->is_settled = is_wanted_build(module, twin ? twin->binary : binary);
 	if (module->is_settled) {
 		module->file_key = file_key;
-		module->file_fd = twin ? twin->file_fd : fd;
+		module->file_fd = TAKE_FD(file->fd);
 		module->twin = module_hold(twin);
 	}
 	if (module->is_settled && !twin) {
@@ -339,6 +343,43 @@ struct binary *module_binary(struct module *module)
 		seek_live(module);
 	}
 	return module->twin ? module->twin->binary : module->binary;
+}
+
+/*
+ * A debug file that stands in for its binary has kept the addresses of the code, but not where that
+ * lay in the file. A mapping of just its size can only be that code.
+ */
+static const GElf_Phdr *absent_code_segment(const struct module *module,
+					    const struct binary *binary)
+{
+	const GElf_Phdr *found = NULL;
+
+	vec_foreach (segment, &binary_file(binary)->segments) {
+		uint64_t span = segment->p_vaddr % ARCH_PAGE_SIZE + segment->p_memsz;
+
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+			continue;
+		if (found || segment->p_filesz >= segment->p_memsz ||
+		    module->first_size - span >= ARCH_PAGE_SIZE)
+			return NULL;
+		found = segment;
+	}
+	return found;
+}
+
+bool module_vaddr_of_offset(struct module *module, uint64_t file_offset, uint64_t *ret_vaddr)
+{
+	const struct binary *binary = module_binary(module);
+
+	if (!binary)
+		return false;
+
+	const GElf_Phdr *absent = absent_code_segment(module, binary);
+	if (!absent)
+		return binary_vaddr_of_offset(binary, file_offset, ret_vaddr);
+	*ret_vaddr = absent->p_vaddr - absent->p_vaddr % ARCH_PAGE_SIZE +
+		     (file_offset - module->first_offset);
+	return true;
 }
 
 struct span module_build_id(struct module *module)

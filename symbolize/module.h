@@ -47,6 +47,9 @@ void module_expect_naming(struct module *module);
 /* Ends a round of naming: its symbols stay in memory if the table's budget allows. */
 void module_finish_naming(struct module *module);
 
+/* False if it has no binary, or that has no code at the offset. */
+bool module_vaddr_of_offset(struct module *module, uint64_t file_offset, uint64_t *ret_vaddr);
+
 /* Raw bytes, known even when the file is missing; or empty. */
 struct span module_build_id(struct module *module);
 

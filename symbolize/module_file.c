@@ -11,6 +11,8 @@
 #include "symbolize/process.h"
 #include "symbolize/target_root.h"
 
+#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+
 struct build_id build_id_of(struct span bytes)
 {
 	struct build_id id = {0};
@@ -193,11 +195,41 @@ static void try_copy(const struct search *search, char *owned_path, struct binar
 		error_free(open_candidate(search, target_root_open(-1, path), ret));
 }
 
+/* With a build id to check it by, a copy from anywhere will do. */
+static void try_copies(const struct search *search, struct binary **ret)
+{
+	const struct naming_options *options = search->options;
+	const struct build_id *id = &search->file->build_id;
+	const char *path = search->file->path;
+
+	try_copy(search, build_id_cache_path(id, path[0] == '[' ? "vdso" : "elf"), ret);
+	if (options->symfs) {
+		const char *name = span_basename(span_of(path)).data;
+
+		try_copy(search, xasprintf("%s/%s", options->symfs, name), ret);
+		try_copy(search, xstrdup(path), ret);
+	}
+	vec_foreach (folder, &options->debug_dirs) {
+		try_copy(search, path_by_build_id(*folder, id, "/elf"), ret);
+		try_copy(search, path_by_build_id(*folder, id, ""), ret);
+	}
+	try_copy(search, path_by_build_id(SYSTEM_DEBUG_FOLDER, id, ""), ret);
+
+	/* A debug file alone gives names, though no unwinding. */
+	vec_foreach (folder, &options->debug_dirs)
+		try_copy(search, path_by_build_id(*folder, id, ".debug"), ret);
+	if (options->symfs) {
+		AUTO(free) char *folder = xasprintf("%s" SYSTEM_DEBUG_FOLDER, options->symfs);
+
+		try_copy(search, path_by_build_id(folder, id, ".debug"), ret);
+	}
+	try_copy(search, path_by_build_id(SYSTEM_DEBUG_FOLDER, id, ".debug"), ret);
+}
+
 struct error *recorded_file_open(const struct recorded_file *file, int symfs_fd,
 				 const struct naming_options *options, struct binary **ret)
 {
 	struct search search = {file, symfs_fd, options};
-	const struct build_id *id = &file->build_id;
 
 	*ret = NULL;
 	if (options->symfs && symfs_fd < 0)
@@ -206,21 +238,9 @@ struct error *recorded_file_open(const struct recorded_file *file, int symfs_fd,
 
 	AUTO(error_free)
 	struct error *err = open_candidate(&search, target_root_open(symfs_fd, file->path), ret);
-	if (!err || !id->size)
+	if (!err || !file->build_id.size)
 		return TAKE(err);
 
-	/* With a build id to check it by, a copy from anywhere will do. */
-	try_copy(&search, build_id_cache_path(id, file->path[0] == '[' ? "vdso" : "elf"), ret);
-	if (options->symfs) {
-		const char *name = span_basename(span_of(file->path)).data;
-
-		try_copy(&search, xasprintf("%s/%s", options->symfs, name), ret);
-		try_copy(&search, xstrdup(file->path), ret);
-	}
-	vec_foreach (folder, &options->debug_dirs) {
-		try_copy(&search, path_by_build_id(*folder, id, "/elf"), ret);
-		try_copy(&search, path_by_build_id(*folder, id, ""), ret);
-	}
-	try_copy(&search, path_by_build_id("/usr/lib/debug", id, ""), ret);
+	try_copies(&search, ret);
 	return *ret ? NULL : TAKE(err);
 }

@@ -3,9 +3,6 @@
 
 #include <asm/perf_regs.h>
 
-/* Bits that are newer than the oldest kernel headers that we build with. */
-enum { READ_FORMAT_LOST = 1 << 4, BRANCH_SAMPLE_COUNTERS = 1 << 19 };
-
 enum { WORD_SIZE = sizeof(uint64_t), MMAP_BUILD_ID_SIZE = 20 };
 
 #define SAMPLE_ID_FIELDS                                                                           \
@@ -38,7 +35,7 @@ static void skip_counter_values(struct cursor *in, uint64_t format)
 	cursor_skip(in, size_of_fields(format & (PERF_FORMAT_TOTAL_TIME_ENABLED |
 						 PERF_FORMAT_TOTAL_TIME_RUNNING)));
 	read_array(in, count,
-		   WORD_SIZE + size_of_fields(format & (PERF_FORMAT_ID | READ_FORMAT_LOST)));
+		   WORD_SIZE + size_of_fields(format & (PERF_FORMAT_ID | PERF_READ_FORMAT_LOST)));
 }
 
 static struct span read_branches(struct cursor *in, uint64_t branch_type)
@@ -47,7 +44,7 @@ static struct span read_branches(struct cursor *in, uint64_t branch_type)
 
 	optional_word(in, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX);
 	struct span branches = read_array(in, count, sizeof(struct perf_branch_entry));
-	if (branch_type & BRANCH_SAMPLE_COUNTERS)
+	if (branch_type & PERF_BRANCH_TYPE_COUNTERS)
 		read_array(in, count, WORD_SIZE);
 	return branches;
 }

@@ -6,6 +6,9 @@
 #include "base/cursor.h"
 #include "bpf/arch.h"
 
+/* Bits that are newer than the oldest kernel headers that we build with. */
+enum { PERF_READ_FORMAT_LOST = 1 << 4, PERF_BRANCH_TYPE_COUNTERS = 1 << 19 };
+
 struct perf_mmap {
 	uint64_t start, size, file_offset;
 	uint64_t device, inode, inode_generation; /* 0 when the record has a build id, or neither */

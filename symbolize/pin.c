@@ -32,9 +32,9 @@ static uint64_t key_of(int folder_fd, const char *path)
 	return hash_bytes((struct span){(const char *)parts, sizeof(parts)});
 }
 
-static struct pin *pin_entry(pid_t tid, const char *entry, const char *our_own)
+static struct pin *pin_path(const char *path, const char *our_own)
 {
-	AUTO(close) int fd = open(process_path(tid, entry).text, O_PATH | O_CLOEXEC);
+	AUTO(close) int fd = open(path, O_PATH | O_CLOEXEC);
 	uint64_t key = fd < 0 ? 0 : key_of(fd, "");
 
 	if (!key || key == key_of(AT_FDCWD, our_own))
@@ -52,14 +52,19 @@ static struct pin *pin_entry(pid_t tid, const char *entry, const char *our_own)
 	return pin;
 }
 
+struct pin *pin_folder(const char *path)
+{
+	return pin_path(path, "/");
+}
+
 struct pin *pin_root(pid_t tid)
 {
-	return pin_entry(tid, "root", "/");
+	return pin_folder(process_path(tid, "root").text);
 }
 
 struct pin *pin_mount_namespace(pid_t tid)
 {
-	return pin_entry(tid, "ns/mnt", "/proc/self/ns/mnt");
+	return pin_path(process_path(tid, "ns/mnt").text, "/proc/self/ns/mnt");
 }
 
 int pin_fd(const struct pin *pin)

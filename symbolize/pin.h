@@ -12,6 +12,9 @@ struct pin;
 struct pin *pin_root(pid_t tid);
 struct pin *pin_mount_namespace(pid_t tid);
 
+/* The same for a folder that stands for a root. */
+struct pin *pin_folder(const char *path);
+
 /* An O_PATH descriptor; -1 for NULL, which target_root_open() takes for our own root. */
 int pin_fd(const struct pin *pin);
 

@@ -302,6 +302,11 @@ uint64_t space_serial(const struct space *space)
 	return space->serial;
 }
 
+uint64_t space_version_at(const struct space *space, uint64_t time_ns)
+{
+	return space && time_ns >= space->changed_ns ? space->version : 0;
+}
+
 bool space_has_ended(const struct space *space)
 {
 	return space->end_ns != NOT_YET;

@@ -76,6 +76,12 @@ struct kernel_names *tracker_kernel_names(struct tracker *tracker);
 /* No two spaces of one run have the same. */
 uint64_t space_serial(const struct space *space);
 
+/*
+ * A key for caches: an address means the same wherever and whenever this is the same. It is 0, and
+ * says nothing, for NULL and for a time before the space's last change.
+ */
+uint64_t space_version_at(const struct space *space, uint64_t time_ns);
+
 /* Whether its process has exited or called exec. */
 bool space_has_ended(const struct space *space);
 
