@@ -50,14 +50,14 @@ double profile_value_per_sample(const struct profile *profile)
 	return (double)(factor >= LARGE_FACTOR ? factor : median_value(profile));
 }
 
-static bool is_scaled(const struct comparison *comparison)
+bool comparison_is_scaled(const struct comparison *comparison)
 {
 	return comparison->normalize && comparison->totals[AFTER] && comparison->totals[BEFORE];
 }
 
 uint64_t comparison_scale(const struct comparison *comparison, uint64_t before)
 {
-	if (!is_scaled(comparison))
+	if (!comparison_is_scaled(comparison))
 		return before;
 	return (uint64_t)((unsigned __int128)before * comparison->totals[AFTER] /
 			  comparison->totals[BEFORE]);
@@ -67,7 +67,7 @@ double comparison_change(const struct comparison *comparison, const uint64_t val
 {
 	double before = (double)values[BEFORE];
 
-	if (is_scaled(comparison))
+	if (comparison_is_scaled(comparison))
 		before = before * (double)comparison->totals[AFTER] /
 			 (double)comparison->totals[BEFORE];
 	return (double)values[AFTER] - before;
@@ -89,7 +89,7 @@ bool comparison_is_beyond_noise(const struct comparison *comparison,
 	double before = (double)values[BEFORE];
 	double variance = after * step[AFTER] + before * step[BEFORE]; /* two Poisson counts */
 
-	if (is_scaled(comparison)) {
+	if (comparison_is_scaled(comparison)) {
 		/* Two proportions, pooled. */
 		double whole = (double)comparison->totals[AFTER];
 		double after_count = whole / step[AFTER];

@@ -15,6 +15,9 @@ struct comparison {
 /* What one sample adds to a value: 1 where samples are counted, else an estimate. */
 double profile_value_per_sample(const struct profile *profile);
 
+/* Not when that is turned off, or a side is empty. */
+bool comparison_is_scaled(const struct comparison *comparison);
+
 /* A value of BEFORE on AFTER's scale, rounded down. */
 uint64_t comparison_scale(const struct comparison *comparison, uint64_t before);
 

@@ -1,5 +1,6 @@
 #include "render/formats.h"
 
+#include "render/flame/svg.h"
 #include "render/folded.h"
 #include "render/pprof.h"
 
@@ -14,7 +15,7 @@ static struct error *pprof_write(const struct render_job *job, FILE *out)
 
 static const struct view_format formats[] = {
 	{"folded", ".folded", "text/plain; charset=utf-8", folded_write, ROOTS_AS_FRAMES, true},
-	{"svg", ".svg", "image/svg+xml", NULL, ROOTS_AS_FRAMES, true},
+	{"svg", ".svg", "image/svg+xml", flame_write, ROOTS_AS_FRAMES, true},
 	{"pprof", ".pb.gz", "application/octet-stream", pprof_write, ROOTS_AS_LABELS},
 	{0},
 };

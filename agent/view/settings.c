@@ -1,6 +1,7 @@
 #include "agent/view/settings.h"
 
 #include "profile/frame_pattern.h"
+#include "render/flame/palette.h"
 
 #define FIELD(name) offsetof(struct view_settings, name)
 
@@ -108,7 +109,10 @@ static struct error *set_top_rows(void *field, const char *text)
 
 static struct error *set_colors(void *field, const char *text)
 {
-	return option_set_text(field, text);
+	unsigned index;
+	struct error *err = option_parse_choice(text, palette_names(), &index);
+
+	return err ? err : option_set_text(field, text);
 }
 
 static struct error *set_theme(void *field, const char *text)

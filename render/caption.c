@@ -1,0 +1,87 @@
+#include "render/caption.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/timestamp.h"
+#include "profile/summary.h"
+
+#define SEPARATOR " · "
+
+const char *caption_unit(const struct render_job *job)
+{
+	return job->drawing.count_name ? job->drawing.count_name : profile_unit_name(job->profile);
+}
+
+static void add_amount(const struct render_job *job, const struct profile *profile,
+		       struct buffer *out)
+{
+	const char *type = profile_string(profile, profile->metric.type).data;
+	const char *event = profile_string(profile, profile->metric.event).data;
+	const char *unit = caption_unit(job);
+
+	buffer_printf(out, "%s %s", format_count(profile->total).text,
+		      profile->total == 1 && !strcmp(unit, METRIC_SAMPLES) ? "sample" : unit);
+	if (job->drawing.count_name)
+		return;
+	if (!strcmp(type, METRIC_OFF_CPU))
+		buffer_add(out, SPAN(" off CPU"));
+	else if (!strcmp(type, METRIC_CPU))
+		buffer_add(out, SPAN(" of CPU time"));
+	else if (strcmp(type, unit) != 0)
+		buffer_printf(out, " of %s", type);
+	else if (*event && strcmp(event, METRIC_CPU) != 0 && strcmp(event, unit) != 0)
+		buffer_printf(out, " of %s", event);
+}
+
+static void add_gaps(const struct profile *profile, struct buffer *out)
+{
+	uint64_t truncated = profile_summary(profile).truncated;
+
+	/* Rounded up, so that a few do not read as none. */
+	if (truncated)
+		buffer_printf(out, SEPARATOR "%.1f%% truncated",
+			      ceil(percent_of(truncated, profile->total) * 10) / 10);
+	for (size_t i = 0; i < LOSS_COUNT; i++) {
+		if (profile->losses[i]) {
+			buffer_add(out, SPAN(SEPARATOR));
+			profile_describe_losses(profile, out);
+			return;
+		}
+	}
+}
+
+static void add_diff(const struct render_job *job, struct buffer *out)
+{
+	buffer_add(out, SPAN("before: "));
+	add_amount(job, job->before, out);
+	add_gaps(job->before, out);
+	buffer_add(out, SPAN(SEPARATOR "after: "));
+	add_amount(job, job->profile, out);
+	add_gaps(job->profile, out);
+	buffer_printf(out, SEPARATOR "%s are compared",
+		      comparison_is_scaled(&job->comparison) ? "shares" : "counts");
+}
+
+void caption_add(const struct render_job *job, struct buffer *out)
+{
+	const struct profile *profile = job->profile;
+	uint64_t period_ns = profile_cpu_ns_per_value(profile);
+
+	if (job->before) {
+		add_diff(job, out);
+		return;
+	}
+	add_amount(job, profile, out);
+	if (profile->total != job->unfiltered_total)
+		buffer_printf(out, " (%.1f%% of %s)", percent_of(profile->total, job->unfiltered_total),
+			      format_count(job->unfiltered_total).text);
+	if (profile->duration_ns)
+		buffer_printf(out, SEPARATOR "%s", format_duration(profile->duration_ns).text);
+	if (period_ns > 1 && period_ns <= NS_PER_SECOND)
+		buffer_printf(out, SEPARATOR "%s Hz",
+			      format_count((NS_PER_SECOND + period_ns / 2) / period_ns).text);
+	if (profile->start_ns)
+		buffer_printf(out, SEPARATOR "%s", format_timestamp_utc(profile->start_ns).text);
+	add_gaps(profile, out);
+}

@@ -1,0 +1,16 @@
+/*
+ * The script and the style sheet of a flame graph. They are the same in every graph, so a page with
+ * a content security policy can serve them, or allow them by hash.
+ *
+ * The script starts each `svg.flameagent` that is in the document when it runs, and any that later
+ * sends a bubbling "flameagent-start" event. It defines no global.
+ */
+#pragma once
+
+#include "base/buffer.h"
+
+void flame_add_script(struct buffer *out);
+
+/* Without the script, the still picture's part is enough. */
+void flame_add_still_style(struct buffer *out);
+void flame_add_style(struct buffer *out);

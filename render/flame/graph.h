@@ -1,0 +1,42 @@
+/* A flame graph before it is written: the tree, its colours, and the boxes of the still picture. */
+#pragma once
+
+#include "render/flame/palette.h"
+#include "render/job.h"
+
+enum { FLAME_MARGIN = 12, LONGEST_UNFOLDED_RUN = 16 };
+
+struct flame_box {
+	uint32_t node;
+	uint32_t row;
+	uint32_t repeats; /* above 1 for a run of equal boxes that is drawn as one */
+	uint32_t color;	  /* an index */
+	double x, width;  /* in pixels, from the margin */
+};
+
+struct legend_entry {
+	struct span meaning;
+	rgb_color swatch;
+	uint64_t self; /* 0 shows no share */
+};
+
+struct flame_graph {
+	const struct render_job *job;
+	struct call_tree tree;
+
+	unsigned width, row_height;
+	double font_size;
+	double min_width; /* in pixels */
+
+	/* For a diff, the shades in order. Otherwise the root's colour comes first. */
+	VEC(rgb_color) colors;
+	u32_vec symbol_colors; /* indexes; empty for a diff */
+	VEC(struct legend_entry) legend;
+
+	VEC(struct flame_box) boxes; /* depth first */
+	uint32_t row_count;
+	bool is_cut; /* deeper rows would make the picture too tall to show */
+};
+
+void flame_graph_init(struct flame_graph *graph, const struct render_job *job);
+void flame_graph_deinit(struct flame_graph *graph);

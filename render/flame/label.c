@@ -1,0 +1,115 @@
+#include "render/flame/label.h"
+
+#include "base/utf8.h"
+
+#define ELLIPSIS SPAN("…")
+
+enum { FIRST_WIDE_CHARACTER = 0x1100, FEWEST_CHARACTERS = 2 };
+
+/* In units of the font's size, after DejaVu Sans and Verdana. */
+static double character_width(struct font font, int32_t c)
+{
+	if (c >= FIRST_WIDE_CHARACTER || c <= 0)
+		return 1.05;
+	if (c > '~')
+		return 0.75;
+	if (strchr("mwMW@%<>=+~#&^", c))
+		return 0.92;
+	if (c >= 'A' && c <= 'Z')
+		return 0.7;
+	if (!font.maybe_monospace && strchr("fijlrt .,:;'|!()[]/-", c))
+		return 0.37;
+	return c >= '0' && c <= '9' ? 0.64 : 0.61;
+}
+
+/* The longest start of `text` that fits. */
+static struct span fitting_part(struct font font, struct span text, double width)
+{
+	for (struct span rest = text; rest.size;) {
+		size_t size = text.size - rest.size;
+
+		width -= character_width(font, utf8_next(&rest)) * font.size;
+		if (width < 0)
+			return span_slice(text, 0, size);
+	}
+	return text;
+}
+
+static bool fits(struct font font, struct span text, double width)
+{
+	return fitting_part(font, text, width).size == text.size;
+}
+
+double label_width(struct font font, struct span text)
+{
+	double width = 0;
+
+	while (text.size)
+		width += character_width(font, utf8_next(&text));
+	return width * font.size;
+}
+
+void label_add_cut(struct buffer *out, struct font font, struct span text, double width)
+{
+	if (fits(font, text, width)) {
+		buffer_add(out, text);
+		return;
+	}
+
+	struct span part = fitting_part(font, text, width - label_width(font, ELLIPSIS));
+	if (part.size >= FEWEST_CHARACTERS) {
+		buffer_add(out, part);
+		buffer_add(out, ELLIPSIS);
+	}
+}
+
+/* "f (/a/b.py)" becomes "f (b.py)". The first word is the function's own, and stays. */
+static void add_without_folders(struct buffer *out, struct span name)
+{
+	buffer_add(out, span_cut(&name, ' '));
+	while (name.size) {
+		struct span word = span_cut(&name, ' ');
+
+		buffer_add(out, span_drop_prefix(&word, SPAN("(")) ? SPAN(" (") : SPAN(" "));
+		buffer_add(out, span_basename(word));
+	}
+}
+
+/* "a<b<c>>::d" becomes "a<…>::d". */
+static void add_without_arguments(struct buffer *out, struct span name)
+{
+	size_t nesting = 0;
+	size_t kept_from = 0;
+
+	for (size_t i = 0; i < name.size; i++) {
+		if (name.data[i] == '<' && !nesting++) {
+			buffer_add(out, span_slice(name, kept_from, i + 1));
+			kept_from = i + 1;
+		} else if (name.data[i] == '>' && nesting && !--nesting) {
+			buffer_add(out, ELLIPSIS);
+			kept_from = i;
+		}
+	}
+	buffer_add(out, span_skip(name, kept_from));
+}
+
+void label_add_name(struct buffer *out, struct font font, struct span name, double width)
+{
+	SCOPED(buffer_deinit) struct buffer local = {0};
+	SCOPED(buffer_deinit) struct buffer plain = {0};
+
+	if (width < font.size)
+		return;
+	if (!fits(font, name, width)) {
+		add_without_folders(&local, name);
+		name = buffer_span(&local);
+	}
+	if (!fits(font, name, width) && span_contains(name, SPAN("::"))) {
+		add_without_arguments(&plain, name);
+		name = buffer_span(&plain);
+	}
+	for (const char *scope_end;
+	     !fits(font, name, width) && (scope_end = memmem(name.data, name.size, "::", 2));)
+		name = span_skip(name, (size_t)(scope_end + 2 - name.data));
+	label_add_cut(out, font, name, width);
+}

@@ -1,0 +1,216 @@
+#include "render/flame/palette.h"
+
+#include <math.h>
+
+#include "base/hash.h"
+
+/* Few colours, so that thin boxes can share a path. */
+enum { SHADES = 12, MODULE_HUES = 30 };
+
+/* A name's colour lies somewhere between the two. */
+struct family {
+	const char *meaning;
+	rgb_color from, to;
+};
+
+static const struct family warm_kinds[FRAME_KIND_COUNT] = {
+	[FRAME_NATIVE] = {"native", 0xf9a968, 0xfbcb7c},
+	[FRAME_KERNEL] = {"kernel", 0xef8a85, 0xf5a9a0},
+	[FRAME_JIT] = {"JIT", 0x8acb88, 0xbddf8f},
+	[FRAME_INLINED] = {"inlined", 0xf8df9c, 0xf7ecb5},
+	[FRAME_INTERPRETED] = {"interpreted", 0x7fc4d6, 0xa5dcd6},
+	[FRAME_GC] = {"garbage collection", 0xc6a5ee, 0xc6a5ee},
+	[FRAME_TRUNCATED] = {"truncated", 0xa3a9b3, 0xa3a9b3},
+	[FRAME_GROUP] = {"", 0xdcd8d0, 0xe6e2da},
+};
+
+static const struct family cool_kinds[FRAME_KIND_COUNT] = {
+	[FRAME_NATIVE] = {"native", 0x7db8f0, 0xa3d3f5},
+	[FRAME_KERNEL] = {"kernel", 0x9c9ff0, 0xb7b6f5},
+	[FRAME_JIT] = {"JIT", 0x6fcbb0, 0x9de0c0},
+	[FRAME_INLINED] = {"inlined", 0xc3e2f7, 0xd2eef8},
+	[FRAME_INTERPRETED] = {"interpreted", 0x67cbdc, 0x9be3e8},
+	[FRAME_GC] = {"garbage collection", 0xe3a6e0, 0xe3a6e0},
+	[FRAME_TRUNCATED] = {"truncated", 0xa3a9b3, 0xa3a9b3},
+	[FRAME_GROUP] = {"", 0xd3dae4, 0xdde3eb},
+};
+
+/* The hues that flamegraph.pl's palettes are known by. */
+#define RED 0xe65a50, 0xff8c82
+#define GREEN 0x50d250, 0x82f082
+#define BLUE 0x7878f0, 0xa0a0ff
+#define AQUA 0x46b4b4, 0x6edcdc
+#define YELLOW 0xc8c83c, 0xe6e650
+#define PURPLE 0xc864c8, 0xf58cf5
+#define ORANGE 0xdc7814, 0xff9b28
+#define BY_NAME "colours vary by name"
+
+typedef struct family family_chooser(const struct call_symbol *symbol);
+
+struct palette {
+	family_chooser *choose; /* NULL if all code is of one family */
+	struct family only;
+};
+
+static rgb_color mix(rgb_color from, rgb_color to, double part)
+{
+	rgb_color color = 0;
+
+	for (unsigned shift = 0; shift < 24; shift += 8) {
+		double start = from >> shift & 0xff;
+
+		color |= (rgb_color)lround(start + ((to >> shift & 0xff) - start) * part) << shift;
+	}
+	return color;
+}
+
+/* Text formats do not say what is interpreted, but the names do. */
+static enum frame_kind apparent_kind(const struct call_symbol *symbol)
+{
+	static const char *const marks[] = {".py:", ".py)", "(<frozen ", ".rb:", ".php:", ".lua:"};
+	struct span name = symbol->name;
+
+	if (symbol->kind != FRAME_NATIVE || symbol->module.size || !memchr(name.data, ' ', name.size))
+		return symbol->kind;
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+		if (span_contains(name, span_of(marks[i])))
+			return FRAME_INTERPRETED;
+	return FRAME_NATIVE;
+}
+
+static struct family by_warm_kind(const struct call_symbol *symbol)
+{
+	return warm_kinds[apparent_kind(symbol)];
+}
+
+static struct family by_cool_kind(const struct call_symbol *symbol)
+{
+	return cool_kinds[apparent_kind(symbol)];
+}
+
+/* A pastel of the hue, which is in turns. */
+static rgb_color pastel(double hue)
+{
+	rgb_color color = 0;
+
+	for (int channel = 0; channel < 3; channel++)
+		color = color << 8 | (rgb_color)lround(192 + 56 * cos(2 * M_PI * (hue - channel / 3.0)));
+	return color;
+}
+
+static struct family by_module(const struct call_symbol *symbol)
+{
+	bool is_script = symbol->kind == FRAME_JIT || symbol->kind == FRAME_INTERPRETED;
+	struct span path = symbol->file.size && (is_script || !symbol->module.size) ? symbol->file
+										    : symbol->module;
+	struct span module = span_basename(path);
+
+	if (!module.size && symbol->kind == FRAME_KERNEL)
+		module = SPAN("[kernel]");
+	if (!module.size)
+		return (struct family){"no module", 0xc9ced6, 0xdadee4};
+
+	rgb_color color = pastel((double)(hash_bytes_stable(module) % MODULE_HUES) / MODULE_HUES);
+	return (struct family){module.data, color, mix(color, 0xffffff, 0.22)};
+}
+
+/* `language` names the code that is green. */
+static struct family by_runtime(const struct call_symbol *symbol, const char *language, bool is_green)
+{
+	if (symbol->kind == FRAME_KERNEL)
+		return (struct family){"kernel", ORANGE};
+	if (symbol->kind == FRAME_INLINED)
+		return (struct family){"inlined", AQUA};
+	if (is_green)
+		return (struct family){language, GREEN};
+	if (span_contains(symbol->name, SPAN("::")))
+		return (struct family){"C++", YELLOW};
+	return (struct family){"system", RED};
+}
+
+static struct family by_java(const struct call_symbol *symbol)
+{
+	return by_runtime(symbol, "Java",
+			  symbol->kind == FRAME_JIT || span_contains(symbol->name, SPAN("/")));
+}
+
+static struct family by_js(const struct call_symbol *symbol)
+{
+	return by_runtime(symbol, "JavaScript",
+			  symbol->kind == FRAME_JIT || span_contains(symbol->name, SPAN(".js")));
+}
+
+static struct family by_perl(const struct call_symbol *symbol)
+{
+	return by_runtime(symbol, "Perl",
+			  span_contains(symbol->name, SPAN("Perl")) ||
+				  span_contains(symbol->name, SPAN(".pl")));
+}
+
+static struct family by_chain(const struct call_symbol *symbol)
+{
+	if (span_ends_with(symbol->name, SPAN("_[w]")))
+		return (struct family){"waker", AQUA};
+	return (struct family){"off CPU", BLUE};
+}
+
+#define PALETTES(X)                                                                                \
+	X("kind", by_warm_kind)                                                                    \
+	X("cool", by_cool_kind)                                                                    \
+	X("module", by_module)                                                                     \
+	X("hot", NULL, {BY_NAME, 0xee5a28, 0xf5d732})                                              \
+	X("mem", NULL, {BY_NAME, 0x14d23c, 0x14e6c8})                                              \
+	X("io", NULL, {BY_NAME, 0x7882dc, 0xa0aaf5})                                               \
+	X("wakeup", NULL, {BY_NAME, AQUA})                                                         \
+	X("chain", by_chain)                                                                       \
+	X("java", by_java)                                                                         \
+	X("js", by_js)                                                                             \
+	X("perl", by_perl)                                                                         \
+	X("red", NULL, {BY_NAME, RED})                                                             \
+	X("green", NULL, {BY_NAME, GREEN})                                                         \
+	X("blue", NULL, {BY_NAME, BLUE})                                                           \
+	X("aqua", NULL, {BY_NAME, AQUA})                                                           \
+	X("yellow", NULL, {BY_NAME, YELLOW})                                                       \
+	X("purple", NULL, {BY_NAME, PURPLE})                                                       \
+	X("orange", NULL, {BY_NAME, ORANGE})
+#define PALETTE_NAME(name, ...) name,
+#define PALETTE_ENTRY(name, ...) {__VA_ARGS__},
+
+static const char *const names[] = {PALETTES(PALETTE_NAME) NULL};
+static const struct palette palettes[] = {PALETTES(PALETTE_ENTRY)};
+
+const char *const *palette_names(void)
+{
+	return names;
+}
+
+const struct palette *palette_named(const char *name)
+{
+	size_t index = ARRAY_SIZE(palettes) - 1;
+
+	while (index && strcmp(names[index], name) != 0)
+		index--;
+	return &palettes[index];
+}
+
+struct paint palette_paint(const struct palette *palette, const struct call_symbol *symbol)
+{
+	enum frame_kind kind = symbol->kind;
+	bool stands_apart = kind == FRAME_GC || kind == FRAME_TRUNCATED || kind == FRAME_GROUP;
+	struct family family = palette->only;
+
+	if (stands_apart && palette->choose != by_cool_kind)
+		family = warm_kinds[kind];
+	else if (palette->choose)
+		family = palette->choose(symbol);
+
+	double part = (double)(hash_bytes_stable(symbol->name) % SHADES) / (SHADES - 1);
+	return (struct paint){mix(family.from, family.to, part), span_of(family.meaning),
+			      mix(family.from, family.to, 0.4)};
+}
+
+rgb_color palette_diff_color(int shade, bool negate)
+{
+	return mix(0xffffff, (shade > 0) != negate ? 0xf2554d : 0x4a8cf0,
+		   (double)abs(shade) / DIFF_SHADES);
+}

@@ -1,0 +1,291 @@
+// The data of a graph, and what is computed from it. Trees are flat arrays in depth-first order,
+// with the root of all at 0, so nothing recurses. assets.c joins these files into one script.
+/* exported decodeStacks, reverseStacks, Tree, Matches */
+
+/**
+ * @typedef {object} DiffData
+ * @property {boolean} scaled whether BEFORE is scaled to AFTER's total
+ * @property {number} afterStep what one sample adds to a value
+ * @property {number} beforeStep
+ * @property {number} noiseLimit in standard errors
+ * @property {number} noiseShades
+ *
+ * @typedef {object} GraphData
+ * @property {string} title
+ * @property {string} subtitle
+ * @property {string} caption
+ * @property {string} unit
+ * @property {number} width 0 to fit the window
+ * @property {number} rowHeight
+ * @property {number} minWidth
+ * @property {number} minShare
+ * @property {number} longestRun
+ * @property {boolean} inverted
+ * @property {boolean} reversed
+ * @property {DiffData} [diff]
+ * @property {string[]} colors
+ * @property {number[]} symbolColors
+ * @property {{meaning: string, color: string, self: number}[]} legend
+ * @property {string[]} names by symbol
+ * @property {number[]} places in fours: symbol, module, file, line
+ * @property {string[]} paths of those modules and files
+ * @property {number[]} nodes for each: symbol, rows back from the last, self, and in a diff BEFORE's
+ *
+ * @typedef {object} Stacks
+ * @property {number[]} symbol
+ * @property {number[]} parent
+ * @property {number[]} after self values
+ * @property {number[]} before
+ */
+
+const NO_SYMBOL = -1;
+const MAX_REVERSED_NODES = 5e6;
+const MAX_REVERSING_STEPS = 1e8;
+
+/** @returns {Stacks} */
+function emptyStacks() {
+	return { symbol: [NO_SYMBOL], parent: [0], after: [0], before: [0] };
+}
+
+/**
+ * @param {Stacks} stacks
+ * @param {number} symbol
+ * @param {number} parent
+ */
+function addNode(stacks, symbol, parent, after = 0, before = 0) {
+	stacks.parent.push(parent);
+	stacks.after.push(after);
+	stacks.before.push(before);
+	return stacks.symbol.push(symbol) - 1;
+}
+
+/** @param {GraphData} data */
+function decodeStacks({ nodes, diff }) {
+	const stacks = emptyStacks();
+	let last = 0;
+	for (let at = 0; at < nodes.length; at += diff ? 4 : 3) {
+		for (let back = nodes[at + 1]; back > 0; back--) last = stacks.parent[last];
+		last = addNode(stacks, nodes[at], last, nodes[at + 2], diff ? nodes[at + 3] : 0);
+	}
+	return stacks;
+}
+
+/**
+ * Merges the stacks from their leaves, or returns null if that would exhaust the browser.
+ * @param {Stacks} from
+ * @param {string[]} names
+ */
+function reverseStacks(from, names) {
+	const to = emptyStacks();
+	// By leaf: how far towards its root each stack has been taken.
+	const cursor = Int32Array.from(from.symbol.keys());
+	const leaves = [...cursor].filter((id) => from.after[id] || from.before[id]);
+	const pending = [{ symbol: NO_SYMBOL, parent: 0, leaves }];
+	let steps = 0;
+
+	for (let next; (next = pending.pop()); ) {
+		let id = next.symbol === NO_SYMBOL ? 0 : addNode(to, next.symbol, next.parent);
+		if (next.leaves.length === 1) {
+			const [leaf] = next.leaves;
+			for (; cursor[leaf]; cursor[leaf] = from.parent[cursor[leaf]])
+				id = addNode(to, from.symbol[cursor[leaf]], id);
+		}
+		steps += next.leaves.length;
+		if (id > MAX_REVERSED_NODES || steps > MAX_REVERSING_STEPS) return null;
+
+		/** @type {Map<number, number[]>} */
+		const callers = new Map();
+		for (const leaf of next.leaves) {
+			const at = cursor[leaf];
+			if (at) {
+				const group = callers.get(from.symbol[at]);
+				if (group) group.push(leaf);
+				else callers.set(from.symbol[at], [leaf]);
+				cursor[leaf] = from.parent[at];
+			} else {
+				to.after[id] += from.after[leaf];
+				to.before[id] += from.before[leaf];
+			}
+		}
+		const lastFirst = [...callers].sort(([a], [b]) => (names[a] < names[b] ? 1 : -1));
+		for (const [symbol, group] of lastFirst) pending.push({ symbol, parent: id, leaves: group });
+	}
+	return to;
+}
+
+/** The boxes of a graph: stacks with their totals and places, and long runs folded. */
+class Tree {
+	/**
+	 * @param {Stacks} stacks
+	 * @param {GraphData} data
+	 */
+	constructor(stacks, data) {
+		const room = stacks.symbol.length;
+		this.data = data;
+		this.count = 0;
+		this.symbol = new Int32Array(room);
+		this.parent = new Int32Array(room);
+		this.row = new Int32Array(room);
+		this.repeats = new Int32Array(room);
+		/** A box's descendants are the boxes after it, up to this one. */
+		this.end = new Int32Array(room);
+		this.selfAfter = new Float64Array(room);
+		this.selfBefore = new Float64Array(room);
+		this.foldRuns(stacks);
+
+		this.after = this.selfAfter.slice();
+		this.before = this.selfBefore.slice();
+		for (let id = this.count - 1; id > 0; id--) {
+			const parent = this.parent[id];
+			this.after[parent] += this.after[id];
+			this.before[parent] += this.before[id];
+			this.end[parent] = Math.max(this.end[parent], this.end[id]);
+		}
+		this.beforeScale = data.diff?.scaled ? this.after[0] / this.before[0] : 1;
+
+		/** In the unit of weight(). */
+		this.x = new Float64Array(room);
+		this.largestChange = Math.abs(this.change(0));
+		const taken = new Float64Array(room);
+		for (let id = 1; id < this.count; id++) {
+			const parent = this.parent[id];
+			this.x[id] = this.x[parent] + taken[parent];
+			taken[parent] += this.weight(id);
+			this.largestChange = Math.max(this.largestChange, Math.abs(this.change(id)));
+		}
+	}
+
+	/** @param {Stacks} stacks */
+	foldRuns({ symbol, parent, after, before }) {
+		const childCount = new Int32Array(symbol.length);
+		for (let id = 1; id < symbol.length; id++) childCount[parent[id]]++;
+		/** @param {number} id */
+		const equalsNext = (id) =>
+			childCount[id] === 1 && symbol[id + 1] === symbol[id] && !after[id] && !before[id];
+
+		const boxOf = new Int32Array(symbol.length);
+		for (let id = 0; id < symbol.length; id++) {
+			const box = this.count++;
+			let last = id;
+			while (equalsNext(last)) last++;
+			if (last - id < this.data.longestRun) last = id;
+
+			this.symbol[box] = symbol[id];
+			this.parent[box] = boxOf[parent[id]];
+			this.row[box] = id ? this.row[this.parent[box]] + 1 : 0;
+			this.repeats[box] = last - id + 1;
+			this.end[box] = box + 1;
+			this.selfAfter[box] = after[last];
+			this.selfBefore[box] = before[last];
+			boxOf[last] = box;
+			id = last;
+		}
+	}
+
+	/** @param {number} id */
+	name(id) {
+		return id ? this.data.names[this.symbol[id]] : "all";
+	}
+
+	/** @param {number} id */
+	suffix(id) {
+		return this.repeats[id] > 1 ? ` \u00d7${this.repeats[id]}` : "";
+	}
+
+	/** @param {number} id */
+	weight(id) {
+		return this.after[id] + this.before[id] * this.beforeScale;
+	}
+
+	/** @param {number} id */
+	change(id) {
+		const change = this.after[id] - this.before[id] * this.beforeScale;
+		return Math.abs(change) > this.weight(id) * 1e-12 ? change : 0;
+	}
+
+	/**
+	 * @param {number} outer
+	 * @param {number} id
+	 */
+	holds(outer, id) {
+		return outer <= id && id < this.end[outer];
+	}
+
+	/** @param {number} id */
+	children(id) {
+		const children = [];
+		for (let child = id + 1; child < this.end[id]; child = this.end[child]) children.push(child);
+		return children;
+	}
+
+	/**
+	 * The test of profile/diff.c.
+	 * @param {number} id
+	 * @param {DiffData} diff
+	 */
+	isBeyondNoise(id, { scaled, afterStep, beforeStep, noiseLimit }) {
+		let variance = this.after[id] * afterStep + this.before[id] * beforeStep;
+		if (scaled) {
+			const afterCount = this.after[0] / afterStep;
+			const beforeCount = this.before[0] / beforeStep;
+			const count = this.after[id] / afterStep + this.before[id] / beforeStep;
+			const share = count / (afterCount + beforeCount);
+			variance = share * (1 - share) * (1 / afterCount + 1 / beforeCount) * this.after[0] ** 2;
+		}
+		return variance > 0 && Math.abs(this.change(id)) > noiseLimit * Math.sqrt(variance);
+	}
+
+	/** @param {number} id */
+	color(id) {
+		const { diff, colors, symbolColors } = this.data;
+		if (!diff) return colors[id && symbolColors[this.symbol[id]]];
+
+		const shades = (colors.length - 1) / 2;
+		const change = this.change(id);
+		const strength = change && Math.abs(change) / this.largestChange;
+		const shade = this.isBeyondNoise(id, diff)
+			? diff.noiseShades + 1 + Math.ceil(strength * (shades - diff.noiseShades - 1))
+			: Math.ceil(strength * diff.noiseShades);
+		return colors[shades + Math.sign(change) * shade];
+	}
+}
+
+/** What a search finds, whether it is drawn or not. */
+class Matches {
+	/**
+	 * @param {Tree} tree
+	 * @param {RegExp} pattern
+	 */
+	constructor(tree, pattern) {
+		this.tree = tree;
+		this.bySymbol = tree.data.names.map((name) => pattern.test(name));
+
+		/** By box: how much of it passes through a match in it or beyond it. Each sample counts once. */
+		this.after = new Float64Array(tree.count);
+		this.before = new Float64Array(tree.count);
+		for (let id = tree.count - 1; id > 0; id--) {
+			if (this.has(id)) {
+				this.after[id] = tree.after[id];
+				this.before[id] = tree.before[id];
+			}
+			this.after[tree.parent[id]] += this.after[id];
+			this.before[tree.parent[id]] += this.before[id];
+		}
+
+		/** @type {number[]} The matches that lie in no other, widest first. */
+		this.outermost = [];
+		for (let id = 1; id < tree.count; id = this.has(id) ? tree.end[id] : id + 1)
+			if (this.has(id)) this.outermost.push(id);
+		this.outermost.sort((a, b) => tree.weight(b) - tree.weight(a));
+	}
+
+	/** @param {number} id */
+	has(id) {
+		return id > 0 && this.bySymbol[this.tree.symbol[id]];
+	}
+
+	/** @param {number} id */
+	liesIn(id) {
+		return this.after[id] + this.before[id] > 0;
+	}
+}
