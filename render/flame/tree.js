@@ -257,6 +257,7 @@ class Matches {
 	 * @param {RegExp} pattern
 	 */
 	constructor(tree, pattern) {
+		/** @type {Tree} */
 		this.tree = tree;
 		this.bySymbol = tree.data.names.map((name) => pattern.test(name));
 
