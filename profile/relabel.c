@@ -5,7 +5,8 @@ void profile_set_label(struct profile *profile, struct span key, struct span val
 	AUTO(free) struct sample *old = profile->samples.items;
 	size_t count = profile->samples.count;
 	/* By old id: the new one plus one, or 0. */
-	AUTO(free) labels_id *changed = xcalloc(interner_count(&profile->label_sets), sizeof(*changed));
+	AUTO(free)
+	labels_id *changed = xcalloc(interner_count(&profile->label_sets), sizeof(*changed));
 
 	memset(&profile->samples, 0, sizeof(profile->samples));
 	idmap_deinit(&profile->sample_index);

@@ -74,7 +74,8 @@ void caption_add(const struct render_job *job, struct buffer *out)
 	}
 	add_amount(job, profile, out);
 	if (profile->total != job->unfiltered_total)
-		buffer_printf(out, " (%.1f%% of %s)", percent_of(profile->total, job->unfiltered_total),
+		buffer_printf(out, " (%.1f%% of %s)",
+			      percent_of(profile->total, job->unfiltered_total),
 			      format_count(job->unfiltered_total).text);
 	if (profile->duration_ns)
 		buffer_printf(out, SEPARATOR "%s", format_duration(profile->duration_ns).text);

@@ -9,5 +9,6 @@ enum escape_target {
 	FOR_DOT,	 /* inside a quoted label, which graphviz copies into XML */
 };
 
-/* Invalid UTF-8, controls, and all else that XML 1.0 forbids or that reorders text, become U+FFFD. */
+/* Invalid UTF-8, controls, and all else that XML 1.0 forbids or that reorders text, become U+FFFD.
+ */
 void escape_add(struct buffer *out, struct span text, enum escape_target target);

@@ -1,8 +1,11 @@
 #include "render/formats.h"
 
+#include "render/callgraph.h"
+#include "render/dot.h"
 #include "render/flame/svg.h"
 #include "render/folded.h"
 #include "render/pprof.h"
+#include "render/top.h"
 
 static struct error *pprof_write(const struct render_job *job, FILE *out)
 {
@@ -17,6 +20,10 @@ static const struct view_format formats[] = {
 	{"folded", ".folded", "text/plain; charset=utf-8", folded_write, ROOTS_AS_FRAMES, true},
 	{"svg", ".svg", "image/svg+xml", flame_write, ROOTS_AS_FRAMES, true},
 	{"pprof", ".pb.gz", "application/octet-stream", pprof_write, ROOTS_AS_LABELS},
+	{"dot", ".dot", "text/vnd.graphviz; charset=utf-8", dot_write, ROOTS_IF_ASKED},
+	{"callgraph", ".callgraph.svg", "image/svg+xml", callgraph_write, ROOTS_IF_ASKED, false,
+	 callgraph_check},
+	{"top", ".top.txt", "text/plain; charset=utf-8", top_write, ROOTS_IF_ASKED, true},
 	{0},
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/diff.h"
+#include "render/theme.h"
 
 /* A number for which 0 is a value like any other. */
 struct optional_number {
@@ -9,7 +10,6 @@ struct optional_number {
 	double value;
 };
 
-enum theme { THEME_AUTO, THEME_LIGHT, THEME_DARK };
 enum top_order { TOP_BY_SELF, TOP_BY_TOTAL };
 
 struct min_width {
@@ -39,7 +39,7 @@ struct drawing {
 struct render_job {
 	const struct profile *profile;
 	const struct profile *before; /* NULL unless this is a diff */
-	struct comparison comparison; /* for a diff */
+	struct comparison comparison; /* the totals, and the rest for a diff */
 	struct drawing drawing;
 	uint64_t unfiltered_total; /* of `profile`, before any samples were left out */
 	bool lines;

@@ -3,6 +3,10 @@
 #include "agent/view/shape.h"
 #include "profile/group.h"
 #include "profile/merge.h"
+#include "render/caption.h"
+
+/* So that rounding cannot push a change that is exactly at the limit over it. */
+#define POINTS_TOLERANCE 1e-9
 
 /* A job, and the profiles made for it. */
 struct prepared {
@@ -159,4 +163,48 @@ struct error *view_render(const struct view_settings *settings, const struct vie
 	if (!err)
 		err = prepare(settings, subject, format->roots, &prepared);
 	return err ? err : format->write(&prepared.job, out);
+}
+
+struct error *view_top(const struct view_settings *settings, const struct view_subject *subject,
+		       struct top_list *ret)
+{
+	SCOPED(prepared_deinit) struct prepared prepared = {0};
+
+	struct error *err = prepare(settings, subject, ROOTS_IF_ASKED, &prepared);
+	if (!err)
+		top_list_init(ret, &prepared.job);
+	return err;
+}
+
+struct error *view_fail_over(const struct view_settings *settings,
+			     const struct view_subject *subject)
+{
+	if (!settings->fail_over.given || !subject->before)
+		return NULL;
+
+	/* The verdict is on self shares, however the diff is drawn. */
+	struct view_settings plain = *settings;
+	plain.no_normalize = plain.reverse = plain.icicle = false;
+	plain.drawing = (struct drawing){.top_rows.given = true};
+
+	SCOPED(top_list_deinit) struct top_list list = {0};
+	struct error *err = view_top(&plain, subject, &list);
+	if (err)
+		return err;
+
+	const struct comparison *comparison = &list.comparison;
+	vec_foreach (row, &list.rows) {
+		const uint64_t *self = (*row)->self;
+		double points = comparison_points(comparison, self);
+
+		if (points > settings->fail_over.value + POINTS_TOLERANCE &&
+		    comparison_is_beyond_noise(comparison, self))
+			return error_new(
+				"--fail-over %g: the self share of %.*s grew by %.2f points, "
+				"from %.2f%% to %.2f%%",
+				settings->fail_over.value, SPAN_ARG((*row)->name), points,
+				percent_of(self[BEFORE], comparison->totals[BEFORE]),
+				percent_of(self[AFTER], comparison->totals[AFTER]));
+	}
+	return NULL;
 }

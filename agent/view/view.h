@@ -7,6 +7,7 @@
 #include "agent/view/settings.h"
 #include "profile/profile.h"
 #include "render/formats.h"
+#include "render/top.h"
 
 /* What is looked at: a profile, or with `before`, how it differs from that one. */
 struct view_subject {
@@ -19,6 +20,10 @@ struct view_subject {
 /* A filter that leaves nothing is an error. Write errors are left in `out`. */
 struct error *view_render(const struct view_settings *settings, const struct view_subject *subject,
 			  const struct view_format *format, FILE *out);
+
+/* The rows of the top list, rather than its text. On success, call top_list_deinit(). */
+struct error *view_top(const struct view_settings *settings, const struct view_subject *subject,
+		       struct top_list *ret);
 
 /*
  * The verdict of --fail-over on a diff: NULL if it passes or was not asked for, else an error that

@@ -5,7 +5,7 @@
 #include "base/quantity.h"
 #include "render/caption.h"
 #include "render/escape.h"
-#include "render/flame/label.h"
+#include "render/label.h"
 
 enum {
 	/* Elements are what makes a picture slow to open. Past these, the thinnest share paths. */
@@ -44,8 +44,8 @@ static unsigned row_top(const struct painter *painter, uint32_t row)
 {
 	const struct flame_graph *graph = painter->graph;
 
-	return painter->top +
-	       (graph->job->drawing.inverted ? row : graph->row_count - 1 - row) * graph->row_height;
+	return painter->top + (graph->job->drawing.inverted ? row : graph->row_count - 1 - row) *
+				      graph->row_height;
 }
 
 static struct span name_of(const struct flame_graph *graph, const struct flame_box *box)
@@ -108,7 +108,8 @@ static void add_label(struct painter *painter, const struct flame_box *box, stru
 	buffer_add(text, repeats);
 	add_pixels(painter->out, "<text x=\"", FLAME_MARGIN + box->x + LABEL_PADDING);
 	add_pixels(painter->out, "\" y=\"",
-		   row_top(painter, box->row) + round((graph->row_height - 1) / 2.0 + 0.33 * font.size));
+		   row_top(painter, box->row) +
+			   round((graph->row_height - 1) / 2.0 + 0.33 * font.size));
 	buffer_add(painter->out, SPAN("\">"));
 	escape_add(painter->out, buffer_span(text), FOR_XML);
 	buffer_add(painter->out, SPAN("</text>"));
@@ -127,7 +128,8 @@ static void add_element(struct painter *painter, const struct flame_box *box)
 	add_pixels(out, "\" y=\"", row_top(painter, box->row));
 	add_pixels(out, "\" width=\"", box->width - fmin(BOX_GAP, box->width / 5));
 	add_pixels(out, "\" height=\"", painter->graph->row_height - 1);
-	buffer_printf(out, "\" rx=\"2\" fill=\"#%06x\"/>", painter->graph->colors.items[box->color]);
+	buffer_printf(out, "\" rx=\"2\" fill=\"#%06x\"/>",
+		      painter->graph->colors.items[box->color]);
 	add_label(painter, box, span_of(repeats));
 	buffer_add(out, SPAN("</g>\n"));
 }

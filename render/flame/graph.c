@@ -19,8 +19,8 @@ static const struct palette *choose_palette(const struct render_job *job)
 
 	if (job->drawing.colors)
 		return palette_named(job->drawing.colors);
-	return palette_named(job->drawing.inverted || span_equal(type, SPAN(METRIC_OFF_CPU)) ? "cool"
-											      : "kind");
+	return palette_named(
+		job->drawing.inverted || span_equal(type, SPAN(METRIC_OFF_CPU)) ? "cool" : "kind");
 }
 
 static int compare_legend_entries(const void *left, const void *right)
@@ -28,7 +28,8 @@ static int compare_legend_entries(const void *left, const void *right)
 	const struct legend_entry *a = left;
 	const struct legend_entry *b = right;
 
-	return a->self != b->self ? COMPARE(b->self, a->self) : span_compare(a->meaning, b->meaning);
+	return a->self != b->self ? COMPARE(b->self, a->self)
+				  : span_compare(a->meaning, b->meaning);
 }
 
 static void paint_symbols(struct flame_graph *graph)
@@ -61,7 +62,8 @@ static void paint_symbols(struct flame_graph *graph)
 
 		uint32_t entry = interner_add(&meanings, paint.meaning);
 		if (entry == graph->legend.count)
-			vec_push(&graph->legend, (struct legend_entry){paint.meaning, paint.swatch});
+			vec_push(&graph->legend,
+				 (struct legend_entry){paint.meaning, paint.swatch});
 		graph->legend.items[entry].self += selves[i];
 	}
 	vec_sort(&graph->legend, compare_legend_entries);
@@ -85,9 +87,10 @@ static void paint_changes(struct flame_graph *graph)
 	for (int shade = -DIFF_SHADES; shade <= DIFF_SHADES; shade++)
 		vec_push(&graph->colors, palette_diff_color(shade, graph->job->drawing.negate));
 	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
-		vec_push(&graph->legend,
-			 (struct legend_entry){span_of(entries[i].meaning),
-					       graph->colors.items[DIFF_SHADES + entries[i].shade]});
+		vec_push(
+			&graph->legend,
+			(struct legend_entry){span_of(entries[i].meaning),
+					      graph->colors.items[DIFF_SHADES + entries[i].shade]});
 }
 
 static double largest_change(const struct flame_graph *graph)
@@ -95,7 +98,8 @@ static double largest_change(const struct flame_graph *graph)
 	double largest = 0;
 
 	vec_foreach (node, &graph->tree.nodes)
-		largest = fmax(largest, fabs(comparison_change(&graph->job->comparison, node->total)));
+		largest = fmax(largest,
+			       fabs(comparison_change(&graph->job->comparison, node->total)));
 	return largest;
 }
 
@@ -159,8 +163,9 @@ static void place_boxes(struct flame_graph *graph)
 		while (vec_last(&open).end <= id)
 			open.count--;
 
-		struct flame_box box = {id, (uint32_t)open.count - 1, 1, 0, vec_last(&open).next_x,
-					weight_of(graph, node) * scale};
+		struct flame_box box = {
+			id, (uint32_t)open.count - 1, 1,
+			0,  vec_last(&open).next_x,   weight_of(graph, node) * scale};
 		bool is_thin = id && box.width < graph->min_width;
 		vec_last(&open).next_x += box.width;
 		if (is_thin || box.row >= MAX_ROWS_HEIGHT / graph->row_height) {

@@ -1,4 +1,4 @@
-// Fits names into boxes, as label.c does, but with the real font.
+// Fits names into boxes, as render/label.c does, but with the real font.
 /* exported Labeller */
 
 const ELLIPSIS = "\u2026";

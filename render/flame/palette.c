@@ -52,25 +52,14 @@ struct palette {
 	struct family only;
 };
 
-static rgb_color mix(rgb_color from, rgb_color to, double part)
-{
-	rgb_color color = 0;
-
-	for (unsigned shift = 0; shift < 24; shift += 8) {
-		double start = from >> shift & 0xff;
-
-		color |= (rgb_color)lround(start + ((to >> shift & 0xff) - start) * part) << shift;
-	}
-	return color;
-}
-
 /* Text formats do not say what is interpreted, but the names do. */
 static enum frame_kind apparent_kind(const struct call_symbol *symbol)
 {
 	static const char *const marks[] = {".py:", ".py)", "(<frozen ", ".rb:", ".php:", ".lua:"};
 	struct span name = symbol->name;
 
-	if (symbol->kind != FRAME_NATIVE || symbol->module.size || !memchr(name.data, ' ', name.size))
+	if (symbol->kind != FRAME_NATIVE || symbol->module.size ||
+	    !memchr(name.data, ' ', name.size))
 		return symbol->kind;
 	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
 		if (span_contains(name, span_of(marks[i])))
@@ -94,15 +83,17 @@ static rgb_color pastel(double hue)
 	rgb_color color = 0;
 
 	for (int channel = 0; channel < 3; channel++)
-		color = color << 8 | (rgb_color)lround(192 + 56 * cos(2 * M_PI * (hue - channel / 3.0)));
+		color = color << 8 |
+			(rgb_color)lround(192 + 56 * cos(2 * M_PI * (hue - channel / 3.0)));
 	return color;
 }
 
 static struct family by_module(const struct call_symbol *symbol)
 {
 	bool is_script = symbol->kind == FRAME_JIT || symbol->kind == FRAME_INTERPRETED;
-	struct span path = symbol->file.size && (is_script || !symbol->module.size) ? symbol->file
-										    : symbol->module;
+	struct span path = symbol->file.size && (is_script || !symbol->module.size)
+				   ? symbol->file
+				   : symbol->module;
 	struct span module = span_basename(path);
 
 	if (!module.size && symbol->kind == FRAME_KERNEL)
@@ -111,11 +102,12 @@ static struct family by_module(const struct call_symbol *symbol)
 		return (struct family){"no module", 0xc9ced6, 0xdadee4};
 
 	rgb_color color = pastel((double)(hash_bytes_stable(module) % MODULE_HUES) / MODULE_HUES);
-	return (struct family){module.data, color, mix(color, 0xffffff, 0.22)};
+	return (struct family){module.data, color, color_mix(color, 0xffffff, 0.22)};
 }
 
 /* `language` names the code that is green. */
-static struct family by_runtime(const struct call_symbol *symbol, const char *language, bool is_green)
+static struct family by_runtime(const struct call_symbol *symbol, const char *language,
+				bool is_green)
 {
 	if (symbol->kind == FRAME_KERNEL)
 		return (struct family){"kernel", ORANGE};
@@ -205,12 +197,12 @@ struct paint palette_paint(const struct palette *palette, const struct call_symb
 		family = palette->choose(symbol);
 
 	double part = (double)(hash_bytes_stable(symbol->name) % SHADES) / (SHADES - 1);
-	return (struct paint){mix(family.from, family.to, part), span_of(family.meaning),
-			      mix(family.from, family.to, 0.4)};
+	return (struct paint){color_mix(family.from, family.to, part), span_of(family.meaning),
+			      color_mix(family.from, family.to, 0.4)};
 }
 
 rgb_color palette_diff_color(int shade, bool negate)
 {
-	return mix(0xffffff, (shade > 0) != negate ? 0xf2554d : 0x4a8cf0,
-		   (double)abs(shade) / DIFF_SHADES);
+	return color_mix(0xffffff, (shade > 0) != negate ? 0xf2554d : 0x4a8cf0,
+			 (double)abs(shade) / DIFF_SHADES);
 }

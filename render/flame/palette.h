@@ -2,8 +2,7 @@
 #pragma once
 
 #include "profile/call_tree.h"
-
-typedef uint32_t rgb_color; /* 0xRRGGBB */
+#include "render/theme.h"
 
 #define ROOT_COLOR 0xd5d9e0U
 

@@ -5,7 +5,7 @@
 #include "render/flame/assets.h"
 #include "render/flame/boxes.h"
 #include "render/flame/data.h"
-#include "render/flame/label.h"
+#include "render/label.h"
 
 #define DEFAULT_FONTS "system-ui, Segoe UI, Roboto, DejaVu Sans, sans-serif"
 
@@ -19,16 +19,7 @@ enum {
 	LEGEND_GAP = 14,
 };
 
-/* Colours are attributes, for programs that know no CSS. still.css has the same for "auto". */
-static const struct theme_colors {
-	const char *name, *background, *strong, *muted;
-} themes[] = {
-	[THEME_AUTO] = {"auto", "#fcfcfd", "#1c2128", "#5b6470"},
-	[THEME_LIGHT] = {"light", "#fcfcfd", "#1c2128", "#5b6470"},
-	[THEME_DARK] = {"dark", "#15181e", "#e8ebf0", "#9aa3b0"},
-};
-
-/* The picture is written from the top down. */
+/* It is written from the top down. Colours are attributes, for programs that know no CSS. */
 struct page {
 	const struct flame_graph *graph;
 	const struct theme_colors *theme;
@@ -144,7 +135,7 @@ static void add_still_picture(struct page *page, struct span title, struct span 
 	if (!graph->boxes.count)
 		add_note(page, SPAN("No samples."));
 	page->y += FLAME_MARGIN;
-	buffer_add(&page->body, SPAN("<g class=\"fa-boxes\" fill=\"#1b1f26\">\n"));
+	buffer_add(&page->body, SPAN("<g class=\"fa-boxes\" fill=\"" BOX_TEXT_COLOR "\">\n"));
 	flame_add_boxes(&page->body, graph, page->y);
 	buffer_add(&page->body, SPAN("</g>\n"));
 	page->y += graph->row_count * graph->row_height;
@@ -157,12 +148,13 @@ static void add_opening(struct buffer *out, const struct page *page, struct span
 	const struct flame_graph *graph = page->graph;
 	const struct drawing *drawing = &graph->job->drawing;
 
-	buffer_printf(out,
-		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-		      "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"flameagent fa-%s%s\" "
-		      "width=\"%u\" height=\"%u\" viewBox=\"0 0 %u %u\" font-size=\"%g\" font-family=\"",
-		      page->theme->name, graph->job->before ? " fa-diff" : "", graph->width, page->y,
-		      graph->width, page->y, graph->font_size);
+	buffer_printf(
+		out,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"flameagent fa-%s%s\" "
+		"width=\"%u\" height=\"%u\" viewBox=\"0 0 %u %u\" font-size=\"%g\" font-family=\"",
+		page->theme->name, graph->job->before ? " fa-diff" : "", graph->width, page->y,
+		graph->width, page->y, graph->font_size);
 	escape_add(out, span_of(drawing->font_type ? drawing->font_type : DEFAULT_FONTS), FOR_XML);
 	buffer_add(out, SPAN("\">\n<title>"));
 	escape_add(out, title, FOR_XML);
@@ -171,10 +163,11 @@ static void add_opening(struct buffer *out, const struct page *page, struct span
 		flame_add_still_style(out);
 	else
 		flame_add_style(out);
-	buffer_printf(out,
-		      "</style>\n<g class=\"fa-still\">\n"
-		      "<rect class=\"fa-background\" width=\"100%%\" height=\"100%%\" fill=\"%s\"/>\n",
-		      page->theme->background);
+	buffer_printf(
+		out,
+		"</style>\n<g class=\"fa-still\">\n"
+		"<rect class=\"fa-background\" width=\"100%%\" height=\"100%%\" fill=\"%s\"/>\n",
+		page->theme->background);
 }
 
 static const char *default_title(const struct render_job *job)
@@ -194,7 +187,7 @@ struct error *flame_write(const struct render_job *job, FILE *out)
 {
 	struct span title = span_of(job->drawing.title ? job->drawing.title : default_title(job));
 	SCOPED(flame_graph_deinit) struct flame_graph graph;
-	SCOPED(page_deinit) struct page page = {&graph, &themes[job->drawing.theme]};
+	SCOPED(page_deinit) struct page page = {&graph, theme_colors(job->drawing.theme)};
 	SCOPED(buffer_deinit) struct buffer caption = {0};
 	SCOPED(buffer_deinit) struct buffer opening = {0};
 	struct buffer *body = &page.body;

@@ -15,6 +15,6 @@ void label_add_cut(struct buffer *out, struct font font, struct span text, doubl
 
 /*
  * The same for a function's name, which first gives up what says least: folders, template
- * arguments, then its outer scopes. label.js does the same in the browser.
+ * arguments, then its outer scopes. flame/label.js does the same in the browser.
  */
 void label_add_name(struct buffer *out, struct font font, struct span name, double width);

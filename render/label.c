@@ -1,4 +1,4 @@
-#include "render/flame/label.h"
+#include "render/label.h"
 
 #include "base/utf8.h"
 

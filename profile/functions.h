@@ -1,0 +1,35 @@
+/* Time by function, whatever the path to it. A sample counts once, however often it recurses. */
+#pragma once
+
+#include "profile/call_tree.h"
+
+struct function {
+	struct span name;
+	enum frame_kind kind; /* FRAME_INLINED only if it always is */
+	uint64_t self[SIDE_COUNT], total[SIDE_COUNT];
+};
+
+struct function_table {
+	struct call_tree tree;
+	VEC(struct function) functions;
+	u32_vec of_symbol;
+};
+
+/*
+ * A function is a name. The kernel's is another than userspace's, except in a diff, whose sides
+ * may not both tell. `before` may be NULL. The functions outlast the profiles.
+ */
+void function_table_init(struct function_table *table, const struct profile *after,
+			 const struct profile *before, bool lines);
+void function_table_deinit(struct function_table *table);
+
+struct call {
+	uint32_t caller, callee; /* functions */
+	uint64_t value;
+	bool is_direct; /* at least once, with no function in between */
+};
+
+typedef VEC(struct call) call_vec;
+
+/* Appends the calls among the functions that are `kept`, passing over the others. */
+void function_table_calls(const struct function_table *table, const bool *kept, call_vec *ret);
