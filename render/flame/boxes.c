@@ -164,7 +164,7 @@ static void add_slivers(const struct painter *painter, double limit)
 	unsigned height = graph->row_height - 1;
 
 	vec_foreach (box, &graph->boxes) {
-		if (box->width > limit || box->x < painted_to[box->row])
+		if (box->width > limit || box->x + box->width <= painted_to[box->row])
 			continue;
 
 		double width = fmax(box->width - fmin(BOX_GAP, box->width / 5), THINNEST_SLIVER);

@@ -191,7 +191,9 @@ struct paint palette_paint(const struct palette *palette, const struct call_symb
 	bool stands_apart = kind == FRAME_GC || kind == FRAME_TRUNCATED || kind == FRAME_GROUP;
 	struct family family = palette->only;
 
-	if (stands_apart && palette->choose != by_cool_kind)
+	if (span_equal(symbol->name, SPAN("(idle)")))
+ family = (struct family){"idle", 0xe4e7ec, 0xe4e7ec};
+ else if (stands_apart && palette->choose != by_cool_kind)
 		family = warm_kinds[kind];
 	else if (palette->choose)
 		family = palette->choose(symbol);

@@ -50,12 +50,14 @@ function formatShare(part, whole, decimals = 2) {
  * @param {number} id
  * @returns {string[][]} pairs of a heading and a text
  */
-function placeFacts({ data: { places, paths }, symbol }, id) {
+function placeFacts(tree, id) {
+	const { places, paths } = tree.data;
 	for (let at = 0; at < places.length; at += 4) {
-		if (places[at] !== symbol[id]) continue;
+		if (places[at] !== tree.symbol[id]) continue;
 		const [, module, file, line] = places.slice(at, at + 4);
 		const source = paths[file] && line ? `${paths[file]}:${line}` : paths[file];
-		return [["module", paths[module]], ["source", source]].filter(([, text]) => text);
+		const isInName = (line || paths[file].includes("/")) && tree.name(id).includes(source);
+		return [["module", paths[module]], ["source", isInName ? "" : source]].filter(([, text]) => text);
 	}
 	return [];
 }

@@ -267,7 +267,7 @@ class Picture {
 		for (const id of ids) {
 			const { x, y, width } = this.place(id);
 			const row = this.scene.tree.row[id] - first;
-			if (x < paintedTo[row]) continue;
+			if (x + width <= paintedTo[row]) continue;
 
 			const length = Math.max(lessGap(width), thinnest);
 			const color = colorOf(id);

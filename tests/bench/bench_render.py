@@ -1,0 +1,67 @@
+"""Flame graphs: the time to write one, beside flamegraph.pl, and to open and zoom it in Chromium.
+
+The input is a seeded random call tree of 200,000 frames, each with a name of its own. Both
+programs get the same folded file and their default options. Opening is timed from the start of
+navigation, and zooming from the click, each until the browser has drawn a frame with the result.
+"""
+
+import json
+import random
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import FLAMEAGENT, REPEATS, Figure, Row, call, measure, repeat, wall_time
+
+FLAMEGRAPH_PL = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
+FRAMES = 200_000
+DEEPEST = 40
+
+
+def write_stacks(path: Path) -> None:
+    """Branches split their frames unevenly, so there are wide boxes and a fringe of thin ones."""
+    chance = random.Random(1)
+    pending = [("main", 1, FRAMES - 1)]
+    made = 0
+    with path.open("w") as out:
+        while pending:
+            stack, depth, left = pending.pop()
+            if not left or chance.random() < 0.2:
+                out.write(f"{stack} {chance.randint(1, 9)}\n")
+            while left:
+                size = chance.randint((left + 1) // 2, left) if depth < DEEPEST - 1 else 1
+                made += 1
+                pending.append((f"{stack};module{made % 97}::work_{made}", depth + 1, size - 1))
+                left -= size
+
+
+def browse(graph: Path) -> dict[str, Figure]:
+    printed = call(["node", Path(__file__).with_name("open_graph.js"), graph, REPEATS])
+    return {step: Figure(seconds, "s") for step, seconds in json.loads(printed).items()}
+
+
+def run(folder: Path) -> Iterator[Row]:
+    write_stacks(folder / "stacks.folded")
+    ours = wall_time([FLAMEAGENT, "convert", "stacks.folded", "-o", "ours.svg"], folder)
+    perl = ["perl", FLAMEGRAPH_PL, "stacks.folded"]
+    theirs = repeat(lambda: measure(perl, folder, folder / "theirs.svg").seconds, "s")
+    yield Row(
+        f"folded to SVG, {FRAMES:,} frames",
+        ours,
+        {"flamegraph.pl": theirs},
+        "15 times as fast",
+        theirs.median >= 15 * ours.median,
+    )
+
+    if not shutil.which("chromium"):
+        raise RuntimeError("needs chromium")
+    times = browse(folder / "ours.svg")
+    peer = browse(folder / "theirs.svg")
+    for step, limit in (("open", 1), ("zoom", 0.1)):
+        yield Row(
+            f"{step} that graph in Chromium",
+            times[step],
+            {"flamegraph.pl": peer[step]},
+            f"{limit} s",
+            times[step].median <= limit,
+        )
