@@ -1,0 +1,88 @@
+/*
+ * Counts into whichever of the two maps is live.
+ *
+ * A program reads the phase once, on entering. After a swap, userspace waits until `left` has
+ * caught up with `entered` in every slot, and only then reads the map that was live.
+ */
+#pragma once
+
+#include "bpf/target.bpf.h"
+
+struct slot {
+	struct walker *walker;
+	struct slot_statistics *statistics;
+};
+
+static __always_inline bool find_slot(__u32 index, struct slot *ret)
+{
+	ret->walker = bpf_map_lookup_elem(&walkers, &index);
+	ret->statistics = bpf_map_lookup_elem(&statistics, &index);
+	if (!ret->walker || !ret->statistics)
+		return false;
+	ret->walker->slot = index;
+	return true;
+}
+
+static __always_inline bool find_own_slot(enum sampler_program program, struct slot *ret)
+{
+	return find_slot(settings.first_slot[program] + bpf_get_smp_processor_id(), ret);
+}
+
+static __always_inline void enter(struct slot slot)
+{
+	/* Atomic for the barrier's sake: the phase must be read after this is seen. */
+	__sync_fetch_and_add(&slot.statistics->entered, 1);
+	slot.walker->phase = READ_ONCE(phase);
+}
+
+/* Returns the time spent since `start_ns`. */
+static __always_inline __u64 leave(struct slot slot, __u64 start_ns)
+{
+	__u64 busy_ns = bpf_ktime_get_ns() - start_ns;
+
+	slot.statistics->busy_ns += busy_ns;
+	READ_ONCE(slot.statistics->left) = slot.statistics->entered;
+	return busy_ns;
+}
+
+static __always_inline void begin_sample(struct walker *walker, struct task_struct *task, __u32 pid,
+					 enum sampler_program program, __u64 now_ns)
+{
+	describe_task(task, pid, program, &walker->key);
+	walker->key.stack = (struct stack_ids){0};
+	walker->end.pid = pid;
+	walker->end.program = program;
+	walker->end.time_ns = now_ns;
+}
+
+static __always_inline bool add_to_map(void *counts, __u32 *keys, const struct count_key *key,
+				       const struct count_value *added)
+{
+	/* A key holds a thread's id, and a thread is on one CPU at a time, so nothing races. */
+	struct count_value *value = bpf_map_lookup_elem(counts, key);
+
+	if (value) {
+		value->amount += added->amount;
+		value->samples += added->samples;
+		return true;
+	}
+	if (bpf_map_update_elem(counts, key, added, BPF_NOEXIST))
+		return false;
+	if (__sync_fetch_and_add(keys, 1) == settings.counts_alarm) {
+		struct piece_header alarm = {.kind = PIECE_ALARM};
+
+		bpf_ringbuf_output(&stack_ring, &alarm, sizeof(alarm), BPF_RB_FORCE_WAKEUP);
+	}
+	return true;
+}
+
+static __always_inline void add_count(struct slot slot, const struct count_key *key,
+				      struct count_value added)
+{
+	bool is_added = PHASE_LIVE_MAP(slot.walker->phase)
+				? add_to_map(&counts_odd, &live_keys[1], key, &added)
+				: add_to_map(&counts_even, &live_keys[0], key, &added);
+
+	if (!is_added)
+		slot.statistics->lost_map_full += added.samples;
+}

@@ -1,0 +1,163 @@
+/* Sends a stack to userspace, in pieces, and remembers which ones it has. */
+#pragma once
+
+#include "bpf/state.bpf.h"
+
+enum {
+	/* What is copied of a stack whose end is not known, as a fibre's. */
+	UNKNOWN_STACK_SIZE = 64 * 1024,
+	LARGEST_STACK = 64 * 1024 * 1024,
+	MAX_COPIED_PAGES = 2048,
+
+	/* Copying stops here, so that each message under way can still be ended. */
+	COPY_RING_RESERVE = 4 * ARCH_PAGE_SIZE,
+};
+
+static __always_inline __u64 stack_id(__u64 hash, __u32 at_phase)
+{
+	return mix(hash, PHASE_EPOCH(at_phase)) | 1;
+}
+
+static __always_inline __u64 *sent_ways(__u64 id)
+{
+	return sent[id >> 50];
+}
+_Static_assert(SENT_SETS == 1 << (64 - 50), "sent_ways() takes the top bits");
+
+static __always_inline bool was_sent(__u64 id)
+{
+	const __u64 *ways = sent_ways(id);
+
+	return ways[0] == id || ways[1] == id || ways[2] == id || ways[3] == id;
+}
+
+static __always_inline void mark_sent(struct walker *walker, __u64 id)
+{
+	sent_ways(id)[walker->evictions++ % SENT_WAYS] = id;
+}
+
+static __always_inline __s64 ring_room(void *ring)
+{
+	return (__s64)(bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) -
+		       bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA));
+}
+
+/* Waking userspace costs more than a whole sample, so stacks wait until the ring starts to fill. */
+static __always_inline void send_piece(struct walker *walker, void *piece, __u64 size, bool urgent)
+{
+	long failed;
+
+	if (walker->ring == RING_COPIES) {
+		failed = bpf_ringbuf_output(&copy_ring, piece, size,
+					    urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	} else {
+		urgent |= bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA) >
+			  bpf_ringbuf_query(&stack_ring, BPF_RB_RING_SIZE) / 4;
+		failed = bpf_ringbuf_output(&stack_ring, piece, size,
+					    urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	}
+	walker->ring_failed |= (__u32)failed;
+}
+
+static __always_inline void begin_message(struct walker *walker, enum ring_choice ring)
+{
+	walker->ring = ring;
+	walker->ring_failed = 0;
+	walker->piece.header.kind = PIECE_OF_FRAMES;
+	walker->piece.header.slot = (__u16)walker->slot;
+	walker->piece.header.message++;
+}
+
+/* Empties the buffer of frames, into the ring if a message has been begun. */
+__noinline int flush_frames(__u32 slot)
+{
+	struct walker *walker = bpf_map_lookup_elem(&walkers, &slot);
+
+	if (!walker)
+		return 0;
+
+	__u64 count = walker->buffered;
+	walker->buffered = 0;
+	if (!count || walker->ring == RING_NONE || walker->ring_failed)
+		return 0;
+	OPAQUE(count);
+	if (count <= PIECE_FRAMES)
+		send_piece(walker, &walker->piece, sizeof(struct piece_header) + count * 8, false);
+	return 0;
+}
+
+/* Sends what is left of the frames, and walker->end. Nonzero if all of the message got through. */
+__noinline int finish_message(__u32 slot)
+{
+	struct walker *walker = bpf_map_lookup_elem(&walkers, &slot);
+
+	if (!walker)
+		return 0;
+	flush_frames(slot);
+	if (walker->ring_failed)
+		return 0;
+
+	walker->end.header = walker->piece.header;
+	walker->end.header.kind = PIECE_END;
+	walker->end.epoch = PHASE_EPOCH(walker->phase);
+	if (walker->end.end == WALK_NEEDS_TABLE)
+		send_piece(walker, &walker->end, sizeof(walker->end), true);
+	else
+		send_piece(walker, &walker->end, __builtin_offsetof(struct stack_end, identity),
+			   false);
+	return !walker->ring_failed;
+}
+
+/* Where the stack that `sp` is in ends, as far as we can tell. */
+static __always_inline __u64 find_stack_end(struct task_struct *task, __u64 sp)
+{
+	__u64 main_end = task->mm->start_stack;
+	__u64 thread_end = task->thread.fsbase; /* libc puts a thread's descriptor there */
+
+	if (main_end - sp < LARGEST_STACK)
+		return main_end + 8;
+	return thread_end - sp < LARGEST_STACK ? thread_end : sp + UNKNOWN_STACK_SIZE;
+}
+
+struct copy {
+	struct walker *walker;
+	__u64 first_page;
+};
+
+static long copy_page(__u32 index, struct copy *copy)
+{
+	struct walker *walker = copy->walker;
+	const char *page = (const char *)copy->first_page + (__u64)index * ARCH_PAGE_SIZE;
+	struct memory_piece *piece = 0;
+	char byte;
+
+	/* A page that was never touched cannot be read, and holds no frame. */
+	if (bpf_probe_read_user(&byte, 1, page))
+		return 0;
+	if (ring_room(&copy_ring) >= COPY_RING_RESERVE)
+		piece = bpf_ringbuf_reserve(&copy_ring, sizeof(*piece), 0);
+	if (!piece) {
+		walker->end.copy_was_cut = true;
+		return 1;
+	}
+
+	piece->header = walker->piece.header;
+	piece->header.kind = PIECE_OF_MEMORY;
+	piece->header.address = (__u64)page;
+	if (bpf_probe_read_user(piece->bytes, ARCH_PAGE_SIZE, page))
+		bpf_ringbuf_discard(piece, BPF_RB_NO_WAKEUP);
+	else
+		bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
+	return 0;
+}
+
+/* Adds the rest of the current task's stack to the message. */
+static __always_inline void copy_stack(struct walker *walker, struct task_struct *task)
+{
+	__u64 sp = walker->end.registers.general[REGISTER_SP];
+	struct copy copy = {walker, (sp - ARCH_RED_ZONE) & -(__u64)ARCH_PAGE_SIZE};
+	__u64 pages = (find_stack_end(task, sp) - copy.first_page - 1) / ARCH_PAGE_SIZE + 1;
+
+	walker->end.copy_was_cut = pages > MAX_COPIED_PAGES;
+	bpf_loop(pages > MAX_COPIED_PAGES ? MAX_COPIED_PAGES : (__u32)pages, copy_page, &copy, 0);
+}

@@ -1,0 +1,166 @@
+/*
+ * What the BPF sampler and userspace say to each other.
+ *
+ * The kernel side counts samples under a key that holds the ids of their stacks. The frames behind
+ * an id cross a ring once, as a message of one or more pieces. Userspace describes each process's
+ * code in a layout, and each binary's unwind table as a tree of chunks.
+ */
+#pragma once
+
+#include "bpf/unwind_rule.h"
+
+enum {
+	TASK_NAME_SIZE = 16,
+	CHUNK_ROWS = 500,     /* with the hash map's overhead, one page */
+	MAX_TABLE_LEVELS = 3, /* 125 million rows */
+	LAYOUT_RANGES = 112,  /* likewise one page */
+	MAX_RULES = 32768,
+	PIECE_FRAMES = 1024,
+	BUDGET_PERCENT = 5,	       /* of each CPU, for walks */
+	WALKED_WAITS_PER_SECOND = 500, /* of each thread; see off_cpu.bpf.h */
+};
+
+/* Where a row's rule did not fit into the kernel's array, so that userspace must take over. */
+#define RULE_INDEX_MISSING 0xffffffffU
+
+enum sampler_program { PROGRAM_CPU, PROGRAM_OFF_CPU, PROGRAM_COUNT };
+
+enum target_kind { TARGET_ALL, TARGET_PIDS, TARGET_NAME, TARGET_CGROUP };
+
+struct sampler_settings {
+	__u64 cgroup_id;
+	__u64 min_block_ns;
+	__u64 name[TASK_NAME_SIZE / 8];
+	__u32 target_kind;
+	__u32 max_depth;
+	__u32 pid_namespace; /* the agent's, by inode; 0 for the initial one */
+	__u32 weigh_by_period;
+	__u32 counts_alarm; /* this many keys in the live count map wake userspace */
+
+	/* Scratch space and statistics have a slot for each program on each CPU. */
+	__u32 first_slot[PROGRAM_COUNT];
+	__u32 iterator_slot;
+};
+
+/* The value in the map of target processes. */
+enum { TARGET_SAMPLED = 1, TARGET_AWAITS_EXEC = 2 };
+
+/* Ids of the callers, which are sent once, and the leaves, which move. 0 where there is none. */
+struct stack_ids {
+	__u64 user_callers, user_leaf;
+	__u64 kernel_callers, kernel_leaf;
+};
+
+/* Hashed byte for byte as a map key: padding would split equal samples. */
+struct count_key {
+	struct stack_ids stack;
+	__u64 cgroup_id;
+	__u64 blocked_since_ns; /* only for a wait that userspace may have counted a part of */
+	__u64 process_name[TASK_NAME_SIZE / 8];
+	__u64 thread_name[TASK_NAME_SIZE / 8];
+	__u32 pid, tid; /* in the agent's namespace */
+	__u64 program;
+};
+_Static_assert(sizeof(struct count_key) == 96, "count_key has padding");
+
+struct count_value {
+	__u64 amount;	/* samples, events or nanoseconds */
+	__u64 samples;	/* that the amount stands for */
+	__u64 first_ns; /* by which the stack's mappings are looked up */
+};
+
+enum { WAIT_PLACES = 4 };
+
+/* What is known of one thread for off-CPU recording. */
+struct wait {
+	struct count_key key;
+	__u64 since_ns; /* 0 while it can run */
+	__u64 window_start_ns;
+	__u32 window_epoch;
+	__u32 window_walks;
+	struct wait_place {
+		__u64 fingerprint;
+		struct stack_ids stack;
+	} places[WAIT_PLACES];
+};
+
+/* Userspace reads these through mmap. One cache line pair each, so CPUs share nothing. */
+struct slot_statistics {
+	__u64 entered, left; /* equal unless the program is running */
+	__u64 taken;
+	__u64 lost_map_full, lost_ring_full;
+	__u64 reweighted;
+	__u64 untracked;
+	__u64 busy_ns;
+	__u64 unused[8];
+};
+
+/* An inner chunk's rows hold the ids of chunks in place of rules. Unused rows start at 2^32 - 1. */
+struct table_chunk {
+	struct unwind_row rows[CHUNK_ROWS];
+};
+
+struct code_range {
+	__u64 start, end;
+	__u64 bias;   /* an address less this is a row's start */
+	__u32 root;   /* chunk id */
+	__u32 levels; /* 0 for generated code, which has no table */
+};
+
+/* Tells an address space from the next one with the same pid. */
+struct space_identity {
+	__u64 leader_start_ns;
+	__u64 exec_id;
+};
+
+/* The code of one process that has been sampled so far. Unused ranges start at 2^63 - 1. */
+struct layout {
+	struct space_identity identity;
+	__u32 id; /* new whenever an address may have come to mean something else */
+	__u32 range_count;
+	struct code_range ranges[LAYOUT_RANGES];
+};
+
+enum piece_kind {
+	PIECE_OF_FRAMES, /* addresses, leaf first */
+	PIECE_OF_MEMORY, /* one page of the stack */
+	PIECE_END,	 /* a struct stack_end, which completes the message */
+	PIECE_ALARM,	 /* only wakes userspace */
+};
+
+struct piece_header {
+	__u16 kind;
+	__u16 slot;
+	__u32 message; /* counts up in each slot, so that an abandoned message shows */
+	__u64 address; /* of a piece of memory */
+};
+
+struct memory_piece {
+	struct piece_header header;
+	__u8 bytes[ARCH_PAGE_SIZE];
+};
+
+struct stack_end {
+	struct piece_header header;
+	__u64 id;
+	__u64 time_ns;
+	__u32 epoch;
+	__u32 pid;
+	__u32 end; /* enum walk_end */
+	__u32 native_count;
+
+	/* The rest is sent only with WALK_NEEDS_TABLE: where the walk stopped. */
+	struct space_identity identity;
+	struct unwind_registers registers;
+	__u64 read_until; /* for a blocked thread, whose stack userspace reads itself; else 0 */
+	__u32 copy_was_cut;
+	__u32 program;
+};
+
+/*
+ * Userspace advances the phase to swap the count maps. Advancing the epoch as well changes every
+ * stack id, so that all stacks are sent anew and userspace can forget the old ones.
+ */
+#define PHASE(epoch, live_map) ((epoch) << 1 | (live_map))
+#define PHASE_EPOCH(phase) ((phase) >> 1)
+#define PHASE_LIVE_MAP(phase) ((phase) % 2)

@@ -1,0 +1,116 @@
+/* The sampler's maps and globals. Userspace sets the maps' sizes before loading. */
+#pragma once
+
+#include "bpf/sampler.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+enum {
+	WINDOW_SIZE = ARCH_PAGE_SIZE,
+	RULE_CACHE_BITS = 10,
+	RULE_CACHE_WAYS = 4,
+	SENT_SETS = 16384,
+	SENT_WAYS = 4,
+	MAX_KERNEL_FRAMES = 256,
+};
+
+/* Keeps the compiler from undoing a mask or a bounds check that the verifier needs to see. */
+#define OPAQUE(variable) asm volatile("" : "+r"(variable))
+
+#define READ_ONCE(variable) (*(volatile __typeof__(variable) *)&(variable))
+
+/* A copy of the part of the user stack that the walk has reached. */
+struct unwind_memory {
+	__u64 base;
+	__u8 bytes[WINDOW_SIZE];
+};
+
+enum ring_choice { RING_NONE, RING_STACKS, RING_COPIES };
+
+/*
+ * One slot's scratch space. The walk's state lives here and not on the BPF stack: there the
+ * verifier would track its values, and 6.12 would need nearly all of its million instructions.
+ */
+struct walker {
+	__u64 hash;
+	__u64 rule_address; /* `rule` holds there */
+	struct unwind_rule rule;
+	__u32 slot;
+	__u32 layout_id;
+	__u32 frame_count;
+	__u32 buffered;
+	__u32 ring; /* where full buffers go; with RING_NONE they are only hashed */
+	__u32 ring_failed;
+	__u32 evictions;
+	__u32 phase;
+
+	struct stack_end end; /* its registers are those of the walk */
+	struct pt_regs user;
+	struct count_key key;
+	struct wait new_wait; /* stays all zeros */
+
+	/* The time budget. */
+	__u64 window_start_ns, window_busy_ns;
+	__u64 stride;
+	struct count_value pending; /* ticks since the last walk */
+
+	struct unwind_memory memory;
+	struct {
+		struct piece_header header;
+		__u64 frames[PIECE_FRAMES];
+	} piece;
+
+	/* Last, since an instruction reaches only 32 KiB from a pointer. */
+	struct cached_rule {
+		__u64 address;
+		__u32 layout_id;
+		__u32 rule;
+	} rule_cache[1 << RULE_CACHE_BITS][RULE_CACHE_WAYS];
+};
+
+const volatile struct sampler_settings settings;
+
+__u32 phase;
+__u32 live_keys[2];
+__u64 last_cut_ns;
+
+/* Only ever added to, so a cached index stays right. */
+struct unwind_rule rules[MAX_RULES];
+
+/* The ids that userspace has. Losing one to a collision only costs sending its stack again. */
+__u64 sent[SENT_SETS][SENT_WAYS];
+
+#define DEFINE_MAP(name, map_type, flags, key_type, value_type)                                    \
+	struct {                                                                                   \
+		__uint(type, map_type);                                                            \
+		__uint(map_flags, flags);                                                          \
+		__uint(max_entries, 1);                                                            \
+		__type(key, key_type);                                                             \
+		__type(value, value_type);                                                         \
+	} name SEC(".maps")
+
+#define DEFINE_HASH(name, key_type, value_type)                                                    \
+	DEFINE_MAP(name, BPF_MAP_TYPE_HASH, BPF_F_NO_PREALLOC, key_type, value_type)
+
+/* Not per-CPU maps, whose values are capped at 32 KiB. */
+DEFINE_MAP(walkers, BPF_MAP_TYPE_ARRAY, 0, __u32, struct walker);
+DEFINE_MAP(statistics, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, __u32, struct slot_statistics);
+
+DEFINE_HASH(counts_even, struct count_key, struct count_value);
+DEFINE_HASH(counts_odd, struct count_key, struct count_value);
+DEFINE_HASH(targets, __u32, __u32);
+DEFINE_HASH(layouts, __u32, struct layout);
+DEFINE_HASH(chunks, __u32, struct table_chunk);
+DEFINE_HASH(waits, __u32, struct wait);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, ARCH_PAGE_SIZE);
+} stack_ring SEC(".maps"), copy_ring SEC(".maps");
+
+static __always_inline __u64 mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 29;
+}

@@ -1,0 +1,221 @@
+/*
+ * Turns a task's stacks into ids, sending userspace those that it does not have.
+ *
+ * The first walk only hashes, keeping the last buffer of frames. Most stacks are known, and that
+ * is all. A new one is sent from the buffer, or if it outgrew that, walked again into the ring.
+ * When the walk meets code that userspace has not described, the frames so far go out with the
+ * registers and a copy of the remaining stack, under an id of their own, and userspace finishes.
+ */
+#pragma once
+
+#include "bpf/message.bpf.h"
+#include "bpf/rules.bpf.h"
+#include "bpf/unwind_step.h"
+
+enum { SYSCALL_INSTRUCTION_SIZE = 2, NO_WINDOW = 1 };
+
+/* One helper call for each page, rather than for each frame, is most of the walk's speed. */
+UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 address, __u64 *ret)
+{
+	__u64 base = address & -(__u64)WINDOW_SIZE;
+	__u64 offset = address & (WINDOW_SIZE - 8);
+
+	if (base + offset != address)
+		return false;
+	if (base != memory->base) {
+		if (bpf_probe_read_user(memory->bytes, WINDOW_SIZE, (const void *)base)) {
+			memory->base = NO_WINDOW;
+			return false;
+		}
+		memory->base = base;
+	}
+	*ret = *(const __u64 *)&memory->bytes[offset];
+	return true;
+}
+
+UNWIND_INLINE bool unwind_read_context(struct unwind_memory *memory, __u64 address,
+				       struct signal_context *ret)
+{
+	return !bpf_probe_read_user(ret, sizeof(*ret), (const void *)address);
+}
+
+static __always_inline void emit(struct walker *walker, __u64 word)
+{
+	if (walker->buffered >= PIECE_FRAMES)
+		flush_frames(walker->slot);
+
+	__u32 buffered = walker->buffered;
+	walker->piece.frames[buffered & (PIECE_FRAMES - 1)] = word;
+	walker->buffered = buffered + 1;
+
+	/* The leaf is in the count key instead. */
+	if (walker->frame_count++)
+		walker->hash = mix(walker->hash, word);
+}
+
+static long walk_frame(__u32 index, struct walker **context)
+{
+	struct walker *walker = *context;
+	struct unwind_registers *registers = &walker->end.registers;
+
+	if (!find_rule(walker, unwind_lookup_address(registers))) {
+		walker->end.end = WALK_NEEDS_TABLE;
+		return 1;
+	}
+	emit(walker, unwind_frame_address(registers, &walker->rule));
+
+	enum walk_end end = unwind_step(registers, &walker->rule, &walker->memory);
+	if (end == WALK_GOING)
+		return 0;
+	walker->end.end = end;
+	return 1;
+}
+
+static __always_inline void start_walk(struct walker *walker)
+{
+	UNWIND_REGISTERS_LOAD(&walker->end.registers, &walker->user);
+	walker->end.registers.stack_switches = 0;
+	walker->hash = mix(walker->layout_id, walker->end.pid);
+	walker->frame_count = 0;
+	walker->buffered = 0;
+	walker->rule_address = 0;
+	walker->memory.base = NO_WINDOW;
+}
+
+/* Walks the current task from walker->user. Global, so that it is verified once for two calls. */
+__noinline int walk_user_stack(__u32 slot)
+{
+	struct walker *walker = bpf_map_lookup_elem(&walkers, &slot);
+
+	if (!walker)
+		return 0;
+	start_walk(walker);
+	walker->end.end = WALK_TRUNCATED; /* unless it ends before the loop does */
+	if ((__u16)walker->user.cs != ARCH_USER_CS_64)
+		emit(walker, walker->user.ip);
+	else if (!walker->layout_id)
+		walker->end.end = WALK_NEEDS_TABLE;
+	else
+		bpf_loop(settings.max_depth, walk_frame, &walker, 0);
+	walker->end.native_count = walker->frame_count;
+	return 0;
+}
+
+/* Loads walker->user with what the task had when it entered the kernel. False if it has none. */
+static __always_inline bool load_saved_registers(struct walker *walker, struct task_struct *task)
+{
+	struct pt_regs *user = &walker->user;
+
+	if ((task->flags & (PF_KTHREAD | PF_EXITING)) || !task->mm ||
+	    BPF_CORE_READ_BITFIELD(task, in_execve) ||
+	    bpf_probe_read_kernel(user, sizeof(*user), (void *)bpf_task_pt_regs(task)))
+		return false;
+
+	/* In a system call, which may be the last instruction that its function has a rule for. */
+	if ((__s64)user->orig_ax >= 0 && user->cx == user->ip && user->ip)
+		user->ip -= SYSCALL_INSTRUCTION_SIZE;
+	return user->ip != 0; /* io_uring's workers have none */
+}
+
+static __always_inline void identify_space(struct walker *walker, struct task_struct *task)
+{
+	struct space_identity *identity = &walker->end.identity;
+	const struct layout *layout = bpf_map_lookup_elem(&layouts, &walker->end.pid);
+
+	identity->leader_start_ns = task->group_leader->start_boottime;
+	identity->exec_id = task->self_exec_id;
+	walker->layout_id = 0;
+	if (layout && layout->identity.leader_start_ns == identity->leader_start_ns &&
+	    layout->identity.exec_id == identity->exec_id)
+		walker->layout_id = layout->id;
+}
+
+/* A stack that userspace must finish is like no other. */
+static __always_inline __u64 unique_stack_id(struct walker *walker)
+{
+	return stack_id(mix(walker->end.time_ns, (__u64)walker->slot << 32 | walker->key.tid), 0);
+}
+
+static __always_inline bool send_user_stack(struct walker *walker, struct task_struct *task)
+{
+	bool is_unfinished = walker->end.end == WALK_NEEDS_TABLE;
+	bool copies = is_unfinished &&
+		      ring_room(&copy_ring) >= (__s64)walker->frame_count * 9 + COPY_RING_RESERVE;
+
+	/* With no room for a copy the frames so far still go out, and ask for the table. */
+	begin_message(walker, copies ? RING_COPIES : RING_STACKS);
+	if (walker->frame_count > PIECE_FRAMES)
+		walk_user_stack(walker->slot);
+	walker->end.read_until = 0;
+	walker->end.copy_was_cut = true;
+	if (copies) {
+		flush_frames(walker->slot);
+		copy_stack(walker, task);
+	}
+	return finish_message(walker->slot);
+}
+
+/*
+ * Fills in the user half of walker->key.stack for the current task. Zero if the stack is new and
+ * the ring is full.
+ */
+__noinline int identify_user_stack(__u32 slot)
+{
+	struct walker *walker = bpf_map_lookup_elem(&walkers, &slot);
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!walker)
+		return 0;
+	identify_space(walker, task);
+	walker->ring = RING_NONE;
+	walk_user_stack(slot);
+
+	bool is_unfinished = walker->end.end == WALK_NEEDS_TABLE;
+	__u64 id = is_unfinished ? unique_stack_id(walker)
+				 : stack_id(mix(walker->hash, walker->end.end), walker->phase);
+	walker->key.stack.user_callers = walker->end.id = id;
+	walker->key.stack.user_leaf = walker->user.ip;
+	if (!is_unfinished && was_sent(id))
+		return 1;
+	if (!send_user_stack(walker, task))
+		return 0;
+	if (walker->end.end != WALK_NEEDS_TABLE)
+		mark_sent(walker, id);
+	return 1;
+}
+
+static long hash_kernel_frame(__u32 index, struct walker **context)
+{
+	struct walker *walker = *context;
+
+	walker->hash = mix(walker->hash, walker->piece.frames[(index + 1) & (PIECE_FRAMES - 1)]);
+	return 0;
+}
+
+/* The same for the kernel half, whose `size` bytes of frames are in the buffer. */
+__noinline int identify_kernel_stack(__u32 slot, int size)
+{
+	struct walker *walker = bpf_map_lookup_elem(&walkers, &slot);
+
+	if (!walker || size < 8)
+		return 1;
+
+	struct walker *context = walker;
+	__u32 count = (__u32)size / 8;
+	walker->hash = count;
+	bpf_loop(count - 1, hash_kernel_frame, &context, 0);
+
+	__u64 id = stack_id(walker->hash, walker->phase);
+	walker->key.stack.kernel_callers = walker->end.id = id;
+	walker->key.stack.kernel_leaf = walker->piece.frames[0];
+	if (was_sent(id))
+		return 1;
+
+	begin_message(walker, RING_STACKS);
+	walker->buffered = walker->end.native_count = count;
+	walker->end.end = WALK_COMPLETE;
+	if (!finish_message(slot))
+		return 0;
+	mark_sent(walker, id);
+	return 1;
+}
