@@ -28,6 +28,9 @@ struct capture_settings {
 /* Fills a struct capture_settings. -d and --no-runtime-flags are the commands' own. */
 extern const struct option_table capture_options;
 
+/* Refuses options that contradict each other. */
+struct error *capture_settings_check(const struct capture_settings *settings);
+
 void capture_settings_deinit(struct capture_settings *settings);
 
 /* At most one of the first three is set. With none, it is the whole host. */

@@ -1,0 +1,111 @@
+#include "agent/capture/batch.h"
+
+enum {
+	CONGESTED_BYTES = 32 * 1024 * 1024,
+	MOST_BYTES = 64 * 1024 * 1024,
+	KEPT_CAPACITY = 512 * 1024, /* a larger buffer is freed once it is empty */
+};
+
+struct message_header {
+	uint32_t type, size;
+};
+
+static size_t padded(size_t size)
+{
+	return (size + 7) & ~(size_t)7;
+}
+
+void *batch_reserve(struct buffer *batch, enum message_type type, size_t size)
+{
+	size_t whole = sizeof(struct message_header) + padded(size);
+	struct message_header *header = (struct message_header *)buffer_reserve(batch, whole);
+
+	*header = (struct message_header){type, (uint32_t)size};
+	batch->size += whole;
+	return header + 1;
+}
+
+void batch_add(struct buffer *batch, enum message_type type, struct span bytes)
+{
+	memcpy(batch_reserve(batch, type, bytes.size), bytes.data, bytes.size);
+}
+
+void batch_add_loss(struct buffer *batch, enum sampler_program program, enum loss loss,
+		    uint64_t count)
+{
+	struct loss_message message = {program, loss, count};
+
+	if (count)
+		batch_add(batch, MESSAGE_LOSS, SPAN_OF_OBJECT(message));
+}
+
+bool batch_next(struct span *rest, struct message *ret)
+{
+	if (!rest->size)
+		return false;
+
+	const struct message_header *header = (const struct message_header *)rest->data;
+	*ret = (struct message){header->type, {(const char *)(header + 1), header->size}};
+	*rest = span_skip(*rest, sizeof(*header) + padded(header->size));
+	return true;
+}
+
+void batch_queue_init(struct batch_queue *queue)
+{
+	*queue = (struct batch_queue){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+}
+
+void batch_queue_deinit(struct batch_queue *queue)
+{
+	buffer_deinit(&queue->waiting);
+}
+
+static void make_empty(struct buffer *batch)
+{
+	batch->size = 0;
+	if (batch->capacity > KEPT_CAPACITY)
+		buffer_deinit(batch);
+}
+
+static void swap_buffers(struct buffer *a, struct buffer *b)
+{
+	struct buffer was_a = *a;
+
+	*a = *b;
+	*b = was_a;
+}
+
+void batch_queue_push(struct batch_queue *queue, struct buffer *batch)
+{
+	if (!batch->size)
+		return;
+	pthread_mutex_lock(&queue->lock);
+	while (queue->waiting.size > MOST_BYTES)
+		pthread_cond_wait(&queue->changed, &queue->lock);
+	if (queue->waiting.size)
+		buffer_add(&queue->waiting, buffer_span(batch));
+	else
+		swap_buffers(&queue->waiting, batch);
+	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_broadcast(&queue->changed);
+	make_empty(batch);
+}
+
+void batch_queue_take(struct batch_queue *queue, struct buffer *batch)
+{
+	make_empty(batch);
+	pthread_mutex_lock(&queue->lock);
+	while (!queue->waiting.size)
+		pthread_cond_wait(&queue->changed, &queue->lock);
+	swap_buffers(&queue->waiting, batch);
+	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_broadcast(&queue->changed);
+}
+
+bool batch_queue_is_congested(struct batch_queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	bool is_congested = queue->waiting.size > CONGESTED_BYTES;
+	pthread_mutex_unlock(&queue->lock);
+	return is_congested;
+}

@@ -1,0 +1,127 @@
+#include "agent/capture/bpf_engine/counts.h"
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+
+static struct sent_stack *use_stack(struct counts *counts, uint64_t id, uint32_t until_epoch)
+{
+	struct sent_stack *stack = sent_stacks_find(counts->stacks, id);
+
+	if (stack)
+		stack->epoch = MAX(stack->epoch, until_epoch);
+	return stack;
+}
+
+static void push_user_callers(const struct counts *counts, struct sent_stack *stack,
+			      struct stack_builder *builder)
+{
+	if (stack && stack->stretch == counts->recorder->stretch &&
+	    stack->draft == builder->draft) {
+		builder->stack = stack->callers;
+		return;
+	}
+	if (!stack || !stack->is_complete)
+		builder->stack = profile_truncated_root(draft_profile(builder->draft));
+	if (!stack || !stack->count)
+		return;
+	stack_builder_push_user(builder, stack->addresses + 1, stack->count - 1);
+	stack->stretch = counts->recorder->stretch;
+	stack->draft = builder->draft;
+	stack->callers = builder->stack;
+}
+
+static struct sample_origin origin_of(const struct count_key *key)
+{
+	return (struct sample_origin){
+		.pid = (pid_t)key->pid,
+		.tid = (pid_t)key->tid,
+		.process = task_name_of(SPAN_OF_OBJECT(key->process_name)),
+		.thread = task_name_of(SPAN_OF_OBJECT(key->thread_name)),
+		.cgroup_id = key->cgroup_id,
+	};
+}
+
+static void record(struct counts *counts, const struct count_message *count, uint64_t value,
+		   uint32_t until_epoch)
+{
+	const struct stack_ids *ids = &count->key.stack;
+	struct sent_stack *user = use_stack(counts, ids->user_callers, until_epoch);
+	struct sent_stack *kernel = use_stack(counts, ids->kernel_callers, until_epoch);
+	struct sample_origin origin = origin_of(&count->key);
+	struct stack_builder builder = {.draft = counts->recorder->drafts[count->key.program],
+					.time_ns = count->value.first_ns};
+
+	if (!value)
+		return;
+	if (ids->user_callers) {
+		builder.space = recorder_space(counts->recorder, origin.pid, builder.time_ns);
+		push_user_callers(counts, user, &builder);
+		stack_builder_push_user(&builder, &(uint64_t){ids->user_leaf}, 1);
+	}
+	if (kernel)
+		stack_builder_push_kernel(&builder, ids->kernel_leaf, kernel->addresses + 1,
+					  kernel->count - 1);
+	recorder_add(counts->recorder, &builder, &origin, value);
+}
+
+static uint64_t microseconds(uint64_t ns)
+{
+	return (ns + NS_PER_US / 2) / NS_PER_US;
+}
+
+static uint64_t wait_id(const struct count_key *key)
+{
+	return key->blocked_since_ns ^ hash_u64(key->tid);
+}
+
+void counts_take(struct counts *counts, const struct count_message *count)
+{
+	uint64_t value = count->value.amount;
+
+	if (count->key.program == PROGRAM_OFF_CPU) {
+		const uint64_t *credited_ns =
+			count->key.blocked_since_ns
+				? idmap_find(&counts->credited, wait_id(&count->key))
+				: NULL;
+
+		if (credited_ns) {
+			value -= MIN(value, *credited_ns);
+			idmap_remove(&counts->credited, wait_id(&count->key));
+		} else if (value < counts->recorder->settings->min_block_ns) {
+			return;
+		}
+		value = microseconds(value);
+	}
+	record(counts, count, value, counts->epoch);
+}
+
+void counts_take_open_wait(struct counts *counts, const struct count_message *wait)
+{
+	uint64_t new_ns = 0;
+
+	if (wait->value.amount >= counts->recorder->settings->min_block_ns) {
+		uint64_t *credited_ns = idmap_slot(&counts->credited, wait_id(&wait->key));
+
+		new_ns = wait->value.amount - *credited_ns;
+		*credited_ns = wait->value.amount;
+	}
+
+	/* Its stack will not be sent again, so it must outlive this epoch. */
+	record(counts, wait, microseconds(new_ns), counts->epoch + 1);
+}
+
+/* Stacks go one swap after their epoch: a wait may have ended just as that did. */
+void counts_take_epoch(struct counts *counts, const struct epoch_message *epoch)
+{
+	if (counts->oldest_epoch < epoch->counted)
+		sent_stacks_forget(counts->stacks, epoch->counted);
+	counts->oldest_epoch = epoch->counted;
+	counts->epoch = epoch->next;
+}
+
+void counts_deinit(struct counts *counts)
+{
+	idmap_deinit(&counts->credited);
+}

@@ -1,0 +1,82 @@
+#include "agent/capture/bpf_engine/cpu_events.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+
+#include "agent/capture/host.h"
+
+/* About 500 records: those of 50 new processes. */
+enum { SIDE_BAND_RING_SIZE = 64 * 1024 };
+
+static struct error *start_on_cpu(struct cpu_events *events, uint32_t cpu)
+{
+	AUTO(close) int fd = -1;
+	struct error *err = event_open(events->setup->event, -1, (int)cpu, &fd);
+
+	if (err)
+		return err;
+	if (events->program_fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, events->program_fd) < 0)
+		return error_system(errno, "cannot attach to the event on CPU %u", cpu);
+	err = perf_rings_add(&events->rings, fd, cpu,
+			     engine_limit("side-band", SIDE_BAND_RING_SIZE),
+			     events->setup->epoll_fd);
+	if (!err)
+		ioctl(TAKE_FD(fd), PERF_EVENT_IOC_ENABLE, 0);
+	return err;
+}
+
+struct error *cpu_events_start(struct cpu_events *events)
+{
+	SCOPED(vec_deinit) u32_vec cpus = {0};
+
+	host_online_cpus(&cpus);
+	vec_foreach (cpu, &cpus) {
+		if (perf_rings_find(&events->rings, *cpu))
+			continue;
+
+		/* ENODEV: it has gone offline since. */
+		AUTO(error_free) struct error *err = start_on_cpu(events, *cpu);
+		if (err && err->code != ENODEV)
+			return TAKE(err);
+	}
+	return NULL;
+}
+
+/* Going offline ends a CPU's event for good, even if it is back at once. Only its clock tells. */
+static bool is_alive(struct cpu_events *events, const struct perf_ring *ring)
+{
+	struct {
+		uint64_t count, enabled_ns;
+	} reading;
+	uint64_t *before = idmap_slot(&events->enabled_ns, ring->cpu);
+	bool has_advanced = read(ring->fd, &reading, sizeof(reading)) == sizeof(reading) &&
+			    reading.enabled_ns != *before;
+
+	*before = has_advanced ? reading.enabled_ns : 0;
+	return has_advanced;
+}
+
+bool cpu_events_follow_hotplug(struct cpu_events *events)
+{
+	struct perf_rings *rings = &events->rings;
+
+	for (size_t i = rings->rings.count; i--;)
+		if (!is_alive(events, &rings->rings.items[i]))
+			perf_rings_remove(rings, &rings->rings.items[i]);
+
+	size_t alive_count = rings->rings.count;
+	error_free(cpu_events_start(events)); /* tried again in the next round */
+	return rings->rings.count > alive_count;
+}
+
+void cpu_events_stop(struct cpu_events *events)
+{
+	vec_foreach (ring, &events->rings.rings)
+		ioctl(ring->fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void cpu_events_deinit(struct cpu_events *events)
+{
+	perf_rings_deinit(&events->rings);
+	idmap_deinit(&events->enabled_ns);
+}

@@ -1,0 +1,217 @@
+#include "agent/capture/bpf_engine/drain.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/epoll.h>
+
+#include "agent/capture/bpf_engine/counts.h"
+#include "symbolize/process.h"
+
+enum { EXITS_BETWEEN_SWEEPS = 512 };
+
+static void hold_piece(struct bpf_drain *drain, enum message_type ring, struct span piece)
+{
+	const struct piece_header *header = (const struct piece_header *)piece.data;
+
+	if (header->kind == PIECE_ALARM ||
+	    (header->kind == PIECE_OF_MEMORY && drain->now->is_congested))
+		return;
+
+	void *copy =
+		memcpy(batch_reserve(&drain->pieces, ring, piece.size), piece.data, piece.size);
+	if (header->kind == PIECE_END && piece.size == sizeof(struct stack_end))
+		((struct stack_end *)copy)->copy_was_cut |= drain->now->is_congested;
+}
+
+static int hold_stack_piece(void *context, void *data, size_t size)
+{
+	hold_piece(context, MESSAGE_STACK_PIECE, (struct span){data, size});
+	return 0;
+}
+
+static int hold_copy_piece(void *context, void *data, size_t size)
+{
+	hold_piece(context, MESSAGE_COPY_PIECE, (struct span){data, size});
+	return 0;
+}
+
+static bool is_target(const struct bpf_drain *drain, uint32_t pid)
+{
+	uint32_t state;
+
+	return !drain->setup->pids->count ||
+	       bpf_map_lookup_elem(drain->sampler->targets_fd, &pid, &state) == 0;
+}
+
+static void pass_side_band(void *context, const struct perf_record *record, struct span bytes)
+{
+	struct bpf_drain *drain = context;
+
+	if (record->type == PERF_RECORD_LOST) {
+		drain->exits_since_sweep += record->lost;
+	} else if (record->type != PERF_RECORD_THROTTLE) {
+		/* A child joins the targets only just after its record is written. */
+		bool is_fork = record->type == PERF_RECORD_FORK;
+
+		if (!record->pid ||
+		    !is_target(drain, is_fork ? record->task.parent_pid : record->pid))
+			return;
+		drain->exits_since_sweep += record->type == PERF_RECORD_EXIT;
+		if (record->type == PERF_RECORD_MMAP)
+			layout_drop_if_replaced(drain->sampler, record);
+	}
+	engine_pass_side_band(drain->setup, drain->now->batch, record, bytes, LOSS_SIDE_BAND);
+}
+
+/* Stacks are read first and passed on last, so that each follows the mappings that it needs. */
+static void drain_rings(struct bpf_drain *drain)
+{
+	ring_buffer__consume(drain->rings);
+	perf_rings_read(&drain->events.rings, &drain->setup->event->attr, pass_side_band, drain);
+	buffer_add(drain->now->batch, buffer_span(&drain->pieces));
+	buffer_deinit(&drain->pieces);
+}
+
+static void pass_count(void *context, const void *key, const void *value)
+{
+	struct bpf_drain *drain = context;
+	struct count_message *count =
+		batch_reserve(drain->now->batch, MESSAGE_COUNT, sizeof(*count));
+
+	count->key = *(const struct count_key *)key;
+	count->value = *(const struct count_value *)value;
+}
+
+static void pass_open_wait(void *context, const void *key, const void *value)
+{
+	struct bpf_drain *drain = context;
+	const struct wait *wait = value;
+	uint64_t now_ns = drain->now->now_ns;
+
+	if (!wait->since_ns)
+		return;
+
+	struct count_message open = {wait->key, {.first_ns = wait->since_ns}};
+	open.key.blocked_since_ns = wait->since_ns;
+	open.value.amount = now_ns > wait->since_ns ? now_ns - wait->since_ns : 0;
+	batch_add(drain->now->batch, MESSAGE_OPEN_WAIT, SPAN_OF_OBJECT(open));
+}
+
+static void pass_losses(struct bpf_drain *drain, enum sampler_program program)
+{
+	struct slot_statistics now = sampler_statistics(drain->sampler, program);
+	const struct slot_statistics *then = &drain->reported[program];
+	struct buffer *batch = drain->now->batch;
+
+	batch_add_loss(batch, program, LOSS_MAP_FULL, now.lost_map_full - then->lost_map_full);
+	batch_add_loss(batch, program, LOSS_RING_FULL, now.lost_ring_full - then->lost_ring_full);
+	batch_add_loss(batch, program, LOSS_UNTRACKED, now.untracked - then->untracked);
+	batch_add_loss(batch, program,
+		       program == PROGRAM_CPU ? LOSS_TICKS_REWEIGHTED : LOSS_WAITS_REWEIGHTED,
+		       now.reweighted - then->reweighted);
+	drain->reported[program] = now;
+}
+
+static void swap_counts(struct bpf_drain *drain, bool begins_epoch)
+{
+	const struct sampler *sampler = drain->sampler;
+	uint32_t epoch = PHASE_EPOCH(*sampler->phase);
+	uint32_t drained = PHASE_LIVE_MAP(*sampler->phase);
+
+	if (begins_epoch)
+		*sampler->last_cut_ns = drain->now->now_ns;
+	__atomic_store_n(sampler->phase, PHASE(epoch + begins_epoch, !drained), __ATOMIC_SEQ_CST);
+
+	/* Twice: a later run's unfinished record could hide an earlier one's behind it in a ring.
+	 */
+	sampler_wait_for_programs(sampler);
+	sampler_wait_for_programs(sampler);
+	drain_rings(drain);
+
+	if (sampler->live_keys[drained])
+		map_scan((struct map_scan){sampler->counts_fds[drained], sizeof(struct count_key),
+					   sizeof(struct count_value), true, pass_count, drain});
+	sampler->live_keys[drained] = 0;
+
+	if (begins_epoch && drain->setup->settings->off_cpu)
+		map_scan((struct map_scan){sampler->waits_fd, sizeof(uint32_t), sizeof(struct wait),
+					   false, pass_open_wait, drain});
+
+	struct epoch_message passed = {epoch, epoch + begins_epoch};
+	batch_add(drain->now->batch, MESSAGE_EPOCH, SPAN_OF_OBJECT(passed));
+	for (enum sampler_program program = 0; program < PROGRAM_COUNT; program++)
+		pass_losses(drain, program);
+}
+
+static void list_if_gone(void *context, const void *key, const void *value)
+{
+	uint32_t pid = *(const uint32_t *)key;
+
+	if (!process_exists((pid_t)pid))
+		vec_push((u32_vec *)context, pid);
+}
+
+/* The kernel side cannot tell when a process's last records have been read, so we remove it. */
+static void sweep_targets(struct bpf_drain *drain)
+{
+	SCOPED(vec_deinit) u32_vec gone = {0};
+	int fd = drain->sampler->targets_fd;
+
+	drain->exits_since_sweep = 0;
+	map_scan((struct map_scan){fd, sizeof(uint32_t), sizeof(uint32_t), false, list_if_gone,
+				   &gone});
+	drain_rings(drain);
+	vec_foreach (pid, &gone)
+		if (!process_exists((pid_t)*pid))
+			bpf_map_delete_elem(fd, pid);
+}
+
+bool bpf_drain_run(struct bpf_drain *drain, const struct drain *now, bool wants_new_epoch)
+{
+	const struct sampler *sampler = drain->sampler;
+	bool begins_epoch = wants_new_epoch || now->depth >= DRAIN_CUT;
+	uint32_t live_keys = sampler->live_keys[PHASE_LIVE_MAP(*sampler->phase)];
+
+	drain->now = now;
+	if (now->depth == DRAIN_LAST)
+		cpu_events_stop(&drain->events);
+	if (begins_epoch || now->depth >= DRAIN_ROUND || live_keys > sampler->counts_alarm)
+		swap_counts(drain, begins_epoch);
+	else
+		drain_rings(drain);
+
+	/* A wait that ended between the swap and the look at open waits is in neither. */
+	if (now->depth == DRAIN_LAST && drain->setup->settings->off_cpu)
+		swap_counts(drain, false);
+	if (now->depth == DRAIN_LAST || now->depth == DRAIN_URGENT)
+		return begins_epoch;
+
+	if (drain->setup->pids->count && drain->exits_since_sweep >= EXITS_BETWEEN_SWEEPS)
+		sweep_targets(drain);
+	if (cpu_events_follow_hotplug(&drain->events))
+		batch_add(now->batch, MESSAGE_GAP, SPAN(""));
+	return begins_epoch;
+}
+
+struct error *bpf_drain_start(struct bpf_drain *drain, const struct engine_setup *setup,
+			      const struct sampler *sampler)
+{
+	struct epoll_event watch = {.events = EPOLLIN | EPOLLET};
+
+	*drain = (struct bpf_drain){setup, sampler, .events = {setup, sampler->tick_program_fd}};
+	drain->rings = ring_buffer__new(sampler->copy_ring_fd, hold_copy_piece, drain, NULL);
+	if (!drain->rings ||
+	    ring_buffer__add(drain->rings, sampler->stack_ring_fd, hold_stack_piece, drain) < 0 ||
+	    epoll_ctl(setup->epoll_fd, EPOLL_CTL_ADD, sampler->copy_ring_fd, &watch) < 0 ||
+	    epoll_ctl(setup->epoll_fd, EPOLL_CTL_ADD, sampler->stack_ring_fd, &watch) < 0)
+		return error_system(errno, "cannot read the BPF rings");
+	return cpu_events_start(&drain->events);
+}
+
+void bpf_drain_deinit(struct bpf_drain *drain)
+{
+	cpu_events_deinit(&drain->events);
+	ring_buffer__free(drain->rings);
+	buffer_deinit(&drain->pieces);
+}

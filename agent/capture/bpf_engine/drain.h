@@ -1,0 +1,29 @@
+/* The half of the BPF engine that empties the kernel's rings and maps, on the drain's thread. */
+#pragma once
+
+#include "agent/capture/bpf_engine/cpu_events.h"
+#include "agent/capture/bpf_engine/sampler.h"
+
+struct ring_buffer;
+
+struct bpf_drain {
+	const struct engine_setup *setup;
+	const struct sampler *sampler;
+	struct cpu_events events;
+	struct ring_buffer *rings;
+
+	const struct drain *now;
+	struct buffer pieces; /* held back until the side-band records before them are passed on */
+	struct slot_statistics reported[PROGRAM_COUNT];
+	size_t exits_since_sweep;
+};
+
+/* Starts the sampling events. */
+struct error *bpf_drain_start(struct bpf_drain *drain, const struct engine_setup *setup,
+			      const struct sampler *sampler);
+
+/* True if it began a new epoch, as it does when asked to and at every cut. */
+bool bpf_drain_run(struct bpf_drain *drain, const struct drain *now, bool wants_new_epoch);
+
+/* All zeros is fine. */
+void bpf_drain_deinit(struct bpf_drain *drain);

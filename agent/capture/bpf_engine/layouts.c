@@ -1,0 +1,211 @@
+#include "agent/capture/bpf_engine/layouts.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/param.h>
+
+#include "base/bisect.h"
+
+/* A JIT maps many small regions. Those this close together are listed as one. */
+enum { GENERATED_CODE_GAP = 1024 * 1024 };
+
+typedef VEC(struct code_range) range_vec;
+
+void layouts_init(struct layouts *layouts, const struct sampler *sampler,
+		  const struct recorder *recorder)
+{
+	*layouts = (struct layouts){.sampler = sampler, .tracker = recorder->tracker};
+	kernel_tables_init(&layouts->tables, sampler, recorder);
+}
+
+void layouts_deinit(struct layouts *layouts)
+{
+	kernel_tables_deinit(&layouts->tables);
+	idmap_deinit(&layouts->pids);
+}
+
+static bool overlaps(const struct code_range *range, uint64_t start, uint64_t end)
+{
+	return range->start < end && start < range->end;
+}
+
+static const struct code_range *find_overlap(const range_vec *ranges, uint64_t start, uint64_t end)
+{
+	vec_foreach (range, ranges)
+		if (overlaps(range, start, end))
+			return range;
+	return NULL;
+}
+
+static bool adjoins_generated_code(const struct mapping *below)
+{
+	return !below[0].module && !below[1].module &&
+	       below[1].start - below[0].end <= GENERATED_CODE_GAP;
+}
+
+static struct code_range generated_range(const mapping_vec *mappings, const struct mapping *mapping)
+{
+	const struct mapping *first = mapping;
+	const struct mapping *last = mapping;
+
+	while (first > mappings->items && adjoins_generated_code(first - 1))
+		first--;
+	while (last < &vec_last(mappings) && adjoins_generated_code(last))
+		last++;
+	return (struct code_range){first->start, last->end};
+}
+
+/* False if the kernel side cannot be told. It follows unwinder_walk() in what has no table. */
+static bool describe_mapping(struct layouts *layouts, const struct mapping *mapping,
+			     uint64_t address, struct code_range *ret)
+{
+	struct binary *binary = module_binary(mapping->module);
+	uint64_t elf_vaddr;
+
+	*ret = (struct code_range){mapping->start, mapping->end};
+	if (!binary || !binary_vaddr_of_offset(
+			       binary, address - mapping->start + mapping->file_offset, &elf_vaddr))
+		return true;
+
+	const struct kernel_table *table = kernel_tables_get(&layouts->tables, binary);
+	if (!table)
+		return false;
+	ret->bias = address - (elf_vaddr - table->base_vaddr);
+	ret->root = table->root;
+	ret->levels = table->levels;
+	return true;
+}
+
+/* From the latest mappings: any that has been replaced since the sample must not be listed. */
+static void describe_addresses(struct layouts *layouts, struct space *space,
+			       const uint64_t *addresses, size_t count, range_vec *ranges)
+{
+	SCOPED(vec_deinit) mapping_vec mappings = {0};
+
+	space_mappings(space, &mappings);
+	for (size_t i = 0; i < count && ranges->count < LAYOUT_RANGES; i++) {
+		uint64_t address = addresses[i];
+
+		if (find_overlap(ranges, address, address + 1))
+			continue;
+
+		const struct mapping *mapping = vec_floor(&mappings, start, address);
+		struct code_range range;
+		if (!mapping || address >= mapping->end)
+			continue;
+		if (!mapping->module)
+			vec_push(ranges, generated_range(&mappings, mapping));
+		else if (describe_mapping(layouts, mapping, address, &range))
+			vec_push(ranges, range);
+	}
+}
+
+static int compare_ranges(const void *a, const void *b)
+{
+	return COMPARE(((const struct code_range *)a)->start,
+		       ((const struct code_range *)b)->start);
+}
+
+static void drop_layout(struct layouts *layouts, uint32_t pid)
+{
+	bpf_map_delete_elem(layouts->sampler->layouts_fd, &pid);
+	idmap_remove(&layouts->pids, pid);
+	layouts->count = layouts->pids.count;
+}
+
+static void store_layout(struct layouts *layouts, uint32_t pid, const struct layout *layout)
+{
+	int fd = layouts->sampler->layouts_fd;
+	size_t position = 0;
+
+	/* When the map is full any other process makes room, and comes back if it is sampled. */
+	while (bpf_map_update_elem(fd, &pid, layout, BPF_ANY) < 0) {
+		const struct idmap_entry *other = idmap_next(&layouts->pids, &position);
+
+		if (errno != E2BIG || !other)
+			return;
+		drop_layout(layouts, (uint32_t)other->key);
+	}
+	idmap_slot(&layouts->pids, pid);
+	layouts->count = layouts->pids.count;
+}
+
+void layouts_describe(struct layouts *layouts, const struct stack_end *end, struct space *space,
+		      const uint64_t *addresses, size_t count)
+{
+	SCOPED(vec_deinit) range_vec ranges = {0};
+	struct layout old;
+
+	if (!space || space_has_ended(space))
+		return;
+	describe_addresses(layouts, space, addresses, count, &ranges);
+	if (!ranges.count)
+		return;
+
+	struct layout layout = {.identity = end->identity};
+	if (bpf_map_lookup_elem(layouts->sampler->layouts_fd, &end->pid, &old) < 0 ||
+	    memcmp(&old.identity, &layout.identity, sizeof(old.identity)) != 0)
+		old = (struct layout){0};
+
+	bool keeps_id = old.id;
+	for (const struct code_range *kept = old.ranges; kept < old.ranges + old.range_count;
+	     kept++) {
+		if (find_overlap(&ranges, kept->start, kept->end))
+			continue;
+		if (ranges.count < LAYOUT_RANGES)
+			vec_push(&ranges, *kept);
+		else
+			keeps_id = false; /* its cached rules could go stale unnoticed */
+	}
+	vec_sort(&ranges, compare_ranges);
+
+	layouts->last_id += layouts->last_id == UINT32_MAX; /* 0 means none */
+	layout.id = keeps_id ? old.id : ++layouts->last_id;
+	layout.range_count = (uint32_t)ranges.count;
+	for (size_t i = 0; i < LAYOUT_RANGES; i++)
+		layout.ranges[i] =
+			i < ranges.count ? ranges.items[i] : (struct code_range){INT64_MAX};
+	if (memcmp(&layout, &old, sizeof(layout)) != 0)
+		store_layout(layouts, end->pid, &layout);
+}
+
+void layout_drop_if_replaced(const struct sampler *sampler, const struct perf_record *mmap)
+{
+	bool is_file = mmap->mmap.path.data[0] == '/' && mmap->mmap.path.data[1] != '/';
+	struct layout layout;
+
+	if (bpf_map_lookup_elem(sampler->layouts_fd, &mmap->pid, &layout) < 0)
+		return;
+	for (size_t i = 0; i < layout.range_count; i++) {
+		const struct code_range *range = &layout.ranges[i];
+
+		/* A JIT maps its own memory over and over, and that changes nothing for us. */
+		if (overlaps(range, mmap->mmap.start, mmap->mmap.start + mmap->mmap.size) &&
+		    (is_file || range->levels)) {
+			bpf_map_delete_elem(sampler->layouts_fd, &mmap->pid);
+			return;
+		}
+	}
+}
+
+void layouts_observe(struct layouts *layouts, const struct perf_record *record)
+{
+	if (!record) {
+		idmap_foreach (entry, &layouts->pids)
+			bpf_map_delete_elem(layouts->sampler->layouts_fd,
+					    &(uint32_t){(uint32_t)entry->key});
+		idmap_deinit(&layouts->pids);
+		return;
+	}
+	if (!idmap_find(&layouts->pids, record->pid))
+		return;
+	if (record->type == PERF_RECORD_MMAP) {
+		layout_drop_if_replaced(layouts->sampler, record);
+	} else if (record->type == PERF_RECORD_EXIT) {
+		const struct space *space =
+			tracker_space_at(layouts->tracker, (pid_t)record->pid, record->time_ns);
+
+		if (!space || space_has_ended(space))
+			drop_layout(layouts, record->pid);
+	}
+}

@@ -1,0 +1,295 @@
+#include "agent/capture/bpf_engine/sampler.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "agent/capture/host.h"
+#include "sampler.skel.h"
+
+enum {
+	KIB = 1024,
+	MOST_TARGETS = 32768,
+	MOST_LAYOUTS = 4096,
+	MOST_WAITS = 65536,
+	HASH_BUCKET_SIZE = 16,
+	SCAN_BATCH = 256,
+};
+
+/* Set FLAMEAGENT_DEBUG to see libbpf's messages, the verifier's among them. */
+PRINTF_LIKE(2, 0)
+static int print_for_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	if (level == LIBBPF_DEBUG || !getenv("FLAMEAGENT_DEBUG"))
+		return 0;
+	return vfprintf(stderr, format, arguments);
+}
+
+static uint32_t power_of_two_from(size_t least)
+{
+	uint32_t power = 1;
+
+	while (power < least)
+		power *= 2;
+	return power;
+}
+
+static struct error *describe_target(const struct engine_setup *setup,
+				     struct sampler_settings *settings)
+{
+	const struct capture_target *target = setup->target;
+
+	if (setup->pids->count) {
+		settings->target_kind = TARGET_PIDS;
+	} else if (target->name) {
+		struct task_name name = task_name_of(span_of(target->name));
+
+		settings->target_kind = TARGET_NAME;
+		memcpy(settings->name, name.text, sizeof(name.text));
+	} else if (target->cgroup) {
+		uint64_t id = 0;
+		struct error *err = cgroup_find_id(target->cgroup, &id);
+
+		settings->target_kind = TARGET_CGROUP;
+		settings->cgroup_id = id;
+		return err;
+	}
+	return NULL;
+}
+
+static void size_maps(struct sampler *sampler, const struct engine_setup *setup, size_t cpu_count)
+{
+	const struct capture_settings *settings = setup->settings;
+	struct sampler_bpf *skeleton = sampler->skeleton;
+	uint32_t counts = engine_limit("counts", (uint32_t)(4096 + 1024 * cpu_count));
+
+	/* Rings grow by at most 64 KiB a CPU. The one for stacks holds two of the deepest. */
+	size_t deepest_bytes = 2 * settings->max_depth * sizeof(uint64_t);
+	uint32_t stack_ring =
+		power_of_two_from(MAX(2 * deepest_bytes, MAX(16, cpu_count / 2) * 32 * KIB));
+	uint32_t copy_ring = power_of_two_from(MAX(64, cpu_count / 2) * 32 * KIB);
+	const struct {
+		struct bpf_map *map;
+		uint32_t entries;
+	} sizes[] = {
+		{skeleton->maps.walkers, sampler->slot_count},
+		{skeleton->maps.statistics, sampler->slot_count},
+		{skeleton->maps.counts_even, counts},
+		{skeleton->maps.counts_odd, counts},
+		{skeleton->maps.targets,
+		 setup->pids->count ? engine_limit("targets", MOST_TARGETS) : 1},
+		{skeleton->maps.layouts, engine_limit("layouts", MOST_LAYOUTS)},
+		{skeleton->maps.chunks,
+		 (uint32_t)MIN(settings->table_budget_bytes / ARCH_PAGE_SIZE + 1, 1U << 20)},
+		{skeleton->maps.waits, settings->off_cpu ? engine_limit("waits", MOST_WAITS) : 1},
+		{skeleton->maps.stack_ring, engine_limit("stack-ring", stack_ring)},
+		{skeleton->maps.copy_ring, engine_limit("copy-ring", copy_ring)},
+	};
+
+	sampler->counts_alarm = counts / 4;
+	sampler->fixed_bytes = sizeof(*skeleton->bss);
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		struct bpf_map *map = sizes[i].map;
+		uint64_t entries = sizes[i].entries;
+
+		bpf_map__set_max_entries(map, sizes[i].entries);
+		if (bpf_map__type(map) == BPF_MAP_TYPE_HASH)
+			sampler->fixed_bytes +=
+				(uint64_t)power_of_two_from(entries) * HASH_BUCKET_SIZE;
+		else
+			sampler->fixed_bytes += entries * MAX(bpf_map__value_size(map), 1);
+	}
+}
+
+static struct error *configure(struct sampler *sampler, const struct engine_setup *setup)
+{
+	struct sampler_bpf *skeleton = sampler->skeleton;
+	struct sampler_settings *settings = (struct sampler_settings *)&skeleton->rodata->settings;
+	bool on_cpu = setup->recorder->drafts[PROGRAM_CPU];
+	bool off_cpu = setup->recorder->drafts[PROGRAM_OFF_CPU];
+	int cpu_count = libbpf_num_possible_cpus();
+
+	if (cpu_count <= 0)
+		return error_system(-cpu_count, "/sys/devices/system/cpu/possible");
+
+	/* The iterator's slot comes last, and counts with the off-CPU ones. */
+	sampler->first_slot[PROGRAM_OFF_CPU] = on_cpu ? (uint32_t)cpu_count : 0;
+	sampler->slot_count = (uint32_t)((on_cpu + off_cpu) * cpu_count + off_cpu);
+	size_maps(sampler, setup, (size_t)cpu_count);
+	*settings = (struct sampler_settings){
+		.min_block_ns = setup->settings->min_block_ns,
+		.max_depth = (uint32_t)setup->settings->max_depth,
+		.pid_namespace = host_pid_namespace(),
+		.weigh_by_period = setup->event->period_varies,
+		.counts_alarm = sampler->counts_alarm,
+		.first_slot[PROGRAM_OFF_CPU] = sampler->first_slot[PROGRAM_OFF_CPU],
+		.iterator_slot = sampler->slot_count - 1,
+	};
+
+	bpf_program__set_autoload(skeleton->progs.on_tick, on_cpu);
+	bpf_program__set_autoload(skeleton->progs.on_fork, setup->pids->count);
+	bpf_program__set_autoload(skeleton->progs.on_switch, off_cpu);
+	bpf_program__set_autoload(skeleton->progs.for_each_task, off_cpu);
+	return describe_target(setup, settings);
+}
+
+static struct error *explain_refusal(int code)
+{
+	struct error *err = error_system(code, "cannot load the BPF program");
+
+	if (code == EPERM)
+		return error_advise(err, "run as root on the host, or in a container that allows "
+					 "the bpf system call");
+	return error_advise(err, "set FLAMEAGENT_DEBUG=1 to see why, or use --engine perf");
+}
+
+static struct error *find_maps(struct sampler *sampler)
+{
+	struct sampler_bpf *skeleton = sampler->skeleton;
+	void *statistics = mmap(NULL, sampler->slot_count * sizeof(*sampler->statistics), PROT_READ,
+				MAP_SHARED, bpf_map__fd(skeleton->maps.statistics), 0);
+
+	if (statistics == MAP_FAILED)
+		return error_system(errno, "cannot map the BPF statistics");
+	sampler->statistics = statistics;
+	sampler->tick_program_fd = bpf_program__fd(skeleton->progs.on_tick);
+	sampler->stack_ring_fd = bpf_map__fd(skeleton->maps.stack_ring);
+	sampler->copy_ring_fd = bpf_map__fd(skeleton->maps.copy_ring);
+	sampler->counts_fds[0] = bpf_map__fd(skeleton->maps.counts_even);
+	sampler->counts_fds[1] = bpf_map__fd(skeleton->maps.counts_odd);
+	sampler->targets_fd = bpf_map__fd(skeleton->maps.targets);
+	sampler->layouts_fd = bpf_map__fd(skeleton->maps.layouts);
+	sampler->chunks_fd = bpf_map__fd(skeleton->maps.chunks);
+	sampler->waits_fd = bpf_map__fd(skeleton->maps.waits);
+	sampler->phase = &skeleton->bss->phase;
+	sampler->live_keys = skeleton->bss->live_keys;
+	sampler->last_cut_ns = &skeleton->bss->last_cut_ns;
+	sampler->rules = skeleton->bss->rules;
+	return NULL;
+}
+
+static struct error *add_targets(const struct sampler *sampler, const u32_vec *pids, uint32_t state)
+{
+	vec_foreach (pid, pids)
+		if (bpf_map_update_elem(sampler->targets_fd, pid, &state, BPF_ANY) < 0)
+			return error_system(errno, "cannot follow %zu processes", pids->count);
+	return NULL;
+}
+
+/* The hook comes first, so that a child born during the search is not missed. */
+static struct error *follow_pids(struct sampler *sampler, const struct engine_setup *setup)
+{
+	struct sampler_bpf *skeleton = sampler->skeleton;
+
+	skeleton->links.on_fork = bpf_program__attach(skeleton->progs.on_fork);
+	if (!skeleton->links.on_fork)
+		return error_system(errno, "cannot attach to the tracepoint sched_process_fork");
+	if (setup->target->awaits_exec)
+		return add_targets(sampler, setup->pids, TARGET_AWAITS_EXEC);
+
+	struct error *err = add_targets(sampler, setup->pids, TARGET_SAMPLED);
+	if (err)
+		return err;
+
+	SCOPED(vec_deinit) u32_vec family = {0};
+	vec_foreach (pid, setup->pids)
+		vec_push(&family, *pid);
+	processes_add_descendants(&family);
+	return add_targets(sampler, &family, TARGET_SAMPLED);
+}
+
+struct error *sampler_load(struct sampler *sampler, const struct engine_setup *setup)
+{
+	libbpf_set_print(print_for_libbpf);
+	sampler->skeleton = sampler_bpf__open();
+	if (!sampler->skeleton)
+		return explain_refusal(errno);
+
+	struct error *err = configure(sampler, setup);
+	if (err)
+		return err;
+
+	int status = sampler_bpf__load(sampler->skeleton);
+	err = status < 0 ? explain_refusal(-status) : find_maps(sampler);
+	return err || !setup->pids->count ? err : follow_pids(sampler, setup);
+}
+
+struct error *sampler_start_off_cpu(struct sampler *sampler)
+{
+	struct sampler_bpf *skeleton = sampler->skeleton;
+
+	skeleton->links.on_switch = bpf_program__attach(skeleton->progs.on_switch);
+	if (!skeleton->links.on_switch)
+		return error_system(errno, "cannot attach to the tracepoint sched_switch");
+	skeleton->links.for_each_task = bpf_program__attach(skeleton->progs.for_each_task);
+	if (!skeleton->links.for_each_task)
+		return error_system(errno, "cannot list the blocked threads");
+
+	/* The program prints nothing. Reading is what makes it run. */
+	AUTO(close) int tasks = bpf_iter_create(bpf_link__fd(skeleton->links.for_each_task));
+	char nothing;
+	if (tasks < 0 || read(tasks, &nothing, 1) < 0)
+		return error_system(errno, "cannot list the blocked threads");
+	return NULL;
+}
+
+void sampler_wait_for_programs(const struct sampler *sampler)
+{
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	for (uint32_t slot = 0; slot < sampler->slot_count; slot++) {
+		const struct slot_statistics *statistics = &sampler->statistics[slot];
+		uint64_t entered = __atomic_load_n(&statistics->entered, __ATOMIC_ACQUIRE);
+
+		while (__atomic_load_n(&statistics->left, __ATOMIC_ACQUIRE) < entered)
+			sched_yield();
+	}
+}
+
+struct slot_statistics sampler_statistics(const struct sampler *sampler,
+					  enum sampler_program program)
+{
+	uint32_t end = program + 1 < PROGRAM_COUNT ? sampler->first_slot[program + 1]
+						   : sampler->slot_count;
+	struct slot_statistics sum = {0};
+
+	for (uint32_t slot = sampler->first_slot[program]; slot < end; slot++) {
+		const volatile struct slot_statistics *part = &sampler->statistics[slot];
+
+		sum.taken += part->taken;
+		sum.lost_map_full += part->lost_map_full;
+		sum.lost_ring_full += part->lost_ring_full;
+		sum.reweighted += part->reweighted;
+		sum.untracked += part->untracked;
+		sum.busy_ns += part->busy_ns;
+	}
+	return sum;
+}
+
+void map_scan(struct map_scan scan)
+{
+	AUTO(free) char *keys = xmalloc(SCAN_BATCH * scan.key_size);
+	AUTO(free) char *values = xmalloc(SCAN_BATCH * scan.value_size);
+	uint32_t bucket = 0;
+
+	/* The last batch comes with ENOENT. */
+	for (bool has_more = true; has_more;) {
+		uint32_t count = SCAN_BATCH;
+
+		has_more = (scan.removes ? bpf_map_lookup_and_delete_batch : bpf_map_lookup_batch)(
+				   scan.fd, &bucket, &bucket, keys, values, &count, NULL) == 0;
+		if (!has_more && errno != ENOENT)
+			return;
+		for (size_t i = 0; i < count; i++)
+			scan.visit(scan.context, keys + i * scan.key_size,
+				   values + i * scan.value_size);
+	}
+}
+
+void sampler_deinit(struct sampler *sampler)
+{
+	if (sampler->statistics)
+		munmap(sampler->statistics, sampler->slot_count * sizeof(*sampler->statistics));
+	sampler_bpf__destroy(sampler->skeleton);
+}

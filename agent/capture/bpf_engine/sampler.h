@@ -1,0 +1,54 @@
+/* The BPF object, loaded into the kernel with its maps sized for one capture. */
+#pragma once
+
+#include "agent/capture/engine.h"
+
+struct sampler_bpf;
+
+struct sampler {
+	struct sampler_bpf *skeleton;
+	struct slot_statistics *statistics; /* mapped from the kernel */
+	uint32_t first_slot[PROGRAM_COUNT];
+	uint32_t slot_count;
+	uint32_t counts_alarm;
+	uint64_t fixed_bytes; /* of kernel memory, whatever the maps hold */
+
+	int tick_program_fd;
+	int stack_ring_fd, copy_ring_fd;
+	int counts_fds[2];
+	int targets_fd, layouts_fd, chunks_fd, waits_fd;
+
+	/* The kernel side's globals, mapped likewise. */
+	__u32 *phase, *live_keys;
+	__u64 *last_cut_ns;
+	struct unwind_rule *rules;
+};
+
+/* Loads it, and starts following the target's processes. Nothing is sampled yet. */
+struct error *sampler_load(struct sampler *sampler, const struct engine_setup *setup);
+
+/* Starts recording waits, those under way included. */
+struct error *sampler_start_off_cpu(struct sampler *sampler);
+
+/* Returns once every run of our programs that is under way now has ended. */
+void sampler_wait_for_programs(const struct sampler *sampler);
+
+/* The statistics of a program, summed over the CPUs. Safe from any thread. */
+struct slot_statistics sampler_statistics(const struct sampler *sampler,
+					  enum sampler_program program);
+
+typedef void map_entry_visitor(void *context, const void *key, const void *value);
+
+struct map_scan {
+	int fd;
+	size_t key_size, value_size;
+	bool removes;
+	map_entry_visitor *visit;
+	void *context;
+};
+
+/* Visits every entry of a hash map, fetching many at a time. */
+void map_scan(struct map_scan scan);
+
+/* All zeros is fine. */
+void sampler_deinit(struct sampler *sampler);

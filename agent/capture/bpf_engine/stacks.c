@@ -1,0 +1,165 @@
+#include "agent/capture/bpf_engine/stacks.h"
+
+#include <sys/param.h>
+#include <sys/uio.h>
+
+/* The most that is read of a blocked thread's stack. */
+enum { MOST_READ_BYTES = 8 * 1024 * 1024 };
+
+struct assembly {
+	uint32_t message;
+	u64_vec addresses;
+	u64_vec pages;	      /* their addresses */
+	struct buffer memory; /* their bytes */
+};
+
+static void assembly_clear(struct assembly *assembly)
+{
+	assembly->addresses.count = 0;
+	assembly->pages.count = 0;
+	buffer_deinit(&assembly->memory);
+}
+
+static struct assembly *find_assembly(struct sent_stacks *stacks, enum message_type ring,
+				      const struct piece_header *header)
+{
+	uint64_t key = idmap_pair(ring, header->slot);
+	struct assembly *assembly = idmap_get_pointer(&stacks->assemblies, key);
+
+	if (!assembly) {
+		assembly = xcalloc(1, sizeof(*assembly));
+		idmap_put_pointer(&stacks->assemblies, key, assembly);
+	}
+	if (assembly->message != header->message)
+		assembly_clear(assembly);
+	assembly->message = header->message;
+	return assembly;
+}
+
+static void read_blocked_stack(struct assembly *assembly, const struct stack_end *end)
+{
+	uint64_t first = end->registers.general[REGISTER_SP] & -(uint64_t)ARCH_PAGE_SIZE;
+	uint64_t limit = MIN(end->read_until, first + MOST_READ_BYTES);
+
+	for (uint64_t page = first; page < limit; page += ARCH_PAGE_SIZE) {
+		struct iovec ours = {buffer_reserve(&assembly->memory, ARCH_PAGE_SIZE),
+				     ARCH_PAGE_SIZE};
+		struct iovec theirs = {(void *)page, ARCH_PAGE_SIZE};
+
+		if (process_vm_readv((pid_t)end->pid, &ours, 1, &theirs, 1, 0) != ARCH_PAGE_SIZE)
+			break;
+		assembly->memory.size += ARCH_PAGE_SIZE;
+		vec_push(&assembly->pages, page);
+	}
+}
+
+/* Adds the frames that the kernel could not find, and sees to it that next time it can. */
+static enum walk_end finish_walk(struct sent_stacks *stacks, struct assembly *assembly,
+				 const struct stack_end *end)
+{
+	struct recorder *recorder = stacks->recorder;
+	SCOPED(vec_deinit) VEC(struct stack_piece) pieces = {0};
+	size_t known = assembly->addresses.count;
+
+	if (end->read_until)
+		read_blocked_stack(assembly, end);
+	for (size_t i = 0; i < assembly->pages.count; i++)
+		vec_push(&pieces, (struct stack_piece){assembly->pages.items[i],
+						       {assembly->memory.data + i * ARCH_PAGE_SIZE,
+							ARCH_PAGE_SIZE}});
+
+	struct walk_request request = {
+		.space = recorder_space(recorder, (pid_t)end->pid, end->time_ns),
+		.time_ns = end->time_ns,
+		.registers = end->registers,
+		.pieces = pieces.items,
+		.piece_count = pieces.count,
+		.max_frames =
+			recorder->settings->max_depth - MIN(known, recorder->settings->max_depth),
+	};
+	enum walk_end result = unwinder_walk(recorder->unwinder, &request, &assembly->addresses);
+	if (result != WALK_COMPLETE && end->copy_was_cut)
+		recorder_lose(recorder, end->program, LOSS_COPY_DROPPED, 1);
+	if (!end->read_until)
+		layouts_describe(stacks->layouts, end, request.space,
+				 assembly->addresses.items + known,
+				 assembly->addresses.count - known);
+	return result;
+}
+
+static void keep_stack(struct sent_stacks *stacks, struct assembly *assembly,
+		       const struct stack_end *end)
+{
+	enum walk_end result = end->end == WALK_NEEDS_TABLE ? finish_walk(stacks, assembly, end)
+							    : (enum walk_end)end->end;
+
+	/* It is sent again when two CPUs meet it at once, or the kernel side has lost its mark. */
+	if (sent_stacks_find(stacks, end->id))
+		return;
+
+	size_t size = assembly->addresses.count * sizeof(uint64_t);
+	struct sent_stack *stack = xmalloc(sizeof(*stack) + size);
+	*stack = (struct sent_stack){.epoch = end->epoch,
+				     .is_complete = result == WALK_COMPLETE,
+				     .count = (uint32_t)assembly->addresses.count};
+	if (size)
+		memcpy(stack->addresses, assembly->addresses.items, size);
+	idmap_put_pointer(&stacks->by_id, end->id, stack);
+	stacks->new_bytes += sizeof(*stack) + size;
+}
+
+void sent_stacks_take_piece(struct sent_stacks *stacks, struct message message)
+{
+	const struct piece_header *header = (const struct piece_header *)message.bytes.data;
+	struct span body = span_skip(message.bytes, sizeof(*header));
+	struct assembly *assembly = find_assembly(stacks, message.type, header);
+
+	vec_reserve(&assembly->addresses, body.size / sizeof(uint64_t));
+	if (header->kind == PIECE_OF_FRAMES) {
+		memcpy(assembly->addresses.items + assembly->addresses.count, body.data, body.size);
+		assembly->addresses.count += body.size / sizeof(uint64_t);
+	} else if (header->kind == PIECE_OF_MEMORY) {
+		vec_push(&assembly->pages, header->address);
+		buffer_add(&assembly->memory, body);
+	} else {
+		struct stack_end end = {0};
+
+		memcpy(&end, message.bytes.data, MIN(message.bytes.size, sizeof(end)));
+		keep_stack(stacks, assembly, &end);
+		assembly_clear(assembly);
+	}
+}
+
+struct sent_stack *sent_stacks_find(const struct sent_stacks *stacks, uint64_t id)
+{
+	return idmap_get_pointer(&stacks->by_id, id);
+}
+
+void sent_stacks_forget(struct sent_stacks *stacks, uint32_t epoch)
+{
+	SCOPED(idmap_deinit) struct idmap all = stacks->by_id;
+
+	stacks->by_id = (struct idmap){0};
+	idmap_foreach (entry, &all) {
+		struct sent_stack *stack = idmap_pointer(entry);
+
+		if (stack->epoch < epoch)
+			free(stack);
+		else
+			idmap_put_pointer(&stacks->by_id, entry->key, stack);
+	}
+}
+
+void sent_stacks_deinit(struct sent_stacks *stacks)
+{
+	sent_stacks_forget(stacks, UINT32_MAX);
+	idmap_foreach (entry, &stacks->assemblies) {
+		struct assembly *assembly = idmap_pointer(entry);
+
+		vec_deinit(&assembly->addresses);
+		vec_deinit(&assembly->pages);
+		buffer_deinit(&assembly->memory);
+		free(assembly);
+	}
+	idmap_deinit(&stacks->assemblies);
+}

@@ -1,0 +1,38 @@
+/*
+ * The frames behind the ids that the kernel counts under. Puts their pieces together, finishes the
+ * walks that the kernel could not, and forgets stacks once their epoch is over.
+ */
+#pragma once
+
+#include "agent/capture/bpf_engine/layouts.h"
+
+struct sent_stack {
+	uint32_t epoch; /* the last in which it may be needed, so far as is known */
+	bool is_complete;
+
+	/* Where its callers are in a draft, valid within that stretch. */
+	uint32_t stretch;
+	const struct draft *draft;
+	stack_id callers;
+
+	uint32_t count;
+	uint64_t addresses[]; /* leaf first; the leaf itself is that of the first sample only */
+};
+
+struct sent_stacks {
+	struct recorder *recorder;
+	struct layouts *layouts;
+	struct idmap by_id;
+	struct idmap assemblies;    /* messages under way, by ring and slot */
+	_Atomic uint64_t new_bytes; /* since the epoch began */
+};
+
+/* Takes a MESSAGE_STACK_PIECE or a MESSAGE_COPY_PIECE. */
+void sent_stacks_take_piece(struct sent_stacks *stacks, struct message message);
+
+struct sent_stack *sent_stacks_find(const struct sent_stacks *stacks, uint64_t id);
+
+/* Forgets the stacks last needed before `epoch`. */
+void sent_stacks_forget(struct sent_stacks *stacks, uint32_t epoch);
+
+void sent_stacks_deinit(struct sent_stacks *stacks);

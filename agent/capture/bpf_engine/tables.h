@@ -1,0 +1,34 @@
+/* Unwind tables in the kernel's maps, within a budget. They belong to the recorder's thread. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "agent/capture/bpf_engine/sampler.h"
+
+struct kernel_table {
+	uint64_t base_vaddr;
+	uint32_t first_chunk, root; /* its chunks have the ids from the one to the other */
+	uint32_t levels;
+	uint64_t last_use;
+};
+
+struct kernel_tables {
+	const struct sampler *sampler;
+	struct unwinder *unwinder;
+	uint64_t most_chunks;
+	_Atomic uint64_t chunk_count;
+	uint32_t last_chunk; /* ids are never reused, so a layout cannot reach the wrong table */
+	uint64_t clock;
+	struct idmap by_binary;
+	struct interner rules; /* those of all tables, as the kernel's array has them */
+};
+
+void kernel_tables_init(struct kernel_tables *tables, const struct sampler *sampler,
+			const struct recorder *recorder);
+void kernel_tables_deinit(struct kernel_tables *tables);
+
+/*
+ * Loads it if need be, evicting the tables that have gone longest without being asked for. NULL if
+ * it does not fit: its samples are then all finished in userspace. Valid until the next call.
+ */
+const struct kernel_table *kernel_tables_get(struct kernel_tables *tables, struct binary *binary);

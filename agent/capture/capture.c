@@ -1,0 +1,341 @@
+/*
+ * Two threads serve a capture. One drains the kernel and never waits on anything else. The other
+ * takes its batches, and owns the binaries: it compiles tables, finishes walks and names frames.
+ */
+#include "agent/capture/capture.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/pidfd.h>
+#include <sys/resource.h>
+
+#include "agent/capture/engine.h"
+#include "agent/capture/host.h"
+#include "base/clock.h"
+#include "base/log.h"
+
+#define ROUND_NS NS_PER_SECOND
+
+/* How long the tracker remembers the past. Nothing in the kernel is older than a round. */
+#define HISTORY_NS (2 * ROUND_NS)
+
+#define USUAL_MIN_BLOCK_NS (50 * NS_PER_US)
+
+enum { DRAIN_NICENESS = -10, MOST_WAKEUPS = 16 };
+
+/* In epoll's data. The engine's descriptors have 0. */
+enum wakeup { WAKEUP_ENGINE, WAKEUP_REQUEST, WAKEUP_EXIT };
+
+struct capture {
+	struct capture_settings settings;
+	struct event event;
+	u32_vec pids;
+	struct engine_setup setup;
+	struct engine *engine;
+	struct recorder recorder;
+	struct batch_queue queue;
+
+	int epoll_fd, request_fd, exit_fd;
+	VEC(int) pidfds;
+	size_t exit_count;
+
+	bool is_running;
+	pthread_t drain_thread, record_thread;
+	_Atomic enum drain_depth request;
+
+	pthread_mutex_t cut_lock; /* one cut at a time */
+	pthread_barrier_t result_is_ready;
+	struct capture_result result;
+};
+
+static void wait_for_wakeup(struct capture *capture, uint64_t deadline_ns)
+{
+	struct epoll_event events[MOST_WAKEUPS];
+	int count = epoll_wait(capture->epoll_fd, events, MOST_WAKEUPS,
+			       poll_timeout_until(deadline_ns));
+
+	for (int i = 0; i < count; i++)
+		if (events[i].data.u32 == WAKEUP_EXIT &&
+		    ++capture->exit_count == capture->pidfds.count)
+			eventfd_write(capture->exit_fd, 1);
+}
+
+static void *drain_kernel(void *context)
+{
+	struct capture *capture = context;
+	SCOPED(buffer_deinit) struct buffer batch = {0};
+	struct drain drain = {.batch = &batch};
+
+	/* It does little, but on a saturated host that little must be prompt. Needs CAP_SYS_NICE.
+	 */
+	setpriority(PRIO_PROCESS, (id_t)gettid(), DRAIN_NICENESS);
+
+	for (uint64_t round_ns = monotonic_ns() + ROUND_NS; drain.depth != DRAIN_LAST;) {
+		wait_for_wakeup(capture, round_ns);
+		drain.depth = atomic_exchange(&capture->request, DRAIN_URGENT);
+		drain.now_ns = monotonic_ns();
+		drain.is_congested = batch_queue_is_congested(&capture->queue);
+		if (drain.depth == DRAIN_URGENT && drain.now_ns >= round_ns)
+			drain.depth = DRAIN_ROUND;
+
+		struct cut_message cut = {drain.now_ns, realtime_ns(), drain.depth == DRAIN_LAST};
+		capture->engine->drain(capture->engine, &drain);
+		if (drain.depth >= DRAIN_CUT)
+			batch_add(&batch, MESSAGE_CUT, SPAN_OF_OBJECT(cut));
+		if (drain.depth >= DRAIN_ROUND) {
+			batch_add(&batch, MESSAGE_ROUND, SPAN_OF_OBJECT(drain.now_ns));
+			round_ns = drain.now_ns + ROUND_NS;
+		}
+		batch_queue_push(&capture->queue, &batch);
+	}
+	return NULL;
+}
+
+static void take_side_band(struct capture *capture, struct span bytes)
+{
+	struct perf_record record;
+
+	/* It decoded once already. */
+	error_free(perf_record_decode(&capture->event.attr, bytes, &record));
+	recorder_apply(&capture->recorder, &record);
+	capture->engine->observe(capture->engine, &record);
+}
+
+/* False after the last cut. */
+static bool take_message(struct capture *capture, struct message message)
+{
+	struct recorder *recorder = &capture->recorder;
+	const struct loss_message *loss = (const void *)message.bytes.data;
+	const struct cut_message *cut = (const void *)message.bytes.data;
+	const uint64_t *round_ns = (const void *)message.bytes.data;
+
+	switch (message.type) {
+	case MESSAGE_SIDE_BAND:
+		take_side_band(capture, message.bytes);
+		break;
+	case MESSAGE_GAP:
+		tracker_distrust(recorder->tracker);
+		capture->engine->observe(capture->engine, NULL);
+		break;
+	case MESSAGE_LOSS:
+		recorder_lose(recorder, loss->program, loss->loss, loss->count);
+		break;
+	case MESSAGE_ROUND:
+		if (*round_ns > HISTORY_NS)
+			tracker_forget(recorder->tracker, *round_ns - HISTORY_NS);
+		break;
+	case MESSAGE_CUT:
+		recorder_cut(recorder, cut->monotonic_ns, cut->realtime_ns, &capture->result);
+		pthread_barrier_wait(&capture->result_is_ready);
+		return !cut->is_last;
+	default:
+		capture->engine->digest(capture->engine, message);
+	}
+	return true;
+}
+
+static void *record_samples(void *context)
+{
+	struct capture *capture = context;
+	SCOPED(buffer_deinit) struct buffer batch = {0};
+	struct message message;
+
+	for (;;) {
+		batch_queue_take(&capture->queue, &batch);
+		for (struct span rest = buffer_span(&batch); batch_next(&rest, &message);)
+			if (!take_message(capture, message))
+				return NULL;
+	}
+}
+
+static void start_threads(struct capture *capture)
+{
+	sigset_t all;
+	sigset_t before;
+
+	sigfillset(&all);
+	sigdelset(&all, SIGBUS); /* a binary cut short under its mapping is survived by a handler */
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	if (pthread_create(&capture->drain_thread, NULL, drain_kernel, capture) ||
+	    pthread_create(&capture->record_thread, NULL, record_samples, capture))
+		out_of_memory();
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	capture->is_running = true;
+}
+
+static void watch(struct capture *capture, int fd, uint32_t how, enum wakeup wakeup)
+{
+	struct epoll_event event = {.events = EPOLLIN | how, .data.u32 = wakeup};
+
+	epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, fd, &event);
+}
+
+static struct error *watch_pids(struct capture *capture, const struct capture_target *target)
+{
+	vec_foreach (id, &target->pids) {
+		pid_t pid;
+		struct error *err = process_resolve(*id, &pid);
+
+		if (err)
+			return err;
+
+		int pidfd = pidfd_open(pid, 0);
+		if (pidfd < 0)
+			return error_system(errno, "process %d", pid);
+		vec_push(&capture->pidfds, pidfd);
+		vec_push(&capture->pids, (uint32_t)pid);
+		watch(capture, pidfd, EPOLLONESHOT, WAKEUP_EXIT);
+	}
+	return NULL;
+}
+
+static struct error *start_engine(struct capture *capture)
+{
+	const struct engine_setup *setup = &capture->setup;
+	enum capture_engine wanted = capture->settings.engine;
+
+	if (wanted == ENGINE_PERF)
+		return perf_engine_start(setup, &capture->engine);
+
+	AUTO(error_free) struct error *no_bpf = host_check_bpf(wanted == ENGINE_BPF);
+	if (!no_bpf) {
+		no_bpf = bpf_engine_start(setup, &capture->engine);
+		if (!no_bpf || (no_bpf->code != EPERM && no_bpf->code != EACCES))
+			return TAKE(no_bpf);
+	}
+	if (wanted == ENGINE_BPF || !perf_engine_serves(setup))
+		return TAKE(no_bpf);
+
+	struct error *err = perf_engine_start(setup, &capture->engine);
+	if (!err)
+		log_warning("using the perf engine, which loses %s: %s",
+			    perf_engine_shortcomings(capture->engine), no_bpf->text);
+	return err;
+}
+
+static struct capture_settings with_defaults(struct capture_settings settings)
+{
+	if (!settings.max_depth)
+		settings.max_depth = USUAL_MAX_DEPTH;
+	if (!settings.min_block_ns)
+		settings.min_block_ns = USUAL_MIN_BLOCK_NS;
+	if (!settings.table_budget_bytes)
+		settings.table_budget_bytes = USUAL_TABLE_BUDGET;
+	return settings;
+}
+
+/* Every binary seen stays open, and the perf engine has an event for each thread on each CPU. */
+static void allow_more_open_files(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+struct error *capture_start(const struct capture_settings *settings,
+			    const struct capture_target *target, struct runtimes *runtimes,
+			    struct capture **ret)
+{
+	AUTO(capture_free) struct capture *capture = xcalloc(1, sizeof(*capture));
+
+	allow_more_open_files();
+	capture->settings = with_defaults(*settings);
+	batch_queue_init(&capture->queue);
+	pthread_mutex_init(&capture->cut_lock, NULL);
+	pthread_barrier_init(&capture->result_is_ready, NULL, 2);
+	capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	capture->request_fd = eventfd(0, EFD_CLOEXEC);
+	capture->exit_fd = eventfd(0, EFD_CLOEXEC);
+	if (capture->epoll_fd < 0 || capture->request_fd < 0 || capture->exit_fd < 0)
+		return error_system(errno, "cannot start a capture");
+	watch(capture, capture->request_fd, EPOLLET, WAKEUP_REQUEST);
+
+	struct error *err = event_choose(&capture->settings, &capture->event);
+	if (!err)
+		err = watch_pids(capture, target);
+	if (err)
+		return err;
+
+	recorder_init(&capture->recorder, &capture->settings, &capture->event, runtimes,
+		      target->pids.count);
+	capture->setup = (struct engine_setup){&capture->settings, target,
+					       &capture->pids,	   &capture->event,
+					       &capture->recorder, capture->epoll_fd};
+	err = start_engine(capture);
+	if (err)
+		return err;
+
+	capture->recorder.start_monotonic_ns = monotonic_ns();
+	capture->recorder.start_realtime_ns = realtime_ns();
+	start_threads(capture);
+	*ret = TAKE(capture);
+	return NULL;
+}
+
+static void request_cut(struct capture *capture, enum drain_depth depth, struct capture_result *ret)
+{
+	pthread_mutex_lock(&capture->cut_lock);
+	capture->request = depth;
+	eventfd_write(capture->request_fd, 1);
+	pthread_barrier_wait(&capture->result_is_ready);
+	*ret = capture->result;
+	pthread_mutex_unlock(&capture->cut_lock);
+}
+
+void capture_cut(struct capture *capture, struct capture_result *ret)
+{
+	request_cut(capture, DRAIN_CUT, ret);
+}
+
+void capture_finish(struct capture *capture, struct capture_result *ret)
+{
+	request_cut(capture, DRAIN_LAST, ret);
+	pthread_join(capture->drain_thread, NULL);
+	pthread_join(capture->record_thread, NULL);
+	capture->is_running = false;
+}
+
+void capture_result_deinit(struct capture_result *result)
+{
+	profile_free(TAKE(result->cpu));
+	profile_free(TAKE(result->off_cpu));
+}
+
+struct capture_status capture_status(struct capture *capture)
+{
+	return capture->engine->status(capture->engine);
+}
+
+int capture_exit_fd(const struct capture *capture)
+{
+	return capture->exit_fd;
+}
+
+void capture_free(struct capture *capture)
+{
+	if (!capture)
+		return;
+	if (capture->is_running) {
+		SCOPED(capture_result_deinit) struct capture_result unwanted;
+
+		capture_finish(capture, &unwanted);
+	}
+	if (capture->engine)
+		capture->engine->free(capture->engine);
+	recorder_deinit(&capture->recorder);
+	batch_queue_deinit(&capture->queue);
+	vec_foreach (pidfd, &capture->pidfds)
+		close(*pidfd);
+	vec_deinit(&capture->pidfds);
+	vec_deinit(&capture->pids);
+	close_on_exit(&capture->epoll_fd);
+	close_on_exit(&capture->request_fd);
+	close_on_exit(&capture->exit_fd);
+	free(capture);
+}

@@ -1,0 +1,34 @@
+/* cgroup v2: from a path to an id for targets, and from an id to labels for samples. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/span.h"
+
+/* `path` is a folder, or a path as in /proc/PID/cgroup. */
+struct error *cgroup_find_id(const char *path, uint64_t *ret_id);
+
+/* Parts of a cgroup's path; empty where it has none. */
+struct cgroup_labels {
+	struct span unit;      /* the innermost systemd service or scope */
+	struct span container; /* 64 hex digits, or LXC's or machined's name */
+	struct span pod;       /* its uid, with systemd's underscores for dashes */
+};
+
+struct cgroup_labels cgroup_labels_of(struct span path);
+
+/* A cache of paths. */
+struct cgroups;
+
+struct cgroups *cgroups_new(void);
+void cgroups_free(struct cgroups *cgroups);
+
+/*
+ * The path of the cgroup `id`, which `pid` was in; with `id` 0, of the one that it is in now. Empty
+ * if it is gone. Valid until cgroups_forget().
+ */
+struct span cgroups_path(struct cgroups *cgroups, uint64_t id, pid_t pid);
+
+void cgroups_forget(struct cgroups *cgroups);

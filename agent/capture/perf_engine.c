@@ -1,0 +1,359 @@
+/*
+ * Sampling through perf_event_open alone, for users without BPF rights and for older kernels. The
+ * kernel copies the top of the stack at each sample, and the userspace walk does the rest.
+ */
+#include <errno.h>
+#include <linux/capability.h>
+#include <stdatomic.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+
+#include "agent/capture/engine.h"
+#include "agent/capture/host.h"
+#include "agent/capture/perf_rings.h"
+#include "base/log.h"
+
+enum {
+	/* A record's size has 16 bits. The kernel trims this to what the other fields leave. */
+	COPIED_STACK_SIZE = 65528,
+	LARGEST_RING = 4 * 1024 * 1024,
+	SMALLEST_RING = 128 * 1024,
+};
+
+struct perf_engine {
+	struct engine engine;
+	const struct engine_setup *setup;
+	_Atomic uint64_t taken, lost;
+
+	/* The drain's. */
+	struct perf_rings rings;
+	VEC(int) events; /* those that write to another's ring */
+	const struct drain *drain;
+
+	/* The recorder's. */
+	struct idmap names; /* from a tid to its struct task_name */
+	u64_vec addresses;
+};
+
+/* The kernel's frames follow, leaf first, and then the copy of the stack. */
+struct sample_message {
+	uint64_t time_ns, period;
+	pid_t pid, tid;
+	uint64_t user_abi;
+	struct unwind_registers registers;
+	uint64_t kernel_frame_count;
+	uint64_t kernel_frames[];
+};
+
+static void pass_sample(struct perf_engine *engine, const struct perf_record *record)
+{
+	const struct perf_sample *sample = &record->sample;
+	struct span stack = engine->drain->is_congested ? SPAN("") : sample->user_stack;
+	struct span chain = sample->callchain;
+
+	/* The chain has only kernel frames, behind their marker. */
+	if (chain.size)
+		chain = span_skip(chain, sizeof(uint64_t));
+	batch_add_loss(engine->drain->batch, PROGRAM_CPU, LOSS_COPY_DROPPED,
+		       engine->drain->is_congested);
+
+	struct sample_message *message = batch_reserve(engine->drain->batch, MESSAGE_SAMPLE,
+						       sizeof(*message) + chain.size + stack.size);
+	*message = (struct sample_message){
+		.time_ns = record->time_ns,
+		.period = sample->period,
+		.pid = (pid_t)record->pid,
+		.tid = (pid_t)record->tid,
+		.user_abi = sample->user_abi,
+		.kernel_frame_count = chain.size / sizeof(uint64_t),
+	};
+	if (!perf_sample_registers(&engine->setup->event->attr, sample, &message->registers))
+		message->registers = (struct unwind_registers){.pc = chain.size ? 0 : sample->ip};
+	if (chain.size)
+		memcpy(message->kernel_frames, chain.data, chain.size);
+	if (stack.size)
+		memcpy((char *)message->kernel_frames + chain.size, stack.data, stack.size);
+}
+
+static void pass_record(void *context, const struct perf_record *record, struct span bytes)
+{
+	struct perf_engine *engine = context;
+
+	if (record->type == PERF_RECORD_SAMPLE) {
+		engine->taken++;
+		pass_sample(engine, record);
+		return;
+	}
+	if (record->type == PERF_RECORD_LOST) {
+		engine->taken += record->lost;
+		engine->lost += record->lost;
+	}
+	engine_pass_side_band(engine->setup, engine->drain->batch, record, bytes, LOSS_RECORDER);
+}
+
+static void control_events(const struct perf_engine *engine, unsigned long request)
+{
+	vec_foreach (ring, &engine->rings.rings)
+		ioctl(ring->fd, request, 0);
+	vec_foreach (fd, &engine->events)
+		ioctl(*fd, request, 0);
+}
+
+static void drain_rings(struct engine *base, const struct drain *drain)
+{
+	struct perf_engine *engine = (struct perf_engine *)base;
+
+	if (drain->depth == DRAIN_LAST)
+		control_events(engine, PERF_EVENT_IOC_DISABLE);
+	engine->drain = drain;
+	perf_rings_read(&engine->rings, &engine->setup->event->attr, pass_record, engine);
+}
+
+static struct task_name *name_of(struct perf_engine *engine, uint32_t tid)
+{
+	struct task_name *name = idmap_get_pointer(&engine->names, tid);
+
+	if (!name) {
+		name = xmalloc(sizeof(*name));
+		*name = task_read_name((pid_t)tid);
+		idmap_put_pointer(&engine->names, tid, name);
+	}
+	return name;
+}
+
+static void follow_names(struct engine *base, const struct perf_record *record)
+{
+	struct perf_engine *engine = (struct perf_engine *)base;
+
+	if (!record)
+		return;
+	if (record->type == PERF_RECORD_COMM) {
+		*name_of(engine, record->tid) = task_name_of(record->comm.name);
+	} else if (record->type == PERF_RECORD_FORK) {
+		struct task_name inherited = *name_of(engine, record->task.parent_tid);
+
+		*name_of(engine, record->tid) = inherited;
+	} else if (record->type == PERF_RECORD_EXIT) {
+		free(idmap_get_pointer(&engine->names, record->tid));
+		idmap_remove(&engine->names, record->tid);
+	}
+}
+
+static void push_user_stack(struct perf_engine *engine, const struct sample_message *sample,
+			    struct span stack, struct stack_builder *builder)
+{
+	struct recorder *recorder = engine->setup->recorder;
+	struct stack_piece piece = {sample->registers.general[REGISTER_SP], stack};
+	struct walk_request request = {
+		.space = builder->space,
+		.time_ns = sample->time_ns,
+		.registers = sample->registers,
+		.pieces = &piece,
+		.piece_count = 1,
+		.max_frames = recorder->settings->max_depth,
+	};
+
+	/* Inside exec, the registers are still those of the program that is gone. */
+	if (sample->kernel_frame_count &&
+	    (!builder->space ||
+	     !space_mapping_at(builder->space, sample->registers.pc, sample->time_ns)))
+		return;
+
+	engine->addresses.count = 0;
+	if (sample->user_abi != PERF_SAMPLE_REGS_ABI_64) {
+		request.space = NULL;
+		request.registers.exact = true;
+	}
+	if (unwinder_walk(recorder->unwinder, &request, &engine->addresses) != WALK_COMPLETE)
+		builder->stack = profile_truncated_root(draft_profile(builder->draft));
+	stack_builder_push_user(builder, engine->addresses.items, engine->addresses.count);
+}
+
+static void record_sample(struct engine *base, struct message message)
+{
+	struct perf_engine *engine = (struct perf_engine *)base;
+	struct recorder *recorder = engine->setup->recorder;
+	const struct sample_message *sample = (const void *)message.bytes.data;
+	size_t kernel_count = sample->kernel_frame_count;
+	struct stack_builder builder = {
+		.draft = recorder->drafts[PROGRAM_CPU],
+		.space = recorder_space(recorder, sample->pid, sample->time_ns),
+		.time_ns = sample->time_ns,
+	};
+
+	push_user_stack(engine, sample,
+			span_skip(message.bytes, sizeof(*sample) + kernel_count * sizeof(uint64_t)),
+			&builder);
+	if (kernel_count)
+		stack_builder_push_kernel(&builder, sample->kernel_frames[0],
+					  sample->kernel_frames + 1, kernel_count - 1);
+
+	struct sample_origin origin = {.pid = sample->pid, .tid = sample->tid};
+	origin.process = *name_of(engine, (uint32_t)sample->pid);
+	origin.thread = *name_of(engine, (uint32_t)sample->tid);
+	recorder_add(recorder, &builder, &origin,
+		     recorder->event->period_varies ? sample->period : 1);
+}
+
+static struct capture_status report_status(struct engine *base)
+{
+	struct perf_engine *engine = (struct perf_engine *)base;
+
+	return (struct capture_status){engine->taken, engine->lost, .engine = "perf"};
+}
+
+static void perf_engine_free(struct perf_engine *engine)
+{
+	if (!engine)
+		return;
+	vec_foreach (fd, &engine->events)
+		close(*fd);
+	vec_deinit(&engine->events);
+	perf_rings_deinit(&engine->rings);
+	idmap_foreach (entry, &engine->names)
+		free(idmap_pointer(entry));
+	idmap_deinit(&engine->names);
+	vec_deinit(&engine->addresses);
+	free(engine);
+}
+DEFINE_AUTO(struct perf_engine, perf_engine_free)
+
+static void free_engine(struct engine *base)
+{
+	perf_engine_free((struct perf_engine *)base);
+}
+
+static struct error *open_event(struct perf_engine *engine, pid_t tid, uint32_t cpu,
+				size_t ring_size)
+{
+	struct event *event = engine->setup->event;
+	AUTO(close) int fd = -1;
+	struct error *err = event_open(event, tid, (int)cpu, &fd);
+
+	if (err && err->code == EACCES && !event->attr.exclude_kernel) {
+		error_free(err);
+		event->attr.exclude_kernel = true;
+		err = event_open(event, tid, (int)cpu, &fd);
+	}
+	if (err)
+		return err;
+
+	const struct perf_ring *ring = perf_rings_find(&engine->rings, cpu);
+	if (!ring)
+		err = perf_rings_add(&engine->rings, fd, cpu, ring_size, engine->setup->epoll_fd);
+	else if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
+		err = error_system(errno, "cannot share a perf ring");
+	else
+		vec_push(&engine->events, fd);
+	if (!err)
+		TAKE_FD(fd);
+	return err;
+}
+
+/* The largest that lets every CPU have one within the limit on locked memory. */
+static size_t choose_ring_size(size_t cpu_count)
+{
+	struct rlimit locked = {0};
+	size_t size = LARGEST_RING;
+
+	getrlimit(RLIMIT_MEMLOCK, &locked);
+	if (host_has_capability(CAP_IPC_LOCK))
+		return size;
+
+	/* Half of the limit, so that a second capture can run. */
+	size_t allowed = (size_t)host_sysctl("kernel/perf_event_mlock_kb", 0) * 1024 +
+			 locked.rlim_cur / 2 / cpu_count;
+	while (size > SMALLEST_RING && size + ARCH_PAGE_SIZE > allowed)
+		size /= 2;
+	return size;
+}
+
+static void list_threads(const struct engine_setup *setup, u32_vec *tids)
+{
+	SCOPED(vec_deinit) u32_vec pids = {0};
+
+	vec_foreach (pid, setup->pids)
+		vec_push(&pids, *pid);
+	if (setup->target->name)
+		processes_add_named(setup->target->name, &pids);
+	else if (!setup->target->awaits_exec)
+		processes_add_descendants(&pids);
+	vec_foreach (pid, &pids)
+		process_add_threads((pid_t)*pid, tids);
+}
+
+/* A thread may exit meanwhile, or be another user's: only a failure of all is one. */
+static struct error *open_events(struct perf_engine *engine)
+{
+	SCOPED(vec_deinit) u32_vec cpus = {0};
+	SCOPED(vec_deinit) u32_vec tids = {0};
+	AUTO(error_free) struct error *refusal = NULL;
+	size_t refused_count = 0;
+
+	host_online_cpus(&cpus);
+	list_threads(engine->setup, &tids);
+
+	size_t ring_size = engine_limit("perf-ring", (uint32_t)choose_ring_size(cpus.count));
+	vec_foreach (tid, &tids) {
+		AUTO(error_free) struct error *err = NULL;
+
+		for (size_t i = 0; !err && i < cpus.count; i++)
+			err = open_event(engine, (pid_t)*tid, cpus.items[i], ring_size);
+		if (err && err->code == EACCES) {
+			refused_count++;
+			error_free(refusal);
+			refusal = TAKE(err);
+		} else if (err && err->code != ESRCH) {
+			return TAKE(err);
+		}
+	}
+	if (!engine->rings.rings.count)
+		return refusal ? TAKE(refusal) : error_new("no such process is running");
+	if (refused_count)
+		log_warning("%zu of %zu threads are not sampled: %s", refused_count, tids.count,
+			    refusal->text);
+	return NULL;
+}
+
+bool perf_engine_serves(const struct engine_setup *setup)
+{
+	return (setup->pids->count || setup->target->name) && !setup->settings->off_cpu;
+}
+
+const char *perf_engine_shortcomings(const struct engine *base)
+{
+	const struct perf_engine *engine = (const struct perf_engine *)base;
+
+	return engine->setup->event->attr.exclude_kernel
+		       ? "kernel frames and time, Python frames, and depth past 64 KiB of stack"
+		       : "Python frames and depth past 64 KiB of stack";
+}
+
+struct error *perf_engine_start(const struct engine_setup *setup, struct engine **ret)
+{
+	if (!perf_engine_serves(setup))
+		return error_new("--engine perf only samples the CPU time of given processes; "
+				 "--off-cpu, --cgroup and the whole host need --engine bpf");
+
+	struct perf_event_attr *attr = &setup->event->attr;
+	attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+			     PERF_SAMPLE_STACK_USER;
+	attr->sample_regs_user = perf_unwind_register_mask();
+	attr->sample_stack_user = COPIED_STACK_SIZE;
+	attr->exclude_callchain_user = true;
+	attr->inherit = true;
+	attr->enable_on_exec = setup->target->awaits_exec;
+
+	AUTO(perf_engine_free) struct perf_engine *engine = xcalloc(1, sizeof(*engine));
+	engine->engine = (struct engine){drain_rings, record_sample, follow_names, report_status,
+					 free_engine};
+	engine->setup = setup;
+
+	struct error *err = open_events(engine);
+	if (err)
+		return err;
+	if (!attr->enable_on_exec)
+		control_events(engine, PERF_EVENT_IOC_ENABLE);
+	*ret = &TAKE(engine)->engine;
+	return NULL;
+}

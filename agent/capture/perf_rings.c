@@ -1,0 +1,102 @@
+#include "agent/capture/perf_rings.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+
+struct error *perf_rings_add(struct perf_rings *rings, int fd, uint32_t cpu, size_t size,
+			     int epoll_fd)
+{
+	/* By edge: the event of a task that has exited stays readable for ever. */
+	struct epoll_event watch = {.events = EPOLLIN | EPOLLET};
+
+	void *memory = mmap(NULL, ARCH_PAGE_SIZE + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (memory == MAP_FAILED)
+		return error_advise(
+			error_system(errno, "cannot map a perf ring"),
+			"raise kernel.perf_event_mlock_kb, or the limit with ulimit -l");
+	epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &watch);
+	vec_push(&rings->rings,
+		 (struct perf_ring){.cpu = cpu, .fd = fd, .control = memory, .size = size});
+	return NULL;
+}
+
+struct perf_ring *perf_rings_find(const struct perf_rings *rings, uint32_t cpu)
+{
+	vec_foreach (ring, &rings->rings)
+		if (ring->cpu == cpu)
+			return ring;
+	return NULL;
+}
+
+void perf_rings_remove(struct perf_rings *rings, struct perf_ring *ring)
+{
+	munmap(ring->control, ARCH_PAGE_SIZE + ring->size);
+	close(ring->fd);
+	buffer_deinit(&ring->unwrapped);
+	*ring = rings->rings.items[--rings->rings.count];
+}
+
+static void drop_record(struct perf_ring *ring)
+{
+	__atomic_store_n(&ring->control->data_tail, ring->control->data_tail + ring->bytes.size,
+			 __ATOMIC_RELEASE);
+}
+
+/* False if the ring has no record from `until_ns` or before. */
+static bool peek_record(struct perf_ring *ring, const struct perf_event_attr *attr,
+			uint64_t until_ns)
+{
+	const char *data = (const char *)ring->control + ARCH_PAGE_SIZE;
+	uint64_t tail = ring->control->data_tail;
+
+	if (tail == __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE))
+		return false;
+
+	size_t at = tail & (ring->size - 1);
+	size_t size = ((const struct perf_event_header *)(data + at))->size;
+	ring->bytes = (struct span){data + at, size};
+	if (at + size > ring->size) {
+		ring->unwrapped.size = 0;
+		buffer_add(&ring->unwrapped, (struct span){data + at, ring->size - at});
+		buffer_add(&ring->unwrapped, (struct span){data, at + size - ring->size});
+		ring->bytes = buffer_span(&ring->unwrapped);
+	}
+
+	AUTO(error_free) struct error *err = perf_record_decode(attr, ring->bytes, &ring->record);
+	if (err)
+		ring->record = (struct perf_record){.type = PERF_RECORD_LOST, .lost = 1};
+	return ring->record.time_ns <= until_ns;
+}
+
+void perf_rings_read(struct perf_rings *rings, const struct perf_event_attr *attr,
+		     perf_record_visitor *visit, void *context)
+{
+	SCOPED(vec_deinit) VEC(struct perf_ring *) ready = {0};
+	uint64_t until_ns = monotonic_ns();
+
+	vec_foreach (ring, &rings->rings)
+		if (peek_record(ring, attr, until_ns))
+			vec_push(&ready, ring);
+
+	while (ready.count) {
+		struct perf_ring **oldest = ready.items;
+
+		vec_foreach (ring, &ready)
+			if ((*ring)->record.time_ns < (*oldest)->record.time_ns)
+				oldest = ring;
+		visit(context, &(*oldest)->record, (*oldest)->bytes);
+		drop_record(*oldest);
+		if (!peek_record(*oldest, attr, until_ns))
+			*oldest = ready.items[--ready.count];
+	}
+}
+
+void perf_rings_deinit(struct perf_rings *rings)
+{
+	while (rings->rings.count)
+		perf_rings_remove(rings, rings->rings.items);
+	vec_deinit(&rings->rings);
+}

@@ -1,0 +1,27 @@
+/* The processes that exist now, from /proc. */
+#pragma once
+
+#include "agent/capture/settings.h"
+#include "bpf/sampler.h"
+
+struct task_name {
+	char text[TASK_NAME_SIZE]; /* zeros to the end */
+};
+
+/* As the kernel would keep it: cut to 15 bytes. */
+struct task_name task_name_of(struct span name);
+
+/* Of a process or a thread; empty if it is gone. */
+struct task_name task_read_name(pid_t tid);
+
+/* The process that `id` is or is a thread of. Refuses one that does not exist or has exited. */
+struct error *process_resolve(pid_t id, pid_t *ret_pid);
+
+/* Adds to `pids` the descendants of those in it. */
+void processes_add_descendants(u32_vec *pids);
+
+/* Appends the processes of that name. */
+void processes_add_named(const char *name, u32_vec *pids);
+
+/* Appends the threads of a process. */
+void process_add_threads(pid_t pid, u32_vec *tids);

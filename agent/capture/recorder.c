@@ -1,0 +1,201 @@
+#include "agent/capture/recorder.h"
+
+#include "base/clock.h"
+#include "profile/copier.h"
+
+static void start_drafts(struct recorder *recorder)
+{
+	const struct capture_settings *settings = recorder->settings;
+
+	if (!settings->off_cpu || settings->cpu_beside_off_cpu) {
+		recorder->drafts[PROGRAM_CPU] = draft_new(recorder->tracker);
+		event_set_metric(recorder->event, draft_profile(recorder->drafts[PROGRAM_CPU]));
+	}
+	if (settings->off_cpu) {
+		recorder->drafts[PROGRAM_OFF_CPU] = draft_new(recorder->tracker);
+		profile_set_metric(draft_profile(recorder->drafts[PROGRAM_OFF_CPU]), METRIC_OFF_CPU,
+				   UNIT_MICROSECONDS);
+	}
+	recorder->stretch++;
+}
+
+void recorder_init(struct recorder *recorder, const struct capture_settings *settings,
+		   const struct event *event, struct runtimes *runtimes, bool targets_are_pids)
+{
+	*recorder = (struct recorder){
+		.settings = settings,
+		.event = event,
+		.runtimes = runtimes,
+		.notices_every_mapping = targets_are_pids,
+		.tracker = tracker_new((struct tracker_options){&settings->naming, .live = true}),
+		.unwinder = unwinder_new(settings->table_budget_bytes),
+		.cgroups = cgroups_new(),
+	};
+	start_drafts(recorder);
+}
+
+void recorder_deinit(struct recorder *recorder)
+{
+	for (size_t i = 0; i < PROGRAM_COUNT; i++)
+		draft_free(recorder->drafts[i]);
+	idmap_deinit(&recorder->noticed_spaces);
+	cgroups_free(recorder->cgroups);
+	unwinder_free(recorder->unwinder);
+	tracker_free(recorder->tracker);
+}
+
+void recorder_apply(struct recorder *recorder, const struct perf_record *record)
+{
+	tracker_apply(recorder->tracker, record);
+	if (recorder->runtimes && recorder->notices_every_mapping &&
+	    record->type == PERF_RECORD_MMAP)
+		runtimes_notice(recorder->runtimes, (pid_t)record->pid, record->mmap.path.data);
+}
+
+struct space *recorder_space(struct recorder *recorder, pid_t pid, uint64_t time_ns)
+{
+	struct space *space = tracker_space_at(recorder->tracker, pid, time_ns);
+
+	if (!space || !recorder->runtimes || space_has_ended(space) ||
+	    (*idmap_slot(&recorder->noticed_spaces, space_serial(space)))++)
+		return space;
+
+	SCOPED(vec_deinit) mapping_vec mappings = {0};
+	space_mappings(space, &mappings);
+	vec_foreach (mapping, &mappings)
+		if (mapping->module)
+			runtimes_notice(recorder->runtimes, pid, module_path(mapping->module));
+	return space;
+}
+
+static void push_frame(struct stack_builder *builder, frame_id frame)
+{
+	builder->stack = profile_push(draft_profile(builder->draft), builder->stack, frame);
+}
+
+void stack_builder_push_user(struct stack_builder *builder, const uint64_t *addresses, size_t count)
+{
+	frame_id frame = 0;
+
+	for (size_t i = count; i--;) {
+		if (i + 1 == count || addresses[i] != addresses[i + 1])
+			frame = draft_user_frame(builder->draft, builder->space, addresses[i],
+						 builder->time_ns);
+		push_frame(builder, frame);
+	}
+}
+
+void stack_builder_push_kernel(struct stack_builder *builder, uint64_t leaf,
+			       const uint64_t *return_addresses, size_t count)
+{
+	while (count--)
+		push_frame(builder,
+			   draft_kernel_frame(builder->draft, return_addresses[count] - 1));
+	push_frame(builder, draft_kernel_frame(builder->draft, leaf));
+}
+
+static labels_id intern_labels(struct recorder *recorder, struct profile *profile,
+			       const struct sample_origin *origin)
+{
+	struct span cgroup = cgroups_path(recorder->cgroups, origin->cgroup_id, origin->pid);
+	struct cgroup_labels parts = cgroup_labels_of(cgroup);
+	char pid[16];
+	char tid[16];
+	char pod[64];
+
+	snprintf(pid, sizeof(pid), "%d", origin->pid);
+	snprintf(tid, sizeof(tid), "%d", origin->tid);
+	snprintf(pod, sizeof(pod), "%.*s", SPAN_ARG(parts.pod));
+	for (char *at = pod; (at = strchr(at, '_'));)
+		*at = '-';
+
+	const struct span pairs[][2] = {
+		{SPAN(LABEL_PROCESS), span_of(origin->process.text)},
+		{SPAN(LABEL_PID), span_of(pid)},
+		{SPAN(LABEL_THREAD), span_of(origin->thread.text)},
+		{SPAN(LABEL_TID), span_of(tid)},
+		{SPAN(LABEL_CGROUP), cgroup},
+		{SPAN(LABEL_UNIT), parts.unit},
+		{SPAN(LABEL_CONTAINER), parts.container},
+		{SPAN(LABEL_POD), span_of(pod)},
+	};
+	struct label labels[ARRAY_SIZE(pairs)];
+	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++) {
+		labels[i].key = profile_intern(profile, pairs[i][0]);
+		labels[i].value = profile_intern(profile, pairs[i][1]);
+	}
+	return profile_intern_labels(profile, labels, ARRAY_SIZE(labels));
+}
+
+void recorder_add(struct recorder *recorder, const struct stack_builder *builder,
+		  const struct sample_origin *origin, uint64_t value)
+{
+	struct profile *profile = draft_profile(builder->draft);
+
+	profile_add(profile, builder->stack, intern_labels(recorder, profile, origin), value);
+}
+
+void recorder_lose(struct recorder *recorder, enum sampler_program program, enum loss loss,
+		   uint64_t count)
+{
+	/* Losses of side-band records come under PROGRAM_CPU even if that is not recorded. */
+	struct draft *draft = recorder->drafts[program];
+
+	draft_profile(draft ? draft : recorder->drafts[PROGRAM_OFF_CPU])->losses[loss] += count;
+}
+
+/* A stack taken at a tracepoint ends in the frames that lead from there to our program. */
+static stack_id skip_tracing_frame(struct copier *copier, stack_id caller, frame_id id)
+{
+	static const char *const prefixes[] = {"bpf_prog_", "bpf_trace_run", "__bpf_trace_",
+					       "__traceiter_"};
+	const struct frame *frame = profile_frame(copier->from, id);
+	struct span name = profile_string(copier->from, frame->name);
+
+	for (size_t i = 0; frame->kind == FRAME_KERNEL && i < ARRAY_SIZE(prefixes); i++)
+		if (span_starts_with(name, span_of(prefixes[i])))
+			return caller;
+	return profile_push(copier->to, caller, copier_frame(copier, id));
+}
+
+static struct profile *without_tracing_frames(const struct profile *profile)
+{
+	SCOPED(copier_deinit) struct copier copier;
+
+	copier_init(&copier, profile, profile_new_like(profile));
+	copier.rewrite = skip_tracing_frame;
+	copier_add_samples(&copier, 1);
+	return copier.to;
+}
+
+static struct profile *name_draft(struct recorder *recorder, enum sampler_program program,
+				  uint64_t end_ns)
+{
+	AUTO(draft_free) struct draft *draft = TAKE(recorder->drafts[program]);
+
+	if (!draft)
+		return NULL;
+
+	struct profile *unnamed = draft_profile(draft);
+	unnamed->start_ns = recorder->start_realtime_ns;
+	unnamed->duration_ns = end_ns - recorder->start_monotonic_ns;
+	unnamed->group_by = profile_intern(unnamed, SPAN(LABEL_PROCESS));
+
+	AUTO(profile_free) struct profile *named = draft_name(draft);
+	return program == PROGRAM_OFF_CPU ? without_tracing_frames(named) : TAKE(named);
+}
+
+void recorder_cut(struct recorder *recorder, uint64_t monotonic_ns, uint64_t realtime_ns,
+		  struct capture_result *ret)
+{
+	if (recorder->runtimes)
+		runtimes_refresh(recorder->runtimes);
+	ret->cpu = name_draft(recorder, PROGRAM_CPU, monotonic_ns);
+	ret->off_cpu = name_draft(recorder, PROGRAM_OFF_CPU, monotonic_ns);
+
+	idmap_deinit(&recorder->noticed_spaces);
+	cgroups_forget(recorder->cgroups);
+	recorder->start_monotonic_ns = monotonic_ns;
+	recorder->start_realtime_ns = realtime_ns;
+	start_drafts(recorder);
+}

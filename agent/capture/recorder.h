@@ -1,0 +1,70 @@
+/*
+ * Builds the profiles of a capture from addresses and labels, whichever engine sampled them. It
+ * owns the tracker and the binaries, and belongs to one thread.
+ */
+#pragma once
+
+#include "agent/capture/capture.h"
+#include "agent/capture/cgroups.h"
+#include "agent/capture/event.h"
+#include "agent/capture/processes.h"
+#include "symbolize/draft.h"
+#include "symbolize/unwind/unwinder.h"
+
+enum { USUAL_MAX_DEPTH = 16384, USUAL_TABLE_BUDGET = 32 * 1024 * 1024 };
+
+struct recorder {
+	const struct capture_settings *settings;
+	const struct event *event;
+	struct runtimes *runtimes;
+	bool notices_every_mapping;
+
+	struct tracker *tracker;
+	struct unwinder *unwinder;
+	struct cgroups *cgroups;
+	struct idmap noticed_spaces;
+
+	struct draft *drafts[PROGRAM_COUNT]; /* NULL for what is not recorded */
+	uint32_t stretch; /* counts the cuts, from 1: stack ids hold within one */
+	uint64_t start_monotonic_ns, start_realtime_ns;
+};
+
+/* Whom a sample was taken of. */
+struct sample_origin {
+	pid_t pid, tid;
+	struct task_name process, thread;
+	uint64_t cgroup_id; /* 0 if unknown */
+};
+
+/* A stack being built, from the root, in one of the drafts. */
+struct stack_builder {
+	struct draft *draft;
+	struct space *space;
+	uint64_t time_ns;
+	stack_id stack;
+};
+
+/* `settings` has its defaults filled in. All arguments must outlive the recorder. */
+void recorder_init(struct recorder *recorder, const struct capture_settings *settings,
+		   const struct event *event, struct runtimes *runtimes, bool targets_are_pids);
+void recorder_deinit(struct recorder *recorder);
+
+void recorder_apply(struct recorder *recorder, const struct perf_record *record);
+
+/* The space of a process that has been sampled. */
+struct space *recorder_space(struct recorder *recorder, pid_t pid, uint64_t time_ns);
+
+/* These take addresses leaf first. */
+void stack_builder_push_user(struct stack_builder *builder, const uint64_t *addresses,
+			     size_t count);
+void stack_builder_push_kernel(struct stack_builder *builder, uint64_t leaf,
+			       const uint64_t *return_addresses, size_t count);
+
+void recorder_add(struct recorder *recorder, const struct stack_builder *builder,
+		  const struct sample_origin *origin, uint64_t value);
+void recorder_lose(struct recorder *recorder, enum sampler_program program, enum loss loss,
+		   uint64_t count);
+
+/* Names what has been recorded, and starts the next stretch at the time given. */
+void recorder_cut(struct recorder *recorder, uint64_t monotonic_ns, uint64_t realtime_ns,
+		  struct capture_result *ret);

@@ -1,0 +1,93 @@
+#include "agent/cli/capture_command.h"
+
+#include <ctype.h>
+#include <sys/signalfd.h>
+
+#include "base/clock.h"
+
+static const struct option_table capture_command_options = {
+	"Sampling",
+	(const struct option_spec[]){
+		{"duration", 'd', "DURATION", option_set_duration,
+		 offsetof(struct capture_command, duration_ns), "stop sampling after this long"},
+		{"no-runtime-flags", 0, NULL, option_set_flag,
+		 offsetof(struct capture_command, no_runtime_flags),
+		 "leave node, the JVM and Julia entirely alone"},
+		{0},
+	},
+};
+
+int capture_command_parse(struct capture_command *call, const struct command *command,
+			  const struct option_binding own[2], char *const arguments[])
+{
+	const struct option_binding all[] = {
+		own[0],
+		own[1],
+		{&capture_options, &call->capture},
+		{&capture_command_options, call},
+		{&output_options, &call->output},
+		VIEW_BINDINGS(&call->view),
+		{0},
+	};
+	int status =
+		command_parse(command, own[0].table ? all : all + 2, arguments, &call->operands);
+
+	if (status != STATUS_GO_ON)
+		return status;
+	call->capture.naming.raw_names = call->view.raw_names;
+	call->capture.naming.no_inline = call->view.no_inline;
+	call->capture.naming.lines = call->view.lines;
+
+	struct error *err = capture_settings_check(&call->capture);
+	return err ? command_misused(command, err) : STATUS_GO_ON;
+}
+
+struct error *capture_command_open_outputs(struct capture_command *call, const char *name,
+					   bool refuse_stdout)
+{
+	static const char *const formats[] = {"svg", "folded", "pprof", NULL};
+	char stamp[32];
+	struct tm now;
+
+	strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime_r(&(time_t){time(NULL)}, &now));
+
+	/* A process chooses its own name, so only what is harmless in a file's name is kept. */
+	AUTO(free) char *stem = xasprintf("%.100s-%s", *name ? name : "profile", stamp);
+	for (char *c = stem; *c; c++)
+		if (!isalnum((unsigned char)*c) && *c != '+' && (c == stem || !strchr(".-", *c)))
+			*c = '_';
+
+	struct output_plan plan = {stem, formats, .refuse_stdout = refuse_stdout};
+	return outputs_open(&call->output, &plan, &call->outputs);
+}
+
+int capture_command_catch(const int signals[])
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	for (; *signals; signals++)
+		sigaddset(&set, *signals);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	return signalfd(-1, &set, SFD_CLOEXEC);
+}
+
+uint64_t capture_command_deadline(const struct capture_command *call)
+{
+	return call->duration_ns ? monotonic_ns() + call->duration_ns : UINT64_MAX;
+}
+
+const struct profile *capture_command_profile(const struct capture_result *result)
+{
+	return result->off_cpu ? result->off_cpu : result->cpu;
+}
+
+void capture_command_deinit(struct capture_command *call)
+{
+	outputs_free(call->outputs);
+	vec_deinit(&call->operands);
+	output_settings_deinit(&call->output);
+	view_settings_deinit(&call->view);
+	capture_target_deinit(&call->target);
+	capture_settings_deinit(&call->capture);
+}
