@@ -10,8 +10,8 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "import/format.h"
-#include "profile/label_all.h"
 #include "profile/merge.h"
+#include "profile/relabel.h"
 
 /* Best first. Members of one kind are added up, and only the best kind with samples is used. */
 static const struct member_kind {
@@ -46,18 +46,17 @@ static struct span obdiag_host(struct span path)
 }
 
 static struct error *add_profile(struct pack_reader *reader, const struct member_kind *kind,
-				 struct span path, const struct profile *profile)
+				 struct span path, struct profile *profile)
 {
 	struct span host = kind->format == &import_format_pprof ? SPAN("") : obdiag_host(path);
-	AUTO(profile_free)
-	struct profile *labelled =
-		host.size ? profile_label_all(profile, SPAN(LABEL_HOST), host) : NULL;
 
+	if (host.size)
+		profile_set_label(profile, SPAN(LABEL_HOST), host);
 	if (kind != reader->kind)
 		profile_free(TAKE(reader->sum));
 	reader->kind = kind;
 
-	struct error *err = profile_merge(&reader->sum, labelled ? labelled : profile);
+	struct error *err = profile_merge(&reader->sum, profile);
 	if (!err && reader->sum->nodes.count > IMPORT_MAX_NODES)
 		err = error_new("over %s frames in distinct stacks",
 				format_count(IMPORT_MAX_NODES).text);

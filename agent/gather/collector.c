@@ -6,11 +6,12 @@
 #include <sys/sysinfo.h>
 
 #include "agent/gather/pack.h"
+#include "agent/gather/perf_labels.h"
 #include "agent/gather/run_folder.h"
 #include "base/clock.h"
 #include "import/format.h"
-#include "profile/label_all.h"
 #include "profile/merge.h"
+#include "profile/relabel.h"
 #include "profile/summary.h"
 
 enum { MAX_AT_ONCE = 8 };
@@ -45,7 +46,8 @@ static struct error *read_reply(const struct visit *visit, struct profile **ret)
 		return error_new("the reply is cut short");
 
 	/* Our name for it, since hosts may call themselves anything, and all the same. */
-	*ret = profile_label_all(profile, SPAN(LABEL_HOST), span_of(visit->host->name));
+	profile_set_label(profile, SPAN(LABEL_HOST), span_of(visit->host->name));
+	*ret = TAKE(profile);
 	return NULL;
 }
 
@@ -63,12 +65,17 @@ static struct error *merge(struct collector *collector, const struct profile *pr
 	return error_wrap(err, "left out of the merged profile");
 }
 
-/* perf's text has no date, and its span is only that from the first sample to the last. */
-static void date_by_our_clock(struct profile *profile, const struct visit *visit, uint64_t most_ns)
+static void complete_perf_profile(const struct gather_settings *settings, const struct visit *visit,
+				  struct profile **profile)
 {
-	profile->start_ns = realtime_ns() - (monotonic_ns() - *visit->sampling_since_ns);
+	AUTO(profile_free) struct profile *text = *profile;
+
+	*profile = perf_labels_add_processes(text, settings->target.name);
+
+	/* perf's text has no date, and its span is only that from the first sample to the last. */
+	(*profile)->start_ns = realtime_ns() - (monotonic_ns() - *visit->sampling_since_ns);
 	if (!visit->was_stopped)
-		profile->duration_ns = most_ns;
+		(*profile)->duration_ns = settings->duration_ns;
 }
 
 static struct error *keep(struct collector *collector, const struct visit *visit,
@@ -79,7 +86,7 @@ static struct error *keep(struct collector *collector, const struct visit *visit
 	if (err)
 		return err;
 	if (visit->reply.tool == TOOL_PERF)
-		date_by_our_clock(profile, visit, collector->plan->settings->duration_ns);
+		complete_perf_profile(collector->plan->settings, visit, &profile);
 
 	AUTO(free) char *path = xasprintf("%s/%s.zip", collector->folder, visit->host->file_name);
 	err = pack_write(path, visit->host, &visit->reply, profile);

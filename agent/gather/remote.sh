@@ -50,9 +50,9 @@ announce() {
 
 use_flameagent() {
 	announce flameagent "$binary"
-	if [ -n "$from$to" ]; then
-		set -- query ${from:+"--from=@$from"} ${to:+"--to=@$to"} ${dir:+"--dir=$dir"} \
-			${name:+"--where=process=$name"} ${cgroup:+"--where=cgroup=$cgroup"}
+	if [ -n "$to" ]; then
+		set -- query ${from:+"--from=@$from"} "--to=@$to" ${dir:+"--dir=$dir"} \
+			${name:+"--where=process=$short_name"} ${cgroup:+"--where=cgroup=$cgroup"}
 	else
 		set -- attach "--duration=$seconds" ${frequency:+"--frequency=$frequency"} \
 			${period:+"--period=$period"} ${event:+"--event=$event"} \
@@ -63,9 +63,9 @@ use_flameagent() {
 }
 
 pids_named() {
-	kept=$(printf '%.15s' "$name") # as much as the kernel keeps
 	for process in /proc/[0-9]*; do
-		IFS= read -r comm <"$process/comm" && [ "$comm" = "$kept" ] && echo "${process#/proc/}"
+		IFS= read -r comm <"$process/comm" && [ "$comm" = "$short_name" ] &&
+			echo "${process#/proc/}"
 	done
 }
 
@@ -107,11 +107,12 @@ main() {
 	printf '\n@flameagent messages\n' >&2
 	export LC_ALL=C
 	PATH=$PATH:/usr/local/bin:/usr/sbin
+	short_name=$(printf '%.15s' "$name") # as much as the kernel keeps
 	case $binary in \~/*) binary=$HOME/${binary#??} ;; esac
 
 	if found=$(command -v -- "$binary") && [ -x "$found" ]; then
 		use_flameagent
-	elif [ -n "$from$to" ]; then
+	elif [ -n "$to" ]; then
 		fail "$binary is not installed, so there is no store to read"
 	elif command -v perf >/dev/null; then
 		use_perf

@@ -26,16 +26,6 @@ static struct error *set_wait(void *field, const char *text)
 	return err;
 }
 
-/* By our clock and zone, so that it means the same moment on every host. */
-static struct error *set_time(void *field, const char *text)
-{
-	uint64_t *ns = field;
-	struct error *err = parse_timestamp(text, realtime_ns(), ns);
-
-	*ns += !*ns; /* 0 would mean not given */
-	return err;
-}
-
 #define FIELD(name) offsetof(struct gather_settings, name)
 
 const struct option_table gather_host_options = {
@@ -74,8 +64,9 @@ const struct option_table gather_capture_options = {
 const struct option_table gather_store_options = {
 	"Reading the hosts' stores instead",
 	(const struct option_spec[]){
-		{"from", 0, "TIME", set_time, FIELD(from_ns), "such as -15m or 14:05"},
-		{"to", 0, "TIME", set_time, FIELD(to_ns), "the end of the range (now)"},
+		{"from", 0, "TIME", option_set_text, FIELD(from),
+		 "such as -15m or 14:05 (an hour before --to)"},
+		{"to", 0, "TIME", option_set_text, FIELD(to), "the end of the range (now)"},
 		{"dir", 0, "DIR", option_set_text, FIELD(store_dir),
 		 "the store on the hosts (/var/lib/flameagent)"},
 		{0},
@@ -103,8 +94,6 @@ static struct error *check(const struct gather_settings *settings)
 	if (!gather_reads_stores(settings) && settings->store_dir)
 		return error_new("--dir names the hosts' store, for --from; --out says where the "
 				 "results go");
-	if (settings->to_ns && settings->from_ns >= settings->to_ns)
-		return error_new("--from must be earlier than --to");
 	if (settings->frequency_hz && settings->period)
 		return error_new("give either -F or -c");
 
@@ -113,6 +102,25 @@ static struct error *check(const struct gather_settings *settings)
 	    (settings->target.cgroup && !*settings->target.cgroup))
 		return error_new("--name and --cgroup cannot be empty");
 	return capture_target_check(&settings->target);
+}
+
+/* By our clock and zone, so that it means the same moments on every host. */
+static struct error *resolve_range(struct gather_settings *settings)
+{
+	uint64_t now_ns = realtime_ns();
+	uint64_t from_ns = 0;
+	uint64_t to_ns = now_ns;
+	struct error *err = NULL;
+
+	if (settings->from && (err = parse_timestamp(settings->from, now_ns, &from_ns)))
+		return error_wrap(err, "--from");
+	if (settings->to && (err = parse_timestamp_after(settings->to, now_ns, from_ns, &to_ns)))
+		return error_wrap(err, "--to");
+	if (from_ns > to_ns)
+		return error_new("--from must be earlier than --to");
+	settings->from_second = from_ns / NS_PER_SECOND;
+	settings->to_second = (to_ns + NS_PER_SECOND - 1) / NS_PER_SECOND;
+	return NULL;
 }
 
 static void default_to(uint64_t *field, uint64_t value)
@@ -124,7 +132,7 @@ static void default_to(uint64_t *field, uint64_t value)
 struct error *gather_settings_complete(struct gather_settings *settings)
 {
 	struct error *err = check(settings);
-	if (err)
+	if (err || (err = resolve_range(settings)))
 		return err;
 
 	default_to(&settings->jobs, USUAL_JOBS);

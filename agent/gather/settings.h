@@ -18,7 +18,8 @@ struct gather_settings {
 	uint64_t frequency_hz, period;
 	const char *event;
 
-	uint64_t from_ns, to_ns; /* since 1970; 0 when not given */
+	const char *from, *to;
+	uint64_t from_second, to_second; /* since 1970; filled in from those */
 	const char *store_dir;
 
 	const char *out_dir;
@@ -36,7 +37,7 @@ struct error *gather_settings_complete(struct gather_settings *settings);
 
 static inline bool gather_reads_stores(const struct gather_settings *settings)
 {
-	return settings->from_ns || settings->to_ns;
+	return settings->from || settings->to;
 }
 
 void gather_settings_deinit(struct gather_settings *settings);

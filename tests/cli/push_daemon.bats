@@ -1,0 +1,119 @@
+# `flameagent daemon --push`: the store is the queue. Only our own workloads are sampled.
+load common
+load push_server
+
+setup() {
+	need_root
+	need curl
+	cd "$BATS_TEST_TMPDIR" || return
+	cc -O0 -o alpha "$WORKLOADS/nibble.c"
+	cp alpha beta
+	background ./alpha
+	targets=$pid
+	background ./beta
+	targets+=,$pid
+	echo 0123456789abcdef0123456789abcdef >token
+	chmod 600 token
+}
+
+# start_daemon [OPTION...]
+start_daemon() {
+	web_port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+	background flameagent daemon --dir store --interval 1s -F 499 --pid "$targets" \
+		--listen "127.0.0.1:$web_port" --token-file token "$@" 2>>log
+	daemon=$pid
+}
+
+# stop SIGNAL PID
+stop() {
+	kill "-$1" "$2"
+	wait "$2" || [[ $1 == KILL ]]
+}
+
+# metric_is NAME OPERATOR NUMBER
+metric_is() {
+	local value
+	value=$(curl -sf -H "Authorization: Bearer $(<token)" "http://127.0.0.1:$web_port/metrics" |
+		awk -v name="flameagent_push_$1" '$1 == name { print $2 }')
+	[[ -n $value ]] && test "$value" "$2" "$3"
+}
+
+# Ends the daemon with an empty queue, and compares every stack's count with the store's.
+server_has_the_store() {
+	eventually metric_is queued_intervals -eq 0
+	stop TERM "$daemon"
+	flameagent query -q --dir store --from -30m --group-by none --no-annotate -o stored.folded
+	cut -d ';' -f 3- server/received.folded | flameagent convert -q - -o got.folded
+	(($(total stored.folded nibble) > 0))
+	diff stored.folded got.folded
+	[[ ! -s server/violations ]]
+}
+
+@test "exactly the stored totals arrive, in order, through faults and restarts of either side" {
+	start_server --faults ok,429,ok,500,reset,ok,lose-reply
+	start_daemon --push "$url" --label env=test
+	eventually metric_is 'requests_total{result="accepted"}' -ge 5
+	metric_is 'requests_total{result="failed"}' -ge 2
+
+	stop KILL "$server_pid"
+	eventually metric_is queued_intervals -ge 2
+	stop KILL "$daemon"
+	start_daemon --push "$url" --label env=test
+	eventually metric_is queued_intervals -ge 3
+	start_server
+	eventually metric_is 'intervals_total{result="sent"}' -ge 3
+	server_has_the_store
+
+	requests -e 'map(select(.labels)) | map(.start_ms) == (map(.start_ms) | sort) and
+		all(.labels.env == "test" and .labels.host == $host)' --arg host "$(uname -n)"
+	grep -q 'works again' log
+}
+
+@test "nothing is sent twice after a clean restart, even within an interval" {
+	start_server --faults ok,hang
+	start_daemon --push "$url" --push-format parca
+	eventually requests -e 'length == 2'
+	stop TERM "$daemon"
+	start_daemon --push "$url" --push-format parca
+	eventually metric_is 'intervals_total{result="sent"}' -ge 2
+	server_has_the_store
+	requests -e 'all(.repeated | not)'
+}
+
+@test "a server that hangs delays neither sampling nor stopping" {
+	start_server --faults hang --cycle
+	start_daemon --push "$url"
+	eventually metric_is queued_intervals -ge 3
+	metric_is 'requests_total{result="accepted"}' -eq 0
+	stop TERM "$daemon"
+	(($(find store -name '[0-9]*.pb.gz' | wc -l) >= 3))
+}
+
+@test "intervals that are too old are counted, and not sent" {
+	start_daemon
+	eventually test -s store/latest.folded
+	stop TERM "$daemon"
+	stored=$(find store -name '[0-9]*.pb.gz' | wc -l)
+	start_server
+	start_daemon --push "$url" --push-max-age 1ms
+	eventually metric_is 'intervals_total{result="too_old"}' -ge "$stored"
+	metric_is 'samples_total{result="too_old"}' -gt 0
+	requests -e 'length == 0'
+	eventually grep -q 'not pushed: too old' log
+}
+
+@test "a refusal is logged once and counted, and renewed credentials are taken up" {
+	echo token=stale >credentials
+	start_server --header 'Authorization: Bearer fresh'
+	start_daemon --push "$url" --push-credentials credentials
+	eventually metric_is 'intervals_total{result="refused"}' -ge 2
+	echo token=fresh >new && mv new credentials
+	eventually metric_is 'intervals_total{result="sent"}' -ge 1
+	[[ $(grep -c 'HTTP 401' log) == 1 && $(<log) != *stale* ]]
+}
+
+@test "bad push settings stop the daemon at its start" {
+	start_server
+	refuses 1 'absent: No such file' flameagent daemon --dir store --pid "$targets" --push "$url" --push-credentials absent
+	refuses 2 'need --push' flameagent daemon --dir store --pid "$targets" --label a=b
+}
