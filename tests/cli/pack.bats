@@ -60,3 +60,13 @@ zip_up() {
 	run -0 --separate-stderr flameagent convert cut.zip -o -
 	[[ $output == 'main;work 2' && $stderr == *"cut.zip: the archive is damaged"* ]]
 }
+
+@test "many hosts' files add up, in any mix of formats, and the first bad one is named" {
+	for i in {10..39}; do
+		echo "main;host$i $i" | tee -a wanted >"$i.folded"
+		((i % 7 == 0)) || { flameagent convert -q "$i.folded" -o "$i.pb.gz" && rm "$i.folded"; }
+	done
+	flameagent convert -q ./[0-9]* -o - | diff - wanted
+	: >22.pb.gz >23.pb.gz
+	refuses 1 '22.pb.gz: the input is empty' flameagent convert ./[0-9]* -o -
+}
