@@ -3,40 +3,59 @@
 #include <stdatomic.h>
 #include <sys/auxv.h>
 
+#include "base/log.h"
 #include "symbolize/demangle.h"
-#include "symbolize/plt.h"
+#include "symbolize/dwarf/section.h"
+#include "symbolize/gopclntab.h"
+#include "symbolize/name_cache.h"
+#include "symbolize/name_sources.h"
 #include "symbolize/symtab.h"
+
+enum { MAX_WHOLE_SECTION_SIZE = 256 * 1024 * 1024 };
+
+/* A debug section that was asked for whole. */
+struct held_section {
+	char *name;
+	struct debug_section *section;
+};
 
 struct binary {
 	const struct naming_options *options;
 	char *path;
 	uint64_t serial;
+	int fd;
 	struct elf_file *file;
-	bool loaded;
-	struct symtab *symtab, *dynsym;
-	struct buffer scratch, stub_name;
+	struct debug_set debug_files;
+	VEC(struct held_section) held_sections;
+
+	struct name_sources *sources; /* NULL until needed */
+	struct name_cache cache;
+	struct buffer scratch;
+	bool has_warned;
 };
 
-static struct binary *binary_new(struct elf_file *file, const char *path,
+static struct binary *binary_new(struct elf_file *file, struct binary_source source,
 				 const struct naming_options *options)
 {
 	static _Atomic uint64_t last_serial;
 	struct binary *binary = xmalloc(sizeof(*binary));
 
-	*binary = (struct binary){options, xstrdup(path), ++last_serial, file};
+	*binary = (struct binary){options, xstrdup(source.path), ++last_serial, source.fd, file};
+	binary->debug_files = (struct debug_set){{options, source.root_fd}, file, binary->path};
 	return binary;
 }
 
 struct error *binary_open(struct binary_source source, const struct naming_options *options,
 			  struct binary **ret)
 {
-	AUTO(close) int fd = source.fd;
 	struct elf_file *file;
-	struct error *err = elf_file_open(fd, &file);
+	struct error *err = elf_file_open(source.fd, &file);
 
-	if (err)
+	if (err) {
+		close_on_exit(&source.fd);
 		return error_wrap(err, "%s", source.path);
-	*ret = binary_new(file, source.path, options);
+	}
+	*ret = binary_new(file, source, options);
 	return NULL;
 }
 
@@ -57,7 +76,7 @@ struct error *binary_open_vdso(const struct naming_options *options, struct bina
 
 	if (err)
 		return error_wrap(err, "[vdso]");
-	*ret = binary_new(file, "[vdso]", options);
+	*ret = binary_new(file, (struct binary_source){-1, "[vdso]", -1}, options);
 	return NULL;
 }
 
@@ -65,10 +84,17 @@ void binary_free(struct binary *binary)
 {
 	if (!binary)
 		return;
-	binary_drop_names(binary);
+	name_sources_free(binary->sources);
+	name_cache_deinit(&binary->cache);
+	vec_foreach (held, &binary->held_sections) {
+		debug_section_free(held->section);
+		free(held->name);
+	}
+	vec_deinit(&binary->held_sections);
+	debug_set_deinit(&binary->debug_files);
 	elf_file_free(binary->file);
+	close_on_exit(&binary->fd);
 	buffer_deinit(&binary->scratch);
-	buffer_deinit(&binary->stub_name);
 	free(binary->path);
 	free(binary);
 }
@@ -118,87 +144,142 @@ bool binary_vaddr_of_offset(const struct binary *binary, uint64_t file_offset, u
 	return found;
 }
 
+static struct debug_section *hold_debug_section(struct binary *binary, const char *name)
+{
+	vec_foreach (held, &binary->held_sections) {
+		if (!strcmp(held->name, name))
+			return held->section;
+	}
+
+	const struct elf_file *file = debug_section_exists(binary->file, name)
+					      ? binary->file
+					      : debug_set_separate(&binary->debug_files);
+	struct debug_section *section = file ? debug_section_open(file, name) : NULL;
+
+	vec_push(&binary->held_sections, (struct held_section){xstrdup(name), section});
+	return section;
+}
+
 bool binary_find_section(struct binary *binary, const char *name, struct binary_section *ret)
 {
+	if (span_starts_with(span_of(name), SPAN(".debug_"))) {
+		struct debug_section *section = hold_debug_section(binary, name);
+
+		*ret = (struct binary_section){
+			debug_section_read(section, 0, MAX_WHOLE_SECTION_SIZE)};
+		return section;
+	}
+
 	const struct elf_section *section = elf_file_section(binary->file, name);
 
-	if (!section || section->header.sh_flags & SHF_COMPRESSED)
-		return false;
-	*ret = (struct binary_section){elf_file_read(binary->file, section->bytes, 0, UINT64_MAX),
-				       section->header.sh_addr};
-	return true;
+	if (section)
+		*ret = (struct binary_section){
+			elf_file_read(binary->file, section->bytes, 0, UINT64_MAX),
+			section->header.sh_addr,
+		};
+	return section;
 }
 
 void binary_release_pages(struct binary *binary)
 {
-	elf_file_release(binary->file);
+	const struct elf_file *files[] = {binary->file, binary->debug_files.separate.file.elf,
+					  binary->debug_files.shared.file.elf};
+
+	if (binary->sources)
+		name_sources_rest(binary->sources);
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		if (files[i])
+			elf_file_release(files[i]);
+	}
 }
 
 bool binary_find_symbol(struct binary *binary, const char *name, struct binary_symbol *ret)
 {
+	struct gopclntab go;
 	GElf_Sym symbol;
 
-	if (!symtab_find(binary->file, SHT_DYNSYM, name, &symbol) &&
-	    !symtab_find(binary->file, SHT_SYMTAB, name, &symbol))
-		return false;
-	*ret = (struct binary_symbol){symbol.st_value, symbol.st_size};
-	return true;
+	if (symtab_find(binary->file, SHT_DYNSYM, name, &symbol) ||
+	    symtab_find(binary->file, SHT_SYMTAB, name, &symbol)) {
+		*ret = (struct binary_symbol){symbol.st_value, symbol.st_size};
+		return true;
+	}
+	return gopclntab_init(&go, binary->file) &&
+	       gopclntab_find(&go, name, &ret->elf_vaddr, &ret->size);
 }
 
-static struct span symbol_at(struct binary *binary, uint64_t elf_vaddr)
+/* `frames` is scratch space. */
+static void learn_address(struct binary *binary, uint64_t elf_vaddr, named_frame_vec *frames)
 {
-	struct span name = symtab_lookup(binary->symtab, elf_vaddr);
+	if (!binary->sources)
+		binary->sources = name_sources_load(&binary->debug_files);
+	name_sources_lookup(binary->sources, elf_vaddr, frames);
+	name_cache_begin(&binary->cache, elf_vaddr);
+	vec_foreach (frame, frames) {
+		if (!binary->options->raw_names)
+			frame->name = demangle(frame->name, &binary->scratch);
+		name_cache_add(&binary->cache, elf_vaddr, *frame);
+	}
+	frames->count = 0;
 
-	return name.size ? name : symtab_lookup(binary->dynsym, elf_vaddr);
+	const char *problem = name_sources_problem(binary->sources);
+
+	if (problem && !binary->has_warned) {
+		binary->has_warned = true;
+		log_warning("%s: %s, so some inlined functions and lines are missing", binary->path,
+			    problem);
+	}
 }
 
 void binary_name_address(struct binary *binary, uint64_t elf_vaddr, named_frame_vec *ret)
 {
-	struct plt_target target;
-
-	if (!binary->loaded) {
-		binary->symtab = symtab_load(binary->file, SHT_SYMTAB);
-		binary->dynsym = symtab_load(binary->file, SHT_DYNSYM);
-		binary->loaded = true;
+	if (debug_set_has_news(&binary->debug_files)) {
+		binary_drop_names(binary);
+		name_cache_deinit(&binary->cache);
 	}
 	ret->count = 0;
-
-	struct span name = symbol_at(binary, elf_vaddr);
-
-	if (!name.size && plt_find_target(binary->file, elf_vaddr, &target)) {
-		name = target.name.size ? target.name : symbol_at(binary, target.resolver_vaddr);
-		if (!name.size)
-			return;
-		binary->stub_name.size = 0;
-		buffer_printf(&binary->stub_name, "%.*s@plt", SPAN_ARG(name));
-		name = buffer_span(&binary->stub_name);
+	if (!name_cache_find(&binary->cache, elf_vaddr, ret)) {
+		learn_address(binary, elf_vaddr, ret);
+		name_cache_find(&binary->cache, elf_vaddr, ret);
 	}
-	if (!name.size)
-		return;
-	if (!binary->options->raw_names)
-		name = demangle(name, &binary->scratch);
-	vec_push(ret, (struct named_frame){.name = name, .module = span_of(binary->path)});
+	vec_foreach (frame, ret)
+		frame->module = span_of(binary->path);
 }
 
 void binary_expect_naming(struct binary *binary)
 {
+	debug_set_request(&binary->debug_files);
 }
 
 void binary_drop_names(struct binary *binary)
 {
-	symtab_free(TAKE(binary->symtab));
-	symtab_free(TAKE(binary->dynsym));
-	binary->loaded = false;
+	name_sources_free(TAKE(binary->sources));
 	binary_release_pages(binary);
 }
 
 size_t binary_names_size(const struct binary *binary)
 {
-	return symtab_size(binary->symtab) + symtab_size(binary->dynsym);
+	return binary->sources ? name_sources_size(binary->sources) : 0;
 }
 
 char *binary_describe_names(struct binary *binary, bool *ret_is_stripped)
 {
-	*ret_is_stripped = !elf_file_section_of_type(binary->file, SHT_SYMTAB);
-	return xstrdup(*ret_is_stripped ? ".dynsym only" : ".symtab");
+	struct debug_set *files = &binary->debug_files;
+	struct gopclntab go;
+
+	debug_set_complete(files);
+	*ret_is_stripped = false;
+	if (debug_set_separate(files))
+		return xasprintf("%s (%s)", debug_set_dwarf(files) ? "DWARF" : ".symtab",
+				 files->separate.file.path);
+	if (debug_set_dwarf(files))
+		return xstrdup("DWARF");
+	if (gopclntab_init(&go, binary->file))
+		return xstrdup(".gopclntab");
+	if (elf_file_section_of_type(binary->file, SHT_SYMTAB))
+		return xstrdup(".symtab");
+	if (elf_file_section(binary->file, ".gnu_debugdata"))
+		return xstrdup("MiniDebugInfo");
+	*ret_is_stripped = true;
+	return xstrdup(elf_file_section_of_type(binary->file, SHT_DYNSYM) ? ".dynsym only"
+									  : "none");
 }

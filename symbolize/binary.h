@@ -54,7 +54,10 @@ bool binary_vaddr_of_offset(const struct binary *binary, uint64_t file_offset, u
 /* From the binary, or for a .debug_* section that it lacks, from its debug file. */
 bool binary_find_section(struct binary *binary, const char *name, struct binary_section *ret);
 
-/* After reading a large section: its pages no longer count as ours. The bytes stay valid. */
+/*
+ * After reading a large section, or naming a batch of addresses: gives back the pages that this
+ * took, and keeps only indexes. The bytes of sections stay valid.
+ */
 void binary_release_pages(struct binary *binary);
 
 /*
@@ -72,7 +75,7 @@ void binary_name_address(struct binary *binary, uint64_t elf_vaddr, named_frame_
 /* Says that an address of this binary will be named later, so that debuginfod can start now. */
 void binary_expect_naming(struct binary *binary);
 
-/* Frees the symbols and DWARF. They load again if needed. */
+/* Frees the symbols and DWARF. They load again for an address that was not named before. */
 void binary_drop_names(struct binary *binary);
 
 /* Roughly what binary_drop_names() would free. */

@@ -2,12 +2,10 @@
  */
 #include "agent/runtimes/runtimes.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include "agent/runtimes/keeper.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/thread.h"
 
 #define REFRESH_WAIT_NS (5 * NS_PER_SECOND)
 
@@ -102,16 +100,8 @@ static void *work(void *context)
 
 static void start_thread(struct runtimes *runtimes)
 {
-	pthread_attr_t attributes;
-	sigset_t all;
+	int code = thread_start(&runtimes->thread, work, runtimes);
 
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	pthread_attr_setsigmask_np(&attributes, &all);
-
-	int code = pthread_create(&runtimes->thread, &attributes, work, runtimes);
-
-	pthread_attr_destroy(&attributes);
 	runtimes->has_thread = !code;
 	if (code)
 		log_warning_for(error_system(code, "cannot start the thread that tends runtimes"));
