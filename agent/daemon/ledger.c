@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "agent/web/locked.h"
 #include "base/clock.h"
+#include "base/locked.h"
 #include "base/timestamp.h"
 #include "profile/summary.h"
 
@@ -55,8 +55,8 @@ void ledger_add_interval(struct ledger *ledger, const struct capture_result *int
 	LOCKED(&ledger->lock);
 
 	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
-		ledger->losses[loss] +=
-			cpu->losses[loss] + (interval->off_cpu ? interval->off_cpu->losses[loss] : 0);
+		ledger->losses[loss] += cpu->losses[loss] +
+					(interval->off_cpu ? interval->off_cpu->losses[loss] : 0);
 	ledger->lost += summary.lost;
 	ledger->truncated += summary.truncated;
 	ledger->last_end_ns = cpu->start_ns + cpu->duration_ns;
@@ -79,11 +79,11 @@ void ledger_describe(struct ledger *ledger, struct capture_status status, struct
 	LOCKED(&ledger->lock);
 	const struct store_counts *store = &ledger->store;
 
-	buffer_printf(out, "%s samples taken, %s stored in %s interval%s, %s lost",
-		      format_count(status.samples).text, format_count(store->samples).text,
-		      format_count(store->intervals).text, plural(store->intervals),
-		      format_count(ledger->lost + store->dropped_samples + store->waiting_samples)
-			      .text);
+	buffer_printf(
+		out, "%s samples taken, %s stored in %s interval%s, %s lost",
+		format_count(status.samples).text, format_count(store->samples).text,
+		format_count(store->intervals).text, plural(store->intervals),
+		format_count(ledger->lost + store->dropped_samples + store->waiting_samples).text);
 }
 
 static void add_head(struct buffer *out, const char *name, const char *help)

@@ -5,8 +5,8 @@
 #include <sys/param.h>
 #include <sys/queue.h>
 
-#include "agent/web/locked.h"
 #include "base/clock.h"
+#include "base/locked.h"
 #include "profile/merge.h"
 
 /* Lives on the stack of the thread that waits for it. */
@@ -70,9 +70,9 @@ uint64_t taps_next_cut_ns(struct taps *taps)
 	LOCKED(&taps->lock);
 
 	eventfd_read(taps->wake_fd, &wakes);
-	LIST_FOREACH (tap, &taps->list, link)
-		if (tap->state != TAP_DONE)
-			next_ns = MIN(next_ns, tap->cut_ns);
+	LIST_FOREACH(tap, &taps->list, link)
+	if (tap->state != TAP_DONE)
+		next_ns = MIN(next_ns, tap->cut_ns);
 	return next_ns;
 }
 
@@ -81,7 +81,8 @@ void taps_pour(struct taps *taps, const struct profile *piece, uint64_t cut_ns)
 	struct tap *tap;
 	LOCKED(&taps->lock);
 
-	LIST_FOREACH (tap, &taps->list, link) {
+	LIST_FOREACH(tap, &taps->list, link)
+	{
 		/* The pieces of one capture are alike, so they always merge. */
 		if (tap->state == TAP_OPEN)
 			error_free(profile_merge(&tap->profile, piece));

@@ -6,8 +6,8 @@
 #include <sys/queue.h>
 #include <sys/socket.h>
 
-#include "agent/web/locked.h"
 #include "base/clock.h"
+#include "base/locked.h"
 
 enum { LEAST_BYTES_PER_SECOND = 8 * 1024, CROWDED = MAX_CONNECTIONS - 32 };
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "agent/web/pages.h"
 #include "agent/web/routes.h"
 #include "agent/web/site.h"
 #include "base/atomic_file.h"
@@ -30,6 +31,8 @@ static enum MHD_Result send_reply(struct exchange *exchange, struct error *err)
 
 	if (err)
 		reply_error(reply, err);
+	if (reply->status == MHD_HTTP_UNAUTHORIZED && is_page(exchange->request.path))
+		reply_sign_in_page(reply);
 	if (!reply->status)
 		reply->status = MHD_HTTP_OK;
 	exchange->request.site->replies[reply->status]++;

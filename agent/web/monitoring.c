@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "agent/version.h"
+#include "agent/web/json_builder.h"
 #include "agent/web/site.h"
 #include "base/clock.h"
 #include "render/pprof.h"
@@ -14,6 +15,22 @@ struct error *serve_health(struct request *request)
 {
 	request->reply.content_type = CONTENT_TEXT;
 	buffer_add(&request->reply.body, SPAN("ok\n"));
+	return NULL;
+}
+
+struct error *serve_status(struct request *request)
+{
+	const struct site *site = request->site;
+	struct buffer *out = reply_json(&request->reply, MHD_HTTP_OK);
+
+	json_open(out, NULL, '{');
+	json_put_text(out, "version", FLAMEAGENT_VERSION);
+	json_put_text(out, "host", site->host_name);
+	json_put_text(out, "dir", site->store_dir);
+	json_put_bool(out, "daemon", site->daemon);
+	json_put_text(out, "run_root", site->run_root);
+	json_put_u64(out, "max_upload", site->settings.max_upload_bytes);
+	json_close(out, '}');
 	return NULL;
 }
 

@@ -2,27 +2,23 @@
 
 #include <sys/stat.h>
 
-#include "agent/web/json_writer.h"
+#include "agent/web/json_builder.h"
 
 #define NOTHING_ALLOWED "default-src 'none'; frame-ancestors 'none'; sandbox"
 
 static const struct {
 	const char *name, *value;
 } usual_headers[] = {
-	{"Cache-Control", "no-store"},
+
 	{"Cross-Origin-Resource-Policy", "same-origin"},
 	{"Referrer-Policy", "same-origin"},
 	{"X-Content-Type-Options", "nosniff"},
 };
 
-struct parameter {
-	const char *name;
-	const char *value; /* NULL for a flag that is on */
-};
-
-struct parameters {
-	const struct option_binding *bindings;
-	VEC(struct parameter) list;
+struct option_reading {
+	const struct option_binding *own, *forwarded;
+	word_vec *words;
+	struct error *failure;
 };
 
 const char *request_header(const struct request *request, const char *name)
@@ -35,58 +31,44 @@ const char *request_parameter(const struct request *request, const char *name)
 	return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
-static enum MHD_Result collect_parameter(void *context, enum MHD_ValueKind kind, const char *name,
-					 const char *value)
+static bool is_either(const char *value, const char *one, const char *other)
 {
-	struct parameters *parameters = context;
-	const struct option_spec *spec = options_find(parameters->bindings, name);
-	bool is_blank = !value || !*value;
-
-	if (spec && !spec->value) {
-		if (is_blank || !strcmp(value, "1") || !strcmp(value, "true"))
-			vec_push(&parameters->list, (struct parameter){name, NULL});
-		else if (strcmp(value, "0") != 0 && strcmp(value, "false") != 0)
-			vec_push(&parameters->list, (struct parameter){name, value});
-	} else if (*name && strcmp(name, "token") != 0 && !(spec && is_blank)) {
-		vec_push(&parameters->list, (struct parameter){name, value});
-	}
-	return MHD_YES;
+	return value && (!strcmp(value, one) || !strcmp(value, other));
 }
 
-static struct parameters parameters_of(const struct request *request,
-				       const struct option_binding *bindings)
+static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, const char *name,
+				      const char *value)
 {
-	struct parameters parameters = {.bindings = bindings};
+	struct option_reading *reading = context;
+	const struct option_spec *own = options_find(reading->own, name);
+	const struct option_spec *forwarded =
+		reading->forwarded ? options_find(reading->forwarded, name) : NULL;
+	const struct option_spec *spec = own ? own : forwarded;
 
-	MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, collect_parameter,
-				  &parameters);
-	return parameters;
+	if (value && !*value)
+		value = NULL;
+	if (is_either(name, "", "token") || (spec && spec->value && !value) ||
+	    (spec && !spec->value && is_either(value, "0", "false")))
+		return MHD_YES;
+	if (spec && !spec->value && is_either(value, "1", "true"))
+		value = NULL;
+
+	if (forwarded)
+		vec_push(reading->words,
+			 value ? xasprintf("--%s=%s", name, value) : xasprintf("--%s", name));
+	if (own || !forwarded)
+		reading->failure = options_set(reading->own, name, value);
+	return reading->failure ? MHD_NO : MHD_YES;
 }
 
-struct error *request_read_options(const struct request *request,
-				   const struct option_binding *bindings)
+struct error *request_read_options(const struct request *request, const struct option_binding *own,
+				   const struct option_binding *forwarded, word_vec *ret_words)
 {
-	struct parameters parameters = parameters_of(request, bindings);
-	struct error *err = NULL;
+	struct option_reading reading = {own, forwarded, ret_words};
 
-	vec_foreach (parameter, &parameters.list)
-		if (!err)
-			err = options_set(bindings, parameter->name, parameter->value);
-	vec_deinit(&parameters.list);
-	return err;
-}
-
-void request_spell_options(const struct request *request, const struct option_binding *bindings,
-			   word_vec *ret)
-{
-	struct parameters parameters = parameters_of(request, bindings);
-
-	vec_foreach (parameter, &parameters.list)
-		if (options_find(bindings, parameter->name))
-			vec_push(ret, parameter->value ? xasprintf("--%s=%s", parameter->name,
-								   parameter->value)
-						       : xasprintf("--%s", parameter->name));
-	vec_deinit(&parameters.list);
+	MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, read_parameter,
+				  &reading);
+	return reading.failure;
 }
 
 void word_vec_deinit(word_vec *words)
@@ -164,6 +146,9 @@ enum MHD_Result request_send_reply(struct request *request)
 		MHD_add_response_header(response, "Content-Type", reply->content_type);
 	MHD_add_response_header(response, "Content-Security-Policy",
 				reply->policy ? reply->policy : NOTHING_ALLOWED);
+	MHD_add_response_header(response, "Cache-Control",
+				reply->never_changes ? "private, max-age=31536000, immutable"
+						     : "no-store");
 	for (size_t i = 0; i < ARRAY_SIZE(usual_headers); i++)
 		MHD_add_response_header(response, usual_headers[i].name, usual_headers[i].value);
 	vec_foreach (header, &reply->headers)
@@ -179,6 +164,7 @@ void request_deinit(struct request *request)
 	vec_foreach (header, &request->reply.headers)
 		free(header->value);
 	vec_deinit(&request->reply.headers);
+	free(request->reply.policy);
 	buffer_deinit(&request->reply.body);
 	close_on_exit(&request->reply.body_fd);
 	buffer_deinit(&request->body);

@@ -17,7 +17,8 @@ struct header {
 struct reply {
 	unsigned status; /* 0 means 200, or 400 if the handler fails */
 	const char *content_type;
-	const char *policy; /* the content security policy; NULL allows nothing */
+	bool never_changes; /* a browser may keep it for good */
+	char *policy;	    /* the content security policy; NULL allows nothing */
 	VEC(struct header) headers;
 	struct buffer body;
 	int body_fd; /* when not -1, a file that is sent in place of `body` */
@@ -41,18 +42,17 @@ typedef struct error *request_handler(struct request *request);
 const char *request_header(const struct request *request, const char *name);
 const char *request_parameter(const struct request *request, const char *name);
 
-/*
- * Sets an option for each query parameter but the token; one that no table has is an error. A flag
- * is on when bare, 1 or true, and off when 0 or false. An empty value counts as not given.
- */
-struct error *request_read_options(const struct request *request,
-				   const struct option_binding *bindings);
+typedef VEC(char *) word_vec; /* which it owns */
 
-/* Appends those of the parameters that `bindings` has, as command-line words for the caller to
- * free. */
-typedef VEC(char *) word_vec;
-void request_spell_options(const struct request *request, const struct option_binding *bindings,
-			   word_vec *ret);
+/*
+ * Reads the query parameters as options. Those that `own` has are set, and those that `forwarded`
+ * has become command-line words in `ret_words`, unchecked; those two may be NULL. Any other but the
+ * token is an error. A flag is on when bare, 1 or true, and off when 0 or false. An empty value is
+ * none.
+ */
+struct error *request_read_options(const struct request *request, const struct option_binding *own,
+				   const struct option_binding *forwarded, word_vec *ret_words);
+
 void word_vec_deinit(word_vec *words);
 
 /* Returns `err`. Unless that is NULL, the reply gets this status. */

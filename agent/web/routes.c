@@ -1,13 +1,33 @@
 #include "agent/web/routes.h"
 
+#include "agent/web/capture_routes.h"
 #include "agent/web/guard.h"
+#include "agent/web/history_routes.h"
 #include "agent/web/monitoring.h"
+#include "agent/web/pages.h"
+#include "agent/web/store_routes.h"
 
 static const struct route routes[] = {
 	{"GET", "/healthz", serve_health, .is_public = true},
 	{"GET", "/metrics", serve_metrics},
 	{"GET", "/debug/pprof/profile", serve_next_profile},
+	{"GET", "/api/status", serve_status},
+	{"GET", "/api/profiles", serve_history},
+	{"POST", "/api/profiles", serve_upload, .takes_file = true},
+	{"GET", "/api/profiles/*", serve_profile},
+	{"PATCH", "/api/profiles/*", serve_rename},
+	{"DELETE", "/api/profiles/*", serve_removal},
+	{"GET", "/api/diff.*", serve_diff},
+	{"GET", "/api/query.*", serve_query},
+	{"GET", "/api/timeline", serve_timeline},
+	{"GET", "/api/processes", serve_processes},
+	{"POST", "/api/captures", serve_capture_start},
+	{"GET", "/api/captures/*", serve_capture_status},
+	{"DELETE", "/api/captures/*", serve_capture_cancel},
+	{"GET", "/assets/*", serve_asset},
 };
+
+static const struct route page_route = {"GET", NULL, serve_page};
 
 /* What the star stands for, "" without one, or NULL if the path is another. */
 static const char *match(const char *pattern, const char *path)
@@ -28,7 +48,7 @@ static const struct route *find_route(struct request *request)
 		if (request->rest && !strcmp(routes[i].method, method))
 			return &routes[i];
 	}
-	return NULL;
+	return is_page(request->path) && !strcmp(method, "GET") ? &page_route : NULL;
 }
 
 static struct error *explain_no_route(struct request *request)

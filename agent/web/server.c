@@ -10,7 +10,9 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "agent/web/capture_jobs.h"
 #include "agent/web/exchange.h"
+#include "agent/web/run_root.h"
 #include "agent/web/site.h"
 #include "agent/web/token.h"
 #include "base/log.h"
@@ -112,7 +114,13 @@ static struct error *open_files(struct site *site, const char *token_path)
 	if (mkdir(site->web_dir, 0700) < 0 && errno != EEXIST)
 		return error_system(errno, "cannot make %s", site->web_dir);
 
-	struct error *err = site->settings.token_file ? NULL : token_ensure(token_path);
+	AUTO(free) char *history_dir = xasprintf("%s/history", site->web_dir);
+	struct error *err = history_open(history_dir, &site->history);
+	if (err)
+		return err;
+	site->captures = capture_jobs_new(site->history);
+
+	err = site->settings.token_file ? NULL : token_ensure(token_path);
 	return err ? err : token_read(token_path, &site->token);
 }
 
@@ -163,7 +171,10 @@ struct error *web_server_start(const struct web_settings *settings, const char *
 	if (site->stop_fd < 0)
 		return error_system(errno, "cannot start the web server");
 
-	struct error *err = listener_open(site->settings.listen, &site->listener);
+	struct error *err =
+		settings->run_root ? run_root_resolve(settings->run_root, &site->run_root) : NULL;
+	if (!err)
+		err = listener_open(site->settings.listen, &site->listener);
 	if (!err)
 		err = open_files(site, token_path);
 	if (!err)
@@ -186,6 +197,9 @@ void web_server_free(struct web_server *server)
 		MHD_stop_daemon(server->http);
 	}
 	clients_free(server->clients);
+	capture_jobs_free(site->captures);
+	history_free(site->history);
+	free(site->run_root);
 	close_on_exit(&site->listener.fd);
 	close_on_exit(&site->stop_fd);
 	free(site->token);

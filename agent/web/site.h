@@ -16,6 +16,7 @@ struct site {
 	const char *store_dir;
 	char *web_dir;
 	char *token;
+	char *run_root; /* its real path, or NULL */
 	struct listener listener;
 	char host_name[HOST_NAME_MAX + 1];
 

@@ -1,8 +1,8 @@
-#include "agent/web/json_writer.h"
+#include "agent/web/json_builder.h"
 
 #include <math.h>
 
-#include "base/utf8.h"
+#include "base/json_writer.h"
 
 static void start_value(struct buffer *out, const char *key)
 {
@@ -26,18 +26,7 @@ void json_close(struct buffer *out, char bracket)
 void json_put_span(struct buffer *out, const char *key, struct span value)
 {
 	start_value(out, key);
-	buffer_add_char(out, '"');
-	while (value.size) {
-		int32_t c = utf8_next(&value);
-
-		if (c == '"' || c == '\\')
-			buffer_printf(out, "\\%c", c);
-		else if ((c >= 0 && c < ' ') || (c >= 0x7f && c < 0xa0))
-			buffer_printf(out, "\\u%04x", (unsigned)c);
-		else
-			utf8_add_char(out, c == UTF8_INVALID ? UTF8_REPLACEMENT : c);
-	}
-	buffer_add_char(out, '"');
+	json_add_string(out, value);
 }
 
 void json_put_text(struct buffer *out, const char *key, const char *value)

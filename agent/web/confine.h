@@ -1,0 +1,21 @@
+/* Gives up this process's powers for good, before it looks at bytes from a request. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/invoker.h"
+
+#define CONFINED_MEMORY_BYTES (UINT64_C(2) << 30)
+
+/* nobody:nogroup, as Linux itself numbers an unknown user. */
+#define ACCOUNT_NOBODY ((struct account){65534, 65534})
+
+/* Root becomes nobody. All lose their capabilities, and get a low priority and a memory limit. */
+struct error *confine_drop_powers(void);
+
+/*
+ * From here on the process can only compute and use the descriptors that it has, and with
+ * `reads_files`, read the files that its user may.
+ */
+struct error *confine_seal(bool reads_files);

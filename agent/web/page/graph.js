@@ -1,0 +1,44 @@
+// Puts the server's SVG graphs into the page. Their own style and script cannot run under the page's
+// security policy, so those are left out; the page loads the same ones as files.
+
+/** @param {string} source */
+function parse(source) {
+	const bare = source.replace(/<style[ >][^]*?<\/style>/g, "");
+	const svg = new DOMParser().parseFromString(bare, "image/svg+xml").documentElement;
+
+	if (!(svg instanceof SVGSVGElement)) throw new Error("The graph arrived damaged.");
+	for (const script of svg.querySelectorAll("script:not(.fa-data)")) script.remove();
+	return svg;
+}
+
+/**
+ * @param {HTMLElement} canvas
+ * @param {string} source
+ * @param {{search: string, zoom: number}} state
+ */
+export function showFlameGraph(canvas, source, state) {
+	const svg = parse(source);
+
+	canvas.replaceChildren(svg);
+	svg.dispatchEvent(new CustomEvent("flameagent-start", { bubbles: true, detail: state }));
+}
+
+/**
+ * @param {HTMLElement} canvas
+ * @param {string} source
+ * @returns {(pattern: RegExp) => void} makes the functions that match stand out
+ */
+export function showCallGraph(canvas, source) {
+	const svg = parse(source);
+
+	svg.classList.add("call-graph");
+	svg.addEventListener("click", () => svg.classList.toggle("whole-size"));
+	canvas.replaceChildren(svg);
+	return (pattern) => {
+		for (const node of svg.querySelectorAll(".node")) {
+			const lines = [...node.querySelectorAll("text")].map((text) => text.textContent ?? "");
+
+			node.classList.toggle("unmatched", !lines.some((line) => pattern.test(line)));
+		}
+	};
+}

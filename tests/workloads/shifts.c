@@ -1,0 +1,47 @@
+/*
+ * Works a little and naps a little until it is killed: under day_shift at first, and under
+ * night_shift once it has had SIGUSR1.
+ */
+#include <signal.h>
+#include <unistd.h>
+
+enum { ROUNDS = 3000000, NAP_US = 10000 };
+
+#define OWN_FRAME __attribute__((noinline))
+
+static volatile sig_atomic_t is_night;
+static volatile unsigned long work_done;
+
+static void start_night(int number)
+{
+	is_night = number == SIGUSR1;
+}
+
+OWN_FRAME static void day_shift(void)
+{
+	for (int i = 0; i < ROUNDS; i++)
+		work_done++;
+}
+
+OWN_FRAME static void night_shift(void)
+{
+	for (int i = 0; i < ROUNDS; i++)
+		work_done--;
+}
+
+OWN_FRAME static void nap(void)
+{
+	work_done += (unsigned long)usleep(NAP_US);
+}
+
+int main(void)
+{
+	signal(SIGUSR1, start_night);
+	for (;;) {
+		if (is_night)
+			night_shift();
+		else
+			day_shift();
+		nap();
+	}
+}
