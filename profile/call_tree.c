@@ -2,9 +2,11 @@
 
 #include "profile/frame_name.h"
 
-/* A node before the nodes are put in order. Parents come before their children. */
+/* A node's first children are found by walking their list, which is quicker than hashing. */
+enum { LISTED_CHILDREN = 6 };
+
+/* A node before the nodes are put in order. */
 struct draft_node {
-	uint32_t parent;
 	uint32_t symbol;
 	uint32_t first_child, next_sibling; /* 0 for none */
 	uint64_t self[SIDE_COUNT];
@@ -20,8 +22,9 @@ struct builder {
 	struct call_tree *tree;
 	struct call_tree_options options;
 	VEC(struct draft_node) drafts;
-	struct idmap later_children; /* by parent and match key; a first child needs no entry */
-	u32_vec first_of_name;	     /* by name id: a symbol plus one */
+	struct idmap
+		later_children; /* by parent and match key, for those past the LISTED_CHILDREN */
+	u32_vec first_of_name;	/* by name id: a symbol plus one */
 	VEC(struct symbol_facts) facts;
 	struct buffer name;
 };
@@ -94,24 +97,24 @@ static uint32_t match_key(const struct builder *builder, uint32_t symbol)
 static uint32_t child_of(struct builder *builder, uint32_t parent, uint32_t symbol)
 {
 	struct draft_node *drafts = builder->drafts.items;
-	uint32_t first = drafts[parent].first_child;
+	uint32_t *link = &drafts[parent].first_child;
 	uint32_t key = match_key(builder, symbol);
 	uint32_t id = (uint32_t)builder->drafts.count;
-	struct draft_node child = {parent, symbol};
+	size_t listed = 0;
 
-	if (!first) {
-		drafts[parent].first_child = id;
-	} else if (match_key(builder, drafts[first].symbol) == key) {
-		return first;
-	} else {
+	for (; *link && listed < LISTED_CHILDREN; link = &drafts[*link].next_sibling, listed++)
+		if (match_key(builder, drafts[*link].symbol) == key)
+			return *link;
+	if (listed == LISTED_CHILDREN) {
 		uint64_t *known = idmap_slot(&builder->later_children, idmap_pair(parent, key));
 
 		if (*known)
 			return (uint32_t)*known;
 		*known = id;
-		child.next_sibling = drafts[first].next_sibling;
-		drafts[first].next_sibling = id;
 	}
+
+	struct draft_node child = {.symbol = symbol, .next_sibling = *link};
+	*link = id;
 	vec_push(&builder->drafts, child);
 	return id;
 }

@@ -174,19 +174,37 @@ static void add_opening(struct buffer *out, const struct call_graph *graph)
 		      theme->muted);
 }
 
+/* A place in the source gets a line of its own, which keeps the graph narrow. */
+static void add_name(struct buffer *out, const struct function *function, bool annotate)
+{
+	SCOPED(buffer_deinit) struct buffer line = {0};
+	struct span name = function->name;
+	const char *space = memrchr(name.data, ' ', name.size);
+	struct span place = space ? span_skip(name, (size_t)(space + 1 - name.data)) : SPAN("");
+	bool has_place = (span_contains(place, SPAN(":")) || span_contains(place, SPAN("."))) &&
+			 !span_contains(place, SPAN("::"));
+
+	name.size -= has_place ? place.size + 1 : 0;
+	label_add_name(&line, (struct font){1}, name, WIDEST_NAME);
+	if (annotate && function->kind == FRAME_KERNEL)
+		buffer_add(&line, frame_annotation(function->kind));
+	escape_add(out, buffer_span(&line), FOR_DOT);
+	if (!has_place)
+		return;
+	if (span_drop_prefix(&place, SPAN("(")))
+		span_drop_suffix(&place, SPAN(")"));
+	buffer_add(out, SPAN("\n"));
+	add_cut(out, span_basename(place), WIDEST_NAME);
+}
+
 static void add_node(struct buffer *out, const struct call_graph *graph, size_t place,
 		     uint64_t most_self)
 {
-	const struct render_job *job = graph->job;
 	const struct function *function = graph->functions.items[place];
 	double heat = sqrt((double)function->self[AFTER] / (double)most_self);
-	SCOPED(buffer_deinit) struct buffer name = {0};
 
-	label_add_name(&name, (struct font){1}, function->name, WIDEST_NAME);
-	if (job->annotate)
-		buffer_add(&name, frame_annotation(function->kind));
 	buffer_printf(out, "\tn%zu [label=\"", place);
-	escape_add(out, buffer_span(&name), FOR_DOT);
+	add_name(out, function, graph->job->annotate);
 	buffer_printf(out,
 		      "\\n%.2f%% total, %.2f%% self\" fillcolor=\"#%06x\" fontsize=%.0f tooltip=\"",
 		      share(graph, function->total[AFTER]), share(graph, function->self[AFTER]),
@@ -201,7 +219,7 @@ static void add_edge(struct buffer *out, const struct call_graph *graph, const s
 	double percent = share(graph, call->value);
 
 	buffer_printf(out,
-		      "\tn%u -> n%u [label=\" %.2f%%\" penwidth=%.2f weight=%.0f%s tooltip=\"%s ",
+		      "\tn%u -> n%u [label=\"  %.2f%%\" penwidth=%.2f weight=%.0f%s tooltip=\"%s ",
 		      call->caller, call->callee, percent, 0.6 + 0.45 * sqrt(percent), 1 + percent,
 		      call->is_direct ? "" : " style=dashed", format_count(call->value).text);
 	add_cut(out, span_of(caption_unit(graph->job)), WIDEST_NAME);

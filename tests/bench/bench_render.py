@@ -1,13 +1,13 @@
 """Flame graphs: the time to write one, beside flamegraph.pl, and to open and zoom it in Chromium.
 
-The input is a seeded random call tree of 200,000 frames, each with a name of its own. Both
-programs get the same folded file and their default options. Opening is timed from the start of
+The input is a seeded random call tree of 200,000 frames: once with 5,000 functions, as in a large
+program, and once with a name for each frame, which is the worst case for us and the one opened.
+Both programs get the same folded file and their default options. Opening is timed from the start of
 navigation, and zooming from the click, each until the browser has drawn a frame with the result.
 """
 
 import json
 import random
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,7 +18,7 @@ FRAMES = 200_000
 DEEPEST = 40
 
 
-def write_stacks(path: Path) -> None:
+def write_stacks(path: Path, functions: int) -> None:
     """Branches split their frames unevenly, so there are wide boxes and a fringe of thin ones."""
     chance = random.Random(1)
     pending = [("main", 1, FRAMES - 1)]
@@ -31,7 +31,8 @@ def write_stacks(path: Path) -> None:
             while left:
                 size = chance.randint((left + 1) // 2, left) if depth < DEEPEST - 1 else 1
                 made += 1
-                pending.append((f"{stack};module{made % 97}::work_{made}", depth + 1, size - 1))
+                name = f"module{made % functions % 97}::work_{made % functions}"
+                pending.append((f"{stack};{name}", depth + 1, size - 1))
                 left -= size
 
 
@@ -40,21 +41,25 @@ def browse(graph: Path) -> dict[str, Figure]:
     return {step: Figure(seconds, "s") for step, seconds in json.loads(printed).items()}
 
 
-def run(folder: Path) -> Iterator[Row]:
-    write_stacks(folder / "stacks.folded")
+def compare_writing(folder: Path, functions: int) -> Row:
+    write_stacks(folder / "stacks.folded", functions)
     ours = wall_time([FLAMEAGENT, "convert", "stacks.folded", "-o", "ours.svg"], folder)
     perl = ["perl", FLAMEGRAPH_PL, "stacks.folded"]
     theirs = repeat(lambda: measure(perl, folder, folder / "theirs.svg").seconds, "s")
-    yield Row(
-        f"folded to SVG, {FRAMES:,} frames",
+    return Row(
+        f"folded to SVG, {FRAMES:,} frames of {functions:,} functions",
         ours,
         {"flamegraph.pl": theirs},
         "15 times as fast",
         theirs.median >= 15 * ours.median,
     )
 
-    if not shutil.which("chromium"):
-        raise RuntimeError("needs chromium")
+    
+
+def run(folder: Path) -> Iterator[Row]:
+    yield compare_writing(folder, 5_000)
+    yield compare_writing(folder, FRAMES)
+
     times = browse(folder / "ours.svg")
     peer = browse(folder / "theirs.svg")
     for step, limit in (("open", 1), ("zoom", 0.1)):

@@ -13,11 +13,12 @@ async function measure() {
 	await drawn();
 	const open = performance.now();
 
-	const rects = [...document.querySelectorAll("g > rect:has(+ text)")];
+	const boxes = () => [...document.querySelectorAll("g > rect:has(+ text)")];
+	const rects = boxes();
 	const width = (rect) => rect.getBoundingClientRect().width;
 	const whole = Math.max(...rects.map(width));
 	const box = rects.filter((rect) => width(rect) < 0.7 * whole).sort((a, b) => width(b) - width(a))[0];
-	const name = box.nextElementSibling.textContent;
+	const name = box.nextElementSibling.textContent.replace(/[.…]+$/, "");
 	box.scrollIntoView({ block: "nearest" });
 	await drawn();
 
@@ -27,8 +28,8 @@ async function measure() {
 	await drawn();
 	const zoom = performance.now() - clicked;
 
-	const label = [...document.querySelectorAll("rect + text")].find((text) => text.textContent === name);
-	if (width(label.previousElementSibling) < 0.95 * whole) throw new Error(`${name} did not zoom`);
+	const fillsWidth = (rect) => rect.nextElementSibling.textContent.includes(name) && width(rect) > 0.95 * whole;
+	if (!boxes().some(fillsWidth)) throw new Error(`${name} did not zoom`);
 	return { open: open / 1000, zoom: zoom / 1000 };
 }
 
