@@ -23,6 +23,7 @@ enum rule_flag {
 	RULE_SAVED_FROM_BP = 1 << 2,	  /* bp_offset and bx_offset count from rbp, not the CFA */
 	RULE_SAVES_BP = 1 << 3,
 	RULE_SAVES_BX = 1 << 4,
+	RULE_ENDS_IN_CHILD = 1 << 5, /* clone() has just returned: with rax 0, nothing called us */
 };
 
 /* Interned byte for byte: fields that a kind does not use are 0. */

@@ -83,11 +83,12 @@ UNWIND_INLINE enum walk_end unwind_step(struct unwind_registers *registers,
 		    !unwind_read_word(memory, bp + 8, &registers->pc))
 			return WALK_TRUNCATED;
 	} else if (rule->kind <= RULE_PLT) {
+		if (rule->flags & RULE_ENDS_IN_CHILD && !registers->general[REGISTER_AX])
+			return WALK_COMPLETE;
 		if (!unwind_find_cfa(registers, rule, memory, &cfa))
 			return WALK_TRUNCATED;
 
-		/* A slot that an epilogue has popped may be gone; its register is restored already.
-		 */
+		/* A slot that an epilogue has popped may be gone, but then it is not needed. */
 		__u64 saved = rule->flags & RULE_SAVED_FROM_BP ? bp : cfa;
 		if (rule->flags & RULE_SAVES_BX)
 			unwind_read_word(memory, saved + (__u64)(__s64)rule->bx_offset,

@@ -61,6 +61,7 @@ struct reading {
 	bool has_switch;
 
 	/* Of the present guess. */
+	bool has_given_up; /* all guesses failed: we only mark what belongs to the function */
 	VEC(struct path) pending, after_calls, indirect_jumps;
 	VEC(struct extent) noted;
 };
@@ -93,9 +94,12 @@ static void set_note(struct reading *reading, size_t at, uint16_t note)
 	reading->notes[at] = (reading->notes[at] & NOTE_FUNCTION) | note;
 }
 
-/* 0 once the numbers have run out. */
+/* 0 once the numbers have run out. A frame that we saw built holds, whatever else is in doubt. */
 static uint16_t note_of_shape(struct reading *reading, struct frame_shape shape)
 {
+	if (reading->has_given_up && !(shape.flags & SHAPE_FRAMED))
+		shape = (struct frame_shape){.flags = SHAPE_UNDECIDED};
+
 	uint32_t number = interner_add(&reading->shapes, SPAN_OF_OBJECT(shape)) + 1;
 
 	return number < NOTE_INSIDE ? (uint16_t)number : 0;
@@ -127,6 +131,8 @@ static enum verdict blame_a_call(struct reading *reading, uint32_t at, struct fr
 {
 	uint32_t culprit = 0;
 
+	if (reading->has_given_up)
+		return VERDICT_SOUND;
 	reading->steps_left -= MIN(reading->steps_left, reading->after_calls.count / 8);
 	vec_foreach (call, &reading->after_calls)
 		if (call->at <= at &&
@@ -187,7 +193,7 @@ static enum verdict add_call(struct reading *reading, struct path path, uint32_t
 {
 	bool is_aligned = !path.shape.flags && path.shape.depth % 16 == 8;
 
-	if (path.aligned_return && !path.shape.flags && !is_aligned) {
+	if (path.aligned_return && !path.shape.flags && !is_aligned && !reading->has_given_up) {
 		reading->notes[path.aligned_return] |= NOTE_FUNCTION;
 		return VERDICT_TRY_AGAIN;
 	}
@@ -247,8 +253,11 @@ static enum verdict follow(struct reading *reading, struct path path)
 		reading->steps_left--;
 		if (!note_instruction(reading, (struct extent){path.at, instruction.size}, note))
 			return VERDICT_SOUND;
-		if (!frame_shape_advance(&path.shape, instruction))
-			return VERDICT_WRONG;
+		if (!frame_shape_advance(&path.shape, instruction)) {
+			if (!reading->has_given_up)
+				return VERDICT_WRONG;
+			path.shape = (struct frame_shape){.flags = SHAPE_UNDECIDED};
+		}
 
 		uint32_t next = path.at + instruction.size;
 		int64_t target = (int64_t)next + instruction.operand;
@@ -264,6 +273,9 @@ static enum verdict follow(struct reading *reading, struct path path)
 			verdict = add_jump(reading, path, target);
 			break;
 		case X86_JUMP:
+			/* Our doubt must not spread through a tail call. */
+			if (reading->has_given_up && !path.shape.depth && !path.shape.flags)
+				return VERDICT_SOUND;
 			return add_jump(reading, path, target);
 		case X86_INDIRECT_JUMP:
 			vec_push(&reading->indirect_jumps, path);
@@ -271,6 +283,7 @@ static enum verdict follow(struct reading *reading, struct path path)
 		case X86_RETURN:
 			return check_return(reading, path);
 		case X86_TRAP:
+		case X86_INVALID:
 			return VERDICT_SOUND;
 		default:
 			break;
@@ -307,11 +320,11 @@ static enum verdict follow_all(struct reading *reading, struct path start)
 	return verdict;
 }
 
-static void renote_guess(struct reading *reading, uint16_t note)
+static void take_back_guess(struct reading *reading)
 {
 	vec_foreach (extent, &reading->noted)
 		for (uint32_t i = 0; i < extent->size; i++)
-			set_note(reading, extent->at + i, i && note ? NOTE_INSIDE : note);
+			set_note(reading, extent->at + i, 0);
 }
 
 /* Leaves no notes if the guess is wrong. */
@@ -322,7 +335,7 @@ static bool guess(struct reading *reading, struct path start)
 	do {
 		verdict = follow_all(reading, start);
 		if (verdict != VERDICT_SOUND)
-			renote_guess(reading, 0);
+			take_back_guess(reading);
 	} while (verdict == VERDICT_TRY_AGAIN);
 	return verdict == VERDICT_SOUND;
 }
@@ -344,13 +357,14 @@ static void read_function(struct reading *reading, uint32_t at)
 
 	if (may_be_case && guess(reading, (struct path){at, reading->switch_shape}))
 		return;
-	if (guess(reading, (struct path){at})) {
-		reading->has_switch = false;
-		remember_switch(reading);
-		return;
+	if (!guess(reading, (struct path){at})) {
+		/* Left unmarked, each of its parts would be taken for a function. */
+		reading->has_given_up = true;
+		follow_all(reading, (struct path){at});
+		reading->has_given_up = false;
 	}
-	renote_guess(reading,
-		     note_of_shape(reading, (struct frame_shape){.flags = SHAPE_UNDECIDED}));
+	reading->has_switch = false;
+	remember_switch(reading);
 }
 
 /* rt_sigreturn, as musl, Go and others call it. Returns its size, or 0. */
@@ -391,14 +405,31 @@ static void read_code(struct reading *reading, uint64_t entry_at)
 	}
 }
 
+/*
+ * clone() returns twice, and in the child on a stack that holds no caller. This is the size of the
+ * system call and of the test that tells the two apart, in glibc and in musl; or 0.
+ */
+static size_t clone_return_size(struct span code)
+{
+	enum { GLIBC_SIZE = 9, MUSL_SIZE = 6 };
+
+	if (span_starts_with(code, SPAN("\x0f\x05\x48\x85\xc0\x7c")) && code.size > GLIBC_SIZE &&
+	    code.data[7] == '\x74')
+		return GLIBC_SIZE;
+	if (span_starts_with(code, SPAN("\x0f\x05\x85\xc0\x75")) && code.size > MUSL_SIZE &&
+	    span_starts_with(span_skip(code, MUSL_SIZE), SPAN("\x31\xed")))
+		return MUSL_SIZE;
+	return 0;
+}
+
 /* Bytes without a shape are padding or data, and keep the rule before them. */
 static void write_rows(const struct reading *reading, uint64_t elf_vaddr, struct row_writer *writer)
 {
-	/* Where nearly all calls are made from frames, as in V8, what we cannot read has one too.
+	/* Where most calls are made from frames, as in V8, what we cannot read has one too.
 	 */
-	struct unwind_rule undecided = rule_of_kind(
-		reading->framed_calls > 4 * reading->unframed_calls ? RULE_FRAME_POINTER
-								    : RULE_UNUSABLE);
+	struct unwind_rule undecided =
+		rule_of_kind(reading->framed_calls > reading->unframed_calls ? RULE_FRAME_POINTER
+									     : RULE_UNUSABLE);
 	uint16_t last = 0;
 
 	if (!reading->steps_left) {
@@ -408,15 +439,25 @@ static void write_rows(const struct reading *reading, uint64_t elf_vaddr, struct
 	for (size_t at = 0; at < reading->code.size; at++) {
 		uint16_t note = note_at(reading, at);
 
-		if (!note || note == NOTE_INSIDE || note == last)
+		if (!note || note == NOTE_INSIDE)
 			continue;
+
+		size_t clone_size = clone_return_size(span_skip(reading->code, at));
+		if (note == last && !clone_size)
+			continue;
+
+		struct frame_shape shape = shape_of_note(reading, note);
+		struct unwind_rule rule =
+			shape.flags & SHAPE_UNDECIDED ? undecided : frame_shape_rule(shape);
 		last = note;
+		if (clone_size) {
+			rule.flags |= RULE_ENDS_IN_CHILD;
+			last = 0;
+		}
 
 		/* A trampoline is returned to, and so is looked up at the byte before it. */
-		struct frame_shape shape = shape_of_note(reading, note);
-		row_writer_add(writer, elf_vaddr + at - (shape.flags == SHAPE_SIGNAL),
-			       shape.flags == SHAPE_UNDECIDED ? undecided
-							      : frame_shape_rule(shape));
+		row_writer_add(writer, elf_vaddr + at - (rule.kind == RULE_SIGNAL), rule);
+		at += clone_size ? clone_size - 1 : 0;
 	}
 }
 

@@ -237,7 +237,7 @@ static void reading_instructions_agrees_with_cfi(void **state)
 	}
 	print_message("# %zu instructions right, %zu declined, %zu wrong\n", tally.right,
 		      tally.declined, tally.wrong);
-	assert_true(tally.wrong < tally.right / 25);
+	assert_true(tally.wrong < tally.right / 50);
 	assert_true(tally.declined < tally.right / 10);
 }
 
