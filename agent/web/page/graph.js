@@ -1,6 +1,9 @@
 // Puts the server's SVG graphs into the page. Their own style and script cannot run under the page's
 // security policy, so those are left out; the page loads the same ones as files.
 
+const LEAST_ROOM = 440;
+const PAGE_MARGIN = 26;
+
 /** @param {string} source */
 function parse(source) {
 	const bare = source.replace(/<style[ >][^]*?<\/style>/g, "");
@@ -19,6 +22,8 @@ function parse(source) {
 export function showFlameGraph(canvas, source, state) {
 	const svg = parse(source);
 
+	// The roots are at the bottom, and should show without scrolling the page.
+	svg.style.maxHeight = `max(${LEAST_ROOM}px, 100vh - ${canvas.getBoundingClientRect().top + scrollY + PAGE_MARGIN}px)`;
 	canvas.replaceChildren(svg);
 	svg.dispatchEvent(new CustomEvent("flameagent-start", { bubbles: true, detail: state }));
 }

@@ -11,7 +11,7 @@ import { Viewer } from "./viewer.js";
  * @typedef {import("./chart.js").Timeline} Timeline
  */
 
-const DEFAULTS = { "off-cpu": "", by: "process", span: "3600" };
+const DEFAULTS = { "off-cpu": "0", by: "process", span: "3600" };
 const RANGE_NAMES = ["first", "second"];
 const POLL_MS = 3000;
 const LONG_SPAN = 21600;
@@ -100,7 +100,7 @@ function drawLegend(timeline) {
 
 /** @param {Range[]} ranges */
 function drawSelection(ranges) {
-	const hints = ["Drag across the chart to look at a range.", "Drag a second range to see what changed.", "The second minus the first."];
+	const hints = ["Drag across the chart to look at a range.", "Drag a second range to see what changed.", "Second minus first:"];
 	const chips = ranges.map((range, i) =>
 		make(
 			"button",
@@ -111,7 +111,7 @@ function drawSelection(ranges) {
 	);
 	const swap = make("button", { className: "quiet", hidden: ranges.length < 2, onclick: () => setRanges(ranges.toReversed()) }, "⇄ Swap");
 
-	byId("selection", HTMLElement).replaceChildren(...chips, swap, make("span", { className: "muted" }, hints[ranges.length]));
+	byId("selection", HTMLElement).replaceChildren(make("span", { className: "muted" }, hints[ranges.length]), ...chips, swap);
 }
 
 /** @param {boolean} isAsked by the user, rather than by a new interval */
@@ -134,7 +134,7 @@ function draw(isAsked) {
 async function explainEmptiness(timeline) {
 	const status = await serverStatus();
 	const isEmpty = !timeline.series.length;
-	const lacksWaits = isEmpty && setting("off-cpu") !== "";
+	const lacksWaits = isEmpty && setting("off-cpu") === "1";
 
 	setText("daemon-command", `sudo flameagent daemon --dir ${status.dir}`);
 	show("no-waits", lacksWaits);
@@ -150,7 +150,7 @@ function showScope(timeline) {
 	if (document.activeElement !== until) until.valueAsNumber = Math.floor(timeline.to / 60 - end.getTimezoneOffset()) * 60000;
 	byId("live", HTMLButtonElement).ariaPressed = String(!parameter("until"));
 	byId("later", HTMLButtonElement).disabled = !parameter("until");
-	setText("measure", `${setting("off-cpu") ? "Threads waiting" : "CPU cores in use"}, by ${setting("by")}`);
+	setText("measure", `${setting("off-cpu") === "1" ? "Threads waiting" : "CPU cores in use"}, by ${setting("by")}`);
 }
 
 /** Live, times are the server's: its clock need not agree with ours. */
