@@ -10,7 +10,10 @@
 
 enum column { COLUMN_NODE, COLUMN_STATUS, COLUMN_SIZE, COLUMN_TIME, COLUMN_PACK, COLUMNS };
 
-enum { COLUMN_GAP = 2 };
+enum {
+	COLUMN_GAP = 2,
+	MAX_ALIGNED = 80, /* a longer cell pushes its own row out, and not all the others */
+};
 
 static char *status_text(const struct host_result *result)
 {
@@ -65,18 +68,21 @@ void report_write_table(const struct report *report, struct buffer *out)
 		add_cell(&texts, &cells, result->pack_path ? result->pack_path : "-");
 	}
 
-	for (size_t i = 0; i < cells.count; i++)
-		widths[i % COLUMNS] =
-			MAX(widths[i % COLUMNS], width_of(interner_get(&texts, cells.items[i])));
+	for (size_t i = 0; i < cells.count; i++) {
+		size_t width = width_of(interner_get(&texts, cells.items[i]));
+
+		if (width <= MAX_ALIGNED)
+			widths[i % COLUMNS] = MAX(widths[i % COLUMNS], width);
+	}
 	for (size_t i = 0; i < cells.count; i++) {
 		struct span text = interner_get(&texts, cells.items[i]);
+		int short_by = (int)widths[i % COLUMNS] - (int)width_of(text);
 
 		buffer_add(out, text);
 		if (i % COLUMNS == COLUMN_PACK)
 			buffer_add_char(out, '\n');
 		else
-			buffer_printf(out, "%*s",
-				      (int)(widths[i % COLUMNS] - width_of(text) + COLUMN_GAP), "");
+			buffer_printf(out, "%*s", MAX(short_by, 0) + COLUMN_GAP, "");
 	}
 }
 

@@ -273,7 +273,9 @@ static struct error *judge_exit(const struct reply *reply, int status)
 	reply_explain(reply, &said);
 
 	const char *tool = reply->tool ? remote_tool_name(reply->tool) : "ssh";
-	if (reply->tool && status > SIGNAL_STATUS_BASE && status < SIGNAL_STATUS_BASE + NSIG)
+	/* perf exits with 129, as if hung up on, when it dislikes an option. */
+	if (reply->tool && status > SIGNAL_STATUS_BASE + SIGHUP &&
+	    status < SIGNAL_STATUS_BASE + NSIG)
 		return error_new("%s was killed by signal %d", tool, status - SIGNAL_STATUS_BASE);
 	if (said.size)
 		return error_new("%s%s", reply->tool == TOOL_PERF ? "perf: " : "",

@@ -48,13 +48,15 @@ PidFile none
 StrictModes no
 PermitRootLogin yes
 PermitOpen 127.0.0.1:{port}
-AcceptEnv ROLE PATH TMPDIR HOME
+AcceptEnv ROLE HOST_PATH HOST_HOME
+SetEnv HOME={folder}/home TMPDIR={folder}/tmp
+ForceCommand PATH=$HOST_PATH HOME=$HOST_HOME exec /bin/sh -c "$SSH_ORIGINAL_COMMAND"
 """
 
 
 def client_config(folder, port, dead, silent):
     def environment(path, role="", home="home"):
-        return f"SetEnv PATH={path} TMPDIR={folder}/tmp HOME={folder}/{home} ROLE={role}"
+        return f"SetEnv HOST_PATH={path} HOST_HOME={folder}/{home} ROLE={role}"
 
     path = f"{folder}/bin:/usr/bin:/bin"
     roles = "".join(f"Host {role}\n  {environment(path, role)}\n" for role in ROLES)
