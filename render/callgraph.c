@@ -11,6 +11,9 @@ static const struct dot_limits layout_limits = {.functions = 200, .calls = 500};
 
 enum { LAYOUT_SECONDS = 60 };
 
+/* A wide graph opens whole, and the browser's zoom still enlarges it. */
+#define FITTING_STYLE "<style>svg:root { max-width: max(100vw, 1200px); height: auto; }</style>\n"
+
 /* dot knows no themes, so its light colours are swapped by value. */
 #define DARK_STYLE                                                                                 \
 	"<style>@media (prefers-color-scheme: dark) {\n"                                           \
@@ -66,6 +69,10 @@ struct error *callgraph_write(const struct render_job *job, FILE *out)
 	if (!span_drop_suffix(&picture, SPAN("</svg>")))
 		return error_new("graphviz's dot wrote no SVG");
 	fwrite(picture.data, 1, picture.size, out);
-	fputs(job->drawing.theme == THEME_AUTO ? DARK_STYLE "</svg>\n" : "</svg>\n", out);
+	if (job->drawing.theme == THEME_AUTO)
+		fputs(DARK_STYLE, out);
+	if (job->drawing.theme == THEME_DARK)
+		fputs("<style>svg:root { background: " DARK_BACKGROUND "; }</style>\n", out);
+	fputs(FITTING_STYLE "</svg>\n", out);
 	return NULL;
 }

@@ -1,6 +1,7 @@
 #include "agent/view/inputs.h"
 
 #include "base/log.h"
+#include "import/read_ahead.h"
 #include "profile/merge.h"
 
 #define FIELD(name) offsetof(struct import_options, name)
@@ -59,10 +60,12 @@ struct error *inputs_load(const text_vec *paths, const struct import_options *se
 		options.naming.no_inline = view->no_inline;
 		options.naming.lines = view->lines;
 	}
+
+	AUTO(read_ahead_free) struct read_ahead *reader = read_ahead_new(paths, &options);
 	vec_foreach (path, paths) {
 		AUTO(profile_free) struct profile *part = NULL;
 
-		struct error *err = import_file(*path, &options, &part);
+		struct error *err = read_ahead_next(reader, &part);
 		if (err)
 			return err;
 		if (!part->total && paths->count > 1)

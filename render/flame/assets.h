@@ -3,7 +3,8 @@
  * a content security policy can serve them, or allow them by hash.
  *
  * The script starts each `svg.flameagent` that is in the document when it runs, and any that later
- * sends a bubbling "flameagent-start" event. It defines no global.
+ * sends a bubbling "flameagent-start" event, whose `detail` may hold a first state ({zoom, search,
+ * flip, reverse}). A graph sends "flameagent-change" with each new one. No global is defined.
  */
 #pragma once
 

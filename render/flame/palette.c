@@ -5,7 +5,7 @@
 #include "base/hash.h"
 
 /* Few colours, so that thin boxes can share a path. */
-enum { SHADES = 12, MODULE_HUES = 30 };
+enum { SHADES = 12, MODULE_HUES = 14 };
 
 /* A name's colour lies somewhere between the two. */
 struct family {
@@ -88,6 +88,18 @@ static rgb_color pastel(double hue)
 	return color;
 }
 
+/* In turns. The modules of nearly every graph keep clear of each other, and of all the rest. */
+static double module_hue(struct span module)
+{
+	if (span_starts_with(module, SPAN("[kernel")) || span_starts_with(module, SPAN("vmlinux")))
+		return 0;
+	if (span_starts_with(module, SPAN("libc.so")) || span_starts_with(module, SPAN("libc-")))
+		return 0.09;
+	if (span_starts_with(module, SPAN("libstdc++")))
+		return 0.18;
+	return 0.28 + 0.56 * (double)(hash_bytes_stable(module) % MODULE_HUES) / MODULE_HUES;
+}
+
 static struct family by_module(const struct call_symbol *symbol)
 {
 	bool is_script = symbol->kind == FRAME_JIT || symbol->kind == FRAME_INTERPRETED;
@@ -101,7 +113,7 @@ static struct family by_module(const struct call_symbol *symbol)
 	if (!module.size)
 		return (struct family){"no module", 0xc9ced6, 0xdadee4};
 
-	rgb_color color = pastel((double)(hash_bytes_stable(module) % MODULE_HUES) / MODULE_HUES);
+	rgb_color color = pastel(module_hue(module));
 	return (struct family){module.data, color, color_mix(color, 0xffffff, 0.22)};
 }
 
@@ -192,8 +204,8 @@ struct paint palette_paint(const struct palette *palette, const struct call_symb
 	struct family family = palette->only;
 
 	if (span_equal(symbol->name, SPAN("(idle)")))
- family = (struct family){"idle", 0xe4e7ec, 0xe4e7ec};
- else if (stands_apart && palette->choose != by_cool_kind)
+		family = (struct family){"idle", 0xe4e7ec, 0xe4e7ec};
+	else if (stands_apart && palette->choose != by_cool_kind)
 		family = warm_kinds[kind];
 	else if (palette->choose)
 		family = palette->choose(symbol);

@@ -153,7 +153,7 @@ class Panels {
 		this.trail = block("trail");
 		this.status = htmlElement("div", { class: "fa-status", role: "status" });
 		this.scroller = htmlElement("div", { class: "fa-scroller", tabindex: "-1" });
-		this.details = block("details", HINT);
+		this.details = block("details");
 		this.tooltip = htmlElement("div", { class: "fa-tooltip", role: "tooltip", hidden: "" });
 
 		const entries = legend.map(({ meaning, color, self }) => {
@@ -217,13 +217,14 @@ class Panels {
 	describe(scene, id, leafFirst, pointer) {
 		this.tooltip.hidden = id < 0 || !pointer;
 		if (id < 0) {
-			this.details.textContent = HINT;
+			this.details.replaceChildren(block("figures", HINT));
 			return;
 		}
 
 		const name = scene.tree.name(id) + scene.tree.suffix(id);
 		const facts = boxFacts(scene, id, leafFirst);
-		this.details.textContent = [name, ...facts.map((pair) => pair.join(" "))].join(" \u00b7 ");
+		const figures = facts.map((pair) => pair.join(" ")).join(" \u00b7 ");
+		this.details.replaceChildren(block("subject", name), block("figures", figures));
 		if (!pointer) return;
 
 		const cells = facts.flat().map((text) => htmlElement("span", {}, text));

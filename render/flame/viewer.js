@@ -57,8 +57,9 @@ class Viewer {
 	/**
 	 * @param {SVGSVGElement} svg
 	 * @param {GraphData} data
+	 * @param {Partial<State>} initial
 	 */
-	constructor(svg, data) {
+	constructor(svg, data, initial) {
 		this.svg = svg;
 		this.data = data;
 		// A graph inside a page leaves the page's address, keys and size alone.
@@ -78,7 +79,7 @@ class Viewer {
 		this.mount();
 		this.listenToControls();
 		this.listenToPointer();
-		this.show(this.isDocument ? stateFromAddress() : this.state);
+		this.show(this.isDocument ? stateFromAddress() : { ...this.state, ...initial });
 		this.followSize();
 		if (this.isDocument) addEventListener("popstate", () => this.show(stateFromAddress()));
 	}
@@ -164,6 +165,7 @@ class Viewer {
 	go(change, isStep = true) {
 		this.show({ ...this.state, ...change });
 		if (this.isDocument) stateToAddress(this.state, isStep);
+		this.svg.dispatchEvent(new CustomEvent("flameagent-change", { bubbles: true, detail: { ...this.state } }));
 		// The control that was used may be gone or disabled now, and the keys would go with it.
 		if (document.activeElement !== this.panels.search) this.panels.root.focus({ preventScroll: true });
 	}
@@ -288,13 +290,18 @@ class Viewer {
 	}
 }
 
-/** @param {EventTarget | null} svg */
-function start(svg) {
+/**
+ * @param {EventTarget | null} svg
+ * @param {Partial<State>} [initial]
+ */
+function start(svg, initial) {
 	if (!(svg instanceof SVGSVGElement) || svg.classList.contains("fa-live")) return;
 
 	const data = svg.querySelector(".fa-data")?.textContent;
-	if (data) new Viewer(svg, JSON.parse(data));
+	if (data) new Viewer(svg, JSON.parse(data), initial ?? {});
 }
 
-document.querySelectorAll("svg.flameagent").forEach(start);
-document.addEventListener("flameagent-start", (event) => start(event.target));
+document.querySelectorAll("svg.flameagent").forEach((svg) => start(svg));
+document.addEventListener("flameagent-start", (event) =>
+	start(event.target, /** @type {CustomEvent} */ (event).detail),
+);
