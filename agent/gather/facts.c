@@ -73,7 +73,7 @@ static void add_busiest_threads(const struct profile *profile, struct buffer *ou
 		describe_thread(profile, labels, &text);
 
 		uint32_t id = interner_add(&descriptions, buffer_span(&text));
-		if (id == threads.count)
+		if (id >= threads.count)
 			vec_push(&threads, (struct thread){interner_get(&descriptions, id)});
 		threads.items[id].value += totals[labels];
 	}

@@ -2,9 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 
 #include "agent/push/place.h"
 #include "agent/push/sender.h"
@@ -12,6 +10,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/quantity.h"
+#include "base/thread.h"
 
 #define LAST_TRY_NS (1000 * NS_PER_MS)
 
@@ -184,21 +183,6 @@ static void *run(void *context)
 	}
 }
 
-static struct error *start_thread(struct pusher *pusher)
-{
-	sigset_t all;
-	sigset_t before;
-
-	/* Signals are the daemon's to handle. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
-	int code = pthread_create(&pusher->thread, NULL, run, pusher);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-
-	pusher->has_thread = !code;
-	return code ? error_system(code, "cannot start the thread that pushes") : NULL;
-}
-
 struct error *pusher_start(const struct push_settings *settings, const char *store_dir,
 			   struct pusher **ret)
 {
@@ -216,10 +200,13 @@ struct error *pusher_start(const struct push_settings *settings, const char *sto
 
 	log_warning_for(error_advise(place_read(pusher->place_path, &pusher->place),
 				     "pushing the store from its beginning"));
-	err = start_thread(pusher);
-	if (!err)
-		*ret = TAKE(pusher);
-	return err;
+
+	int code = thread_start(&pusher->thread, run, pusher);
+	if (code)
+		return error_system(code, "cannot start the thread that pushes");
+	pusher->has_thread = true;
+	*ret = TAKE(pusher);
+	return NULL;
 }
 
 void pusher_wake(struct pusher *pusher)

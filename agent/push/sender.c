@@ -94,10 +94,13 @@ bool sender_is_too_old(const struct sender *sender, uint64_t start_ns)
 	return max_age_ns && now_ns > start_ns && now_ns - start_ns > max_age_ns;
 }
 
-static bool may_pass(long status)
+static bool may_pass(const struct http_reply *reply)
 {
-	return !status || status == HTTP_REQUEST_TIMEOUT || status == HTTP_TOO_MANY_REQUESTS ||
-	       status / 100 == 5;
+	/* Pyroscope's answer to a series too many. Waiting would hold up those that it has room
+	 * for. */
+	if (reply->status == HTTP_TOO_MANY_REQUESTS)
+		return !span_contains(buffer_span(&reply->reason), SPAN("active series limit"));
+	return !reply->status || reply->status == HTTP_REQUEST_TIMEOUT || reply->status / 100 == 5;
 }
 
 /* DELIVERY_GIVEN_UP here means that another try could work. */
@@ -118,7 +121,7 @@ static enum delivery try_once(struct sender *sender, struct span body, struct ht
 	free(sender->reason);
 	sender->reason = xasprintf("%s: %s%s", sender->settings->url, buffer_text(&reply->reason),
 				   reply->untrusted ? "; name its authority with --ca-file" : "");
-	if (!may_pass(reply->status)) {
+	if (!may_pass(reply)) {
 		sender->counters.refused++;
 		return DELIVERY_REFUSED;
 	}

@@ -1,4 +1,5 @@
 # `flameagent gather`, through a real ssh and sshd on loopback. Only our own workload is sampled.
+# shellcheck disable=SC1003,SC2016,SC2154 # bats and the helpers set variables; quotes are meant
 load common
 
 setup_file() {
@@ -141,7 +142,7 @@ nothing_is_left() {
 
 is_sampling() {
 	local capture
-	capture=$(captures) && ls -l "/proc/${capture%%$'\n'*}/fd" | grep -q perf_event
+	capture=$(captures) && [[ -n $(find "/proc/${capture%%$'\n'*}/fd" -lname '*perf_event*') ]]
 }
 
 @test "captures end even when gather is killed" {
@@ -200,9 +201,7 @@ is_sampling() {
 }
 
 @test "options reach the host as plain words, also through --sudo" {
-	# shellcheck disable=SC2016
 	odd='a b'\''; $(touch made) `touch made` "*\'$'\n''$HOME'
-	# shellcheck disable=SC2016
 	printf '#!/bin/sh\n[ "$1" = -n ] && shift && UNDER_SUDO=yes exec "$@"\n' >"$HOSTS/bin/sudo"
 	chmod +x "$HOSTS/bin/sudo"
 	"${GATHER[@]}" --sudo --remote-binary faulty_agent -d 1.5 -c 7 -e "$odd" --name "-$odd" good

@@ -1,4 +1,5 @@
 # Reading packs. Those that gather writes are read back in gather.bats.
+# shellcheck disable=SC2154 # bats and the helpers set variables
 load common
 
 # viz FILE LEAF: a sample as `perf script -F ip,sym` prints it, twice.
@@ -67,6 +68,6 @@ zip_up() {
 		((i % 7 == 0)) || { flameagent convert -q "$i.folded" -o "$i.pb.gz" && rm "$i.folded"; }
 	done
 	flameagent convert -q ./[0-9]* -o - | diff - wanted
-	: >22.pb.gz >23.pb.gz
+	truncate -s 0 22.pb.gz 23.pb.gz
 	refuses 1 '22.pb.gz: the input is empty' flameagent convert ./[0-9]* -o -
 }

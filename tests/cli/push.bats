@@ -1,4 +1,5 @@
 # `flameagent push`, against a local server that enforces the real ones' limits.
+# shellcheck disable=SC2154 # bats and the helpers set variables
 load common
 load push_server
 
@@ -82,6 +83,14 @@ load push_server
 	received_exactly a.folded
 }
 
+@test "a series that the server has no room for does not hold up the others" {
+	echo 'main 4' | tee a.folded >b.folded
+	start_server --max-series 1
+	run -1 flameagent push --push "$url" -F 99 a.folded b.folded a.folded
+	[[ $output == *"b.folded: refused by"*"series limit"* ]]
+	requests -e 'map(.status) == [200, 429, 200]'
+}
+
 @test "a server that stays down is given up on" {
 	echo 'main 4' >a.folded
 	start_server --faults 500 --cycle
@@ -110,15 +119,17 @@ load push_server
 @test "TLS is verified, against --ca-file if given" {
 	need openssl
 	echo 'main 4' >a.folded
-	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -days 1 \
-		-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out ca.pem 2>/dev/null
+	for name in other ca; do
+		openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=$name -days 1 \
+			-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out $name.pem 2>/dev/null
+	done
 	cat ca.pem key.pem >both.pem
 	start_server --certificate both.pem
-	url=${url/http/https}
-	refuses 1 'certificate.*--ca-file' flameagent push --push "$url" -F 99 a.folded
-	refuses 1 'localhost' flameagent push --push "${url/127.0.0.1/localhost}" --ca-file ca.pem -F 99 a.folded
+	secure=${url/http/https}
+	refuses 1 'certificate.*--ca-file' flameagent push --push "$secure" -F 99 a.folded
+	refuses 1 'certificate' flameagent push --push "$secure" --ca-file other.pem -F 99 a.folded
 	requests -e 'length == 0'
-	flameagent push --push "$url" --ca-file ca.pem -F 99 a.folded
+	flameagent push --push "$secure" --ca-file ca.pem -F 99 a.folded
 	received_exactly a.folded
 }
 

@@ -1,4 +1,5 @@
 # `flameagent daemon --push`: the store is the queue. Only our own workloads are sampled.
+# shellcheck disable=SC2016,SC2154 # bats and the helpers set variables; quotes are meant
 load common
 load push_server
 
@@ -69,24 +70,16 @@ server_has_the_store() {
 	grep -q 'works again' log
 }
 
-@test "nothing is sent twice after a clean restart, even within an interval" {
+@test "a server that hangs does not delay sampling, and a clean restart sends nothing twice" {
 	start_server --faults ok,hang
 	start_daemon --push "$url" --push-format parca
 	eventually requests -e 'length == 2'
+	eventually metric_is queued_intervals -ge 2
 	stop TERM "$daemon"
 	start_daemon --push "$url" --push-format parca
 	eventually metric_is 'intervals_total{result="sent"}' -ge 2
 	server_has_the_store
 	requests -e 'all(.repeated | not)'
-}
-
-@test "a server that hangs delays neither sampling nor stopping" {
-	start_server --faults hang --cycle
-	start_daemon --push "$url"
-	eventually metric_is queued_intervals -ge 3
-	metric_is 'requests_total{result="accepted"}' -eq 0
-	stop TERM "$daemon"
-	(($(find store -name '[0-9]*.pb.gz' | wc -l) >= 3))
 }
 
 @test "intervals that are too old are counted, and not sent" {

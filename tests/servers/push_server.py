@@ -181,7 +181,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
         entry["period"] = profile.period
         entry["repeated"] = key_of(entry) in self.server.stored
         if not entry["repeated"]:
-            require(len({json.dumps(json.loads(k)[0]) for k in self.server.stored}) < 5000, "series")
+            series = {json.dumps(json.loads(key)[0]) for key in self.server.stored}
+            series.add(json.dumps(labels, sort_keys=True))
+            has_room = len(series) <= self.server.options.max_series
+            require(has_room, "Maximum active series limit exceeded", 429)
             self.server.stored.add(key_of(entry))
             self.server.append("received.folded", fold(profile, labels))
         return 200
@@ -225,6 +228,7 @@ def main():
     parser.add_argument("--faults", default="ok", help="ok, STATUS, reset, lose-reply or hang; ...")
     parser.add_argument("--cycle", action="store_true", help="repeat the faults")
     parser.add_argument("--header", action="append", default=[], help="'NAME: VALUE' to require")
+    parser.add_argument("--max-series", type=int, default=5000)
     parser.add_argument("--certificate", help="a PEM file with the key, for TLS")
     server = Server(parser.parse_args())
     print("ready", flush=True)
