@@ -12,7 +12,7 @@ enum {
 	PIECE_SIZE = 128 * 1024,
 	GZIP_WINDOW_BITS = 16 + MAX_WBITS, /* zlib's way to ask for gzip framing */
 	XZ_MEMORY_LIMIT = 256 << 20,
-	UTF16_UNITS_TO_JUDGE = 16,
+	UTF16_UNITS_TO_JUDGE = 64,
 	UTF16_FEWEST_UNITS = 3,
 };
 
@@ -82,18 +82,20 @@ static bool is_control(int32_t c)
 	return c < ' ' && !is_blank((char)c);
 }
 
-/* No binary format that we read opens with ASCII text that has a NUL in every other byte. */
+/* No binary format that we read opens with what is mostly ASCII text, with NULs in between. */
 static bool opens_with_utf16_ascii(struct span head, enum encoding encoding)
 {
-	size_t count = head.size / 2;
+	size_t count = head.size / 2 < UTF16_UNITS_TO_JUDGE ? head.size / 2 : UTF16_UNITS_TO_JUDGE;
+	size_t others = 0;
 
-	for (size_t i = 0; i < count && i < UTF16_UNITS_TO_JUDGE; i++) {
+	for (size_t i = 0; i < count; i++) {
 		int32_t unit = utf16_unit(head, i, encoding);
 
-		if (unit > '~' || is_control(unit))
+		if (is_control(unit))
 			return false;
+		others += unit > '~';
 	}
-	return count >= UTF16_FEWEST_UNITS;
+	return count >= UTF16_FEWEST_UNITS && others <= count / 4;
 }
 
 struct decoder *decoder_for_utf16(struct span head)

@@ -235,8 +235,9 @@ static void lay_chain(struct stream *in)
 	add_layer_if_needed(in, decoder_for_lone_cr);
 
 	struct span bom = SPAN("\xef\xbb\xbf");
-	if (fill(in, bom.size) && span_drop_prefix(&in->top->window, bom))
-		in->bom_size = bom.size;
+	/* Converting a file to UTF-16 may put a second one in front. */
+	while (fill(in, bom.size) && span_drop_prefix(&in->top->window, bom))
+		in->bom_size += bom.size;
 }
 
 static inline struct span *window_of(struct stream *in)

@@ -15,7 +15,7 @@ enum {
 	STREAM_MAX_LINE = 64 << 20,
 
 	/* Past this size, decompressed data may be only so many times what it came from. */
-	STREAM_FREE_EXPANSION = 1 << 30,
+	STREAM_FREE_EXPANSION = 512 << 20,
 	STREAM_MAX_EXPANSION_RATIO = 500,
 };
 

@@ -126,7 +126,10 @@ static void read_scalars(struct bpftrace_reader *reader, struct span keys)
 
 		keys = span_skip(keys, size + (comma != NULL));
 		span_drop_suffix(&scalar, SPAN(","));
-		if (scalar.size && reader->scalars.count < MAX_SCALARS)
+		if (scalar.size && reader->scalars.count == MAX_SCALARS)
+			text_reader_fail(&reader->text, "more keys than the limit of %d",
+					 MAX_SCALARS);
+		else if (scalar.size)
 			vec_push(&reader->scalars, profile_intern(reader->text.profile, scalar));
 	}
 }

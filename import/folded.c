@@ -208,8 +208,11 @@ static void read_line(struct folded_reader *reader, struct span line)
 	if (reader->column == COLUMN_UNDECIDED) {
 		struct span name = leaf;
 		amount before = 0;
+		frame_id known = 0;
 
-		if (take_count(&name, &before) && name.size) {
+		/* A leaf that is also a caller, number and all, is a name. */
+		if (take_count(&name, &before) && name.size &&
+		    !text_reader_recall(text, leaf, &known)) {
 			hold(reader, caller, leaf, count);
 			return;
 		}

@@ -11,7 +11,7 @@
 #include "import/format.h"
 
 /* In order of detection: those with the surest signs come first. */
-static const struct import_format *const volatile formats[] = {
+static const struct import_format *const formats[] = {
 	&import_format_perf_data,   &import_format_pack,       &import_format_pprof,
 	&import_format_trace,	    &import_format_cpuprofile, &import_format_v8_log,
 	&import_format_julia,	    &import_format_bpftrace,   &import_format_dtrace,
@@ -22,9 +22,8 @@ static const char *format_names[ARRAY_SIZE(formats) + 1];
 
 static void list_format_names(void)
 {
-	for (size_t i = 0, n = 0; i < ARRAY_SIZE(formats); i++)
-		if (formats[i])
-			format_names[n++] = formats[i]->name;
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		format_names[i] = formats[i]->name;
 }
 
 const char *const *import_format_names(void)
@@ -59,8 +58,6 @@ static struct error *choose_format(struct span head, const char *wanted,
 				   const struct import_format **ret)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		if (!formats[i])
-			continue;
 		if (wanted ? !strcmp(wanted, formats[i]->name) : formats[i]->detect(head)) {
 			*ret = formats[i];
 			return NULL;
@@ -128,8 +125,6 @@ static struct error *import_folder(const char *path, const struct import_options
 	AUTO(profile_free) struct profile *profile = NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(formats) && !profile; i++) {
-		if (!formats[i])
-			continue;
 		if (!formats[i]->read_folder)
 			continue;
 

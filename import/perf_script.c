@@ -231,6 +231,18 @@ static void skip_unreadable(struct perf_script_reader *reader)
 			text, text_reader_frame(text, (struct named_frame){SPAN("[truncated]")}));
 }
 
+static bool opens_sample(const struct perf_script_reader *reader, const struct perf_header *header,
+			 struct span line)
+{
+	if (header->has_time || reader->has_times)
+		return header->has_time;
+
+	/* A thread may be called "# 1". */
+	return perf_header_is_certain(header) &&
+	       (!is_comment(line) || (header->thread.size <= MAX_THREAD_NAME &&
+				      span_ends_with(span_trim(line), SPAN(":"))));
+}
+
 static void read_other_line(struct perf_script_reader *reader, struct span line)
 {
 	struct perf_header header = perf_header_parse(line);
@@ -238,8 +250,7 @@ static void read_other_line(struct perf_script_reader *reader, struct span line)
 
 	if (is_side_band(&header)) {
 		end_sample(reader);
-	} else if (header.has_time ||
-		   (!reader->has_times && !is_comment(line) && perf_header_is_certain(&header))) {
+	} else if (opens_sample(reader, &header, line)) {
 		begin_sample(reader, &header);
 	} else if (is_comment(line)) {
 		return;

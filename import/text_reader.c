@@ -7,7 +7,7 @@
 #include "symbolize/demangle.h"
 
 /* Texts hold addresses, so there can be far more of them than frames. */
-enum { MAX_REMEMBERED_BYTES = 32 << 20 };
+enum { MAX_REMEMBERED_BYTES = 32 << 20, MAX_REMEMBERED_TEXTS = 1 << 19 };
 
 void text_reader_init(struct text_reader *reader, const struct import_job *job)
 {
@@ -58,7 +58,8 @@ bool text_reader_recall(const struct text_reader *reader, struct span text, fram
 
 frame_id text_reader_remember(struct text_reader *reader, struct span text, frame_id frame)
 {
-	if (reader->texts.byte_count > MAX_REMEMBERED_BYTES) {
+	if (reader->texts.byte_count > MAX_REMEMBERED_BYTES ||
+	    reader->frame_of_text.count > MAX_REMEMBERED_TEXTS) {
 		interner_deinit(&reader->texts);
 		reader->texts = (struct interner){0};
 		reader->frame_of_text.count = 0;

@@ -210,34 +210,35 @@ static void read_document(struct trace_reader *reader)
 	}
 }
 
-static labels_id with_number(struct profile *profile, labels_id labels, const char *key,
-			     int64_t number)
+static struct label number_label(struct profile *profile, const char *key, int64_t number)
 {
 	AUTO(free) char *text = xasprintf("%" PRId64, number);
+	string_id value = profile_intern(profile, span_of(text));
 
-	return profile_with_label(profile, labels, span_of(key), span_of(text));
+	return (struct label){profile_intern(profile, span_of(key)), value};
 }
 
-static labels_id with_name(struct profile *profile, labels_id labels, const char *key,
-			   const uint64_t *name)
+static struct label name_label(struct profile *profile, const char *key, const uint64_t *name)
 {
-	return profile_with_label(profile, labels, span_of(key),
-				  profile_string(profile, name ? (string_id)*name : 0));
+	return (struct label){profile_intern(profile, span_of(key)), name ? (string_id)*name : 0};
 }
 
 static labels_id labels_of(struct trace_reader *reader, const struct recording *recording)
 {
 	struct profile *profile = reader->v8.text.profile;
-	labels_id labels = with_number(profile, NO_LABELS, LABEL_PID, recording->pid);
+	uint64_t thread = thread_key(recording->pid, recording->tid);
+	struct label labels[4];
+	size_t count = 0;
 
-	labels = with_name(profile, labels, LABEL_PROCESS,
-			   idmap_find(&reader->process_names, (uint64_t)recording->pid));
-	if (!recording->has_tid)
-		return labels;
-	labels = with_number(profile, labels, LABEL_TID, recording->tid);
-	return with_name(
-		profile, labels, LABEL_THREAD,
-		idmap_find(&reader->thread_names, thread_key(recording->pid, recording->tid)));
+	labels[count++] = number_label(profile, LABEL_PID, recording->pid);
+	labels[count++] = name_label(profile, LABEL_PROCESS,
+				     idmap_find(&reader->process_names, (uint64_t)recording->pid));
+	if (recording->has_tid) {
+		labels[count++] = number_label(profile, LABEL_TID, recording->tid);
+		labels[count++] = name_label(profile, LABEL_THREAD,
+					     idmap_find(&reader->thread_names, thread));
+	}
+	return profile_intern_labels(profile, labels, count);
 }
 
 /* Two profilers on one thread saw the same work, so only the fuller one counts. */
@@ -279,8 +280,8 @@ static struct error *read_trace(const struct import_job *job, struct profile **r
 	read_document(&reader);
 	if (!reader.recordings.count && !json->failure && !json->is_cut_short)
 		return error_new(
-			"the trace holds no CPU profile, so no samples; record it with the "
-			"category disabled-by-default-v8.cpu_profiler");
+			"the trace holds no CPU profile, so no samples; it needs the category "
+			"disabled-by-default-v8.cpu_profiler, and in node also --cpu-prof");
 	add_recordings(&reader);
 	return v8_reader_finish(&reader.v8, ret);
 }

@@ -9,6 +9,8 @@
  * with its commas and line breaks. So fixed fields are taken from both ends, and the name is the
  * rest.
  */
+#include <limits.h>
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/quantity.h"
@@ -230,7 +232,7 @@ static bool read_library(struct v8_log_reader *reader, struct span fields)
 	/* Newer logs end with the slide of macOS, in decimal. */
 	if (!parse_address(last, &end) && !parse_address(take_last_field(&fields), &end))
 		return false;
-	if (!parse_address(take_last_field(&fields), &start))
+	if (!parse_address(take_last_field(&fields), &start) || fields.size > PATH_MAX)
 		return false;
 	reader->name.size = 0;
 	add_unescaped(&reader->name, fields);
@@ -238,29 +240,47 @@ static bool read_library(struct v8_log_reader *reader, struct span fields)
 	return true;
 }
 
-/* Builtins lie inside a library, so code comes first. A return address is past its call. */
-static void add_address(struct v8_log_reader *reader, uint64_t address, bool is_return)
+/* Builtins lie inside a library, so code comes first. */
+static void add_address(struct v8_log_reader *reader, uint64_t address)
 {
 	const struct v8_code *code = v8_code_map_find(reader->code, address);
 
 	if (code)
 		text_reader_add_caller(&reader->text, code->frame);
 	else
-		v8_libraries_add_callers(reader->libraries, address - is_return);
+		v8_libraries_add_callers(reader->libraries, address);
 }
 
 static void add_leaf(struct v8_log_reader *reader, uint64_t pc, bool is_external, uint64_t top)
 {
 	if (is_external) {
-		add_address(reader, top, false);
+		add_address(reader, top);
 		return;
 	}
-	add_address(reader, pc, false);
+	add_address(reader, pc);
 
 	/* Code with no frame of its own has its caller at the top of the stack. */
 	const struct v8_code *caller = top ? v8_code_map_find(reader->code, top) : NULL;
 	if (caller && caller->is_function)
 		text_reader_add_caller(&reader->text, caller->frame);
+}
+
+/*
+ * A native caller is no return address, but the start of the runtime function that JavaScript
+ * called. The leaf may be in that very function, which must not then seem to call itself.
+ */
+static void add_caller(struct v8_log_reader *reader, uint64_t address)
+{
+	u32_vec *frames = &reader->text.leaf_first;
+	size_t count = frames->count;
+	frame_id callee = vec_last(frames);
+
+	add_address(reader, address);
+
+	const struct frame *below = profile_frame(reader->text.profile, callee);
+	const struct frame *above = profile_frame(reader->text.profile, vec_last(frames));
+	if (above->kind == FRAME_NATIVE && above->module && above->name == below->name)
+		frames->count = count;
 }
 
 /* The oldest logs have the stack pointer in this place. */
@@ -301,7 +321,7 @@ static bool read_tick(struct v8_log_reader *reader, struct span fields)
 		uint64_t address = 0;
 
 		if (parse_hex(field, &address))
-			add_address(reader, address, true);
+			add_caller(reader, address);
 		else if (span_equal(field, SPAN("overflow")))
 			text->profile->losses[LOSS_RECORDER]++;
 		else

@@ -273,8 +273,8 @@ static uint64_t count_samples(struct v8_tree *tree, const struct idmap *places)
 
 static stack_id push_node(struct text_reader *text, stack_id caller, const struct v8_node *node)
 {
-	struct span function = profile_string(text->profile, node->function);
-	struct span url = profile_string(text->profile, node->url);
+	struct span function = span_trim(profile_string(text->profile, node->function));
+	struct span url = span_trim(profile_string(text->profile, node->url));
 	struct named_frame frame = {.name = function};
 
 	if (!node->parent && span_equal(function, SPAN("(root)")))
