@@ -6,5 +6,6 @@ export default [
 	js.configs.recommended,
 	{ rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
 	{ files: ["render/**", "agent/**"], languageOptions: { globals: globals.browser } },
+	{ files: ["render/**"], languageOptions: { sourceType: "script" } },
 	{ files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

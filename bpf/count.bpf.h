@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "bpf/message.bpf.h"
 #include "bpf/target.bpf.h"
 
 struct slot {
@@ -71,7 +72,7 @@ static __always_inline bool add_to_map(void *counts, __u32 *keys, const struct c
 	if (__sync_fetch_and_add(keys, 1) == settings.counts_alarm) {
 		struct piece_header alarm = {.kind = PIECE_ALARM};
 
-		bpf_ringbuf_output(&stack_ring, &alarm, sizeof(alarm), BPF_RB_FORCE_WAKEUP);
+		send_to_stack_ring(&alarm, sizeof(alarm), true);
 	}
 	return true;
 }

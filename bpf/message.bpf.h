@@ -43,19 +43,21 @@ static __always_inline __s64 ring_room(void *ring)
 }
 
 /* Waking userspace costs more than a whole sample, so stacks wait until the ring starts to fill. */
+static __always_inline long send_to_stack_ring(void *piece, __u64 size, bool urgent)
+{
+	urgent |= bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA) >
+		  bpf_ringbuf_query(&stack_ring, BPF_RB_RING_SIZE) / 4;
+	return bpf_ringbuf_output(&stack_ring, piece, size,
+				  urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
 static __always_inline void send_piece(struct walker *walker, void *piece, __u64 size, bool urgent)
 {
-	long failed;
+	long failed = walker->ring == RING_COPIES
+			      ? bpf_ringbuf_output(&copy_ring, piece, size,
+						   urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP)
+			      : send_to_stack_ring(piece, size, urgent);
 
-	if (walker->ring == RING_COPIES) {
-		failed = bpf_ringbuf_output(&copy_ring, piece, size,
-					    urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
-	} else {
-		urgent |= bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA) >
-			  bpf_ringbuf_query(&stack_ring, BPF_RB_RING_SIZE) / 4;
-		failed = bpf_ringbuf_output(&stack_ring, piece, size,
-					    urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
-	}
 	walker->ring_failed |= (__u32)failed;
 }
 
@@ -84,6 +86,20 @@ __noinline int flush_frames(__u32 slot)
 	if (count <= PIECE_FRAMES)
 		send_piece(walker, &walker->piece, sizeof(struct piece_header) + count * 8, false);
 	return 0;
+}
+
+static __always_inline void emit(struct walker *walker, __u64 word)
+{
+	if (walker->buffered >= PIECE_FRAMES)
+		flush_frames(walker->slot);
+
+	__u32 buffered = walker->buffered;
+	walker->piece.frames[buffered & (PIECE_FRAMES - 1)] = word;
+	walker->buffered = buffered + 1;
+
+	/* The leaf is in the count key instead. */
+	if (walker->frame_count++)
+		walker->hash = mix(walker->hash, word);
 }
 
 /* Sends what is left of the frames, and walker->end. Nonzero if all of the message got through. */

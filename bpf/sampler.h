@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "bpf/interpreter.h"
 #include "bpf/unwind_rule.h"
 
 enum {
@@ -118,13 +119,15 @@ struct layout {
 	struct space_identity identity;
 	__u32 id; /* new whenever an address may have come to mean something else */
 	__u32 range_count;
+	struct interpreter_layout interpreter;
 	struct code_range ranges[LAYOUT_RANGES];
 };
 
 enum piece_kind {
-	PIECE_OF_FRAMES, /* addresses, leaf first */
+	PIECE_OF_FRAMES, /* addresses, leaf first, and then the interpreter's words likewise */
 	PIECE_OF_MEMORY, /* one page of the stack */
 	PIECE_END,	 /* a struct stack_end, which completes the message */
+	PIECE_OF_CODE,	 /* a struct interpreted_code, which is a message by itself */
 	PIECE_ALARM,	 /* only wakes userspace */
 };
 

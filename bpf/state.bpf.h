@@ -12,6 +12,8 @@ enum {
 	RULE_CACHE_WAYS = 4,
 	SENT_SETS = 16384,
 	SENT_WAYS = 4,
+	CACHED_THREADS = 64,
+	OBJECT_SIZE = 256,
 	MAX_KERNEL_FRAMES = 256,
 };
 
@@ -24,6 +26,24 @@ enum {
 struct unwind_memory {
 	__u64 base;
 	__u8 bytes[WINDOW_SIZE];
+};
+
+/* The state of a walk through an interpreter's frames. */
+struct interpreter_walk {
+	struct interpreter_layout layout;
+	__u64 frame;
+	__u64 code_address, code_id; /* of the frame before */
+	__u64 file_address, file_hash;
+	__u64 code_was_lost;
+	__u64 thread_id, outer, inner; /* of the search for the thread's state */
+	__u64 thread_states[CACHED_THREADS];
+	__u64 text[8];
+	__u8 object[2 * OBJECT_SIZE]; /* twice, so that any masked offset is in bounds */
+	struct {
+		struct piece_header header;
+		struct interpreted_code code;
+		__u8 bytes[MAX_CODE_NAME + MAX_CODE_FILE + MAX_CODE_LINES];
+	} piece;
 };
 
 enum ring_choice { RING_NONE, RING_STACKS, RING_COPIES };
@@ -55,6 +75,7 @@ struct walker {
 	__u64 stride;
 	struct count_value pending; /* ticks since the last walk */
 
+	struct interpreter_walk interpreter;
 	struct unwind_memory memory;
 	struct {
 		struct piece_header header;

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "bpf/message.bpf.h"
+#include "bpf/python.bpf.h"
 #include "bpf/rules.bpf.h"
 #include "bpf/unwind_step.h"
 
@@ -37,20 +38,6 @@ UNWIND_INLINE bool unwind_read_context(struct unwind_memory *memory, __u64 addre
 				       struct signal_context *ret)
 {
 	return !bpf_probe_read_user(ret, sizeof(*ret), (const void *)address);
-}
-
-static __always_inline void emit(struct walker *walker, __u64 word)
-{
-	if (walker->buffered >= PIECE_FRAMES)
-		flush_frames(walker->slot);
-
-	__u32 buffered = walker->buffered;
-	walker->piece.frames[buffered & (PIECE_FRAMES - 1)] = word;
-	walker->buffered = buffered + 1;
-
-	/* The leaf is in the count key instead. */
-	if (walker->frame_count++)
-		walker->hash = mix(walker->hash, word);
 }
 
 static long walk_frame(__u32 index, struct walker **context)
@@ -98,6 +85,9 @@ __noinline int walk_user_stack(__u32 slot)
 	else
 		bpf_loop(settings.max_depth, walk_frame, &walker, 0);
 	walker->end.native_count = walker->frame_count;
+
+	if (walker->interpreter.layout.kind == INTERPRETER_PYTHON)
+		walk_python(slot);
 	return 0;
 }
 
@@ -125,9 +115,13 @@ static __always_inline void identify_space(struct walker *walker, struct task_st
 	identity->leader_start_ns = task->group_leader->start_boottime;
 	identity->exec_id = task->self_exec_id;
 	walker->layout_id = 0;
+	walker->interpreter.layout.kind = INTERPRETER_NONE;
+	walker->interpreter.code_was_lost = false;
 	if (layout && layout->identity.leader_start_ns == identity->leader_start_ns &&
-	    layout->identity.exec_id == identity->exec_id)
+	    layout->identity.exec_id == identity->exec_id) {
 		walker->layout_id = layout->id;
+		walker->interpreter.layout = layout->interpreter;
+	}
 }
 
 /* A stack that userspace must finish is like no other. */
@@ -169,6 +163,8 @@ __noinline int identify_user_stack(__u32 slot)
 	identify_space(walker, task);
 	walker->ring = RING_NONE;
 	walk_user_stack(slot);
+	if (walker->interpreter.code_was_lost)
+		return 0;
 
 	bool is_unfinished = walker->end.end == WALK_NEEDS_TABLE;
 	__u64 id = is_unfinished ? unique_stack_id(walker)

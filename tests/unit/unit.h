@@ -26,9 +26,9 @@
 			assert_string_equal(text_, words);                                         \
 	} while (0)
 
-#define assert_span(span, text)                                                                    \
+#define assert_span(bytes, text)                                                                   \
 	do {                                                                                       \
-		struct span span_ = (span);                                                        \
+		struct span span_ = (bytes);                                                       \
 		AUTO(free) char *got_ = xasprintf("%.*s", SPAN_ARG(span_));                        \
 		assert_string_equal(got_, text);                                                   \
 		assert_int_equal(span_.size, strlen(text));                                        \

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "agent/capture/bpf_engine/weave.h"
 #include "base/clock.h"
 #include "base/hash.h"
 
@@ -14,22 +15,36 @@ static struct sent_stack *use_stack(struct counts *counts, uint64_t id, uint32_t
 	return stack;
 }
 
-static void push_user_callers(const struct counts *counts, struct sent_stack *stack,
-			      struct stack_builder *builder)
+/* True if the leaf is in place too. */
+static bool push_callers(struct counts *counts, const struct sent_stack *stack, bool leaf_is_loop,
+			 struct stack_builder *builder)
 {
-	if (stack && stack->stretch == counts->recorder->stretch &&
-	    stack->draft == builder->draft) {
-		builder->stack = stack->callers;
-		return;
-	}
 	if (!stack || !stack->is_complete)
 		builder->stack = profile_truncated_root(draft_profile(builder->draft));
-	if (!stack || !stack->count)
-		return;
-	stack_builder_push_user(builder, stack->addresses + 1, stack->count - 1);
-	stack->stretch = counts->recorder->stretch;
-	stack->draft = builder->draft;
-	stack->callers = builder->stack;
+	if (stack && stack->word_count)
+		return weave_push(counts->stacks, stack, leaf_is_loop, builder);
+	if (stack && stack->count)
+		stack_builder_push_user(builder, stack->addresses + 1, stack->count - 1);
+	return false;
+}
+
+static void push_user_stack(struct counts *counts, struct sent_stack *stack, uint64_t leaf,
+			    struct stack_builder *builder)
+{
+	bool leaf_is_loop =
+		stack && stack->word_count && weave_is_loop(counts->stacks, builder, leaf);
+	struct pushed_callers unkept = {0};
+	struct pushed_callers *pushed = stack ? &stack->pushed[leaf_is_loop] : &unkept;
+
+	if (pushed->stretch != counts->recorder->stretch || pushed->draft != builder->draft) {
+		pushed->has_leaf = push_callers(counts, stack, leaf_is_loop, builder);
+		pushed->stretch = counts->recorder->stretch;
+		pushed->draft = builder->draft;
+		pushed->stack = builder->stack;
+	}
+	builder->stack = pushed->stack;
+	if (!pushed->has_leaf)
+		stack_builder_push_user(builder, &leaf, 1);
 }
 
 static struct sample_origin origin_of(const struct count_key *key)
@@ -57,8 +72,7 @@ static void record(struct counts *counts, const struct count_message *count, uin
 		return;
 	if (ids->user_callers) {
 		builder.space = recorder_space(counts->recorder, origin.pid, builder.time_ns);
-		push_user_callers(counts, user, &builder);
-		stack_builder_push_user(&builder, &(uint64_t){ids->user_leaf}, 1);
+		push_user_stack(counts, user, ids->user_leaf, &builder);
 	}
 	if (kernel)
 		stack_builder_push_kernel(&builder, ids->kernel_leaf, kernel->addresses + 1,

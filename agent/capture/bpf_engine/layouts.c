@@ -21,6 +21,7 @@ void layouts_init(struct layouts *layouts, const struct sampler *sampler,
 void layouts_deinit(struct layouts *layouts)
 {
 	kernel_tables_deinit(&layouts->tables);
+	interpreters_deinit(&layouts->interpreters);
 	idmap_deinit(&layouts->pids);
 }
 
@@ -57,7 +58,8 @@ static struct code_range generated_range(const mapping_vec *mappings, const stru
 
 /* False if the kernel side cannot be told. It follows unwinder_walk() in what has no table. */
 static bool describe_mapping(struct layouts *layouts, const struct mapping *mapping,
-			     uint64_t address, struct code_range *ret)
+			     uint64_t address, struct code_range *ret,
+			     struct interpreter_layout *ret_interpreter)
 {
 	struct binary *binary = module_binary(mapping->module);
 	uint64_t elf_vaddr;
@@ -66,6 +68,12 @@ static bool describe_mapping(struct layouts *layouts, const struct mapping *mapp
 	if (!binary || !binary_vaddr_of_offset(
 			       binary, address - mapping->start + mapping->file_offset, &elf_vaddr))
 		return true;
+
+	const struct interpreter *interpreter = interpreters_find(&layouts->interpreters, binary);
+	if (interpreter) {
+		*ret_interpreter = interpreter->layout;
+		ret_interpreter->state += address - elf_vaddr;
+	}
 
 	const struct kernel_table *table = kernel_tables_get(&layouts->tables, binary);
 	if (!table)
@@ -78,7 +86,8 @@ static bool describe_mapping(struct layouts *layouts, const struct mapping *mapp
 
 /* From the latest mappings: any that has been replaced since the sample must not be listed. */
 static void describe_addresses(struct layouts *layouts, struct space *space,
-			       const uint64_t *addresses, size_t count, range_vec *ranges)
+			       const uint64_t *addresses, size_t count, range_vec *ranges,
+			       struct interpreter_layout *interpreter)
 {
 	SCOPED(vec_deinit) mapping_vec mappings = {0};
 
@@ -95,7 +104,7 @@ static void describe_addresses(struct layouts *layouts, struct space *space,
 			continue;
 		if (!mapping->module)
 			vec_push(ranges, generated_range(&mappings, mapping));
-		else if (describe_mapping(layouts, mapping, address, &range))
+		else if (describe_mapping(layouts, mapping, address, &range, interpreter))
 			vec_push(ranges, range);
 	}
 }
@@ -138,14 +147,18 @@ void layouts_describe(struct layouts *layouts, const struct stack_end *end, stru
 
 	if (!space || space_has_ended(space))
 		return;
-	describe_addresses(layouts, space, addresses, count, &ranges);
-	if (!ranges.count)
-		return;
 
 	struct layout layout = {.identity = end->identity};
+	describe_addresses(layouts, space, addresses, count, &ranges, &layout.interpreter);
+	if (!ranges.count && !layout.interpreter.kind)
+		return;
+
 	if (bpf_map_lookup_elem(layouts->sampler->layouts_fd, &end->pid, &old) < 0 ||
 	    memcmp(&old.identity, &layout.identity, sizeof(old.identity)) != 0)
 		old = (struct layout){0};
+
+	if (!layout.interpreter.kind)
+		layout.interpreter = old.interpreter;
 
 	bool keeps_id = old.id;
 	for (const struct code_range *kept = old.ranges; kept < old.ranges + old.range_count;

@@ -90,30 +90,63 @@ static enum walk_end finish_walk(struct sent_stacks *stacks, struct assembly *as
 static void keep_stack(struct sent_stacks *stacks, struct assembly *assembly,
 		       const struct stack_end *end)
 {
+	u64_vec *addresses = &assembly->addresses;
+	SCOPED(vec_deinit) u64_vec words = {0};
+
+	/* The interpreter's words are set aside while the native frames are finished. */
+	for (size_t i = end->native_count; i < addresses->count; i++)
+		vec_push(&words, addresses->items[i]);
+	addresses->count -= words.count;
+
 	enum walk_end result = end->end == WALK_NEEDS_TABLE ? finish_walk(stacks, assembly, end)
 							    : (enum walk_end)end->end;
+	if (words.count && vec_last(&words) == FRAME_WORD_CUT) {
+		result = WALK_TRUNCATED;
+		words.count--;
+	}
 
 	/* It is sent again when two CPUs meet it at once, or the kernel side has lost its mark. */
 	if (sent_stacks_find(stacks, end->id))
 		return;
 
-	size_t size = assembly->addresses.count * sizeof(uint64_t);
+	struct sent_stack head = {.epoch = end->epoch,
+				  .is_complete = result == WALK_COMPLETE,
+				  .count = (uint32_t)addresses->count,
+				  .word_count = (uint32_t)words.count};
+	vec_foreach (word, &words)
+		vec_push(addresses, *word);
+
+	size_t size = addresses->count * sizeof(uint64_t);
 	struct sent_stack *stack = xmalloc(sizeof(*stack) + size);
-	*stack = (struct sent_stack){.epoch = end->epoch,
-				     .is_complete = result == WALK_COMPLETE,
-				     .count = (uint32_t)assembly->addresses.count};
+	*stack = head;
 	if (size)
-		memcpy(stack->addresses, assembly->addresses.items, size);
+		memcpy(stack->addresses, addresses->items, size);
 	idmap_put_pointer(&stacks->by_id, end->id, stack);
 	stacks->new_bytes += sizeof(*stack) + size;
+}
+
+static void keep_code(struct sent_stacks *stacks, struct span bytes)
+{
+	struct interpreted_code *code = xmemdup(bytes.data, bytes.size);
+	AUTO(free) struct interpreted_code *old = idmap_get_pointer(&stacks->codes, code->id);
+
+	if (old)
+		code->epoch = MAX(code->epoch, old->epoch);
+	idmap_put_pointer(&stacks->codes, code->id, code);
+	stacks->new_bytes += bytes.size;
 }
 
 void sent_stacks_take_piece(struct sent_stacks *stacks, struct message message)
 {
 	const struct piece_header *header = (const struct piece_header *)message.bytes.data;
 	struct span body = span_skip(message.bytes, sizeof(*header));
-	struct assembly *assembly = find_assembly(stacks, message.type, header);
 
+	if (header->kind == PIECE_OF_CODE) {
+		keep_code(stacks, body);
+		return;
+	}
+
+	struct assembly *assembly = find_assembly(stacks, message.type, header);
 	vec_reserve(&assembly->addresses, body.size / sizeof(uint64_t));
 	if (header->kind == PIECE_OF_FRAMES) {
 		memcpy(assembly->addresses.items + assembly->addresses.count, body.data, body.size);
@@ -135,19 +168,39 @@ struct sent_stack *sent_stacks_find(const struct sent_stacks *stacks, uint64_t i
 	return idmap_get_pointer(&stacks->by_id, id);
 }
 
+static void keep_codes_of(struct sent_stacks *stacks, const struct sent_stack *stack)
+{
+	for (size_t i = 0; i < stack->word_count; i++) {
+		struct interpreted_code *code = idmap_get_pointer(
+			&stacks->codes, FRAME_WORD_CODE(stack->addresses[stack->count + i]));
+
+		if (code)
+			code->epoch = MAX(code->epoch, stack->epoch);
+	}
+}
+
+/* Frees what `map` points to, unless the number at `epoch_at` in it is `epoch` or later. */
+static void forget_older(struct idmap *map, size_t epoch_at, uint32_t epoch)
+{
+	SCOPED(idmap_deinit) struct idmap all = *map;
+
+	*map = (struct idmap){0};
+	idmap_foreach (entry, &all) {
+		char *item = idmap_pointer(entry);
+
+		if (*(const uint32_t *)(item + epoch_at) < epoch)
+			free(item);
+		else
+			idmap_put_pointer(map, entry->key, item);
+	}
+}
+
 void sent_stacks_forget(struct sent_stacks *stacks, uint32_t epoch)
 {
-	SCOPED(idmap_deinit) struct idmap all = stacks->by_id;
-
-	stacks->by_id = (struct idmap){0};
-	idmap_foreach (entry, &all) {
-		struct sent_stack *stack = idmap_pointer(entry);
-
-		if (stack->epoch < epoch)
-			free(stack);
-		else
-			idmap_put_pointer(&stacks->by_id, entry->key, stack);
-	}
+	forget_older(&stacks->by_id, offsetof(struct sent_stack, epoch), epoch);
+	idmap_foreach (entry, &stacks->by_id)
+		keep_codes_of(stacks, idmap_pointer(entry));
+	forget_older(&stacks->codes, offsetof(struct interpreted_code, epoch), epoch);
 }
 
 void sent_stacks_deinit(struct sent_stacks *stacks)
@@ -162,4 +215,5 @@ void sent_stacks_deinit(struct sent_stacks *stacks)
 		free(assembly);
 	}
 	idmap_deinit(&stacks->assemblies);
+	buffer_deinit(&stacks->scratch);
 }

@@ -10,19 +10,25 @@ struct sent_stack {
 	uint32_t epoch; /* the last in which it may be needed, so far as is known */
 	bool is_complete;
 
-	/* Where its callers are in a draft, valid within that stretch. */
-	uint32_t stretch;
-	const struct draft *draft;
-	stack_id callers;
+	/* Where its callers are in a draft, by whether the leaf is an interpreter's loop. */
+	struct pushed_callers {
+		uint32_t stretch; /* in which this holds */
+		const struct draft *draft;
+		stack_id stack;
+		bool has_leaf;
+	} pushed[2];
 
-	uint32_t count;
-	uint64_t addresses[]; /* leaf first; the leaf itself is that of the first sample only */
+	/* Leaf first; the leaf itself is that of the first sample only. The words follow. */
+	uint32_t count, word_count;
+	uint64_t addresses[];
 };
 
 struct sent_stacks {
 	struct recorder *recorder;
 	struct layouts *layouts;
 	struct idmap by_id;
+	struct idmap codes; /* each a struct interpreted_code, with its bytes */
+	struct buffer scratch;
 	struct idmap assemblies;    /* messages under way, by ring and slot */
 	_Atomic uint64_t new_bytes; /* since the epoch began */
 };

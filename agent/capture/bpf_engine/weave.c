@@ -1,0 +1,95 @@
+/*
+ * Each native call of the loop runs one group of interpreted frames, so the n-th loop frame from
+ * the leaf stands for the n-th group. Two things upset that. A loop that is just starting or ending
+ * has no group yet, or none any more. And a native stack that was cut lacks the outer loops.
+ */
+#include "agent/capture/bpf_engine/weave.h"
+
+bool weave_is_loop(struct sent_stacks *stacks, const struct stack_builder *builder,
+		   uint64_t address)
+{
+	const struct mapping *mapping =
+		builder->space ? space_mapping_at(builder->space, address, builder->time_ns) : NULL;
+	struct binary *binary = mapping && mapping->module ? module_binary(mapping->module) : NULL;
+	const struct interpreter *interpreter =
+		binary ? interpreters_find(&stacks->layouts->interpreters, binary) : NULL;
+	uint64_t elf_vaddr;
+
+	return interpreter &&
+	       binary_vaddr_of_offset(binary, address - mapping->start + mapping->file_offset,
+				      &elf_vaddr) &&
+	       interpreter_loop_holds(interpreter, elf_vaddr);
+}
+
+static void push_word(struct sent_stacks *stacks, uint64_t word, struct stack_builder *builder)
+{
+	const struct interpreted_code *code =
+		idmap_get_pointer(&stacks->codes, FRAME_WORD_CODE(word));
+	struct profile *profile = draft_profile(builder->draft);
+
+	if (!code)
+		return; /* only a mark */
+
+	struct named_frame named =
+		interpreter_name_frame(code, FRAME_WORD_POSITION(word), &stacks->scratch);
+	struct frame frame = {.line = named.line, .kind = named.kind};
+	if (!named.name.size)
+		return;
+	frame.name = profile_intern(profile, named.name);
+	frame.file = profile_intern(profile, named.file);
+	builder->stack =
+		profile_push(profile, builder->stack, profile_intern_frame(profile, frame));
+}
+
+/* Pushes the outermost group of the `*left` words. */
+static void push_group(struct sent_stacks *stacks, const uint64_t *words, size_t *left,
+		       struct stack_builder *builder)
+{
+	do
+		push_word(stacks, words[--*left], builder);
+	while (*left && !(words[*left - 1] & FRAME_WORD_ENTRY));
+}
+
+static size_t count_groups(const uint64_t *words, size_t count)
+{
+	size_t groups = 1; /* the outermost, even if its start is missing */
+
+	for (size_t i = 0; i + 1 < count; i++)
+		groups += words[i] & FRAME_WORD_ENTRY;
+	return groups;
+}
+
+bool weave_push(struct sent_stacks *stacks, const struct sent_stack *stack, bool leaf_is_loop,
+		struct stack_builder *builder)
+{
+	const uint64_t *words = stack->addresses + stack->count;
+	size_t words_left = stack->word_count;
+	size_t groups = count_groups(words, words_left);
+	AUTO(free) bool *is_loop = xcalloc(stack->count, sizeof(bool));
+	size_t loops = 0;
+
+	for (size_t i = 0; i < stack->count; i++) {
+		is_loop[i] = i ? weave_is_loop(stacks, builder, stack->addresses[i]) : leaf_is_loop;
+		loops += is_loop[i];
+	}
+
+	/* One loop too many is the innermost. With more, as under greenlets, they are the outer
+	 * ones. */
+	size_t bare_loops = loops > groups + 1 ? loops - groups : 0;
+	for (; groups > loops; groups--)
+		push_group(stacks, words, &words_left, builder);
+
+	for (size_t i = stack->count; i--;) {
+		if (is_loop[i] && !bare_loops) {
+			if (words_left)
+				push_group(stacks, words, &words_left, builder);
+			if (!i)
+				return true;
+			continue;
+		}
+		bare_loops -= is_loop[i];
+		if (i)
+			stack_builder_push_user(builder, &stack->addresses[i], 1);
+	}
+	return false;
+}
