@@ -221,7 +221,17 @@ void http_client_post(struct http_client *client, struct span body, struct http_
 		ret->retry_after_ns =
 			(uint64_t)MIN(seconds, MAX_RETRY_AFTER_SECONDS) * NS_PER_SECOND;
 	buffer_printf(&ret->reason, "HTTP %ld", ret->status);
-	add_body_without_secrets(client, &ret->reason);
+
+	/* Parca, like many a login proxy, answers a route that it lacks with its front page. */
+	const char *type = NULL;
+	lib.curl_easy_getinfo(client->easy, CURLINFO_CONTENT_TYPE, &type);
+	if (ret->status / 100 != 2)
+		add_body_without_secrets(client, &ret->reason);
+	else if (span_starts_with(span_of(type), SPAN("text/html")))
+		buffer_add(&ret->reason,
+			   SPAN(", but with a web page; check the URL and --push-format"));
+	else
+		ret->accepted = true;
 }
 
 void http_client_free(struct http_client *client)

@@ -15,7 +15,8 @@ struct http_options {
 };
 
 struct http_reply {
-	long status;		 /* 0 when there was no answer */
+	long status; /* 0 when there was no answer */
+	bool accepted;
 	bool untrusted;		 /* because the certificate could not be verified */
 	uint64_t retry_after_ns; /* or 0 */
 	struct buffer reason;	 /* for a log: the status and the server's words, or the failure */

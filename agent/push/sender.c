@@ -107,7 +107,7 @@ static bool may_pass(const struct http_reply *reply)
 static enum delivery try_once(struct sender *sender, struct span body, struct http_reply *reply)
 {
 	http_client_post(sender->client, body, reply);
-	if (reply->status / 100 == 2) {
+	if (reply->accepted) {
 		sender->counters.accepted++;
 		sender->counters.bytes += body.size;
 		sender->counters.last_accepted_ns = realtime_ns();

@@ -91,6 +91,12 @@ load push_server
 	requests -e 'map(.status) == [200, 429, 200]'
 }
 
+@test "a web page is no receipt" {
+	echo 'main 4' >a.folded
+	start_server --faults page
+	refuses 1 'web page; check the URL and --push-format' flameagent push --push "$url" -F 99 a.folded
+}
+
 @test "a server that stays down is given up on" {
 	echo 'main 4' >a.folded
 	start_server --faults 500 --cycle

@@ -192,6 +192,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def judge(self, body, fault, entry):
         if fault.isdigit():
             return int(fault), "as the test asked"
+        if fault == "page":
+            return 200, "<!doctype html>"
         if fault in ("reset", "hang"):
             return 0, ""
         try:
@@ -215,6 +217,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.close_connection = True
             return
         self.send_response(entry["status"])
+        if fault == "page":
+            self.send_header("Content-Type", "text/html; charset=utf-8")
         if fault == "429":
             self.send_header("Retry-After", "2")
         self.send_header("Content-Length", str(len(reason.encode())))
@@ -225,7 +229,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--faults", default="ok", help="ok, STATUS, reset, lose-reply or hang; ...")
+    parser.add_argument("--faults", default="ok", help="ok,STATUS,reset,lose-reply,hang,page")
     parser.add_argument("--cycle", action="store_true", help="repeat the faults")
     parser.add_argument("--header", action="append", default=[], help="'NAME: VALUE' to require")
     parser.add_argument("--max-series", type=int, default=5000)
