@@ -137,7 +137,7 @@ struct error *guard_check_token(struct request *request)
 	}
 
 	const char *cookie =
-		MHD_lookup_connection_value(request->connection, MHD_COOKIE_KIND, name);
+		mhd->MHD_lookup_connection_value(request->connection, MHD_COOKIE_KIND, name);
 	if (token_matches(token, bearer_token(request)) || token_matches(token, span_of(cookie)))
 		return NULL;
 	reply_add_header(&request->reply, "WWW-Authenticate", "Bearer realm=\"flameagent\"");

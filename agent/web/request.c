@@ -23,12 +23,12 @@ struct option_reading {
 
 const char *request_header(const struct request *request, const char *name)
 {
-	return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+	return mhd->MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
 const char *request_parameter(const struct request *request, const char *name)
 {
-	return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+	return mhd->MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
 static bool is_either(const char *value, const char *one, const char *other)
@@ -66,8 +66,8 @@ struct error *request_read_options(const struct request *request, const struct o
 {
 	struct option_reading reading = {own, forwarded, ret_words};
 
-	MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, read_parameter,
-				  &reading);
+	mhd->MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, read_parameter,
+				       &reading);
 	return reading.failure;
 }
 
@@ -129,9 +129,9 @@ static struct MHD_Response *response_from(struct reply *reply)
 	uint64_t size = reply_size(reply);
 	struct MHD_Response *response =
 		reply->body_fd >= 0
-			? MHD_create_response_from_fd64(size, TAKE_FD(reply->body_fd))
-			: MHD_create_response_from_buffer(size, buffer_take_text(&reply->body),
-							  MHD_RESPMEM_MUST_FREE);
+			? mhd->MHD_create_response_from_fd64(size, TAKE_FD(reply->body_fd))
+			: mhd->MHD_create_response_from_buffer(size, buffer_take_text(&reply->body),
+							       MHD_RESPMEM_MUST_FREE);
 	if (!response)
 		out_of_memory();
 	return response;
@@ -143,19 +143,21 @@ enum MHD_Result request_send_reply(struct request *request)
 	struct MHD_Response *response = response_from(reply);
 
 	if (reply->content_type)
-		MHD_add_response_header(response, "Content-Type", reply->content_type);
-	MHD_add_response_header(response, "Content-Security-Policy",
-				reply->policy ? reply->policy : NOTHING_ALLOWED);
-	MHD_add_response_header(response, "Cache-Control",
-				reply->never_changes ? "private, max-age=31536000, immutable"
-						     : "no-store");
+		mhd->MHD_add_response_header(response, "Content-Type", reply->content_type);
+	mhd->MHD_add_response_header(response, "Content-Security-Policy",
+				     reply->policy ? reply->policy : NOTHING_ALLOWED);
+	mhd->MHD_add_response_header(response, "Cache-Control",
+				     reply->never_changes ? "private, max-age=31536000, immutable"
+							  : "no-store");
 	for (size_t i = 0; i < ARRAY_SIZE(usual_headers); i++)
-		MHD_add_response_header(response, usual_headers[i].name, usual_headers[i].value);
+		mhd->MHD_add_response_header(response, usual_headers[i].name,
+					     usual_headers[i].value);
 	vec_foreach (header, &reply->headers)
-		MHD_add_response_header(response, header->name, header->value);
+		mhd->MHD_add_response_header(response, header->name, header->value);
 
-	enum MHD_Result result = MHD_queue_response(request->connection, reply->status, response);
-	MHD_destroy_response(response);
+	enum MHD_Result result =
+		mhd->MHD_queue_response(request->connection, reply->status, response);
+	mhd->MHD_destroy_response(response);
 	return result;
 }
 

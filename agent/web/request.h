@@ -1,8 +1,7 @@
 /* One HTTP request, as a route's handler sees it, and the reply that the handler fills in. */
 #pragma once
 
-#include <microhttpd.h>
-
+#include "agent/web/http_library.h"
 #include "base/buffer.h"
 #include "base/options.h"
 

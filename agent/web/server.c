@@ -38,7 +38,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 
 	if (what == MHD_CONNECTION_NOTIFY_STARTED) {
 		const union MHD_ConnectionInfo *info =
-			MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+			mhd->MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
 
 		*client = clients_join(server->clients, info->connect_fd);
 	} else {
@@ -53,8 +53,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	struct web_server *server = context;
 
 	if (!*state) {
-		const union MHD_ConnectionInfo *info =
-			MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT);
+		const union MHD_ConnectionInfo *info = mhd->MHD_get_connection_info(
+			connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT);
 		struct request head = {&server->site, connection, method, path};
 
 		return exchange_begin(head, info->socket_context, (struct exchange **)state);
@@ -75,7 +75,9 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
 
 static struct error *start_threads(struct web_server *server)
 {
-	struct error *err = clients_new(server->site.settings.timeout_ns, &server->clients);
+	struct error *err = http_library_load();
+	if (!err)
+		err = clients_new(server->site.settings.timeout_ns, &server->clients);
 	if (err)
 		return err;
 
@@ -88,7 +90,7 @@ static struct error *start_threads(struct web_server *server)
 		{MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_request_end, server},
 		{MHD_OPTION_END},
 	};
-	server->http = MHD_start_daemon(
+	server->http = mhd->MHD_start_daemon(
 		MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL,
 		NULL, on_request, server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
 	if (!server->http)
@@ -194,7 +196,7 @@ void web_server_free(struct web_server *server)
 	struct site *site = &server->site;
 	if (server->http) {
 		eventfd_write(site->stop_fd, 1);
-		MHD_stop_daemon(server->http);
+		mhd->MHD_stop_daemon(server->http);
 	}
 	clients_free(server->clients);
 	capture_jobs_free(site->captures);

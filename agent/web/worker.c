@@ -92,7 +92,9 @@ static struct error *draw_input(const struct worker_settings *settings, struct s
 	if (err)
 		return err;
 
-	struct view_subject subject = {profile, before, settings->name, .allow_empty = true};
+	/* An idle stretch of the store is drawn as such. A filter that leaves nothing is a mistake. */
+bool is_idle = !profile->total || (before && !before->total);
+struct view_subject subject = {profile, before, settings->name, .allow_empty = is_idle};
 	if (!strcmp(settings->draw, FORMAT_TOP_JSON))
 		return top_json_render(&settings->view, &subject, stdout);
 
