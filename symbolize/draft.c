@@ -187,7 +187,7 @@ static string_id bracketed(struct profile *profile, struct span module)
 static void name_in_module(struct naming *naming, struct module *module, struct site_list sites)
 {
 	SCOPED(vec_deinit) named_frame_vec found = {0};
-	struct binary *binary = module_binary(module);
+	struct binary *binary = module_begin_naming(module) ? module_binary(module) : NULL;
 	struct span path = span_of(module_path(module));
 	AUTO(free) char *build_id = build_id_text(module_build_id(module));
 	struct frame blank = {.name = bracketed(naming->named, path)};
@@ -201,7 +201,7 @@ static void name_in_module(struct naming *naming, struct module *module, struct 
 		uint64_t elf_vaddr;
 
 		found.count = 0;
-		if (module_vaddr_of_offset(module, site->address, &elf_vaddr))
+		if (binary && module_vaddr_of_offset(module, site->address, &elf_vaddr))
 			binary_name_address(binary, elf_vaddr, &found);
 		if (!found.count)
 			add_frame(naming, site, blank, (struct named_frame){0});

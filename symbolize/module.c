@@ -12,7 +12,7 @@
 
 enum {
 	MAX_IDLE_MODULES = 128,
-	LIVE_NAMES_BUDGET = 16 * 1024 * 1024,
+	LIVE_NAMES_BUDGET = 8 * 1024 * 1024,
 };
 
 #define MAX_IDLE_NS (300 * NS_PER_SECOND)
@@ -162,6 +162,18 @@ static uint64_t key_of_file(int fd)
 	return hash_bytes(SPAN_OF_OBJECT(parts));
 }
 
+/* -1 if it has none. */
+static int held_file(const struct module *module)
+{
+	return module->file_fd >= 0 ? module->file_fd : module->offered.fd;
+}
+
+/* `cp` over a program keeps its inode, so the file that we hold becomes another program. */
+static bool was_written_to(const struct module *module)
+{
+	return held_file(module) >= 0 && key_of_file(held_file(module)) != module->file_key;
+}
+
 static struct module *find_or_add(struct module_table *table, const struct perf_mmap *mmap)
 {
 	struct span path = mapped_path(mmap);
@@ -175,11 +187,7 @@ static struct module *find_or_add(struct module_table *table, const struct perf_
 	uint64_t key = hash_bytes(SPAN_OF_OBJECT(parts));
 	struct module *module = idmap_get_pointer(&table->by_key, key);
 
-	/* `cp` over a program keeps its inode, and may leave no other trace in the record. */
-	if (module && !mmap->build_id.size && module->file_fd >= 0 &&
-	    key_of_file(module->file_fd) != module->file_key)
-		module = NULL;
-	if (module)
+	if (module && !was_written_to(module))
 		return module;
 
 	module = xmalloc(sizeof(*module));
@@ -201,11 +209,14 @@ static struct module *find_or_add(struct module_table *table, const struct perf_
 
 static void offer_file(struct module *module, struct module_file file)
 {
+	uint64_t file_key = key_of_file(file.fd);
+
 	pthread_mutex_lock(&module->table->lock);
 	if (file.fd >= 0 && !module->is_settled) {
 		struct module_file earlier = module->offered;
 
 		module->offered = file;
+		module->file_key = file_key;
 		module->is_settled = file.is_certain;
 		file = earlier;
 	}
@@ -256,6 +267,15 @@ static void read_our_vdso(struct module *module)
 		module->binary = TAKE(binary);
 }
 
+static struct error *read_file(const struct module *module, int fd, const struct pin *root,
+			       struct binary **ret)
+{
+	struct binary_source source = {fcntl(fd, F_DUPFD_CLOEXEC, 0), module->wanted.path,
+				       pin_fd(root)};
+
+	return binary_open(source, module->table->options.naming, ret);
+}
+
 static void read_offered_file(struct module *module, struct module_file *file)
 {
 	struct module_table *table = module->table;
@@ -264,10 +284,7 @@ static void read_offered_file(struct module *module, struct module_file *file)
 	AUTO(binary_free) struct binary *binary = NULL;
 
 	if (!twin) {
-		struct binary_source source = {fcntl(file->fd, F_DUPFD_CLOEXEC, 0),
-					       module->wanted.path, pin_fd(file->root)};
-
-		error_free(binary_open(source, table->options.naming, &binary));
+		error_free(read_file(module, file->fd, file->root, &binary));
 		if (!binary)
 			return;
 	}
@@ -403,6 +420,20 @@ void module_expect_naming(struct module *module)
 		binary_expect_naming(binary);
 }
 
+bool module_begin_naming(struct module *module)
+{
+	AUTO(binary_free) struct binary *now = NULL;
+	struct binary *then = module_binary(module);
+
+	if (!then || module->file_fd < 0 || !was_written_to(module))
+		return then;
+
+	/* It may only have been touched. */
+	error_free(read_file(module, module->file_fd, NULL, &now));
+	return now && binary_build_id(then).size &&
+	       span_equal(binary_build_id(then), binary_build_id(now));
+}
+
 static void drop_names(struct module *module)
 {
 	binary_drop_names(module->binary);
@@ -418,6 +449,7 @@ void module_finish_naming(struct module *module)
 	if (!owner->binary)
 		return;
 	table->names_size -= owner->names_size;
+	binary_release_pages(owner->binary);
 	owner->names_size = binary_names_size(owner->binary);
 	table->names_size += owner->names_size;
 	owner->named_ns = monotonic_ns();
@@ -432,7 +464,7 @@ void module_finish_naming(struct module *module)
 
 static bool is_worth_keeping(const struct module *module, uint64_t idle_ns)
 {
-	int fd = module->file_fd >= 0 ? module->file_fd : module->offered.fd;
+	int fd = held_file(module);
 	struct stat status;
 
 	if (!module->table->options.live)

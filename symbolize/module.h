@@ -44,6 +44,9 @@ bool module_is_memfd(const struct module *module);
 /* Live, gets the binary ready for frames that will be named later. */
 void module_expect_naming(struct module *module);
 
+/* Starts a round of naming. False if it has no binary, or that has since been overwritten. */
+bool module_begin_naming(struct module *module);
+
 /* Ends a round of naming: its symbols stay in memory if the table's budget allows. */
 void module_finish_naming(struct module *module);
 

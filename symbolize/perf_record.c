@@ -153,6 +153,10 @@ static void read_side_band(struct cursor *in, struct perf_record *record)
 	case PERF_RECORD_LOST_SAMPLES:
 		record->lost = cursor_u64(in);
 		break;
+	case PERF_RECORD_USER_CALLCHAIN:
+		record->user_callchain.cookie = cursor_u64(in);
+		record->user_callchain.addresses = read_array(in, cursor_u64(in), WORD_SIZE);
+		break;
 	case PERF_RECORD_KSYMBOL:
 		record->ksymbol.address = cursor_u64(in);
 		record->ksymbol.size = cursor_u32(in);
@@ -195,6 +199,11 @@ struct error *perf_record_decode(const struct perf_event_attr *attr, struct span
 		uint64_t from_time = attr->sample_type & (SAMPLE_ID_FIELDS ^ PERF_SAMPLE_TID);
 
 		ret->time_ns = word_from_end(bytes, size_of_fields(from_time));
+	}
+	if (ret->type == PERF_RECORD_USER_CALLCHAIN && attr->sample_id_all &&
+	    attr->sample_type & PERF_SAMPLE_TID) {
+		ret->pid = cursor_u32(&in);
+		ret->tid = cursor_u32(&in);
 	}
 	return cursor_check(&in, "record");
 }

@@ -9,6 +9,13 @@
 /* Bits that are newer than the oldest kernel headers that we build with. */
 enum { PERF_READ_FORMAT_LOST = 1 << 4, PERF_BRANCH_TYPE_COUNTERS = 1 << 19 };
 
+/*
+ * From Linux 6.19 a call chain may end in this marker and a cookie. Its user part then follows in a
+ * record of this type, with the same cookie, when the thread returns from the kernel.
+ */
+#define PERF_DEFERRED_USER_CONTEXT ((uint64_t)-640)
+enum { PERF_RECORD_USER_CALLCHAIN = 22 };
+
 struct perf_mmap {
 	uint64_t start, size, file_offset;
 	uint64_t device, inode, inode_generation; /* 0 when the record has a build id, or neither */
@@ -49,6 +56,10 @@ struct perf_record {
 			struct span name;
 			bool is_removal;
 		} ksymbol;
+		struct {
+			uint64_t cookie;
+			struct span addresses; /* u64s, leaf first */
+		} user_callchain;
 		uint64_t lost; /* LOST and LOST_SAMPLES */
 	};
 };

@@ -228,11 +228,16 @@ static struct space *adopt(struct tracker *tracker, uint32_t pid)
 	return space;
 }
 
-static struct space *running_space(struct tracker *tracker, uint32_t pid)
+static bool is_running_at(const struct space *space, uint64_t time_ns)
 {
-	struct space *space = latest_space(tracker, pid);
+	return !space_has_ended(space) || time_ns < space->end_ns;
+}
 
-	return space && !space_has_ended(space) ? space : adopt(tracker, pid);
+static struct space *running_space(struct tracker *tracker, const struct perf_record *record)
+{
+	struct space *space = latest_space(tracker, record->pid);
+
+	return space && is_running_at(space, record->time_ns) ? space : adopt(tracker, record->pid);
 }
 
 /* False if the record maps no code. Otherwise the caller releases the module. */
@@ -269,7 +274,7 @@ static void apply_mmap(struct tracker *tracker, const struct perf_record *record
 	if (mode == PERF_RECORD_MISC_KERNEL || mode == PERF_RECORD_MISC_GUEST_KERNEL)
 		return;
 
-	struct space *space = running_space(tracker, record->pid);
+	struct space *space = running_space(tracker, record);
 	if (resolve_mapping(tracker, space, record, &mapping)) {
 		space_map(space, mapping, record->time_ns);
 		module_release(mapping.module);
@@ -293,7 +298,7 @@ static void apply_fork(struct tracker *tracker, const struct perf_record *record
 {
 	/* perf makes these up for the processes that it finds running, and lists their mappings. */
 	if (record->misc & PERF_RECORD_MISC_FORK_EXEC) {
-		running_space(tracker, record->pid);
+		running_space(tracker, record);
 		return;
 	}
 
@@ -302,7 +307,7 @@ static void apply_fork(struct tracker *tracker, const struct perf_record *record
 	space->parent_pid = (pid_t)record->task.parent_pid;
 	space->is_forked = true;
 	space->is_partial = tracker->options.live;
-	if (parent && !space_has_ended(parent)) {
+	if (parent && is_running_at(parent, record->time_ns)) {
 		space_inherit(space, parent);
 		space->is_partial = parent->is_partial;
 		space->losses_known = parent->losses_known;
@@ -313,8 +318,10 @@ static void end_if_threadless(struct space *space, uint64_t time_ns)
 {
 	if (!space->main_has_exited || space_has_ended(space))
 		return;
-	if (space->knows_threads ? !space->threads.count : !process_live_thread(space->pid))
+	if (space->knows_threads && !space->threads.count)
 		space_end(space, time_ns);
+	else if (!space->knows_threads && !process_live_thread(space->pid))
+		space_end(space, monotonic_ns()); /* other threads may have outlived this one */
 }
 
 static void apply_exit(struct tracker *tracker, const struct perf_record *record)
@@ -333,7 +340,7 @@ static void apply_exit(struct tracker *tracker, const struct perf_record *record
 static void note_thread(struct tracker *tracker, const struct perf_record *record)
 {
 	struct space *space = tracker->options.live ? latest_space(tracker, record->pid)
-						    : running_space(tracker, record->pid);
+						    : running_space(tracker, record);
 
 	if (space && space->knows_threads && record->tid != record->pid)
 		idmap_slot(&space->threads, record->tid);

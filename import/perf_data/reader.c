@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/quantity.h"
+#include "import/perf_data/deferred.h"
 #include "import/perf_data/metadata.h"
 #include "import/perf_data/queue.h"
 #include "import/perf_data/source.h"
@@ -46,6 +47,7 @@ struct reader {
 	struct perf_queue queue;
 	struct perf_threads threads;
 	struct perf_stacks *stacks;
+	struct perf_deferred deferred;
 
 	struct part main_part;
 	bool has_ring_files, is_unfinished;
@@ -57,37 +59,9 @@ struct reader {
 	bool has_trace;
 };
 
-static void reader_init(struct reader *reader, const struct import_job *job)
+static void count_sample(void *context, uint32_t event, struct perf_record *record)
 {
-	struct tracker *tracker = tracker_new((struct tracker_options){&job->options->naming});
-	struct draft *draft = draft_new(tracker);
-
-	*reader = (struct reader){
-		.job = job,
-		.tracker = tracker,
-		.draft = draft,
-		.profile = draft_profile(draft),
-		.metadata = {perf_events_new(), tracker},
-		.threads = {draft_profile(draft)},
-		.stacks = perf_stacks_new(tracker, draft),
-		.first_sample_ns = UINT64_MAX,
-	};
-}
-
-static void reader_deinit(struct reader *reader)
-{
-	perf_source_deinit(&reader->main_part.source);
-	perf_stacks_free(reader->stacks);
-	perf_threads_deinit(&reader->threads);
-	perf_queue_deinit(&reader->queue);
-	perf_events_free(reader->metadata.events);
-	perf_metadata_deinit(&reader->metadata);
-	draft_free(reader->draft);
-	tracker_free(reader->tracker);
-}
-
-static void count_sample(struct reader *reader, uint32_t event, struct perf_record *record)
-{
+	struct reader *reader = context;
 	const struct perf_event_attr *attr = &reader->metadata.attrs.items[event];
 
 	if (!(attr->sample_type & PERF_SAMPLE_TID))
@@ -108,6 +82,37 @@ static void count_sample(struct reader *reader, uint32_t event, struct perf_reco
 		.has_callchain = perf_attr_has_stacks(attr),
 	};
 	perf_events_count(reader->metadata.events, &sample);
+}
+
+static void reader_init(struct reader *reader, const struct import_job *job)
+{
+	struct tracker *tracker = tracker_new((struct tracker_options){&job->options->naming});
+	struct draft *draft = draft_new(tracker);
+
+	*reader = (struct reader){
+		.job = job,
+		.tracker = tracker,
+		.draft = draft,
+		.profile = draft_profile(draft),
+		.metadata = {perf_events_new(), tracker},
+		.threads = {draft_profile(draft)},
+		.stacks = perf_stacks_new(tracker, draft),
+		.deferred = {count_sample, reader},
+		.first_sample_ns = UINT64_MAX,
+	};
+}
+
+static void reader_deinit(struct reader *reader)
+{
+	perf_source_deinit(&reader->main_part.source);
+	perf_deferred_deinit(&reader->deferred);
+	perf_stacks_free(reader->stacks);
+	perf_threads_deinit(&reader->threads);
+	perf_queue_deinit(&reader->queue);
+	perf_events_free(reader->metadata.events);
+	perf_metadata_deinit(&reader->metadata);
+	draft_free(reader->draft);
+	tracker_free(reader->tracker);
 }
 
 static void count_lost_samples(struct reader *reader, uint32_t event,
@@ -136,7 +141,11 @@ static void deliver(struct reader *reader, uint32_t event, struct perf_record *r
 {
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
-		count_sample(reader, event, record);
+		if (!perf_deferred_hold(&reader->deferred, event, record))
+			count_sample(reader, event, record);
+		break;
+	case PERF_RECORD_USER_CALLCHAIN:
+		perf_deferred_join(&reader->deferred, record);
 		break;
 	case PERF_RECORD_LOST:
 		reader->lost_in_rings += record->lost;
@@ -331,8 +340,7 @@ static void warn_of_losses(struct reader *reader)
 			    plural(losses[LOSS_SKIPPED_INPUT]), reader->first_skipped_offset);
 	if (unsupported)
 		log_warning(
-			"%s: %s stack%s truncated: only copies of x86-64 stacks are unwound, and "
-			"deferred call chains are not joined; perf script can do both",
+			"%s: %s stack%s truncated, since only copies of x86-64 stacks are unwound; run perf script where it was recorded, and convert that",
 			name, format_count(unsupported).text, unsupported == 1 ? " is" : "s are");
 }
 
@@ -341,6 +349,7 @@ static struct error *finish(struct reader *reader, struct profile **ret)
 	struct profile *profile = reader->profile;
 	struct error *err = flush(reader, UINT64_MAX, 0);
 
+	perf_deferred_flush(&reader->deferred);
 	if (err || (err = perf_events_finish(reader->metadata.events, reader->job, profile)) ||
 	    (!profile->total && (err = explain_no_samples(reader))))
 		return err;

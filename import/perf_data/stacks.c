@@ -6,9 +6,6 @@
 
 enum { UNWIND_TABLES_BUDGET = 256 << 20, RECENT_THREADS = 64 };
 
-/* From Linux 6.19: the user part of the chain comes later, in a record of its own. */
-#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
-
 /* The user part of a thread's last stack, root first. The next mostly differs near the leaf only.
  */
 struct recent_stack {
@@ -87,12 +84,6 @@ static u64_vec *list_of_mode(struct perf_stacks *stacks, const struct perf_recor
 	}
 }
 
-static void give_up_on_user_part(struct perf_stacks *stacks)
-{
-	stacks->is_truncated = true;
-	stacks->unsupported++;
-}
-
 static void read_callchain(struct perf_stacks *stacks, const struct perf_record *record)
 {
 	struct span chain = record->sample.callchain;
@@ -105,8 +96,8 @@ static void read_callchain(struct perf_stacks *stacks, const struct perf_record 
 		if (address < (uint64_t)PERF_CONTEXT_MAX) {
 			/* All but the first of each context are return addresses. */
 			vec_push(list, address - (list->count && address));
-		} else if (address == CONTEXT_USER_DEFERRED) {
-			give_up_on_user_part(stacks);
+		} else if (address == PERF_DEFERRED_USER_CONTEXT) {
+			stacks->is_truncated = true;
 			return;
 		} else if (address == (uint64_t)PERF_CONTEXT_KERNEL) {
 			list = &stacks->kernel;
@@ -145,7 +136,8 @@ static void walk_copy(struct perf_stacks *stacks, const struct perf_event_attr *
 		return;
 	if (is_foreign || attr->sample_regs_user >> PERF_REG_X86_64_MAX ||
 	    !perf_sample_registers(attr, sample, &request.registers)) {
-		give_up_on_user_part(stacks);
+		stacks->is_truncated = true;
+		stacks->unsupported++;
 		return;
 	}
 	if (!stacks->unwinder)

@@ -18,5 +18,5 @@ bool perf_attr_has_stacks(const struct perf_event_attr *attr);
 stack_id perf_stacks_build(struct perf_stacks *stacks, const struct perf_event_attr *attr,
 			   const struct perf_record *record, bool is_foreign);
 
-/* How many stacks are truncated because their user part is in a form that we cannot follow. */
+/* How many stacks are truncated because they are copies from another architecture. */
 uint64_t perf_stacks_unsupported(const struct perf_stacks *stacks);
