@@ -7,6 +7,7 @@ struct profile *profile_new(void)
 	interner_add(&profile->strings, SPAN(""));
 	interner_add(&profile->label_sets, SPAN(""));
 	vec_push(&profile->nodes, (struct stack_node){0});
+	vec_push(&profile->first_samples, 0);
 	profile_set_metric(profile, METRIC_SAMPLES, UNIT_COUNT);
 	return profile;
 }
@@ -39,6 +40,7 @@ void profile_free(struct profile *profile)
 	interner_deinit(&profile->label_sets);
 	idmap_deinit(&profile->node_index);
 	idmap_deinit(&profile->sample_index);
+	vec_deinit(&profile->first_samples);
 	free(profile);
 }
 
@@ -64,25 +66,29 @@ stack_id profile_truncated_root(struct profile *profile)
 			    profile_named_frame(profile, SPAN("[truncated]"), FRAME_TRUNCATED));
 }
 
+static stack_id add_node(struct profile *profile, stack_id caller, frame_id frame)
+{
+	if (profile->nodes.count >= UINT32_MAX)
+		out_of_memory();
+	vec_push(&profile->nodes,
+		 (struct stack_node){caller, frame, profile->nodes.items[caller].depth + 1});
+	vec_push(&profile->first_samples, 0);
+	return (stack_id)profile->nodes.count - 1;
+}
+
 stack_id profile_push(struct profile *profile, stack_id caller, frame_id frame)
 {
-	/* A deep stack is laid down in one run of ids, so the next node is often the answer. */
-	if (caller + 1 < profile->nodes.count) {
-		const struct stack_node *next = &profile->nodes.items[caller + 1];
+	/* A new stack is laid down in one run of ids. Such nodes are found without the index. */
+	if (caller + 1 == profile->nodes.count)
+		return add_node(profile, caller, frame);
 
-		if (next->caller == caller && next->frame == frame)
-			return caller + 1;
-	}
+	const struct stack_node *next = &profile->nodes.items[caller + 1];
+	if (next->caller == caller && next->frame == frame)
+		return caller + 1;
 
 	uint64_t *id = idmap_slot(&profile->node_index, idmap_pair(caller, frame));
-	if (!*id) {
-		if (profile->nodes.count >= UINT32_MAX)
-			out_of_memory();
-		*id = profile->nodes.count;
-		vec_push(
-			&profile->nodes,
-			(struct stack_node){caller, frame, profile->nodes.items[caller].depth + 1});
-	}
+	if (!*id)
+		*id = add_node(profile, caller, frame);
 	return (stack_id)*id;
 }
 
@@ -120,6 +126,25 @@ labels_id profile_with_label(struct profile *profile, labels_id labels, struct s
 	return profile_intern_labels(profile, all, old.count + 1);
 }
 
+static struct sample *sample_for(struct profile *profile, stack_id stack, labels_id labels)
+{
+	uint32_t *first = &profile->first_samples.items[stack];
+
+	if (!*first) {
+		vec_push(&profile->samples, (struct sample){stack, labels, 0});
+		*first = (uint32_t)profile->samples.count;
+	}
+	if (profile->samples.items[*first - 1].labels == labels)
+		return &profile->samples.items[*first - 1];
+
+	uint64_t *number = idmap_slot(&profile->sample_index, idmap_pair(labels, stack));
+	if (!*number) {
+		vec_push(&profile->samples, (struct sample){stack, labels, 0});
+		*number = profile->samples.count;
+	}
+	return &profile->samples.items[*number - 1];
+}
+
 void profile_add(struct profile *profile, stack_id stack, labels_id labels, uint64_t value)
 {
 	if (value > UINT64_MAX - profile->total) {
@@ -128,13 +153,7 @@ void profile_add(struct profile *profile, stack_id stack, labels_id labels, uint
 	}
 	if (!value)
 		return;
-
-	uint64_t *number = idmap_slot(&profile->sample_index, idmap_pair(labels, stack));
-	if (!*number) {
-		vec_push(&profile->samples, (struct sample){stack, labels, 0});
-		*number = profile->samples.count;
-	}
-	profile->samples.items[*number - 1].value += value;
+	sample_for(profile, stack, labels)->value += value;
 	profile->total += value;
 }
 

@@ -128,6 +128,9 @@ struct profile {
 
 	struct interner strings, frames, label_sets;
 	struct idmap node_index, sample_index;
+	
+	/* By stack: its first sample's number plus one. Only later ones are in the index. */
+	u32_vec first_samples;
 };
 
 struct profile *profile_new(void);

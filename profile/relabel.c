@@ -10,6 +10,7 @@ void profile_set_label(struct profile *profile, struct span key, struct span val
 
 	memset(&profile->samples, 0, sizeof(profile->samples));
 	idmap_deinit(&profile->sample_index);
+	memset(profile->first_samples.items, 0, profile->first_samples.count * sizeof(uint32_t));
 	profile->total = 0;
 	for (size_t i = 0; i < count; i++) {
 		labels_id *labels = &changed[old[i].labels];
