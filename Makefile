@@ -25,7 +25,7 @@ C_DIALECT := -std=gnu11 -D_GNU_SOURCE -iquote . -isystem $(BUILD)/generated
 ALL_CFLAGS = $(C_DIALECT) $(WARNINGS) -pthread $(if $(SANITIZE),$(SANITIZERS)) $(CPPFLAGS) $(CFLAGS)
 BPF_CFLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -std=gnu11 -O2 -g -iquote . \
 	-ffile-prefix-map=$(CURDIR)=. -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
-LIBS := -Wl,--as-needed -lbpf -ldw -lelf -liberty -lz -lzstd -llzma -lmicrohttpd -lm
+LIBS := -Wl,--as-needed -lbpf -lelf -liberty -lz -lzstd -llzma -lm
 
 # Every layer but main.c and the commands goes into one archive, which the tests link too.
 SOURCES := $(sort $(shell find base profile symbolize import render agent -name '*.c'))

@@ -124,14 +124,20 @@ __noinline int finish_message(__u32 slot)
 	return !walker->ring_failed;
 }
 
+/* Where the thread's own stack ends. libc puts a thread's descriptor there. */
+static __always_inline __u64 own_stack_end(struct task_struct *task)
+{
+	return task->pid == task->tgid ? task->mm->start_stack + 8 : task->thread.fsbase;
+}
+
 /* Where the stack that `sp` is in ends, as far as we can tell. */
 static __always_inline __u64 find_stack_end(struct task_struct *task, __u64 sp)
 {
-	__u64 main_end = task->mm->start_stack;
-	__u64 thread_end = task->thread.fsbase; /* libc puts a thread's descriptor there */
+	__u64 main_end = task->mm->start_stack + 8;
+	__u64 thread_end = task->thread.fsbase; /* also a main thread's, if a thread forked it */
 
 	if (main_end - sp < LARGEST_STACK)
-		return main_end + 8;
+		return main_end;
 	return thread_end - sp < LARGEST_STACK ? thread_end : sp + UNKNOWN_STACK_SIZE;
 }
 
@@ -167,13 +173,29 @@ static long copy_page(__u32 index, struct copy *copy)
 	return 0;
 }
 
+static __always_inline void copy_range(struct walker *walker, __u64 start, __u64 end)
+{
+	struct copy copy = {walker, start & -(__u64)ARCH_PAGE_SIZE};
+	__u64 pages = (end - copy.first_page - 1) / ARCH_PAGE_SIZE + 1;
+
+	if (pages > MAX_COPIED_PAGES) {
+		pages = MAX_COPIED_PAGES;
+		walker->end.copy_was_cut = true;
+	}
+	bpf_loop((__u32)pages, copy_page, &copy, 0);
+}
+
 /* Adds the rest of the current task's stack to the message. */
 static __always_inline void copy_stack(struct walker *walker, struct task_struct *task)
 {
 	__u64 sp = walker->end.registers.general[REGISTER_SP];
-	struct copy copy = {walker, (sp - ARCH_RED_ZONE) & -(__u64)ARCH_PAGE_SIZE};
-	__u64 pages = (find_stack_end(task, sp) - copy.first_page - 1) / ARCH_PAGE_SIZE + 1;
+	__u64 end = find_stack_end(task, sp);
+	__u64 own_end = own_stack_end(task);
 
-	walker->end.copy_was_cut = pages > MAX_COPIED_PAGES;
-	bpf_loop(pages > MAX_COPIED_PAGES ? MAX_COPIED_PAGES : (__u32)pages, copy_page, &copy, 0);
+	walker->end.copy_was_cut = false;
+	copy_range(walker, sp - ARCH_RED_ZONE, end);
+
+	/* On a signal stack or a fibre's, the walk may well go on in the thread's own. */
+	if (own_end - sp >= LARGEST_STACK && own_end > UNKNOWN_STACK_SIZE)
+		copy_range(walker, own_end - UNKNOWN_STACK_SIZE, own_end);
 }

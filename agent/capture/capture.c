@@ -5,7 +5,7 @@
 #include "agent/capture/capture.h"
 
 #include <errno.h>
-#include <signal.h>
+
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -16,6 +16,7 @@
 #include "agent/capture/host.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/thread.h"
 
 #define ROUND_NS NS_PER_SECOND
 
@@ -151,21 +152,6 @@ static void *record_samples(void *context)
 	}
 }
 
-static void start_threads(struct capture *capture)
-{
-	sigset_t all;
-	sigset_t before;
-
-	sigfillset(&all);
-	sigdelset(&all, SIGBUS); /* a binary cut short under its mapping is survived by a handler */
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	if (pthread_create(&capture->drain_thread, NULL, drain_kernel, capture) ||
-	    pthread_create(&capture->record_thread, NULL, record_samples, capture))
-		out_of_memory();
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	capture->is_running = true;
-}
-
 static void watch(struct capture *capture, int fd, uint32_t how, enum wakeup wakeup)
 {
 	struct epoll_event event = {.events = EPOLLIN | how, .data.u32 = wakeup};
@@ -273,7 +259,10 @@ struct error *capture_start(const struct capture_settings *settings,
 
 	capture->recorder.start_monotonic_ns = monotonic_ns();
 	capture->recorder.start_realtime_ns = realtime_ns();
-	start_threads(capture);
+	if (thread_start(&capture->drain_thread, drain_kernel, capture) ||
+	    thread_start(&capture->record_thread, record_samples, capture))
+		out_of_memory();
+	capture->is_running = true;
 	*ret = TAKE(capture);
 	return NULL;
 }

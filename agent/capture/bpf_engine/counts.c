@@ -131,6 +131,7 @@ void counts_take_epoch(struct counts *counts, const struct epoch_message *epoch)
 {
 	if (counts->oldest_epoch < epoch->counted)
 		sent_stacks_forget(counts->stacks, epoch->counted);
+	page_mirror_clear(&counts->stacks->mirror);
 	counts->oldest_epoch = epoch->counted;
 	counts->epoch = epoch->next;
 }

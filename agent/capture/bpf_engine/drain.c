@@ -18,6 +18,9 @@ static void hold_piece(struct bpf_drain *drain, enum message_type ring, struct s
 	    (header->kind == PIECE_OF_MEMORY && drain->now->is_congested))
 		return;
 
+	if (header->kind == PIECE_OF_MEMORY)
+		piece = page_mirror_shorten(&drain->sent_pages, piece);
+
 	void *copy =
 		memcpy(batch_reserve(&drain->pieces, ring, piece.size), piece.data, piece.size);
 	if (header->kind == PIECE_END && piece.size == sizeof(struct stack_end))
@@ -140,6 +143,7 @@ static void swap_counts(struct bpf_drain *drain, bool begins_epoch)
 
 	struct epoch_message passed = {epoch, epoch + begins_epoch};
 	batch_add(drain->now->batch, MESSAGE_EPOCH, SPAN_OF_OBJECT(passed));
+	drain->sent_pages = (struct page_mirror_keys){0};
 	for (enum sampler_program program = 0; program < PROGRAM_COUNT; program++)
 		pass_losses(drain, program);
 }

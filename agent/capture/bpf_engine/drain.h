@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/capture/bpf_engine/cpu_events.h"
+#include "agent/capture/bpf_engine/page_mirror.h"
 #include "agent/capture/bpf_engine/sampler.h"
 
 struct ring_buffer;
@@ -14,6 +15,7 @@ struct bpf_drain {
 
 	const struct drain *now;
 	struct buffer pieces; /* held back until the side-band records before them are passed on */
+	struct page_mirror_keys sent_pages;
 	struct slot_statistics reported[PROGRAM_COUNT];
 	size_t exits_since_sweep;
 };

@@ -53,6 +53,12 @@ static void read_blocked_stack(struct assembly *assembly, const struct stack_end
 	}
 }
 
+static int compare_pieces(const void *a, const void *b)
+{
+	return COMPARE(((const struct stack_piece *)a)->address,
+		       ((const struct stack_piece *)b)->address);
+}
+
 /* Adds the frames that the kernel could not find, and sees to it that next time it can. */
 static enum walk_end finish_walk(struct sent_stacks *stacks, struct assembly *assembly,
 				 const struct stack_end *end)
@@ -67,6 +73,8 @@ static enum walk_end finish_walk(struct sent_stacks *stacks, struct assembly *as
 		vec_push(&pieces, (struct stack_piece){assembly->pages.items[i],
 						       {assembly->memory.data + i * ARCH_PAGE_SIZE,
 							ARCH_PAGE_SIZE}});
+
+	vec_sort(&pieces, compare_pieces);
 
 	struct walk_request request = {
 		.space = recorder_space(recorder, (pid_t)end->pid, end->time_ns),
@@ -153,7 +161,7 @@ void sent_stacks_take_piece(struct sent_stacks *stacks, struct message message)
 		assembly->addresses.count += body.size / sizeof(uint64_t);
 	} else if (header->kind == PIECE_OF_MEMORY) {
 		vec_push(&assembly->pages, header->address);
-		buffer_add(&assembly->memory, body);
+		buffer_add(&assembly->memory, page_mirror_restore(&stacks->mirror, message.bytes));
 	} else {
 		struct stack_end end = {0};
 
@@ -215,5 +223,6 @@ void sent_stacks_deinit(struct sent_stacks *stacks)
 		free(assembly);
 	}
 	idmap_deinit(&stacks->assemblies);
+	page_mirror_clear(&stacks->mirror);
 	buffer_deinit(&stacks->scratch);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "agent/capture/bpf_engine/layouts.h"
+#include "agent/capture/bpf_engine/page_mirror.h"
 
 struct sent_stack {
 	uint32_t epoch; /* the last in which it may be needed, so far as is known */
@@ -28,6 +29,7 @@ struct sent_stacks {
 	struct layouts *layouts;
 	struct idmap by_id;
 	struct idmap codes; /* each a struct interpreted_code, with its bytes */
+	struct page_mirror mirror;
 	struct buffer scratch;
 	struct idmap assemblies;    /* messages under way, by ring and slot */
 	_Atomic uint64_t new_bytes; /* since the epoch began */
