@@ -25,6 +25,12 @@ struct held_line {
 	uint64_t repeats;
 };
 
+/* A caller in the previous line. */
+struct known_caller {
+	size_t end; /* of its text, past the semicolon */
+	stack_id stack;
+};
+
 struct folded_reader {
 	struct text_reader text;
 	enum column column;
@@ -33,6 +39,10 @@ struct folded_reader {
 	struct interner held_keys; /* the caller's stack_id, then the text of the leaf */
 	VEC(struct held_line) held;
 	struct buffer key;
+
+	/* Sorted lines mostly start as the one before did, and that part needs no look-ups. */
+	struct buffer previous;
+	VEC(struct known_caller) callers;
 };
 
 static void folded_reader_deinit(struct folded_reader *reader)
@@ -42,6 +52,8 @@ static void folded_reader_deinit(struct folded_reader *reader)
 	interner_deinit(&reader->held_keys);
 	vec_deinit(&reader->held);
 	buffer_deinit(&reader->key);
+	buffer_deinit(&reader->previous);
+	vec_deinit(&reader->callers);
 }
 
 /* awk and Python print large and small numbers as 1.5e+06. */
@@ -190,10 +202,47 @@ static void release_held(struct folded_reader *reader, enum column column)
 	reader->held.count = 0;
 }
 
+static size_t common_prefix_size(struct span a, struct span b)
+{
+	enum { STRIDE = 16 };
+	size_t most = a.size < b.size ? a.size : b.size;
+	size_t size = 0;
+
+	while (size + STRIDE <= most && !memcmp(a.data + size, b.data + size, STRIDE))
+		size += STRIDE;
+	while (size < most && a.data[size] == b.data[size])
+		size++;
+	return size;
+}
+
+/* The stack of all frames of `line` but the last, which goes to `ret_leaf`. */
+static stack_id read_callers(struct folded_reader *reader, struct span line, struct span *ret_leaf)
+{
+	struct text_reader *text = &reader->text;
+	size_t shared = common_prefix_size(line, buffer_span(&reader->previous));
+
+	reader->previous.size = shared;
+	buffer_add(&reader->previous, span_skip(line, shared));
+	while (reader->callers.count && (vec_last(&reader->callers).end > shared ||
+					 vec_last(&reader->callers).end == line.size))
+		reader->callers.count--;
+
+	struct known_caller caller =
+		reader->callers.count ? vec_last(&reader->callers) : (struct known_caller){0};
+	struct span rest = span_skip(line, caller.end);
+	struct span leaf = span_cut(&rest, ';');
+	for (; rest.size && !text->failure; leaf = span_cut(&rest, ';')) {
+		caller.stack = text_reader_push(text, caller.stack, frame_of(text, leaf));
+		caller.end = line.size - rest.size;
+		vec_push(&reader->callers, caller);
+	}
+	*ret_leaf = leaf;
+	return caller.stack;
+}
+
 static void read_line(struct folded_reader *reader, struct span line)
 {
 	struct text_reader *text = &reader->text;
-	stack_id caller = EMPTY_STACK;
 	amount count = 0;
 
 	if (!take_count(&line, &count)) {
@@ -201,9 +250,8 @@ static void read_line(struct folded_reader *reader, struct span line)
 		return;
 	}
 
-	struct span leaf = span_cut(&line, ';');
-	for (; line.size && !text->failure; leaf = span_cut(&line, ';'))
-		caller = text_reader_push(text, caller, frame_of(text, leaf));
+	struct span leaf;
+	stack_id caller = read_callers(reader, line, &leaf);
 
 	if (reader->column == COLUMN_UNDECIDED) {
 		struct span name = leaf;

@@ -208,6 +208,13 @@ static bool is_source_line(const struct perf_script_reader *reader, struct span 
 	       (span_contains(line, SPAN(":")) || span_contains(line, SPAN("[")));
 }
 
+/* Registers or instruction bytes, which stand where the blank line would. */
+static bool is_sample_trailer(const struct perf_script_reader *reader, struct span line)
+{
+	return reader->text.leaf_first.count && line.data[0] == ' ' &&
+	       span_contains(line, SPAN(":"));
+}
+
 /* With no time and no event, a header differs from an unindented frame only by its place. */
 static bool could_be_frame(const struct perf_script_reader *reader,
 			   const struct perf_header *header, struct span line)
@@ -243,42 +250,45 @@ static bool opens_sample(const struct perf_script_reader *reader, const struct p
 				      span_ends_with(span_trim(line), SPAN(":"))));
 }
 
-static void read_other_line(struct perf_script_reader *reader, struct span line)
+/* A line with no sure sign of what it is. `header` is what it would mean as one. */
+static void read_doubtful_line(struct perf_script_reader *reader, const struct perf_header *header,
+			       struct span line)
 {
-	struct perf_header header = perf_header_parse(line);
 	frame_id frame = 0;
 
-	if (is_side_band(&header)) {
-		end_sample(reader);
-	} else if (opens_sample(reader, &header, line)) {
-		begin_sample(reader, &header);
-	} else if (is_comment(line)) {
-		return;
-	} else if (is_source_line(reader, line)) {
+	if (is_source_line(reader, line))
 		read_source_line(reader, span_trim(line));
-	} else if (could_be_frame(reader, &header, line) && parse_frame(reader, line, &frame)) {
+	else if (could_be_frame(reader, header, line) && parse_frame(reader, line, &frame))
 		add_frame(reader, frame);
-	} else if (reader->text.leaf_first.count && line.data[0] == ' ' &&
-		   span_contains(line, SPAN(":"))) {
-		end_sample(
-			reader); /* registers or instruction bytes, where the blank line would be */
-	} else if (reader->has_headers) {
+	else if (is_sample_trailer(reader, line))
+		end_sample(reader);
+	else if (reader->has_headers)
 		skip_unreadable(reader);
-	} else {
-		begin_sample(reader, &header);
-	}
+	else
+		begin_sample(reader, header);
 }
 
 static void read_line(struct perf_script_reader *reader, struct span line)
 {
 	frame_id frame = 0;
 
-	if (line.size && line.data[0] == '\t' && parse_frame(reader, line, &frame))
+	if (line.size && line.data[0] == '\t' && parse_frame(reader, line, &frame)) {
 		add_frame(reader, frame);
-	else if (span_trim(line).size)
-		read_other_line(reader, line);
-	else if (!reader->has_headers || reader->text.leaf_first.count)
+		return;
+	}
+	if (!span_trim(line).size) {
+		if (!reader->has_headers || reader->text.leaf_first.count)
+			end_sample(reader);
+		return;
+	}
+
+	struct perf_header header = perf_header_parse(line);
+	if (is_side_band(&header))
 		end_sample(reader);
+	else if (opens_sample(reader, &header, line))
+		begin_sample(reader, &header);
+	else if (!is_comment(line))
+		read_doubtful_line(reader, &header, line);
 }
 
 static bool has_thread_names(const struct profile *profile)

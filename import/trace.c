@@ -53,13 +53,17 @@ static void trace_reader_deinit(struct trace_reader *reader)
 
 static bool detect(struct span head)
 {
-	static const char *const document_keys[] = {"traceEvents", "metadata", NULL};
+	static const char *const document_keys[] = {"traceEvents", NULL};
+	static const char *const devtools_keys[] = {"metadata", NULL};
 	static const char *const event_keys[] = {"ph", "cat", "args", NULL};
 
 	head = span_trim(head);
 	if (span_drop_prefix(&head, SPAN("[")))
 		return json_head_has_key(head, event_keys);
-	return json_head_has_key(head, document_keys);
+
+	/* DevTools puts its metadata first, and that may fill the head. */
+	return json_head_has_key(head, document_keys) ||
+	       (json_head_has_key(head, devtools_keys) && !import_format_cpuprofile.detect(head));
 }
 
 static uint64_t thread_key(int64_t pid, int64_t tid)

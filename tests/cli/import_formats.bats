@@ -126,7 +126,7 @@ json.dump(json.load(sys.stdin, object_pairs_hook=lambda pairs: dict(pairs[::-1])
 
 @test "cpuprofile: samples count before hitCount, with links from either end" {
 	cat >in <<-'END'
-		{"result": {"profile": {"samples": [7, 7, 3, 99], "nodes": [
+		{"metadata": {}, "result": {"profile": {"samples": [7, 7, 3, 99], "nodes": [
 		{"id": 7, "parent": 3, "hitCount": 50, "callFrame":
 		 {"functionName": "", "url": "file:///a.js", "lineNumber": 0, "columnNumber": 4}},
 		{"id": 3, "callFrame": {"functionName": "fire"}},

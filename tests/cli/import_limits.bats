@@ -76,6 +76,16 @@ capped() {
 	rejects 'line 1: a count is larger' in
 }
 
+@test "sizes, ids and counts that lie cost no memory" {
+	printf 'code-creation,JS,1,1,0x10,9000000000000000000,f a.js:1:1,0x1,~\ntick,0x20,1,0,0x0,0\n' >v8
+	echo '{"nodes": [{"id": 9000000000000000000, "functionName": "f"}], "samples": [9000000000000000000]}' >ids
+	printf '╎1 a.jl:1  f\n╎ +4000000000 7 a.jl:2  g\n' >julia
+	for input in v8 ids julia; do
+		capped 300 "$input"
+		[[ $(total out.folded '^f[^;]*$') == 1 && $(total out.folded) == 1 ]]
+	done
+}
+
 @test "a line of 64 MiB is read, and one of 1 GB is refused in bounded memory" {
 	{ printf 'a;b 1\na;' && letters $(((64 << 20) - 4)) && echo ' 2'; } | capped 1500 -
 	[[ $(tail -c 4 out.folded) == 'x 2' ]]

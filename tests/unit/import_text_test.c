@@ -57,9 +57,8 @@ static void check_prefixes(struct span content)
 		AUTO(profile_free)
 		struct profile *part = import_bytes(span_slice(content, 0, size));
 
-		/* Cut inside its first line, any file may pass for one folded stack. */
-		if (part && span_contains(span_slice(content, 0, size), SPAN("\n")) &&
-		    !span_starts_with(content, SPAN("worker 12")))
+		/* Cut after a number, as in "worker 12", a line may pass for a folded one. */
+		if (part && (vec_last(&part->nodes).depth != 1 || part->group_by))
 			assert_true(part->total <= whole->total);
 	}
 }
@@ -108,7 +107,7 @@ static frame_id random_frame(struct profile *profile, uint64_t *seed)
 	for (size_t i = 2 + random_below(seed, 3); i; i--)
 		buffer_add(&name, span_of(pieces[random_below(seed, ARRAY_SIZE(pieces))]));
 	return profile_named_frame(profile, buffer_span(&name),
-				   random_below(seed, FRAME_INLINED + 1));
+				   (enum frame_kind)random_below(seed, FRAME_INLINED + 1));
 }
 
 static void folded_output_reads_back_the_same(void **state)

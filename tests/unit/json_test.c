@@ -36,7 +36,7 @@ static void values_are_taken_or_skipped_in_order(void **state)
 {
 	SCOPED(parser_deinit) struct parser parser = parser_for(SPAN(DOCUMENT));
 	struct json *json = &parser.json;
-	struct span key;
+	struct span key = SPAN("");
 	int64_t number = 0;
 
 	assert_true(json_enter_object(json) && json_next_key(json, &key));

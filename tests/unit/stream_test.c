@@ -101,7 +101,7 @@ static void binary_formats_come_through_unchanged(void **state)
 {
 	const struct span heads[] = {
 		SPAN("PERFILE2h\0\0\0\0\0\0\0\r\0"), SPAN("\x0a\x04\x08\x01\x10\x02\r\x12\0"),
-		SPAN("\x32\0\x32\0\x32\x03\r\0"),    SPAN("PK\3\4\r\0\0\0"),
+		SPAN("\x32\0\x32\x03x\ry\x32\x01z"), SPAN("PK\3\4\r\0\0\0"),
 		SPAN("a\0\0\0\0\0\0\0\r\0\0\0"),
 	};
 
