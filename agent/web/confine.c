@@ -6,6 +6,7 @@
 #include <linux/audit.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
+#include <linux/landlock.h>
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <stddef.h>
@@ -35,7 +36,10 @@ static const uint32_t harmless_calls[] = {
 	SYS_rt_sigreturn, SYS_sysinfo,	 SYS_exit,	    SYS_exit_group,
 };
 
-static const uint32_t reading_calls[] = {SYS_readlinkat, SYS_faccessat, SYS_getdents64, SYS_statx};
+/* Landlock decides what these may open. */
+static const uint32_t reading_calls[] = {SYS_openat,	 SYS_openat2,	SYS_newfstatat,
+					 SYS_readlinkat, SYS_faccessat, SYS_getdents64,
+					 SYS_statx};
 
 typedef VEC(struct sock_filter) filter_vec;
 
@@ -84,18 +88,32 @@ static bool filter_calls(bool reads_files)
 	allow_if(&filter, SYS_fcntl, 1, ~0U, F_GETFL);
 	allow_if(&filter, SYS_fcntl, 1, ~0U, F_GETFD);
 	allow_if(&filter, SYS_fcntl, 1, ~0U, F_DUPFD_CLOEXEC);
-	allow_if(&filter, SYS_openat, 2, O_TMPFILE, O_TMPFILE);
+
 	allow_if(&filter, SYS_newfstatat, 3, AT_EMPTY_PATH, AT_EMPTY_PATH); /* glibc's fstat() */
-	if (reads_files) {
-		for (size_t i = 0; i < ARRAY_SIZE(reading_calls); i++)
-			allow(&filter, reading_calls[i]);
-		allow(&filter, SYS_newfstatat);
-		allow_if(&filter, SYS_openat, 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY);
-	}
+	for (size_t i = 0; reads_files && i < ARRAY_SIZE(reading_calls); i++)
+		allow(&filter, reading_calls[i]);
 	give(&filter, SECCOMP_RET_ERRNO | EACCES);
 
 	struct sock_fprog program = {(unsigned short)filter.count, filter.items};
 	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
+}
+
+static bool read_only_under(const char *folder)
+{
+	struct landlock_ruleset_attr all_access = {2 * LANDLOCK_ACCESS_FS_MAKE_SYM - 1};
+	AUTO(close) int root = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (root < 0)
+		return false;
+
+	AUTO(close)
+	int rules = (int)syscall(SYS_landlock_create_ruleset, &all_access, sizeof(all_access), 0);
+	struct landlock_path_beneath_attr reading = {
+		LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR, root};
+
+	return rules >= 0 &&
+	       syscall(SYS_landlock_add_rule, rules, LANDLOCK_RULE_PATH_BENEATH, &reading, 0) ==
+		       0 &&
+	       syscall(SYS_landlock_restrict_self, rules, 0) == 0;
 }
 
 static bool lower_limit(__rlimit_resource_t resource, rlim_t value)
@@ -146,10 +164,14 @@ struct error *confine_drop_powers(void)
 	return NULL;
 }
 
-struct error *confine_seal(bool reads_files)
+struct error *confine_seal(const char *readable_folder)
 {
 	tzset(); /* while the zone's file can be read */
-	if (!filter_calls(reads_files))
+	if (readable_folder && !read_only_under(readable_folder))
+		return error_advise(
+			error_system(errno, "cannot confine the worker to %s", readable_folder),
+			"--upload-symfs needs Landlock, and a folder that any user can enter");
+	if (!filter_calls(readable_folder))
 		return error_system(errno, "cannot filter the worker's system calls");
 	return NULL;
 }

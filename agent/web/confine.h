@@ -15,7 +15,7 @@
 struct error *confine_drop_powers(void);
 
 /*
- * From here on the process can only compute and use the descriptors that it has, and with
- * `reads_files`, read the files that its user may.
+ * From here on the process can only compute, use the descriptors that it has, and read the files
+ * under `readable_folder`, which may be NULL.
  */
-struct error *confine_seal(bool reads_files);
+struct error *confine_seal(const char *readable_folder);

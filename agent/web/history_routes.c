@@ -27,8 +27,12 @@ static struct error *parse_upload(struct request *request, word_vec *arguments,
 {
 	const struct web_settings *settings = &request->site->settings;
 
-	if (settings->upload_symfs)
+	if (settings->upload_symfs) {
 		vec_push(arguments, xasprintf("--symfs=%s", settings->upload_symfs));
+		/* Or the running kernel's would be tried, and names would give its addresses away.
+		 */
+		vec_push(arguments, xasprintf("--kallsyms=%s/kallsyms", settings->upload_symfs));
+	}
 
 	struct worker_call call = {arguments, request->upload_fd,
 				   settings->timeout_ns * TIMEOUTS_PER_PARSE, "reading the file"};

@@ -33,6 +33,7 @@ static const struct option_table worker_options = {
 	"Worker",
 	(const struct option_spec[]){
 		{"symfs", 0, "DIR", option_set_text, FIELD(reading.naming.symfs)},
+		{"kallsyms", 0, "FILE", option_set_text, FIELD(reading.naming.kallsyms)},
 		{"draw", 0, "FORMAT", option_set_text, FIELD(draw)},
 		{"before-size", 0, "BYTES", option_set_count, FIELD(before_size)},
 		{0},
@@ -92,9 +93,10 @@ static struct error *draw_input(const struct worker_settings *settings, struct s
 	if (err)
 		return err;
 
-	/* An idle stretch of the store is drawn as such. A filter that leaves nothing is a mistake. */
-bool is_idle = !profile->total || (before && !before->total);
-struct view_subject subject = {profile, before, settings->name, .allow_empty = is_idle};
+	/* An idle stretch of the store is drawn as such. A filter that leaves nothing is a mistake.
+	 */
+	bool is_idle = !profile->total || (before && !before->total);
+	struct view_subject subject = {profile, before, settings->name, .allow_empty = is_idle};
 	if (!strcmp(settings->draw, FORMAT_TOP_JSON))
 		return top_json_render(&settings->view, &subject, stdout);
 
@@ -121,7 +123,7 @@ static struct error *draw(const struct worker_settings *settings)
 static struct error *seal(const struct worker_settings *settings)
 {
 	if (settings->draw) /* A call graph is laid out by dot, which must be started. */
-		return strcmp(settings->draw, "callgraph") ? confine_seal(false) : NULL;
+		return strcmp(settings->draw, "callgraph") ? confine_seal(NULL) : NULL;
 
 	/* Loaded while that is possible. If it is missing, the reader of packs says so. */
 	error_free(archive_prepare());

@@ -146,7 +146,7 @@ find_sealed_worker() {
 	need perf
 	make_open_dir
 	build deep "$open_dir"
-	perf record -q -N -e cpu-clock -g -o perf.data -- \
+	perf record -q --buildid-mmap -e cpu-clock -g -o perf.data -- \
 		sh -c "$open_dir/deep 3 0.2; head -c 200M /dev/zero >/dev/null"
 	flameagent convert -q perf.data -o local.folded
 	grep -q ';spin' local.folded
@@ -156,6 +156,11 @@ find_sealed_worker() {
 	ask "/api/profiles/$(upload perf.data).folded" >sealed.folded
 	[[ $(total sealed.folded) == $(total local.folded) ]]
 	run ! grep -E ';spin|vfs_read' sealed.folded
+	stop_server
+
+	mkdir "$open_dir/empty"
+	serve --upload-symfs "$open_dir/empty"
+	ask "/api/profiles/$(upload perf.data).folded" | diff - sealed.folded
 	stop_server
 
 	serve --upload-symfs /
