@@ -33,14 +33,21 @@ static bool deepen(struct frame_shape *shape, int64_t bytes)
 	return shape->flags & SHAPE_DEPTH_UNKNOWN || set_depth(shape, shape->depth + bytes);
 }
 
+/* A function must save the caller's value before it has one of its own to store. */
+static void note_store(const struct frame_shape *shape, int32_t sp_offset, int16_t *saved_at)
+{
+	int64_t depth = (int64_t)shape->depth - sp_offset;
+
+	if (!*saved_at && sp_offset >= 0 && depth > 0 && depth <= MAX_SAVE_DEPTH)
+		*saved_at = (int16_t)depth;
+}
+
 static bool push(struct frame_shape *shape, int32_t pushed)
 {
-	int16_t *saved_at = pushed == REGISTER_BP ? &shape->bp_depth : &shape->bx_depth;
-
 	if (!deepen(shape, WORD))
 		return false;
-	if (pushed != X86_NO_REGISTER && !*saved_at && shape->depth <= MAX_SAVE_DEPTH)
-		*saved_at = (int16_t)shape->depth;
+	if (pushed != X86_NO_REGISTER)
+		note_store(shape, 0, pushed == REGISTER_BP ? &shape->bp_depth : &shape->bx_depth);
 	return true;
 }
 
@@ -58,6 +65,12 @@ bool frame_shape_advance(struct frame_shape *shape, struct x86_instruction instr
 		if (is_framed && instruction.operand == REGISTER_BP)
 			return set_depth(shape, shape->bp_depth - WORD);
 		return deepen(shape, -WORD);
+	case X86_STORE_BP:
+		note_store(shape, instruction.operand, &shape->bp_depth);
+		return true;
+	case X86_STORE_BX:
+		note_store(shape, instruction.operand, &shape->bx_depth);
+		return true;
 	case X86_ADD_SP:
 		return deepen(shape, -(int64_t)instruction.operand);
 	case X86_LEAVE:

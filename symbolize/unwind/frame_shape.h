@@ -15,7 +15,7 @@ enum shape_flag {
 /* Depths count bytes below the return address. All zeros is a function's first instruction. */
 struct frame_shape {
 	int32_t depth;
-	int16_t bp_depth, bx_depth; /* where the caller's were pushed, or 0 */
+	int16_t bp_depth, bx_depth; /* where the caller's were saved, or 0 */
 	uint32_t flags;
 };
 

@@ -5,6 +5,31 @@
 
 enum { MAX_FRAME_SIZE = 1 << 30 };
 
+/* The index has a start and a record's offset for each function. A record is runtime._func. */
+bool go_function_read(const struct gopclntab *table, size_t index, struct go_function *ret)
+{
+	struct cursor entry = cursor_over(table->functions), record = entry;
+
+	cursor_seek(&entry, index * 2 * sizeof(uint32_t));
+
+	uint32_t start = cursor_u32(&entry);
+	cursor_seek(&record, cursor_u32(&entry));
+
+	uint32_t end = cursor_u32(&entry);
+	cursor_skip(&record, sizeof(uint32_t)); /* the start again */
+
+	uint32_t name = cursor_u32(&record);
+	cursor_skip(&record, 2 * sizeof(uint32_t)); /* arguments, deferreturn */
+
+	uint32_t pcsp = cursor_u32(&record);
+	if (entry.failed || record.failed || start >= end || !pcsp || pcsp >= table->values.size)
+		return false;
+	*ret = (struct go_function){table->text_vaddr + start, end - start,
+				    elf_file_string(table->file, table->names, name),
+				    span_skip(table->values, pcsp)};
+	return true;
+}
+
 /* The starts of goroutines and threads, and the calls that leave a goroutine's stack behind. */
 static bool is_outermost(struct span name)
 {
@@ -78,9 +103,11 @@ static bool write_frame_sizes(uint64_t elf_vaddr, size_t size, struct span pcsp,
 	return frame_size != UINT64_MAX && !in.failed;
 }
 
-bool go_code_describe(const struct code_range *code, struct span name, struct span pcsp,
-		      struct row_writer *writer)
+bool go_function_describe(const struct go_function *function, const struct code_range *code,
+			  struct row_writer *writer)
 {
+	struct span name = function->name;
+
 	if (is_outermost(name)) {
 		row_writer_add(writer, code->elf_vaddr, rule_of_kind(RULE_OUTERMOST));
 		return true;
@@ -91,7 +118,7 @@ bool go_code_describe(const struct code_range *code, struct span name, struct sp
 	}
 
 	size_t switch_at = find_stack_switch(code->bytes, name);
-	if (!write_frame_sizes(code->elf_vaddr, switch_at, pcsp, writer)) {
+	if (!write_frame_sizes(code->elf_vaddr, switch_at, function->pcsp, writer)) {
 		row_writer_add(writer, code->elf_vaddr, rule_of_kind(RULE_UNUSABLE));
 		return false;
 	}

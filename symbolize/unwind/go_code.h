@@ -4,9 +4,19 @@
  */
 #pragma once
 
+#include "symbolize/gopclntab.h"
 #include "symbolize/unwind/code_layout.h"
 #include "symbolize/unwind/row_writer.h"
 
-/* `pcsp` starts with the function's table. If that is damaged, the rule is RULE_UNUSABLE. */
-bool go_code_describe(const struct code_range *code, struct span name, struct span pcsp,
-		      struct row_writer *writer);
+struct go_function {
+	uint64_t elf_vaddr, size;
+	struct span name;
+	struct span pcsp; /* starts with the function's table */
+};
+
+/* False if it is damaged, or has no table, as C that Go's linker took in. */
+bool go_function_read(const struct gopclntab *table, size_t index, struct go_function *ret);
+
+/* `code` is the function's. If its table is damaged, the rule is RULE_UNUSABLE. */
+bool go_function_describe(const struct go_function *function, const struct code_range *code,
+			  struct row_writer *writer);

@@ -1,9 +1,35 @@
 #include "symbolize/unwind/row_writer.h"
 
+#include "base/hash.h"
+
+static uint32_t add_rule(struct row_writer *writer, struct unwind_rule rule)
+{
+	uint32_t number = interner_add(&writer->rule_numbers, SPAN_OF_OBJECT(rule));
+
+	if (number == writer->table->rules.count)
+		vec_push(&writer->table->rules, rule);
+	return number;
+}
+
+/* A million rows share a thousand rules. Asking the interner for each took a fifth of a build. */
+static uint32_t number_rule(struct row_writer *writer, struct unwind_rule rule)
+{
+	uint64_t words[2];
+
+	memcpy(words, &rule, sizeof(rule));
+
+	uint32_t *recent =
+		&writer->recent[hash_u64(words[0] + 31 * words[1]) >> (64 - RECENT_RULE_BITS)];
+	if (memcmp(&writer->table->rules.items[*recent], words, sizeof(words)) != 0)
+		*recent = add_rule(writer, rule);
+	return *recent;
+}
+
 void row_writer_init(struct row_writer *writer, struct unwind_table *table)
 {
 	*writer = (struct row_writer){.table = table};
-	row_writer_add(writer, table->base_vaddr, rule_of_kind(RULE_FRAME_POINTER));
+	add_rule(writer, rule_of_kind(RULE_FRAME_POINTER));
+	vec_push(&table->rows, (struct unwind_row){0});
 }
 
 void row_writer_deinit(struct row_writer *writer)
@@ -25,10 +51,8 @@ void row_writer_add(struct row_writer *writer, uint64_t elf_vaddr, struct unwind
 
 	struct unwind_row row = {
 		.start = (uint32_t)(elf_vaddr - table->base_vaddr),
-		.rule = interner_add(&writer->rule_numbers, SPAN_OF_OBJECT(rule)),
+		.rule = number_rule(writer, rule),
 	};
-	if (row.rule == table->rules.count)
-		vec_push(&table->rules, rule);
 	while (table->rows.count && vec_last(&table->rows).start >= row.start)
 		table->rows.count--;
 	if (!table->rows.count || vec_last(&table->rows).rule != row.rule)

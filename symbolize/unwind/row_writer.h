@@ -4,9 +4,12 @@
 #include "base/interner.h"
 #include "symbolize/unwind/table.h"
 
+enum { RECENT_RULE_BITS = 9 };
+
 struct row_writer {
 	struct unwind_table *table;
 	struct interner rule_numbers;
+	uint32_t recent[1 << RECENT_RULE_BITS]; /* rules' numbers, by a quick hash */
 };
 
 /* Rows hold 32-bit offsets, so a table describes no more code than this. */

@@ -9,14 +9,15 @@
 
 #include "symbolize/unwind/bare_code.h"
 #include "symbolize/unwind/cfi_program.h"
+#include "symbolize/unwind/go_code.h"
 
 /* Best first. */
-enum source { SOURCE_EH_FRAME, SOURCE_DEBUG_FRAME, SOURCE_COUNT };
+enum source { SOURCE_EH_FRAME, SOURCE_DEBUG_FRAME, SOURCE_GO, SOURCE_COUNT };
 
 struct function {
 	uint32_t start, end; /* from the table's base */
 	uint32_t source;
-	uint32_t offset; /* of its FDE */
+	uint32_t where; /* the offset of its FDE, or its index among Go's functions */
 };
 
 struct builder {
@@ -24,7 +25,8 @@ struct builder {
 	const struct elf_file *file;
 	struct code_layout layout;
 	struct cfi_section debug_frame;
-	struct cfi_reader readers[SOURCE_COUNT];
+	struct cfi_reader readers[SOURCE_GO];
+	struct gopclntab go;
 	VEC(struct function) functions;
 	uint64_t described_bytes[SOURCE_COUNT];
 	bool lost_entries; /* so a gap may be a function whose FDE is damaged */
@@ -37,18 +39,19 @@ static void builder_deinit(struct builder *builder)
 	vec_deinit(&builder->functions);
 }
 
-static void add_function(struct builder *builder, enum source source, const struct fde *fde)
+static void add_function(struct builder *builder, enum source source, uint64_t start, uint64_t end,
+			 size_t where)
 {
 	uint64_t base = builder->table->base_vaddr;
 
 	/* Linkers leave the FDEs of discarded functions in .debug_frame, at 0 or -1. */
-	if (!fde->start || fde->start < base || fde->start >= fde->end ||
-	    fde->end > code_range_end(&vec_last(&builder->layout.code)) || fde->offset > UINT32_MAX)
+	if (!start || start < base || start >= end ||
+	    end > code_range_end(&vec_last(&builder->layout.code)) || where > UINT32_MAX)
 		return;
-	builder->described_bytes[source] += fde->end - fde->start;
+	builder->described_bytes[source] += end - start;
 	vec_push(&builder->functions,
-		 (struct function){(uint32_t)(fde->start - base), (uint32_t)(fde->end - base),
-				   source, (uint32_t)fde->offset});
+		 (struct function){(uint32_t)(start - base), (uint32_t)(end - base), source,
+				   (uint32_t)where});
 }
 
 static void list_fdes(struct builder *builder, enum source source,
@@ -60,7 +63,7 @@ static void list_fdes(struct builder *builder, enum source source,
 	reader->section = section;
 	for (enum cfi_found found; (found = cfi_next_fde(reader, &fde)) != CFI_END;) {
 		if (found == CFI_FDE) {
-			add_function(builder, source, &fde);
+			add_function(builder, source, fde.start, fde.end, fde.offset);
 		} else {
 			builder->table->damaged_count++;
 			builder->lost_entries = true;
@@ -68,15 +71,29 @@ static void list_fdes(struct builder *builder, enum source source,
 	}
 }
 
-/* Looking for a debug file takes time, so only when .eh_frame leaves most of the code out. */
-static bool wants_debug_frame(const struct builder *builder)
+static void list_go_functions(struct builder *builder)
+{
+	struct go_function function;
+
+	for (size_t i = 0; i < builder->go.function_count; i++)
+		if (go_function_read(&builder->go, i, &function))
+			add_function(builder, SOURCE_GO, function.elf_vaddr,
+				     function.elf_vaddr + function.size, i);
+}
+
+static bool eh_frame_covers_most(const struct builder *builder)
 {
 	uint64_t code_bytes = 0;
 
 	vec_foreach (range, &builder->layout.code)
 		code_bytes += range->bytes.size;
-	return elf_file_section(builder->file, ".debug_frame") ||
-	       builder->described_bytes[SOURCE_EH_FRAME] < code_bytes / 2;
+	return builder->described_bytes[SOURCE_EH_FRAME] > code_bytes / 2;
+}
+
+/* Looking for a debug file takes time. */
+static bool wants_debug_frame(const struct builder *builder)
+{
+	return elf_file_section(builder->file, ".debug_frame") || !eh_frame_covers_most(builder);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -85,8 +102,7 @@ static int compare_functions(const void *left, const void *right)
 
 	if (a->start != b->start)
 		return COMPARE(a->start, b->start);
-	return a->source != b->source ? COMPARE(a->source, b->source)
-				      : COMPARE(a->offset, b->offset);
+	return a->source != b->source ? COMPARE(a->source, b->source) : COMPARE(a->where, b->where);
 }
 
 static void list_functions(struct builder *builder, struct binary *binary)
@@ -94,22 +110,52 @@ static void list_functions(struct builder *builder, struct binary *binary)
 	struct binary_section section;
 
 	list_fdes(builder, SOURCE_EH_FRAME, &builder->layout.eh_frame);
-	if (wants_debug_frame(builder) && binary_find_section(binary, ".debug_frame", &section)) {
+	if (gopclntab_init(&builder->go, builder->file)) {
+		/* Its .debug_frame says less: nothing of rbp, nor of switches between stacks. */
+		list_go_functions(builder);
+	} else if (wants_debug_frame(builder) &&
+		   binary_find_section(binary, ".debug_frame", &section)) {
 		builder->debug_frame = (struct cfi_section){section.bytes, .is_debug_frame = true};
 		list_fdes(builder, SOURCE_DEBUG_FRAME, &builder->debug_frame);
 	}
 	vec_sort(&builder->functions, compare_functions);
 }
 
-static void write_function(struct builder *builder, const struct function *function)
+/* Through elf_file_read(), so that the pages of a large binary's code do not add up. */
+static struct code_range read_code(const struct builder *builder, const struct code_range *range,
+				   uint64_t start, uint64_t end)
 {
+	struct span bytes =
+		elf_file_read(builder->file, range->bytes, start - range->elf_vaddr, end - start);
+
+	return (struct code_range){start, bytes, range->is_plt};
+}
+
+static bool write_go_function(struct builder *builder, const struct code_range *range, size_t index)
+{
+	struct go_function function;
+
+	if (!go_function_read(&builder->go, index, &function))
+		return false;
+
+	struct code_range code =
+		read_code(builder, range, function.elf_vaddr, function.elf_vaddr + function.size);
+	return go_function_describe(&function, &code, &builder->writer);
+}
+
+/* False if it is damaged. */
+static bool write_function(struct builder *builder, const struct code_range *range,
+			   const struct function *function)
+{
+	if (function->source == SOURCE_GO)
+		return write_go_function(builder, range, function->where);
+
 	struct cfi_reader *reader = &builder->readers[function->source];
 	struct fde fde;
 
-	reader->next_offset = function->offset;
-	if (cfi_next_fde(reader, &fde) != CFI_FDE ||
-	    !cfi_program_run(&reader->cie, &fde, &builder->writer))
-		builder->table->damaged_count++;
+	reader->next_offset = function->where;
+	return cfi_next_fde(reader, &fde) == CFI_FDE &&
+	       cfi_program_run(&reader->cie, &fde, &builder->writer);
 }
 
 static void write_gap(struct builder *builder, const struct code_range *range, uint64_t start,
@@ -136,11 +182,7 @@ static void write_gap(struct builder *builder, const struct code_range *range, u
 		return;
 	}
 
-	struct code_range gap = {
-		.elf_vaddr = start,
-		.bytes = span_slice(range->bytes, start - range->elf_vaddr, end - range->elf_vaddr),
-		.is_plt = range->is_plt,
-	};
+	struct code_range gap = read_code(builder, range, start, end);
 	bare_code_describe(&gap, builder->layout.entry_vaddr, &builder->writer);
 }
 
@@ -162,7 +204,7 @@ static void write_rows(struct builder *builder)
 			if (base + function->end <= done)
 				continue;
 			write_gap(builder, range, done, base + function->start);
-			write_function(builder, function);
+			builder->table->damaged_count += !write_function(builder, range, function);
 			done = base + function->end;
 		}
 		write_gap(builder, range, done, end);
@@ -175,9 +217,13 @@ static const char *describe_source(const struct builder *builder)
 {
 	const uint64_t *bytes = builder->described_bytes;
 
+	if (bytes[SOURCE_GO])
+		return bytes[SOURCE_EH_FRAME] ? ".gopclntab and .eh_frame" : ".gopclntab";
 	if (bytes[SOURCE_DEBUG_FRAME])
 		return bytes[SOURCE_EH_FRAME] ? ".eh_frame and .debug_frame" : ".debug_frame";
-	return bytes[SOURCE_EH_FRAME] ? ".eh_frame" : "frame pointers";
+	if (!builder->layout.code.count)
+		return "nothing: it holds no x86-64 code";
+	return eh_frame_covers_most(builder) ? ".eh_frame" : "instructions and frame pointers";
 }
 
 struct unwind_table *unwind_table_build(struct binary *binary)

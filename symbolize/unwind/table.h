@@ -8,13 +8,13 @@ struct unwind_table {
 	uint64_t base_vaddr; /* rows count from this ELF address */
 
 	/*
-	 * Sorted. The first starts at 0, and each holds until the next. Code without an FDE has
-	 * rule 0, and so has all that follows the last row.
+	 * Sorted. The first starts at 0, and each holds until the next. Code of which nothing is
+	 * known has rule 0, and so has the last row.
 	 */
 	VEC(struct unwind_row) rows;
 	VEC(struct unwind_rule) rules; /* distinct; the first is all zeros */
 
-	const char *source;   /* such as ".eh_frame", or "frame pointers" with no FDE at all */
+	const char *source;   /* what most rules came from, such as ".eh_frame" */
 	size_t damaged_count; /* entries that could not be read: their code is RULE_UNUSABLE */
 };
 

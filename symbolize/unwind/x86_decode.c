@@ -214,6 +214,14 @@ static struct x86_instruction move(int to, int from)
 	return sets_sp_if(to == ENCODED_SP);
 }
 
+static struct x86_instruction store_on_stack(const struct fields *fields)
+{
+	if (!(fields->rex & REX_W) || (fields->reg != ENCODED_BP && fields->reg != ENCODED_BX))
+		return effect(X86_OTHER, 0);
+	return effect(fields->reg == ENCODED_BP ? X86_STORE_BP : X86_STORE_BX,
+		      fields->displacement);
+}
+
 static struct x86_instruction load_address(const struct fields *fields)
 {
 	if (fields->reg == ENCODED_SP && fields->base == ENCODED_SP)
@@ -290,7 +298,8 @@ static struct x86_instruction one_byte_effect(const struct fields *fields)
 	case 0x94:
 		return sets_sp_if(!(fields->rex & REX_B));
 	case 0x89:
-		return move(fields->rm, fields->reg);
+		return fields->base == ENCODED_SP ? store_on_stack(fields)
+						  : move(fields->rm, fields->reg);
 	case 0x8b:
 		return move(fields->reg, fields->rm);
 	case 0x8d:

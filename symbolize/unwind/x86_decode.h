@@ -10,6 +10,8 @@ enum x86_effect {
 	X86_PADDING,
 	X86_PUSH,	/* `operand` is the register, or X86_NO_REGISTER */
 	X86_POP,	/* the same */
+	X86_STORE_BP,	/* to rsp + operand */
+	X86_STORE_BX,	/* the same */
 	X86_ADD_SP,	/* rsp += operand */
 	X86_SP_FROM_BP, /* rsp = rbp + operand */
 	X86_SET_SP,	/* to a value that we cannot tell */

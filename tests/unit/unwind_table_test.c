@@ -142,6 +142,23 @@ static void code_without_cfi_is_read(void **state)
 	assert_cfa("push %rbp; mov %rsp, %rbp; and $-64, %rsp;" HERE "leave; ret", REGISTER_BP, 16);
 }
 
+static void registers_that_are_stored_rather_than_pushed_are_restored(void **state)
+{
+	struct unwind_rule rule = rule_here("sub $40, %rsp; mov %rbx, 32(%rsp); mov %rbp, 24(%rsp);"
+					    "mov %rbp, (%rsp);" HERE "add $40, %rsp; ret");
+
+	assert_int_equal(rule.bx_offset, -16);
+	assert_int_equal(rule.bp_offset, -24);
+}
+
+static void a_frame_holds_in_a_function_that_cannot_be_read(void **state)
+{
+	/* As V8's builtins leave, which drop their caller's arguments. */
+	assert_cfa("push %rbp; mov %rsp, %rbp; jz 1f; leave; pop %rcx; mov %r15, %rsp; push %rcx;"
+		   "ret; 1: nop;" HERE "call *%rax; ud2",
+		   REGISTER_BP, 16);
+}
+
 static void a_call_that_never_returns_ends_its_function(void **state)
 {
 	assert_cfa("push %rax; call *%rdi; push %rbx; call *%rsi;" HERE "pop %rbx; ret",
@@ -251,6 +268,8 @@ int main(void)
 		cmocka_unit_test(damaged_instructions_cost_their_function_alone),
 		cmocka_unit_test(code_of_lost_entries_is_unusable),
 		cmocka_unit_test(code_without_cfi_is_read),
+		cmocka_unit_test(registers_that_are_stored_rather_than_pushed_are_restored),
+		cmocka_unit_test(a_frame_holds_in_a_function_that_cannot_be_read),
 		cmocka_unit_test(a_call_that_never_returns_ends_its_function),
 		cmocka_unit_test(switch_cases_have_their_functions_frame),
 		cmocka_unit_test(code_that_loses_its_stack_pointer_is_unusable),
