@@ -17,13 +17,13 @@ static struct error *pprof_write(const struct render_job *job, FILE *out)
 }
 
 static const struct view_format formats[] = {
-	{"folded", ".folded", "text/plain; charset=utf-8", folded_write, ROOTS_AS_FRAMES, true},
-	{"svg", ".svg", "image/svg+xml", flame_write, ROOTS_AS_FRAMES, true},
-	{"pprof", ".pb.gz", "application/octet-stream", pprof_write, ROOTS_AS_LABELS},
-	{"dot", ".dot", "text/vnd.graphviz; charset=utf-8", dot_write, ROOTS_IF_ASKED},
-	{"callgraph", ".callgraph.svg", "image/svg+xml", callgraph_write, ROOTS_IF_ASKED, false,
+	{"folded", ".folded", "text/plain; charset=utf-8", folded_write, SHOWS_STACKS, true},
+	{"svg", ".svg", "image/svg+xml", flame_write, SHOWS_STACKS, true},
+	{"pprof", ".pb.gz", "application/octet-stream", pprof_write, KEEPS_LABELS},
+	{"dot", ".dot", "text/vnd.graphviz; charset=utf-8", dot_write, SHOWS_FUNCTIONS},
+	{"callgraph", ".callgraph.svg", "image/svg+xml", callgraph_write, SHOWS_FUNCTIONS, false,
 	 callgraph_check},
-	{"top", ".top.txt", "text/plain; charset=utf-8", top_write, ROOTS_IF_ASKED, true},
+	{"top", ".top.txt", "text/plain; charset=utf-8", top_write, SHOWS_FUNCTIONS, true},
 	{0},
 };
 

@@ -3,11 +3,11 @@
 
 #include "render/job.h"
 
-/* What a format makes of the labels that group its stacks. */
-enum format_roots {
-	ROOTS_AS_FRAMES,
-	ROOTS_IF_ASKED, /* it lists functions, and a process is none */
-	ROOTS_AS_LABELS,
+enum format_content {
+	SHOWS_STACKS,	 /* under the roots that their labels give */
+	SHOWS_FUNCTIONS, /* a process is none, unless --group-by asks; self time stays at the leaf
+			  */
+	KEEPS_LABELS,
 };
 
 struct view_format {
@@ -15,7 +15,7 @@ struct view_format {
 	const char *ending; /* ".folded", ".callgraph.svg" */
 	const char *content_type;
 	render_writer *write;
-	enum format_roots roots;
+	enum format_content content;
 	bool shows_diffs;
 	struct error *(*check)(void); /* whether this machine has what it needs; may be NULL */
 };

@@ -240,11 +240,13 @@ struct error *outputs_write(struct outputs *outputs, const struct view_settings 
 {
 	SCOPED(buffer_deinit) struct buffer written = {0};
 	struct error *failure = NULL;
+	bool shows_stacks = false;
 
 	/* A capture cannot be taken again, so one output's failure does not stop the others. */
 	vec_foreach (output, &outputs->list) {
 		struct error *err = write_output(output, settings, subject);
 
+		shows_stacks |= output->format->content == SHOWS_STACKS;
 		if (!err && output->path)
 			buffer_printf(&written, "%s%s", written.size ? ", " : "", output->path);
 		if (failure)
@@ -257,6 +259,9 @@ struct error *outputs_write(struct outputs *outputs, const struct view_settings 
 				    : failure;
 
 	warn_of_absent_labels(settings, subject->profile);
+	if (shows_stacks && view_roots_differ(settings, subject))
+		log_warning("the two sides have no root in common, so no stacks match; "
+			    "--group-by none leaves the roots out");
 	print_closing_line(subject, &written);
 	if (outputs->open)
 		open_best(outputs);

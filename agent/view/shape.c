@@ -135,13 +135,16 @@ struct error *shape_stacks(struct shaped *shaped, const struct view_settings *se
 	}
 	if (settings->fold_recursion)
 		shaped_replace(shaped, profile_without_recursion(shaped->profile, settings->lines));
-	if (reverse) {
-		struct profile *reversed;
-		struct error *err = profile_reversed(shaped->profile, &reversed);
+	return NULL;
+}
 
-		if (err)
-			return error_advise(err, "narrow them with --fold-recursion or --root-at");
-		shaped_replace(shaped, reversed);
-	}
+struct error *shape_reverse(struct shaped *shaped)
+{
+	struct profile *reversed;
+
+	struct error *err = profile_reversed(shaped->profile, &reversed);
+	if (err)
+		return error_advise(err, "narrow them with --fold-recursion or --root-at");
+	shaped_replace(shaped, reversed);
 	return NULL;
 }

@@ -98,10 +98,10 @@ static struct error *explain_emptiness(const struct shaped *shaped, const struct
 }
 
 static struct error *shape_sides(struct prepared *prepared, const struct view_settings *settings,
-				 enum format_roots roots)
+				 enum format_content content)
 {
 	bool keeps_roots =
-		roots == ROOTS_AS_FRAMES || (roots == ROOTS_IF_ASKED && settings->group_by);
+		content == SHOWS_STACKS || (content == SHOWS_FUNCTIONS && settings->group_by);
 
 	if (keeps_roots || shape_matches_names(settings))
 		add_roots(prepared, settings);
@@ -109,11 +109,13 @@ static struct error *shape_sides(struct prepared *prepared, const struct view_se
 		struct shaped *shaped = &prepared->sides[side];
 
 		struct error *err = shape_stacks(shaped, settings);
+		if (!err && prepared->job.reversed)
+			err = shape_reverse(shaped);
 		if (err)
 			return err;
 		if (!keeps_roots)
 			shape_drop_frames_of_kind(shaped, FRAME_GROUP);
-		if (roots == ROOTS_AS_LABELS)
+		if (content == KEEPS_LABELS)
 			record_grouping(shaped, settings);
 		prepared->job.comparison.totals[side] = shaped->profile->total;
 	}
@@ -121,7 +123,7 @@ static struct error *shape_sides(struct prepared *prepared, const struct view_se
 }
 
 static struct error *prepare(const struct view_settings *settings,
-			     const struct view_subject *subject, enum format_roots roots,
+			     const struct view_subject *subject, enum format_content content,
 			     struct prepared *ret)
 {
 	struct render_job *job = &ret->job;
@@ -131,7 +133,8 @@ static struct error *prepare(const struct view_settings *settings,
 		.job.comparison.normalize = !settings->no_normalize,
 		.job.lines = settings->lines,
 		.job.annotate = !settings->no_annotate,
-		.job.reversed = settings->reverse || settings->icicle,
+		.job.reversed =
+			(settings->reverse || settings->icicle) && content != SHOWS_FUNCTIONS,
 		.sides = {[AFTER] = {subject->profile}, [BEFORE] = {subject->before}},
 		.side_count = subject->before ? SIDE_COUNT : 1,
 	};
@@ -143,7 +146,7 @@ static struct error *prepare(const struct view_settings *settings,
 	if (err)
 		return err;
 	job->unfiltered_total = ret->sides[AFTER].profile->total;
-	err = shape_sides(ret, settings, roots);
+	err = shape_sides(ret, settings, content);
 	if (err)
 		return err;
 
@@ -161,8 +164,18 @@ struct error *view_render(const struct view_settings *settings, const struct vie
 
 	struct error *err = subject->before ? view_format_check_diff(format) : NULL;
 	if (!err)
-		err = prepare(settings, subject, format->roots, &prepared);
+		err = prepare(settings, subject, format->content, &prepared);
 	return err ? err : format->write(&prepared.job, out);
+}
+
+bool view_roots_differ(const struct view_settings *settings, const struct view_subject *subject)
+{
+	SCOPED(shaped_deinit) struct shaped after = {subject->profile};
+	SCOPED(shaped_deinit) struct shaped before = {subject->before};
+
+	return subject->before && !settings->root_at && shape_add_roots(&after, settings) &&
+	       shape_add_roots(&before, settings) &&
+	       !profiles_share_a_root(after.profile, before.profile);
 }
 
 struct error *view_top(const struct view_settings *settings, const struct view_subject *subject,
@@ -170,7 +183,7 @@ struct error *view_top(const struct view_settings *settings, const struct view_s
 {
 	SCOPED(prepared_deinit) struct prepared prepared = {0};
 
-	struct error *err = prepare(settings, subject, ROOTS_IF_ASKED, &prepared);
+	struct error *err = prepare(settings, subject, SHOWS_FUNCTIONS, &prepared);
 	if (!err)
 		top_list_init(ret, &prepared.job);
 	return err;
@@ -184,7 +197,7 @@ struct error *view_fail_over(const struct view_settings *settings,
 
 	/* The verdict is on self shares, however the diff is drawn. */
 	struct view_settings plain = *settings;
-	plain.no_normalize = plain.reverse = plain.icicle = false;
+	plain.no_normalize = false;
 	plain.drawing = (struct drawing){.top_rows.given = true};
 
 	SCOPED(top_list_deinit) struct top_list list = {0};

@@ -40,7 +40,7 @@ async function main([graph, repeats]) {
 	try {
 		for (let round = 0; round < Number(repeats); round++) {
 			const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
-			await page.goto(pathToFileURL(graph).href);
+			await page.goto(pathToFileURL(graph).href, { timeout: 0 });
 			const { open, zoom } = await page.evaluate(measure);
 			seconds.open.push(open);
 			seconds.zoom.push(zoom);

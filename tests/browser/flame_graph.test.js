@@ -1,0 +1,216 @@
+"use strict";
+
+const assert = require("node:assert/strict");
+const fs = require("node:fs");
+const path = require("node:path");
+const { browserTest, flameagent } = require("./browser");
+
+const STACKS = `main;parse;lex 300000
+main;parse;parse;lex 100000
+main;parse 100000
+main;draw;lex 200000
+main;draw;paint 299999
+main;draw;tiny;needle 1
+`;
+
+/** Returns the path of the graph. Two texts make a diff. */
+function draw(folder, texts, ...options) {
+	const files = [texts].flat().map((text, index) => {
+		fs.writeFileSync(path.join(folder, `${index}.folded`), text);
+		return `${index}.folded`;
+	});
+	flameagent(folder, ...files, "-o", "graph.svg", ...options);
+	return path.join(folder, "graph.svg");
+}
+
+const box = (scope, name) => scope.locator(`.fa-picture g[aria-label=${JSON.stringify(name)}]`).first();
+const bounds = (scope, name) => box(scope, name).locator("rect").boundingBox();
+const text = (scope, part) => scope.locator(`.fa-${part}`).textContent();
+const press = (scope, name) => scope.getByRole("button", { name, exact: true }).click();
+const trail = (scope) => scope.locator(".fa-trail button").allTextContents();
+
+/** Waits until the box has this share of the width. */
+async function expectShare(scope, name, share) {
+	let seen;
+	for (const deadline = Date.now() + 20000; Date.now() < deadline; ) {
+		seen = (await bounds(scope, name))?.width / (await scope.locator(".fa-picture").boundingBox()).width;
+		if (Math.abs(seen - share) < 0.005) return;
+	}
+	assert.fail(`${name} has ${seen} of the width, not ${share}`);
+}
+
+browserTest("a click zooms, and the breadcrumb and Back lead out again", async ({ page, folder }) => {
+	await page.goto(`file://${draw(folder, STACKS)}`);
+	await expectShare(page, "paint", 0.3);
+	await box(page, "draw").click();
+	await expectShare(page, "paint", 0.6);
+	assert.equal(await box(page, "parse").count(), 0);
+	await box(page, "paint").click();
+	assert.deepEqual(await trail(page), ["all", "main", "draw", "paint"]);
+	await page.goBack();
+	await expectShare(page, "paint", 0.6);
+	await press(page, "all");
+	await expectShare(page, "paint", 0.3);
+});
+
+browserTest("hovering gives total, self, module and source line", async ({ page, folder }) => {
+	const sample = (...frames) => `app 1 1.0: 1 cpu-clock:\n${frames.join("")}\n`;
+	const frame = (name) => `\t1234 ${name} (/usr/bin/app)\n  ${name}.c:12\n`;
+	await page.goto(`file://${draw(folder, sample(frame("main")) + sample(frame("f"), frame("main")).repeat(3))}`);
+	await box(page, "main").hover();
+	assert.deepEqual(await page.locator(".fa-facts span").allTextContents(), [
+		...["total", "4 samples, 100.00%", "self", "1 samples, 25.00%"],
+		...["module", "/usr/bin/app", "source", "main.c:12"],
+	]);
+});
+
+browserTest("search counts nested matches once, and the URL keeps it with the zoom", async ({ page, folder }) => {
+	await page.goto(`file://${draw(folder, STACKS)}`);
+	await page.keyboard.type("/^(parse|lex)$");
+	assert.equal(await text(page, "status"), "Matched 70.00% of all · 2 places");
+	await box(page, "draw").click();
+	await page.reload();
+	assert.match(await text(page, "status"), /70.00% of all · 40.00% of the zoomed part/);
+	assert.equal(await page.locator(".fa-match").count(), 1);
+
+	for (const [button, share] of [["Next match", "1 of 2"], ["Next match", "2 of 2"], ["Previous match", "1 of 2"]]) {
+		await press(page, button);
+		assert.match(await text(page, "status"), new RegExp(share));
+	}
+	assert.deepEqual(await trail(page), ["all", "main", "parse"]);
+	await page.getByRole("searchbox").fill("(");
+	assert.match(await text(page, "status"), /Not a valid/);
+});
+
+browserTest("a frame too thin to draw is found, and appears on zoom", async ({ page, folder }) => {
+	await page.goto(`file://${draw(folder, STACKS)}#zoom=nonsense`);
+	assert.equal(await box(page, "needle").count(), 0);
+	await page.keyboard.type("/NEEDLE");
+	assert.equal(await text(page, "status"), "No match");
+	await page.getByRole("searchbox").fill("needle");
+	assert.match(await text(page, "status"), /Matched 0.0001%/);
+	assert.equal(await page.locator(".fa-picture path").count(), 1);
+	await page.keyboard.press("Enter");
+	await expectShare(page, "needle", 1);
+});
+
+browserTest("flip hangs the graph, and reverse gives what --reverse does", async ({ page, folder }) => {
+	const shapes = () => page.locator(".fa-picture .fa-boxes").evaluate((group) => group.outerHTML);
+	await page.goto(`file://${draw(folder, STACKS)}`);
+	assert.ok((await bounds(page, "main")).y > (await bounds(page, "draw")).y);
+	await press(page, "Flip");
+	assert.ok((await bounds(page, "main")).y < (await bounds(page, "draw")).y);
+	await press(page, "Reverse");
+	await expectShare(page, "lex", 0.6);
+
+	const inBrowser = await shapes();
+	await page.goto(`file://${draw(folder, STACKS, "--icicle", "--colors", "kind")}`);
+	assert.equal(await shapes(), inBrowser);
+});
+
+browserTest("the keyboard moves, zooms and resets", async ({ page, folder }) => {
+	await page.goto(`file://${draw(folder, STACKS)}`);
+	for (const key of ["ArrowUp", "ArrowUp", "ArrowUp", "ArrowRight", "Enter"]) await page.keyboard.press(key);
+	assert.deepEqual(await trail(page), ["all", "main", "parse"]);
+	await page.keyboard.press("Backspace");
+	assert.deepEqual(await trail(page), ["all", "main"]);
+	await page.keyboard.press("Escape");
+	assert.deepEqual(await trail(page), ["all"]);
+});
+
+browserTest("it fits the window, and follows the colour scheme", async ({ page, folder }) => {
+	const background = () => page.evaluate(() => getComputedStyle(document.documentElement).backgroundColor);
+	await page.goto(`file://${draw(folder, STACKS)}`);
+	await page.setViewportSize({ width: 500, height: 500 });
+	await expectShare(page, "all", 1);
+	assert.equal(Math.round((await page.locator(".fa-picture").boundingBox()).width), 476);
+
+	const light = await background();
+	await page.emulateMedia({ colorScheme: "dark" });
+	assert.notEqual(await background(), light);
+	await page.goto(`file://${draw(folder, STACKS, "--theme", "light")}`);
+	assert.equal(await background(), light);
+});
+
+browserTest("65,536 rows open at the root, and search reaches the tip", async ({ page, folder }) => {
+	const isInView = async (name) => {
+		const { y } = await bounds(page, name);
+		const view = await page.locator(".fa-scroller").boundingBox();
+		return y >= view.y - 1 && y < view.y + view.height;
+	};
+	const stack = `main;${"same;".repeat(1000)}${"even;odd;".repeat(32267)}tip 1\n`;
+	await page.goto(`file://${draw(folder, stack)}`);
+	assert.ok(await isInView("main"));
+	assert.equal(await box(page, "same ×1000").textContent(), "same ×1000");
+	assert.ok((await page.locator("rect").count()) < 100);
+	await page.keyboard.type("/tip\n");
+	assert.ok(await isInView("tip"));
+	await page.locator(".fa-scroller").evaluate((scroller) => scroller.scrollTo(0, 1e9));
+	assert.ok(await isInView("main"));
+});
+
+browserTest("a diff is shaded as its still picture is, and gives both counts", async ({ page, folder }) => {
+	const side = (count) => Array.from({ length: 30 }, (_, n) => `main;f${n} ${count(n)}\n`).join("");
+	for (const options of [[], ["--no-normalize"]]) {
+		const graph = draw(folder, [`${side(() => 100)}main;gone 90\n`, side((n) => 40 + 7 * n)], ...options);
+		const still = [...fs.readFileSync(graph, "utf8").matchAll(/^<g><title>.* fill="(#\w+)"/gm)].map((m) => m[1]);
+		await page.goto(`file://${graph}`);
+		assert.ok(new Set(still).size > 8);
+		assert.deepEqual(await page.$$eval(".fa-boxes rect", (all) => all.map((r) => r.getAttribute("fill"))), still);
+	}
+	await box(page, "gone").hover();
+	assert.match(await text(page, "tooltip"), /before90 samples.*after0 samples.*vanished/);
+});
+
+browserTest("graphs inline in a page leave each other and the page alone", async ({ page, folder }) => {
+	const names = ["</script><img src=x onerror=alert(1)>", "]]>", '"', "<!--", "&amp"];
+	const first = fs.readFileSync(draw(folder, STACKS), "utf8");
+	const second = fs.readFileSync(draw(folder, names.map((name) => `main;${name} 1\n`).join("")), "utf8");
+	const globals = () => page.evaluate(() => Object.keys(window).length);
+	const style = "<style>div { padding: 9px } button { display: none } svg { max-width: 100% }</style>";
+	const file = path.join(folder, "page.html");
+
+	fs.writeFileSync(file, "<input id=own>");
+	await page.goto(`file://${file}`);
+	const globalCount = await globals();
+	fs.writeFileSync(file, `<!doctype html><meta charset=utf-8>${style}<input id=own><div id=a>${first}</div><div id=b></div>`);
+	await page.goto(`file://${file}`);
+	// JupyterLab inserts HTML so, and then runs a copy of each script.
+	await page.locator("#b").evaluate((cell, html) => {
+		cell.innerHTML = html;
+		const script = cell.querySelector("script");
+		script.replaceWith(Object.assign(document.createElement("script"), { textContent: script.textContent }));
+	}, second);
+
+	const [a, b] = [page.locator("#a"), page.locator("#b")];
+	await box(a, "draw").click();
+	await press(a, "Flip");
+	await box(b, "]]>").hover();
+	await page.locator("#own").pressSequentially("/fr");
+	await expectShare(a, "paint", 0.6);
+	assert.deepEqual(await trail(b), ["all"]);
+	assert.deepEqual(
+		await b.locator(".fa-boxes g").evaluateAll((all) => all.slice(2).map((g) => g.ariaLabel)),
+		names.sort(),
+	);
+	assert.equal(await page.locator("#own").inputValue(), "/fr");
+	assert.equal(await page.locator("img").count(), 0);
+	assert.equal(page.url(), `file://${file}`);
+	assert.equal(await globals(), globalCount);
+});
+
+browserTest(
+	"without script, every label lies within its box",
+	async ({ page, folder }) => {
+		const names = ["WWWWWWWWWWWWWWWWWWWW", "std::map<int, long>::operator[]", "mmmmmm_0123456789", "OQDG_HANDLE_OOM"];
+		const stacks = [9, 14, 20, 31].flatMap((count) => names.map((name) => `f${count};${name} ${count}\n`));
+		await page.goto(`file://${draw(folder, stacks.join(""))}`);
+		const labelled = await page.locator(".fa-still .fa-boxes g:has(text)").all();
+		assert.ok(labelled.length > 15);
+		for (const group of labelled) {
+			const [rect, label] = [await group.locator("rect").boundingBox(), await group.locator("text").boundingBox()];
+			assert.ok(label.x + label.width <= rect.x + rect.width, await group.textContent());
+		}
+	},
+	{ javaScriptEnabled: false },
+);
