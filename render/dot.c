@@ -1,5 +1,6 @@
 #include "render/dot.h"
 
+#include <ctype.h>
 #include <math.h>
 
 #include "base/quantity.h"
@@ -16,6 +17,7 @@
 /* Widths of text, in units of the font's size. */
 enum { WIDEST_NAME = 26, WIDEST_TOOLTIP = 600, WIDEST_LEGEND = 90 };
 
+enum { LONGEST_FONT_NAME = 200 };
 enum { COLD_COLOR = 0xf4f1ec, HOT_COLOR = 0xf4764f };
 
 struct call_graph {
@@ -145,8 +147,16 @@ static void add_legend(struct buffer *out, const struct call_graph *graph)
 			      "Dropped %s more functions and %s more calls to fit the layout\\l",
 			      format_count(graph->excess_functions).text,
 			      format_count(graph->excess_calls).text);
-	buffer_add(out, SPAN("Redder is more self time; a dashed call passes through dropped "
+	buffer_add(out, SPAN("Redder is more self time. A dashed call passes through dropped "
 			     "functions\\l \\l"));
+}
+
+/* graphviz copies it into its SVG unescaped. */
+static void add_font_name(struct buffer *out, const char *name)
+{
+	for (const char *at = name; *at && at - name < LONGEST_FONT_NAME; at++)
+		if (isalnum((unsigned char)*at) || strchr(" ,-_.", *at))
+			buffer_add_char(out, *at);
 }
 
 static void add_opening(struct buffer *out, const struct call_graph *graph)
@@ -158,8 +168,7 @@ static void add_opening(struct buffer *out, const struct call_graph *graph)
 	buffer_add(out, SPAN("digraph \"Call graph\" {\n"));
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		buffer_printf(out, "\t%s [fontname=\"", kinds[i]);
-		add_cut(out, span_of(drawing->font_type ? drawing->font_type : "sans-serif"),
-			WIDEST_LEGEND);
+		add_font_name(out, drawing->font_type ? drawing->font_type : "sans-serif");
 		buffer_add(out, SPAN("\"]\n"));
 	}
 	buffer_printf(out,

@@ -9,7 +9,8 @@ static const char *const escapes[][128] = {
 			     ['&'] = "\\u0026",
 			     ['"'] = "\\\"",
 			     ['\\'] = "\\\\"},
-	[FOR_DOT] = {['&'] = "&amp;", ['"'] = "\\\"", ['\\'] = "\\\\"},
+	/* graphviz would pass "&#0;" on as a character reference, however it is escaped. */
+	[FOR_DOT] = {['&'] = "&amp;", [';'] = ":", ['"'] = "\\\"", ['\\'] = "\\\\"},
 };
 
 static bool is_showable(int32_t c)

@@ -3,23 +3,29 @@
 #include "base/utf8.h"
 
 #define ELLIPSIS SPAN("…")
+#define MONOSPACE_WIDTH 0.61
 
 enum { FIRST_WIDE_CHARACTER = 0x1100, FEWEST_CHARACTERS = 2 };
 
-/* In units of the font's size, after DejaVu Sans and Verdana. */
+/* In hundredths of the font's size, after DejaVu Sans and Verdana. */
+static const uint8_t ascii_widths[128] = {
+	[0 ... '+'] = 84,   [',' ... '/'] = 37,	 ['0' ... '9'] = 64, [':' ... ';'] = 36,
+	['<' ... '>'] = 84, ['?' ... '@'] = 100, ['A' ... 'L'] = 73, ['M'] = 87,
+	['N' ... 'V'] = 73, ['W'] = 99,		 ['X' ... 'Z'] = 69, ['[' ... ']'] = 42,
+	['^'] = 84,	    ['_' ... '`'] = 55,	 ['a' ... 'e'] = 62, ['f'] = 36,
+	['g' ... 'h'] = 64, ['i' ... 'j'] = 29,	 ['k'] = 59,	     ['l'] = 28,
+	['m'] = 98,	    ['n' ... 'q'] = 63,	 ['r'] = 42,	     ['s'] = 53,
+	['t'] = 40,	    ['u' ... 'v'] = 63,	 ['w'] = 82,	     ['x' ... 0x7f] = 62,
+};
+
+/* In units of the font's size. */
 static double character_width(struct font font, int32_t c)
 {
-	if (c >= FIRST_WIDE_CHARACTER || c <= 0)
-		return 1.05;
-	if (c > '~')
-		return 0.75;
-	if (strchr("mwMW@%<>=+~#&^", c))
-		return 0.92;
-	if (c >= 'A' && c <= 'Z')
-		return 0.7;
-	if (!font.maybe_monospace && strchr("fijlrt .,:;'|!()[]/-", c))
-		return 0.37;
-	return c >= '0' && c <= '9' ? 0.64 : 0.61;
+	if (c < 0 || c >= (int32_t)ARRAY_SIZE(ascii_widths))
+		return c < 0 || c >= FIRST_WIDE_CHARACTER ? 1.05 : 0.75;
+
+	double width = c == ' ' || c == '(' || c == ')' ? 0.38 : ascii_widths[c] / 100.0;
+	return font.maybe_monospace && width < MONOSPACE_WIDTH ? MONOSPACE_WIDTH : width;
 }
 
 /* The longest start of `text` that fits. */

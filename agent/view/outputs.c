@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "agent/view/advice.h"
 #include "agent/view/browser.h"
 #include "base/atomic_file.h"
 #include "base/log.h"
-#include "profile/group.h"
 #include "profile/summary.h"
 
 struct output {
@@ -193,17 +193,6 @@ static struct error *write_output(struct output *output, const struct view_setti
 	return NULL;
 }
 
-static void warn_of_absent_labels(const struct view_settings *settings,
-				  const struct profile *profile)
-{
-	for (struct span rest = span_of(settings->group_by); rest.size && profile->total;) {
-		struct span key = span_cut(&rest, ',');
-
-		if (!span_equal(key, SPAN("none")) && !profile_has_label(profile, key))
-			log_warning("--group-by: no sample has the label '%.*s'", SPAN_ARG(key));
-	}
-}
-
 static void print_closing_line(const struct view_subject *subject, struct buffer *written)
 {
 	SCOPED(buffer_deinit) struct buffer line = {0};
@@ -258,10 +247,7 @@ struct error *outputs_write(struct outputs *outputs, const struct view_settings 
 		return written.size ? error_advise(failure, "wrote only %s", buffer_text(&written))
 				    : failure;
 
-	warn_of_absent_labels(settings, subject->profile);
-	if (shows_stacks && view_roots_differ(settings, subject))
-		log_warning("the two sides have no root in common, so no stacks match; "
-			    "--group-by none leaves the roots out");
+	advice_give(settings, subject, shows_stacks);
 	print_closing_line(subject, &written);
 	if (outputs->open)
 		open_best(outputs);

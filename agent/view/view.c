@@ -60,12 +60,23 @@ static void add_roots(struct prepared *prepared, const struct view_settings *set
 		shape_drop_frames_of_kind(&sides[rooted[AFTER] ? AFTER : BEFORE], FRAME_GROUP);
 }
 
+static bool moves_roots(const struct view_settings *settings)
+{
+	return settings->root_at || settings->reverse || settings->icicle;
+}
+
+static bool has_roots_as_frames(const struct view_settings *settings, enum format_content content)
+{
+	if (content == SHOWS_FUNCTIONS)
+		return settings->group_by != NULL;
+	return content == SHOWS_STACKS || moves_roots(settings);
+}
+
 /* Makes the profile say which labels its reader is to put at the root. */
 static void record_grouping(struct shaped *shaped, const struct view_settings *settings)
 {
-	bool has_new_roots = settings->root_at || settings->reverse || settings->icicle;
 
-	if (!settings->group_by && !has_new_roots)
+	if (!settings->group_by && !moves_roots(settings))
 		return;
 	if (!shaped->owned) {
 		struct profile *copy = NULL;
@@ -73,8 +84,8 @@ static void record_grouping(struct shaped *shaped, const struct view_settings *s
 		error_free(profile_merge(&copy, shaped->profile)); /* the first part cannot fail */
 		shaped_replace(shaped, copy);
 	}
-	shaped->owned->group_by =
-		profile_intern(shaped->owned, span_of(has_new_roots ? "none" : settings->group_by));
+	shaped->owned->group_by = profile_intern(
+		shaped->owned, span_of(moves_roots(settings) ? "none" : settings->group_by));
 }
 
 static struct error *explain_emptiness(const struct shaped *shaped, const struct profile *source)
@@ -100,8 +111,7 @@ static struct error *explain_emptiness(const struct shaped *shaped, const struct
 static struct error *shape_sides(struct prepared *prepared, const struct view_settings *settings,
 				 enum format_content content)
 {
-	bool keeps_roots =
-		content == SHOWS_STACKS || (content == SHOWS_FUNCTIONS && settings->group_by);
+	bool keeps_roots = has_roots_as_frames(settings, content);
 
 	if (keeps_roots || shape_matches_names(settings))
 		add_roots(prepared, settings);
@@ -166,16 +176,6 @@ struct error *view_render(const struct view_settings *settings, const struct vie
 	if (!err)
 		err = prepare(settings, subject, format->content, &prepared);
 	return err ? err : format->write(&prepared.job, out);
-}
-
-bool view_roots_differ(const struct view_settings *settings, const struct view_subject *subject)
-{
-	SCOPED(shaped_deinit) struct shaped after = {subject->profile};
-	SCOPED(shaped_deinit) struct shaped before = {subject->before};
-
-	return subject->before && !settings->root_at && shape_add_roots(&after, settings) &&
-	       shape_add_roots(&before, settings) &&
-	       !profiles_share_a_root(after.profile, before.profile);
 }
 
 struct error *view_top(const struct view_settings *settings, const struct view_subject *subject,

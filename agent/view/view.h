@@ -21,9 +21,6 @@ struct view_subject {
 struct error *view_render(const struct view_settings *settings, const struct view_subject *subject,
 			  const struct view_format *format, FILE *out);
 
-/* Whether a diff's sides are grouped under roots that all differ, so that no stacks can match. */
-bool view_roots_differ(const struct view_settings *settings, const struct view_subject *subject);
-
 /* The rows of the top list, rather than its text. On success, call top_list_deinit(). */
 struct error *view_top(const struct view_settings *settings, const struct view_subject *subject,
 		       struct top_list *ret);

@@ -73,7 +73,8 @@ function boxFacts({ tree, zoom }, id, leafFirst) {
 	 * @param {number} value
 	 * @param {number} whole
 	 */
-	const amount = (value, whole) => `${formatCount(value)} ${unit}, ${formatShare(value, whole)}`;
+	const amount = (value, whole) =>
+		`${formatCount(value)} ${value === 1 && unit === "samples" ? "sample" : unit}, ${formatShare(value, whole)}`;
 	// Read from the leaf, the time is all spent in the first row.
 	const inFirstRow = Number(tree.row[id] === 1);
 	const selfAfter = leafFirst ? tree.after[id] * inFirstRow : tree.selfAfter[id];

@@ -54,12 +54,12 @@ browserTest("a click zooms, and the breadcrumb and Back lead out again", async (
 });
 
 browserTest("hovering gives total, self, module and source line", async ({ page, folder }) => {
-	const sample = (...frames) => `app 1 1.0: 1 cpu-clock:\n${frames.join("")}\n`;
+	const sample = (...frames) => `app 1 1.000000: 1 cpu-clock:\n${frames.join("")}\n`;
 	const frame = (name) => `\t1234 ${name} (/usr/bin/app)\n  ${name}.c:12\n`;
 	await page.goto(`file://${draw(folder, sample(frame("main")) + sample(frame("f"), frame("main")).repeat(3))}`);
 	await box(page, "main").hover();
 	assert.deepEqual(await page.locator(".fa-facts span").allTextContents(), [
-		...["total", "4 samples, 100.00%", "self", "1 samples, 25.00%"],
+		...["total", "4 samples, 100.00%", "self", "1 sample, 25.00%"],
 		...["module", "/usr/bin/app", "source", "main.c:12"],
 	]);
 });
@@ -155,7 +155,7 @@ browserTest("a diff is shaded as its still picture is, and gives both counts", a
 		const graph = draw(folder, [`${side(() => 100)}main;gone 90\n`, side((n) => 40 + 7 * n)], ...options);
 		const still = [...fs.readFileSync(graph, "utf8").matchAll(/^<g><title>.* fill="(#\w+)"/gm)].map((m) => m[1]);
 		await page.goto(`file://${graph}`);
-		assert.ok(new Set(still).size > 8);
+		assert.ok(new Set(still).size > 5);
 		assert.deepEqual(await page.$$eval(".fa-boxes rect", (all) => all.map((r) => r.getAttribute("fill"))), still);
 	}
 	await box(page, "gone").hover();

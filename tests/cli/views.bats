@@ -31,7 +31,7 @@ top_of() {
 perf_text() {
 	local count
 	for ((count = 0; count < $2; count++)); do
-		printf '%s 12 1.000: 1000 cpu-clock:\n' "$1"
+		printf '%s 12 1.000000: 1000 cpu-clock:\n' "$1"
 		printf '\t1234 %s (/bin/app)\n' "${@:3}"
 		echo
 	done
@@ -75,6 +75,8 @@ perf_text() {
 	refuses 1 "--ignore 'main' leaves no samples" flameagent diff a.folded b.folded --ignore main
 	refuses 1 "no sample has the label 'pid'" flameagent convert a.folded --where pid=1
 	[[ $(ls -A) != *.svg* ]]
+	run -0 flameagent convert a.folded --hide nope --ignore old --group-by pid
+	[[ ${#lines[@]} == 3 && ${lines[0]} == *"no sample has the label 'pid'" && ${lines[1]} == *"--hide 'nope' matches nothing" ]]
 }
 
 @test "a pattern may name an annotation, or a root" {
@@ -148,7 +150,7 @@ perf_text() {
 
 @test "hostile names stay text in every view" {
 	printf 'main;%b 1\n' '</script><b>' ']]>' '"\\\\' '\x1b[31mred' '\xff\xfe' 'a\x00b' '\xef\xbf\xbe' '&#0' '\\\\N<!--' >bad.folded
-	flameagent convert bad.folded --input-format folded --title $'<\e&' --fonttype '"><' --countname '<"' \
+	flameagent convert bad.folded --input-format folded --title $'<\e&#0;&x;' --fonttype '"><' --countname '<"' \
 		-o x.svg -o x.callgraph.svg -o x.top.txt -o x.dot -o x.pb.gz
 	flameagent diff a.folded x.pb.gz -o diff.svg -o diff.top.txt
 	xmllint --noout x.svg x.callgraph.svg diff.svg
