@@ -4,7 +4,6 @@
 #include <sys/auxv.h>
 
 #include "base/log.h"
-#include "symbolize/demangle.h"
 #include "symbolize/dwarf/section.h"
 #include "symbolize/gopclntab.h"
 #include "symbolize/name_cache.h"
@@ -30,7 +29,6 @@ struct binary {
 
 	struct name_sources *sources; /* NULL until needed */
 	struct name_cache cache;
-	struct buffer scratch;
 	bool has_warned;
 };
 
@@ -94,7 +92,6 @@ void binary_free(struct binary *binary)
 	debug_set_deinit(&binary->debug_files);
 	elf_file_free(binary->file);
 	close_on_exit(&binary->fd);
-	buffer_deinit(&binary->scratch);
 	free(binary->path);
 	free(binary);
 }
@@ -216,7 +213,7 @@ static void learn_address(struct binary *binary, uint64_t elf_vaddr, named_frame
 	name_cache_begin(&binary->cache, elf_vaddr);
 	vec_foreach (frame, frames) {
 		if (!binary->options->raw_names)
-			frame->name = demangle(frame->name, &binary->scratch);
+			frame->name = name_sources_tidy(binary->sources, frame->name);
 		name_cache_add(&binary->cache, elf_vaddr, *frame);
 	}
 	frames->count = 0;

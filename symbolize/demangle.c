@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <setjmp.h>
 
+#include "base/vec.h"
+
 /* libiberty declares helpers that we don't use, under names that base/ has too. */
 #define xmemdup libiberty_xmemdup
 #undef ARRAY_SIZE
@@ -13,6 +15,9 @@ enum {
 	MAX_MANGLED_SIZE = 4096, /* libiberty takes stack in proportion */
 	MAX_DEMANGLED_SIZE = 32 * 1024,
 	RUST_HASH_DIGITS = 16,
+	MAX_BINDER_DIGITS = 3,
+	MAX_AMBIGUITIES = 10,
+	MAX_TREE_SIZE = MAX_DEMANGLED_SIZE,
 };
 
 struct output {
@@ -49,6 +54,78 @@ static bool is_rust(const char *symbol)
 	return false;
 }
 
+/*
+ * The three checks below refuse the names on which libiberty would work for ages and print nothing.
+ * Here, it counts through the lifetimes of a Rust function or dyn type, however many are claimed.
+ */
+static bool has_endless_binder(const char *symbol)
+{
+	for (const char *at = symbol; (at = strchr(at + 1, 'G'));) {
+		size_t digits = 0;
+
+		while (isalnum((unsigned char)at[1 + digits]))
+			digits++;
+		if ((at[-1] == 'F' || at[-1] == 'D') && digits > MAX_BINDER_DIGITS &&
+		    at[1 + digits] == '_')
+			return true;
+	}
+	return false;
+}
+
+/* In a conversion operator, each template parameter with arguments doubles the parsing. */
+static bool has_endless_ambiguity(const char *symbol)
+{
+	size_t count = 0;
+
+	for (const char *at = strstr(symbol, "cv"); at && (at = strchr(at + 1, 'T'));)
+		count += !strncmp(at + 1 + strspn(at + 1, "0123456789"), "_I", 2);
+	return count > MAX_AMBIGUITIES;
+}
+
+static bool is_leaf(const struct demangle_component *node)
+{
+	switch (node->type) {
+	case DEMANGLE_COMPONENT_NAME:
+	case DEMANGLE_COMPONENT_SUB_STD:
+	case DEMANGLE_COMPONENT_TEMPLATE_PARAM:
+	case DEMANGLE_COMPONENT_FUNCTION_PARAM:
+	case DEMANGLE_COMPONENT_BUILTIN_TYPE:
+	case DEMANGLE_COMPONENT_OPERATOR:
+	case DEMANGLE_COMPONENT_CHARACTER:
+	case DEMANGLE_COMPONENT_NUMBER:
+	case DEMANGLE_COMPONENT_UNNAMED_TYPE:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Before it prints a pack expansion, it searches the whole tree below, with every repetition. */
+static bool has_endless_pack(const char *symbol)
+{
+	if (!strstr(symbol, "Dp") && !strstr(symbol, "sp") && !strstr(symbol, "sZ") &&
+	    !strstr(symbol, "sP"))
+		return false;
+
+	AUTO(free) void *nodes = NULL;
+	SCOPED(vec_deinit) VEC(const struct demangle_component *) pending = {0};
+	size_t nodes_size = 2 * strlen(symbol) * sizeof(struct demangle_component);
+	size_t size = 0;
+
+	vec_push(&pending, cplus_demangle_v3_components(symbol, DMGL_NO_RECURSE_LIMIT, &nodes));
+	while (nodes && pending.count && size <= MAX_TREE_SIZE) {
+		const struct demangle_component *node = pending.items[--pending.count];
+
+		/* Some kinds of node keep a number in the place of a child. */
+		if ((uintptr_t)node - (uintptr_t)nodes >= nodes_size || is_leaf(node))
+			continue;
+		vec_push(&pending, node->u.s_binary.left);
+		vec_push(&pending, node->u.s_binary.right);
+		size++;
+	}
+	return size > MAX_TREE_SIZE;
+}
+
 static bool run_demangler(const char *symbol, struct buffer *text)
 {
 	struct output out = {.text = text};
@@ -57,8 +134,10 @@ static bool run_demangler(const char *symbol, struct buffer *text)
 	if (setjmp(out.too_long))
 		return false;
 	if (is_rust(symbol))
-		return rust_demangle_callback(symbol, DMGL_NO_OPTS, add_piece, &out);
-	return cplus_demangle_v3_callback(symbol, DMGL_NO_RECURSE_LIMIT, add_piece, &out);
+		return !(symbol[1] == 'R' && has_endless_binder(symbol)) &&
+		       rust_demangle_callback(symbol, DMGL_NO_OPTS, add_piece, &out);
+	return !has_endless_ambiguity(symbol) && !has_endless_pack(symbol) &&
+	       cplus_demangle_v3_callback(symbol, DMGL_NO_RECURSE_LIMIT, add_piece, &out);
 }
 
 static bool is_symbol_char(char c)

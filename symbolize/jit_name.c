@@ -182,8 +182,7 @@ static bool tidy_jvmti(struct span name, struct buffer *out)
 	return true;
 }
 
-/* julia_f_15 is the function f, and jfptr_f_16 the wrapper that unboxes its arguments. */
-static bool tidy_julia(struct span *name)
+bool jit_name_tidy_julia(struct span *name)
 {
 	struct span rest = *name;
 	uint32_t counter;
@@ -191,6 +190,7 @@ static bool tidy_julia(struct span *name)
 	if (!span_drop_prefix(&rest, SPAN("julia_")) && !span_drop_prefix(&rest, SPAN("japi1_")) &&
 	    !span_drop_prefix(&rest, SPAN("japi3_")) && !span_starts_with(rest, SPAN("jfptr_")))
 		return false;
+	drop_number(&rest, '.', &counter); /* a copy for one kind of CPU */
 	if (!drop_number(&rest, '_', &counter) || !rest.size)
 		return false;
 	*name = rest;
@@ -203,7 +203,7 @@ struct named_frame jit_name_tidy(struct span name, struct buffer *scratch)
 		if (span_drop_prefix(&name, span_of(v8_function_tags[i])))
 			return tidy_v8(name, scratch);
 	}
-	if (tidy_julia(&name))
+	if (jit_name_tidy_julia(&name))
 		return jit_frame(name);
 	scratch->size = 0;
 	if (tidy_hotspot(name, scratch) || tidy_jvmti(name, scratch))

@@ -1,7 +1,9 @@
 #include "symbolize/name_sources.h"
 
+#include "symbolize/demangle.h"
 #include "symbolize/dwarf/reader.h"
 #include "symbolize/gopclntab.h"
+#include "symbolize/jit_name.h"
 #include "symbolize/plt.h"
 #include "symbolize/symtab.h"
 
@@ -14,7 +16,8 @@ struct name_sources {
 	struct dwarf_reader *dwarf;
 	struct gopclntab go;
 	bool is_go;
-	struct buffer stub_name;
+	bool is_julia, was_checked_for_julia;
+	struct buffer stub_name, scratch;
 };
 
 struct name_sources *name_sources_load(struct debug_set *files)
@@ -51,6 +54,7 @@ void name_sources_free(struct name_sources *sources)
 	symtab_free(sources->exported);
 	elf_file_free(sources->mini);
 	buffer_deinit(&sources->stub_name);
+	buffer_deinit(&sources->scratch);
 	free(sources);
 }
 
@@ -130,6 +134,27 @@ void name_sources_lookup(struct name_sources *sources, uint64_t elf_vaddr, named
 			ret->items[kept++] = *frame;
 	}
 	ret->count = kept;
+}
+
+/* Precompiled Julia code is named like the generated, but a C function may be called so too. */
+static bool is_julia_image(struct name_sources *sources)
+{
+	GElf_Sym symbol;
+
+	if (!sources->was_checked_for_julia)
+		sources->is_julia =
+			symtab_find(sources->binary, SHT_DYNSYM, "jl_image_pointers", &symbol);
+	sources->was_checked_for_julia = true;
+	return sources->is_julia;
+}
+
+struct span name_sources_tidy(struct name_sources *sources, struct span name)
+{
+	struct span function = name;
+
+	if (jit_name_tidy_julia(&function) && is_julia_image(sources))
+		return function;
+	return demangle(name, &sources->scratch);
 }
 
 const char *name_sources_problem(const struct name_sources *sources)

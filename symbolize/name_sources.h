@@ -16,6 +16,9 @@ void name_sources_free(struct name_sources *sources);
  */
 void name_sources_lookup(struct name_sources *sources, uint64_t elf_vaddr, named_frame_vec *ret);
 
+/* A raw name as people write it, until the next call. */
+struct span name_sources_tidy(struct name_sources *sources, struct span name);
+
 /* NULL, or why inlined calls and lines are missing. */
 const char *name_sources_problem(const struct name_sources *sources);
 

@@ -186,6 +186,10 @@ static uint64_t obscurity(const GElf_Sym *symbol, struct span name, struct span 
 
 	while (underscores < name.size && name.data[underscores] == '_')
 		underscores++;
+
+	/* Its alias would look like the libc function that calls it. */
+	if (span_starts_with(name, SPAN("__vdso_")))
+		underscores = 0;
 	return (uint64_t)(binding == STB_LOCAL) << 50 |
 	       (uint64_t)(version.size && version.data[0] != '@') << 49 | underscores << 32 |
 	       (uint64_t)(binding == STB_WEAK) << 31 | name.size;

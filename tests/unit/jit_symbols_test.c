@@ -1,0 +1,174 @@
+#include "symbolize/jit_symbols.h"
+
+#include <sys/stat.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "symbolize/range_map.h"
+#include "tests/unit/names_support.h"
+#include "tests/unit/unit.h"
+
+#define MAP "tmp/perf-7.map"
+
+static const struct naming_options options;
+
+static struct jit_symbols *open_symbols(uid_t owner, uint64_t started_ns)
+{
+	return jit_symbols_new((struct jit_process){scratch_fd, 7, owner, started_ns}, &options);
+}
+
+static void check_name(struct jit_symbols *symbols, uint64_t address, const char *wanted)
+{
+	struct named_frame frame;
+
+	jit_symbols_refresh(symbols);
+	assert_span(jit_symbols_name_address(symbols, address, &frame) ? frame.name : SPAN(""),
+		    wanted);
+}
+
+static void a_map_may_come_late_grow_and_end_mid_line(void **state)
+{
+	AUTO(jit_symbols_free) struct jit_symbols *symbols = open_symbols(geteuid(), 0);
+
+	check_name(symbols, 0x100, "");
+	put_file(MAP, "w", SPAN("100 10 first\n200 10 sec"));
+	check_name(symbols, 0x10f, "first");
+	check_name(symbols, 0x110, "");
+	check_name(symbols, 0x200, "");
+	put_file(MAP, "a", SPAN("ond one\n104 4 later\n"));
+	check_name(symbols, 0x200, "second one");
+	check_name(symbols, 0x104, "later");
+	check_name(symbols, 0x108, "first");
+}
+
+static void a_bad_line_costs_only_itself(void **state)
+{
+	AUTO(jit_symbols_free) struct jit_symbols *symbols = open_symbols(geteuid(), 0);
+	SCOPED(buffer_deinit) struct buffer map = {0};
+
+	buffer_add(&map, SPAN("\xef\xbb\xbf"
+			      "0x100 0x10 a\r\nnonsense\n10 ffffffffffffffff wraps\n"));
+	buffer_printf(&map, "%200000s\n200\t10\tb\n", "long");
+	put_file(MAP, "w", buffer_span(&map));
+	check_name(symbols, 0x100, "a");
+	check_name(symbols, 0x200, "b");
+	check_name(symbols, 0x300, "");
+}
+
+static void a_map_that_is_written_anew_is_read_anew(void **state)
+{
+	AUTO(jit_symbols_free) struct jit_symbols *symbols = open_symbols(geteuid(), 0);
+
+	put_file(MAP, "w", SPAN("100 10 old\n200 10 gone\n"));
+	check_name(symbols, 0x100, "old");
+	put_file(MAP, "w", SPAN("100 10 new\n300 10 another one\n"));
+	check_name(symbols, 0x100, "new");
+	check_name(symbols, 0x200, "gone"); /* samples from before may still be unnamed */
+}
+
+static void a_map_older_than_its_process_is_stale(void **state)
+{
+	put_file(MAP, "w", SPAN("100 10 earlier\n"));
+
+	AUTO(jit_symbols_free)
+	struct jit_symbols *symbols = open_symbols(geteuid(), realtime_ns() + NS_PER_SECOND);
+
+	check_name(symbols, 0x100, "");
+}
+
+static void a_map_of_another_user_is_ignored(void **state)
+{
+	uid_t owner = geteuid() ?: 1000;
+	AUTO(jit_symbols_free) struct jit_symbols *own = open_symbols(owner, 0);
+	AUTO(jit_symbols_free) struct jit_symbols *other = open_symbols(owner + 1, 0);
+
+	put_file(MAP, "w", SPAN("100 10 f\n"));
+	assert_int_equal(chown(MAP, owner, (gid_t)-1), 0);
+	check_name(own, 0x100, "f");
+	check_name(other, 0x100, "");
+}
+
+static void a_fifo_or_a_link_is_no_map(void **state)
+{
+	AUTO(jit_symbols_free) struct jit_symbols *symbols = open_symbols(geteuid(), 0);
+
+	assert_int_equal(mkfifo(MAP, 0600), 0);
+	check_name(symbols, 0x100, "");
+	put_file("tmp/secret", "w", SPAN("100 10 secret\n"));
+	assert_int_equal(unlink(MAP) | symlink("secret", MAP), 0);
+	check_name(symbols, 0x100, "");
+}
+
+static void add_code_load(struct buffer *dump, uint64_t address, uint32_t size, const char *name)
+{
+	uint64_t total = 7 * sizeof(uint64_t) + strlen(name) + 1 + size;
+	uint64_t fields[] = {total << 32, 0, 0, address, address, size, 0};
+
+	buffer_add(dump, SPAN_OF_OBJECT(fields));
+	buffer_printf(dump, "%s%c%*s", name, 0, (int)size, "");
+}
+
+static void a_jitdump_names_code_that_is_loaded_and_moved(void **state)
+{
+	AUTO(jit_symbols_free) struct jit_symbols *symbols = open_symbols(geteuid(), 0);
+	SCOPED(buffer_deinit) struct buffer dump = {0};
+	const uint32_t header[10] = {0x4a695444, 1, sizeof(header)};
+	const uint64_t move[8] = {sizeof(move) << 32 | 1, 0, 0, 0x900, 0x100, 0x900, 16};
+
+	buffer_add(&dump, SPAN_OF_OBJECT(header));
+	add_code_load(&dump, 0x100, 16, "julia_f_15");
+	add_code_load(&dump, 0x100000, 200000, "large");
+	buffer_add(&dump, SPAN_OF_OBJECT(move));
+	jit_symbols_add_dump(symbols, "/jit-7.dump");
+
+	size_t cut = dump.size - 10;
+
+	put_file("jit-7.dump", "w", span_slice(buffer_span(&dump), 0, cut));
+	check_name(symbols, 0x100, "f");
+	check_name(symbols, 0x120000, "large");
+	check_name(symbols, 0x900, "");
+	put_file("jit-7.dump", "a", span_skip(buffer_span(&dump), cut));
+	check_name(symbols, 0x900, "f");
+}
+
+static void the_latest_range_wins_in_any_order(void **state)
+{
+	enum { SPACE = 512 };
+	uint64_t seed = 7;
+
+	for (int round = 0; round < 200; round++) {
+		SCOPED(range_map_deinit) struct range_map map = {0};
+		uint64_t painted[SPACE] = {0};
+
+		for (uint64_t value = random_below(&seed, 300); value; value--) {
+			uint64_t start = random_below(&seed, SPACE);
+			uint64_t end = start + random_below(&seed, value % 16 ? 8 : SPACE);
+
+			range_map_put(&map, (struct range){start, end, value});
+			for (uint64_t i = start; i < end && i < SPACE; i++)
+				painted[i] = value;
+		}
+		for (uint64_t i = 0; i < SPACE; i++) {
+			uint64_t value = 0;
+
+			range_map_find(&map, i, &value);
+			assert_int_equal(value, painted[i]);
+		}
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		in_scratch_folder(a_map_may_come_late_grow_and_end_mid_line),
+		in_scratch_folder(a_bad_line_costs_only_itself),
+		in_scratch_folder(a_map_that_is_written_anew_is_read_anew),
+		in_scratch_folder(a_map_older_than_its_process_is_stale),
+		in_scratch_folder(a_map_of_another_user_is_ignored),
+		in_scratch_folder(a_fifo_or_a_link_is_no_map),
+		in_scratch_folder(a_jitdump_names_code_that_is_loaded_and_moved),
+		cmocka_unit_test(the_latest_range_wins_in_any_order),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
