@@ -351,11 +351,25 @@ static void remember_switch(struct reading *reading)
 	}
 }
 
+static bool guess_case(struct reading *reading, uint32_t at)
+{
+	if (!reading->has_switch || reading->notes[at] & NOTE_FUNCTION ||
+	    !guess(reading, (struct path){at, reading->switch_shape}))
+		return false;
+
+	/* Code that takes more stack and then switches never returned to be checked: a prologue. */
+	vec_foreach (jump, &reading->indirect_jumps) {
+		if (jump->shape.depth > reading->switch_shape.depth) {
+			take_back_guess(reading);
+			return false;
+		}
+	}
+	return true;
+}
+
 static void read_function(struct reading *reading, uint32_t at)
 {
-	bool may_be_case = reading->has_switch && !(reading->notes[at] & NOTE_FUNCTION);
-
-	if (may_be_case && guess(reading, (struct path){at, reading->switch_shape}))
+	if (guess_case(reading, at))
 		return;
 	if (!guess(reading, (struct path){at})) {
 		/* Left unmarked, each of its parts would be taken for a function. */
@@ -446,9 +460,9 @@ static void write_rows(const struct reading *reading, uint64_t elf_vaddr, struct
 		if (note == last && !clone_size)
 			continue;
 
-		struct frame_shape shape = shape_of_note(reading, note);
-		struct unwind_rule rule =
-			shape.flags & SHAPE_UNDECIDED ? undecided : frame_shape_rule(shape);
+		struct unwind_rule rule = frame_shape_rule(shape_of_note(reading, note));
+		if (rule.kind == RULE_UNUSABLE)
+			rule = undecided;
 		last = note;
 		if (clone_size) {
 			rule.flags |= RULE_ENDS_IN_CHILD;

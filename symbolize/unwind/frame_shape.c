@@ -113,7 +113,7 @@ struct unwind_rule frame_shape_rule(struct frame_shape shape)
 	if (shape.flags & SHAPE_FRAMED) {
 		rule = rule_of_depth(shape.bp_depth);
 		rule.cfa_register = REGISTER_BP;
-	} else if (shape.flags & SHAPE_DEPTH_UNKNOWN) {
+	} else if (shape.flags & (SHAPE_DEPTH_UNKNOWN | SHAPE_UNDECIDED)) {
 		return rule_of_kind(RULE_UNUSABLE);
 	}
 

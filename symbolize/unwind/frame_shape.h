@@ -25,5 +25,4 @@ bool frame_shape_advance(struct frame_shape *shape, struct x86_instruction instr
 /* Whether two paths can meet at one instruction. */
 bool frame_shapes_agree(struct frame_shape a, struct frame_shape b);
 
-/* Not for SHAPE_UNDECIDED. */
 struct unwind_rule frame_shape_rule(struct frame_shape shape);

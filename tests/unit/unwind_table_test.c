@@ -169,6 +169,8 @@ static void switch_cases_have_their_functions_frame(void **state)
 {
 	assert_cfa("sub $24, %rsp; jmp *%rax;" HERE "add $24, %rsp; ret", REGISTER_SP, 32);
 	assert_cfa("sub $24, %rsp; jmp *%rax;" HERE "ret", REGISTER_SP, 8);
+	assert_cfa("sub $24, %rsp; jmp *%rax; push %rbx; jmp *%rax;" HERE "pop %rbx; ret",
+		   REGISTER_SP, 16);
 }
 
 static void code_that_loses_its_stack_pointer_is_unusable(void **state)

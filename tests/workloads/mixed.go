@@ -80,6 +80,12 @@ func cpuSeconds() float64 {
 func main() {
 	modes := map[string]func(){"leaf": middle, "runtime": churn, "cgo": func() { C.c_middle() }}
 	seconds, _ := strconv.ParseFloat(os.Args[2], 64)
+	for cpuSeconds() < seconds/50 {
+		modes[os.Args[1]]()
+	}
+
+	// A copy of one stack cannot follow a switch to another, so let a profiler load its tables.
+	time.Sleep(300 * time.Millisecond)
 	for cpuSeconds() < seconds {
 		modes[os.Args[1]]()
 	}
