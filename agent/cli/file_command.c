@@ -59,15 +59,20 @@ static int open_outputs(const struct file_command *call, const char *stem, bool 
 	return err->code == EINVAL ? command_misused(call->command, err) : command_status(err);
 }
 
+static char *title_of(const text_vec *files)
+{
+	struct span name = input_name(files->items[0]);
+
+	if (files->count == 1)
+		return xasprintf("%.*s", SPAN_ARG(name));
+	return xasprintf("%.*s and %zu more", SPAN_ARG(name), files->count - 1);
+}
+
 int file_command_convert(const struct file_command *call)
 {
 	struct span name = input_name(call->files.items[0]);
 	AUTO(free) char *stem = xasprintf("%.*s", STEM_ARG(name));
-	AUTO(free)
-	char *title =
-		call->files.count == 1
-			? xasprintf("%.*s", SPAN_ARG(name))
-			: xasprintf("%.*s and %zu more", SPAN_ARG(name), call->files.count - 1);
+	AUTO(free) char *title = title_of(&call->files);
 	AUTO(outputs_free) struct outputs *outputs = NULL;
 	AUTO(profile_free) struct profile *profile = NULL;
 

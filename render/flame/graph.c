@@ -112,7 +112,7 @@ static uint32_t change_color(const struct comparison *comparison, const struct c
 	if (fabs(change) <= largest * 1e-9)
 		return DIFF_SHADES;
 
-	double strength = fabs(change) / largest;
+	double strength = sqrt(fabs(change) / largest);
 	double shade = comparison_is_beyond_noise(comparison, node->total)
 			       ? DIFF_NOISE_SHADES + 1 +
 					 ceil(strength * (DIFF_SHADES - DIFF_NOISE_SHADES - 1))

@@ -242,7 +242,7 @@ class Tree {
 
 		const shades = (colors.length - 1) / 2;
 		const change = this.change(id);
-		const strength = change && Math.abs(change) / this.largestChange;
+		const strength = change && Math.sqrt(Math.abs(change) / this.largestChange);
 		const shade = this.isBeyondNoise(id, diff)
 			? diff.noiseShades + 1 + Math.ceil(strength * (shades - diff.noiseShades - 1))
 			: Math.ceil(strength * diff.noiseShades);

@@ -54,7 +54,6 @@ def compare_writing(folder: Path, functions: int) -> Row:
         theirs.median >= 15 * ours.median,
     )
 
-    
 
 def run(folder: Path) -> Iterator[Row]:
     yield compare_writing(folder, 5_000)

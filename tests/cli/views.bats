@@ -149,7 +149,7 @@ perf_text() {
 }
 
 @test "hostile names stay text in every view" {
-	printf 'main;%b 1\n' '</script><b>' ']]>' '"\\\\' '\x1b[31mred' '\xff\xfe' 'a\x00b' '\xef\xbf\xbe' '&#0' '\\\\N<!--' >bad.folded
+	printf 'main;%b 1\n' '</script><b>' ']]>' '"\x5c' '\x1b[31mred' '\xff\xfe' 'a\x00b' '\xef\xbf\xbe' '&#0' '\\\\N<!--' >bad.folded
 	flameagent convert bad.folded --input-format folded --title $'<\e&#0;&x;' --fonttype '"><' --countname '<"' \
 		-o x.svg -o x.callgraph.svg -o x.top.txt -o x.dot -o x.pb.gz
 	flameagent diff a.folded x.pb.gz -o diff.svg -o diff.top.txt
