@@ -1,0 +1,317 @@
+#include <ftw.h>
+#include <glob.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "agent/store/file.h"
+#include "agent/store/reader.h"
+#include "agent/store/writer.h"
+#include "base/log.h"
+#include "profile/group.h"
+#include "tests/unit/unit.h"
+
+#define MINUTE_NS (60 * NS_PER_SECOND)
+#define EVENING_NS (UINT64_C(1769900400) * NS_PER_SECOND) /* 2026-01-31T23:00:00Z */
+#define PERIOD_NS (10 * NS_PER_MS)
+#define STORE "store"
+
+static const struct view_settings view;
+static const text_vec no_labels;
+
+static uint64_t minute(uint64_t number)
+{
+	return EVENING_NS + number * MINUTE_NS;
+}
+
+static struct profile *one_minute(uint64_t start_ns, uint64_t value)
+{
+	struct profile *profile = profile_new();
+	labels_id labels = profile_with_label(profile, NO_LABELS, SPAN(LABEL_PID), SPAN("7"));
+
+	profile->start_ns = start_ns;
+	profile->duration_ns = MINUTE_NS;
+	profile_set_period(profile, METRIC_CPU, PERIOD_NS);
+	profile_add(profile,
+		    profile_push(profile, EMPTY_STACK,
+				 profile_named_frame(profile, SPAN("main"), FRAME_NATIVE)),
+		    profile_with_label(profile, labels, SPAN(LABEL_PROCESS), SPAN("a\tb")), value);
+	return profile;
+}
+
+/* Minute N has N + 1 samples, and every third also 1,000 microseconds off CPU. */
+static void add_minutes(struct store_writer *writer, uint64_t first, uint64_t end)
+{
+	for (uint64_t i = first; i < end; i++) {
+		AUTO(profile_free) struct profile *cpu = one_minute(minute(i), i + 1);
+		AUTO(profile_free) struct profile *off_cpu = one_minute(minute(i), 1000);
+
+		profile_set_metric(off_cpu, METRIC_OFF_CPU, UNIT_MICROSECONDS);
+		store_writer_add(writer, cpu, i % 3 ? NULL : off_cpu);
+		store_writer_tidy(writer, minute(i + 1));
+	}
+}
+
+static void fill(struct store_settings settings, uint64_t first, uint64_t end)
+{
+	AUTO(store_writer_free) struct store_writer *writer = NULL;
+
+	settings.dir = STORE;
+	assert_ok(store_writer_open(&settings, &view, &writer));
+	add_minutes(writer, first, end);
+}
+
+static uint64_t samples_of(uint64_t first, uint64_t end)
+{
+	return (end * (end + 1) - first * (first + 1)) / 2;
+}
+
+static uint64_t query(uint64_t from_ns, uint64_t to_ns, bool off_cpu, const text_vec *labels)
+{
+	AUTO(profile_free) struct profile *profile = NULL;
+
+	assert_ok(store_query(&(struct store_range){STORE, from_ns, to_ns, off_cpu}, labels,
+			      &profile));
+	return profile ? profile->total : 0;
+}
+
+static size_t count_files(const char *pattern)
+{
+	glob_t found = {0};
+
+	glob(pattern, 0, NULL, &found);
+
+	size_t count = found.gl_pathc;
+	globfree(&found);
+	return count;
+}
+
+static void any_range_sums_the_same_with_and_without_rollups(void **state)
+{
+	uint64_t seed = 1;
+
+	fill((struct store_settings){0}, 0, 85);
+	assert_int_equal(count_files(STORE "/*/*.rollup"), 8 + 1);
+	for (int i = 0; i < 40; i++) {
+		uint64_t first = i ? random_below(&seed, 80) : 0;
+		uint64_t end = i ? first + 3 + random_below(&seed, 83 - first) : 85;
+		uint64_t from_ns = minute(first) + (i % 2 ? MINUTE_NS / 2 : 0);
+
+		assert_int_equal(query(from_ns, minute(end), false, NULL), samples_of(first, end));
+		assert_int_equal(query(from_ns, minute(end), false, &no_labels),
+				 samples_of(first, end));
+		assert_int_equal(query(from_ns, minute(end), true, &no_labels),
+				 ((end + 2) / 3 - (first + 2) / 3) * 1000);
+	}
+}
+
+static void rollups_serve_unless_pids_are_wanted_or_a_member_changed(void **state)
+{
+	struct store_range range = {STORE, minute(0), minute(10)};
+	AUTO(profile_free) struct profile *rolled = NULL;
+	AUTO(profile_free) struct profile *whole = NULL;
+
+	fill((struct store_settings){0}, 0, 10);
+	assert_ok(store_query(&range, &no_labels, &rolled));
+	assert_false(profile_has_label(rolled, SPAN(LABEL_PID)));
+	assert_int_equal(rolled->start_ns, minute(0));
+	assert_int_equal(rolled->duration_ns, 10 * MINUTE_NS);
+	assert_ok(store_query(&range, &(text_vec){(const char *[]){LABEL_PID}, 1}, &whole));
+	assert_true(profile_has_label(whole, SPAN(LABEL_PID)));
+
+	assert_int_equal(unlink(STORE "/2026-01-31/230400.pb.gz"), 0);
+	assert_int_equal(query(minute(0), minute(10), false, &no_labels), samples_of(0, 10) - 5);
+}
+
+static void sum_shares(void *sum_ns, const struct store_share *share)
+{
+	assert_span(share->label_value, "a b");
+	*(uint64_t *)sum_ns += share->spent_ns;
+}
+
+static void lists_and_totals_survive_any_cut_of_the_index(void **state)
+{
+	const char *index = STORE "/2026-01-31/totals.index";
+	struct store_range range = {STORE, 0, UINT64_MAX};
+
+	fill((struct store_settings){0}, 0, 3);
+	for (off_t size = (off_t)store_file_size(index); size >= 0; size--) {
+		SCOPED(vec_deinit) store_interval_vec intervals = {0};
+		uint64_t sum_ns = 0;
+
+		assert_int_equal(truncate(index, size), 0);
+		assert_ok(store_list(&range, &intervals));
+		assert_int_equal(intervals.count, 3);
+		assert_int_equal(intervals.items[2].start_ns, minute(2));
+		assert_int_equal(intervals.items[2].total, 3);
+		assert_ok(store_totals(&range, LABEL_PROCESS, sum_shares, &sum_ns));
+		assert_int_equal(sum_ns, samples_of(0, 3) * PERIOD_NS);
+	}
+}
+
+static void an_interval_never_replaces_one_of_the_same_second(void **state)
+{
+	AUTO(store_writer_free) struct store_writer *writer = NULL;
+	AUTO(profile_free) struct profile *later = one_minute(minute(0) + NS_PER_MS, 100);
+	AUTO(profile_free) struct profile *read = NULL;
+
+	assert_ok(store_writer_open(&(struct store_settings){STORE}, &view, &writer));
+	add_minutes(writer, 0, 1);
+	store_writer_add(writer, later, NULL);
+	assert_int_equal(count_files(STORE "/2026-01-31/230000-2.*"), 3);
+	assert_int_equal(query(0, UINT64_MAX, false, NULL), 101);
+	assert_ok(store_read_interval(&(struct store_range){STORE}, later->start_ns, &read));
+	assert_int_equal(read->total, 100);
+}
+
+static void age_removes_whole_days_but_no_foreign_file(void **state)
+{
+	static const char *const foreign[] = {STORE "/2026-02-01/notes.txt",
+					      STORE "/2026-02-01/000001.pb.gz",
+					      STORE "/2026-02-01/000001.svg",
+					      STORE "/2026-02-01/000002.svg", STORE "/old.pb.gz"};
+
+	fill((struct store_settings){0}, 50, 70);
+	for (size_t i = 0; i < ARRAY_SIZE(foreign); i++)
+		assert_ok(store_write_file(foreign[i], SPAN("mine")));
+	fill((struct store_settings){.retain_ns = 5 * MINUTE_NS}, 70, 71);
+
+	assert_int_equal(count_files(STORE "/2026-01-31"), 0);
+	assert_int_equal(count_files(STORE "/*/*.rollup"), 0);
+	assert_int_equal(count_files(STORE "/*/*00.*"), 5 * 3);
+	for (size_t i = 0; i < ARRAY_SIZE(foreign); i++)
+		assert_int_equal(store_file_size(foreign[i]), strlen("mine"));
+	assert_int_equal(query(minute(61), UINT64_MAX, false, &no_labels), samples_of(66, 71));
+}
+
+static uint64_t bytes_found;
+
+static int add_size(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+	if (type == FTW_F && !strstr(path, STORE_VERSION_FILE))
+		bytes_found += (uint64_t)status->st_size;
+	return 0;
+}
+
+static uint64_t stored_bytes(void)
+{
+	bytes_found = 0;
+	nftw(STORE, add_size, 4, FTW_PHYS);
+	return bytes_found;
+}
+
+static void size_removes_derived_files_first_and_never_the_newest(void **state)
+{
+	fill((struct store_settings){0}, 0, 8);
+
+	uint64_t limit = stored_bytes() / 2;
+	fill((struct store_settings){.max_bytes = limit}, 8, 20);
+	assert_in_range(stored_bytes(), limit / 2, limit);
+	assert_int_equal(count_files(STORE "/*/*.pb.gz"), 20);
+	assert_int_equal(count_files(STORE "/*/230000.svg"), 0);
+
+	fill((struct store_settings){.max_bytes = 1}, 20, 22);
+	assert_int_equal(count_files(STORE "/*/2*"), 3);
+	assert_int_equal(count_files(STORE "/*/232100.*"), 3);
+}
+
+static void intervals_wait_while_writes_fail(void **state)
+{
+	AUTO(store_writer_free) struct store_writer *writer = NULL;
+	struct rlimit usual;
+
+	assert_ok(store_writer_open(&(struct store_settings){STORE}, &view, &writer));
+	/* The limit would also stop our own output from reaching a file. */
+	getrlimit(RLIMIT_FSIZE, &usual);
+	signal(SIGXFSZ, SIG_IGN);
+	setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, usual.rlim_max});
+	add_minutes(writer, 0, 3);
+	setrlimit(RLIMIT_FSIZE, &usual);
+	assert_int_equal(store_writer_counts(writer).waiting_samples, samples_of(0, 3));
+	assert_int_equal(count_files(STORE "/*/*"), 0);
+
+	add_minutes(writer, 3, 4);
+	assert_int_equal(store_writer_counts(writer).waiting_intervals, 0);
+	assert_int_equal(query(0, UINT64_MAX, false, NULL), samples_of(0, 4));
+}
+
+static void a_writer_killed_at_any_moment_leaves_a_whole_store(void **state)
+{
+	uint64_t seed = 1, count = 1;
+
+	fill((struct store_settings){0}, 0, 1);
+	for (int round = 0; round < 40; round++) {
+		pid_t writer = fork();
+
+		if (!writer) {
+			fill((struct store_settings){0}, count, count + 1000);
+			_exit(0);
+		}
+		usleep((useconds_t)random_below(&seed, 30000));
+		kill(writer, SIGKILL);
+		waitpid(writer, NULL, 0);
+		count = count_files(STORE "/*/*.pb.gz");
+		assert_int_equal(query(0, UINT64_MAX, false, &no_labels), samples_of(0, count));
+	}
+	fill((struct store_settings){0}, count, count + 1);
+	assert_int_equal(query(0, UINT64_MAX, false, NULL), samples_of(0, count + 1));
+	assert_int_equal(count_files(STORE "/.f*") + count_files(STORE "/*/.f*"), 0);
+}
+
+static void a_folder_has_one_writer(void **state)
+{
+	struct store_settings settings = {STORE};
+	AUTO(store_writer_free) struct store_writer *writer = NULL;
+
+	assert_ok(store_writer_open(&settings, &view, &writer));
+	assert_fails(store_writer_open(&settings, &view, &writer), "another daemon");
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+	return remove(path);
+}
+
+static int remove_store(void **state)
+{
+	return nftw(STORE, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+static void a_removed_folder_is_made_again(void **state)
+{
+	AUTO(store_writer_free) struct store_writer *writer = NULL;
+
+	assert_ok(store_writer_open(&(struct store_settings){STORE}, &view, &writer));
+	remove_store(state);
+	add_minutes(writer, 0, 1);
+	assert_int_equal(count_files(STORE "/" STORE_VERSION_FILE), 1);
+	assert_int_equal(query(0, UINT64_MAX, false, NULL), 1);
+}
+
+#define STORE_TEST(test) cmocka_unit_test_teardown(test, remove_store)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		STORE_TEST(any_range_sums_the_same_with_and_without_rollups),
+		STORE_TEST(rollups_serve_unless_pids_are_wanted_or_a_member_changed),
+		STORE_TEST(lists_and_totals_survive_any_cut_of_the_index),
+		STORE_TEST(an_interval_never_replaces_one_of_the_same_second),
+		STORE_TEST(age_removes_whole_days_but_no_foreign_file),
+		STORE_TEST(size_removes_derived_files_first_and_never_the_newest),
+		STORE_TEST(intervals_wait_while_writes_fail),
+		STORE_TEST(a_writer_killed_at_any_moment_leaves_a_whole_store),
+		STORE_TEST(a_folder_has_one_writer),
+		STORE_TEST(a_removed_folder_is_made_again),
+	};
+	char folder[] = "/tmp/flameagent-store.XXXXXX";
+
+	if (!mkdtemp(folder) || chdir(folder) < 0)
+		return EXIT_FAILURE;
+	log_set_quiet(true);
+
+	int failures = cmocka_run_group_tests(tests, NULL, NULL);
+	rmdir(folder);
+	return failures;
+}
