@@ -4,38 +4,34 @@
 
 UNIT_DIR ?= $(PREFIX)/lib/systemd/system
 ZSH_DIR ?= $(PREFIX)/share/zsh/site-functions
-SHARE := $(BUILD)/share
 DEB_TREE := $(BUILD)/deb/flameagent
 
-# SOURCE:DESTINATION
-INSTALLED_FILES = \
-	$(SHARE)/man:$(PREFIX)/share/man/man1/flameagent.1 \
-	$(SHARE)/bash:$(PREFIX)/share/bash-completion/completions/flameagent \
-	$(SHARE)/zsh:$(ZSH_DIR)/_flameagent \
-	$(SHARE)/fish:$(PREFIX)/share/fish/vendor_completions.d/flameagent.fish \
-	systemd/flameagent.sysusers:$(PREFIX)/lib/sysusers.d/flameagent.conf
+# KIND:DESTINATION, for scripts/from-help.
+GENERATED_FILES = \
+	man:$(PREFIX)/share/man/man1/flameagent.1 \
+	bash:$(PREFIX)/share/bash-completion/completions/flameagent \
+	zsh:$(ZSH_DIR)/_flameagent \
+	fish:$(PREFIX)/share/fish/vendor_completions.d/flameagent.fish
+INSTALLED_UNIT = $(DESTDIR)$(UNIT_DIR)/flameagent.service
+INSTALLED_USERS = $(DESTDIR)$(PREFIX)/lib/sysusers.d/flameagent.conf
 
 .PHONY: deb install-support uninstall-support
 
-$(SHARE)/man $(SHARE)/bash $(SHARE)/zsh $(SHARE)/fish: $(SHARE)/%: $(BINARY) scripts/from-help \
-		docs/flameagent.1
-	@mkdir -p $(@D)
-	$(call say,GEN) scripts/from-help $* $(BINARY) >$@
-
-all: $(SHARE)/man $(SHARE)/bash $(SHARE)/zsh $(SHARE)/fish
 install: install-support
 uninstall: uninstall-support
 
-install-support: all
-	@set -e; for pair in $(INSTALLED_FILES); do \
-		install -v -D -m 644 "$${pair%%:*}" "$(DESTDIR)$${pair#*:}"; \
+install-support: $(BINARY)
+	@set -e; for pair in $(GENERATED_FILES); do \
+		install -D -m 644 /dev/null "$(DESTDIR)$${pair#*:}"; \
+		scripts/from-help "$${pair%%:*}" $(BINARY) >"$(DESTDIR)$${pair#*:}"; \
 	done
-	sed 's|^ExecStart=/usr|ExecStart=$(PREFIX)|' systemd/flameagent.service | \
-		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNIT_DIR)/flameagent.service"
+	install -D -m 644 systemd/flameagent.sysusers "$(INSTALLED_USERS)"
+	install -D -m 644 systemd/flameagent.service "$(INSTALLED_UNIT)"
+	sed -i 's|^ExecStart=/usr|ExecStart=$(PREFIX)|' "$(INSTALLED_UNIT)"
 
 uninstall-support:
-	for pair in $(INSTALLED_FILES); do rm -f "$(DESTDIR)$${pair#*:}"; done
-	rm -f "$(DESTDIR)$(UNIT_DIR)/flameagent.service"
+	for pair in $(GENERATED_FILES); do rm -f "$(DESTDIR)$${pair#*:}"; done
+	rm -f "$(INSTALLED_USERS)" "$(INSTALLED_UNIT)"
 
 # The package gets Debian's compiler flags, not those of this build.
 deb:
