@@ -438,10 +438,15 @@ struct error *pprof_read_whole(struct stream *in, const struct import_options *o
 	SCOPED(decoder_deinit) struct decoder decoder = {.options = options};
 	struct error *err = read_message(in, &message);
 
-	if (err || (err = stream_check(in)) || (err = decode(&decoder, buffer_span(&message))))
+	if (err || (err = stream_check(in)))
 		return err;
-	if (decoder.tables.whole_size < message.size)
+	err = decode(&decoder, buffer_span(&message));
+	if (decoder.tables.whole_size < message.size || stream_is_cut_short(in)) {
+		error_free(err);
 		return cut_short(&decoder.tables);
+	}
+	if (err)
+		return err;
 	*ret = TAKE(decoder.profile);
 	return NULL;
 }

@@ -34,7 +34,9 @@ struct error *daemon_settings_complete(struct daemon_settings *settings)
 	struct capture_settings *capture = &settings->capture;
 	struct error *err = capture_target_check(&settings->target);
 
-	if (err || (err = push_settings_check(&settings->push)))
+	capture->cpu_beside_off_cpu = true;
+	if (err || (err = capture_settings_check(capture)) ||
+	    (err = push_settings_check(&settings->push)))
 		return err;
 	if (settings->push.url && capture->event &&
 	    !span_ends_with(span_of(capture->event), SPAN("-clock")))
@@ -43,7 +45,6 @@ struct error *daemon_settings_complete(struct daemon_settings *settings)
 
 	if (!settings->interval_ns)
 		settings->interval_ns = USUAL_INTERVAL_NS;
-	capture->cpu_beside_off_cpu = true;
 	capture->naming.lines = settings->view.lines;
 	capture->naming.no_inline = settings->view.no_inline;
 	capture->naming.raw_names = settings->view.raw_names;

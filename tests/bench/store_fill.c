@@ -13,25 +13,35 @@
 
 enum { FIRST_FILE = 4 };
 
+typedef VEC(struct profile *) profile_vec;
+
+static void profiles_deinit(profile_vec *profiles)
+{
+	vec_foreach (profile, profiles)
+		profile_free(*profile);
+	vec_deinit(profiles);
+}
+
 static struct error *fill(int argc, char *argv[])
 {
 	struct store_settings settings = {argv[1], .retain_ns = INT64_MAX, .max_bytes = INT64_MAX};
-	struct view_settings view = {.group_by = "none", .drawing.no_script = true,
-				     .drawing.min_width = {.given = true, .value = 100}};
+	/* Nobody reads the derived files, so they are kept empty. */
+	struct view_settings view = {.focus = {(const char *[]){"^$"}, 1}, .drawing.no_script = true};
 	AUTO(store_writer_free) struct store_writer *writer = NULL;
+	SCOPED(profiles_deinit) profile_vec profiles = {0};
 	uint64_t start_ns, count;
 	struct error *err = parse_timestamp(argv[2], realtime_ns(), &start_ns);
 
+	for (int i = FIRST_FILE; i < argc && !err; i++) {
+		vec_push(&profiles, NULL);
+		err = import_file(argv[i], &(struct import_options){0}, &vec_last(&profiles));
+	}
 	if (err || (err = option_set_count(&count, argv[3])) ||
 	    (err = store_writer_open(&settings, &view, &writer)))
 		return err;
 	for (uint64_t i = 0; i < count; i++, start_ns += MINUTE_NS) {
-		AUTO(profile_free) struct profile *profile = NULL;
+		struct profile *profile = profiles.items[i % profiles.count];
 
-		err = import_file(argv[FIRST_FILE + i % (uint64_t)(argc - FIRST_FILE)],
-				  &(struct import_options){.allow_empty = true}, &profile);
-		if (err)
-			return err;
 		profile->start_ns = start_ns;
 		profile->duration_ns = MINUTE_NS;
 		store_writer_add(writer, profile, NULL);

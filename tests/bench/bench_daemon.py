@@ -1,0 +1,107 @@
+"""The service's cost, its memory under short processes, and long queries.
+
+Cost: python3, node, perl, xz, sort and the C compiler keep every core busy in a cgroup, sampled at
+99 Hz. After a warm-up, the daemon's CPU time and its BPF programs' are read at the start and end of
+a window. Intervals are as long as the window, which is shorter than the default minute, and the web
+server is on; both only add to the cost. Memory is the peak resident size plus the BPF maps.
+
+Queries: the same load is sampled so fast that each of a few seconds holds as many samples as a
+minute at 99 Hz. These fill a day in turn, so its stacks repeat more than a real day's would. The
+peer merges the same files without our roll-ups, an hour's only, since a day takes it minutes.
+"""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import BUILD, FLAMEAGENT, ROOT, Figure, Row, call, wall_time
+from service import JAVASCRIPT, STRAIN, Cgroup, daemon_on, own_cgroup
+
+WARM_UP_SECONDS = 8
+WINDOW_SECONDS = 30
+PYTHON = "import ast, inspect, json\nwhile 1: json.dumps(ast.dump(ast.parse(inspect.getsource(ast))))"
+PERL = "while (1) { my %h; $h{$_ =~ s/(\\d)/$1$1/gr}++ for 1..50000; my @k = sort keys %h }"
+TOOLS = 'while :; do xz -1 <"$0" | sort | cksum; cc -D_GNU_SOURCE -O2 -I"$1" -S -o - "$2"; done'
+
+
+def start_mix(group: Cgroup) -> None:
+    for _ in range(max(1, os.cpu_count() // 2)):
+        group.start(["/usr/bin/python3", "-c", PYTHON])
+        group.start(["node", "-e", JAVASCRIPT])
+        group.start(["perl", "-e", PERL])
+        group.start(["sh", "-c", TOOLS, "/bin/bash", ROOT, ROOT / "profile" / "profile.c"])
+
+
+def cost(group: Cgroup, folder: Path) -> Iterator[Row]:
+    with daemon_on(group, folder / "cost", ["--interval", WINDOW_SECONDS]) as daemon:
+        time.sleep(WARM_UP_SECONDS)
+        before, started = daemon.metrics(), time.monotonic()
+        time.sleep(WINDOW_SECONDS)
+        after, machine = daemon.metrics(), (time.monotonic() - started) * os.cpu_count()
+        peak_mb = daemon.memory_mb("VmHWM")
+    agent, bpf = (
+        100 * (after[name] - before[name]) / machine
+        for name in ("cpu_seconds_total", "bpf_seconds_total")
+    )
+    rate = (after["samples_taken_total"] - before["samples_taken_total"]) / machine
+    yield Row(
+        "daemon at 99 Hz on mixed programs: share of the machine",
+        f"{agent + bpf:.2f}% (BPF {bpf:.2f}%; {rate:.0f} samples a second on each CPU)",
+        {},
+        "at most 0.3%",
+        agent + bpf <= 0.3,
+    )
+    yield Row(
+        "the same: peak memory with maps", Figure([peak_mb], "MB"), {}, "at most 60 MB", peak_mb <= 60
+    )
+
+
+def short_processes(group: Cgroup, folder: Path) -> Row:
+    with daemon_on(group, folder / "forks", ["--interval", 1]) as daemon:
+        sizes = []
+        for count in (4000, 20000):
+            for storm in [group.start([STRAIN, "forks", count // 2]) for _ in range(2)]:
+                storm.wait()
+            daemon.await_intervals(3)
+            sizes.append(daemon.memory_mb())
+    return Row(
+        "daemon's memory before and after 20,000 short processes",
+        f"{sizes[0]:.1f} MB, {sizes[1]:.1f} MB",
+        {},
+        "flat (within 5%)",
+        sizes[1] <= sizes[0] * 1.05,
+    )
+
+
+def record_minutes(group: Cgroup, folder: Path) -> list[Path]:
+    options = ["--interval", 2, "-F", 99 * 30, "-d", 10, "--dir", folder / "fast"]
+    call([FLAMEAGENT, "daemon", "--cgroup", group.path, *options])
+    return sorted(folder.glob("fast/*/*.pb.gz"))[1:-1]
+
+
+def queries(minutes: list[Path], folder: Path) -> Iterator[Row]:
+    call([BUILD / "store_fill", "day", "2026-01-31T00:00Z", 24 * 60, *minutes], folder)
+
+    def query(start: str, end: str) -> Figure:
+        times = ["--from", f"2026-01-31T{start}Z", "--to", f"{end}Z"]
+        return wall_time([FLAMEAGENT, "query", "--dir", "day", *times, "-o", "q.svg"], folder)
+
+    day, hour = query("00:01", "23:59"), query("12:05", "13:05")
+    peers: dict[str, Figure | str] = {}
+    if shutil.which("go"):
+        files = sorted(folder.glob("day/*/12*.pb.gz"))
+        peers["go tool pprof -top"] = wall_time(["go", "tool", "pprof", "-top", *files], folder, 1)
+    yield Row("a day of one-minute intervals to SVG", day, {}, "at most 2 s", day.median <= 2)
+    yield Row("an hour of them, off the hour", hour, peers, "at most 0.3 s", hour.median <= 0.3)
+
+
+def run(folder: Path) -> Iterator[Row]:
+    with own_cgroup() as group:
+        start_mix(group)
+        yield from cost(group, folder)
+        minutes = record_minutes(group, folder)
+        group.clear()
+        yield short_processes(group, folder)
+    yield from queries(minutes, folder)

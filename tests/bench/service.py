@@ -1,0 +1,110 @@
+"""A daemon on a cgroup of our own, for its benchmark and its soak test."""
+
+import contextlib
+import os
+import re
+import secrets
+import socket
+import subprocess
+import time
+import urllib.request
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import BUILD, FLAMEAGENT, Command, words
+
+STRAIN = BUILD / "workloads" / "strain"
+JAVASCRIPT = (
+    "for (let i = 0; ; i++) JSON.parse(JSON.stringify(Array.from({length: 2000},"
+    " new Function('_', 'n', `return {n: String(n * ${i % 5000})}`)))).sort((a, b) => a.n - b.n)"
+)
+
+
+def wait_until(condition: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + 120
+    while not condition():
+        if time.monotonic() > deadline:
+            raise RuntimeError(f"timed out waiting for {what}")
+        time.sleep(0.05)
+
+
+class Cgroup:
+    def __init__(self, path: Path):
+        self.path = path
+        self.children: list[subprocess.Popen] = []
+
+    def start(self, command: Command) -> subprocess.Popen:
+        joined = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', self.path, *command]
+        self.children.append(subprocess.Popen(words(joined), stdout=subprocess.DEVNULL))
+        return self.children[-1]
+
+    def clear(self) -> None:
+        (self.path / "cgroup.kill").write_text("1")
+        while self.children:
+            self.children.pop().wait()
+        wait_until(lambda: "populated 0" in (self.path / "cgroup.events").read_text(), "its end")
+
+
+@contextlib.contextmanager
+def own_cgroup() -> Iterator[Cgroup]:
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    roots = [mount[1] for mount in mounts if mount[2] == "cgroup2"]
+    if not roots:
+        raise RuntimeError("needs cgroup2")
+    group = Cgroup(Path(roots[0]) / f"flameagent-bench-{os.getpid()}")
+    group.path.mkdir()
+    try:
+        yield group
+    finally:
+        group.clear()
+        group.path.rmdir()
+
+
+@dataclass
+class Daemon:
+    process: subprocess.Popen
+    log: Path
+    metrics_url: str
+
+    def metrics(self) -> dict[str, float]:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(self.metrics_url) as reply:
+            pairs = re.findall(r"^flameagent_(\w+) (\S+)$", reply.read().decode(), re.MULTILINE)
+        return {name: float(value) for name, value in pairs}
+
+    def memory_mb(self, field: str = "VmRSS") -> float:
+        """That field of its /proc status, plus its BPF maps."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        kilobytes = int(re.findall(rf"{field}:\s*(\d+)", status)[0])
+        return (kilobytes * 1024 + self.metrics()["bpf_map_bytes"]) / 1e6
+
+    def descriptors(self) -> int:
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+
+    def await_intervals(self, more: int) -> None:
+        goal = self.log.read_text().count("; cost ") + more
+        wait_until(lambda: self.log.read_text().count("; cost ") >= goal, "an interval")
+
+
+@contextlib.contextmanager
+def daemon_on(group: Cgroup, store: Path, options: Command) -> Iterator[Daemon]:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    token, log = store.with_suffix(".token"), store.with_suffix(".log")
+    token.touch(0o600)
+    token.write_text(secrets.token_hex(16))
+    command = [FLAMEAGENT, "daemon", "--cgroup", group.path, "--dir", store, *options]
+    with log.open("w") as errors:
+        process = subprocess.Popen(
+            words([*command, "--listen", address, "--token-file", token]), stderr=errors
+        )
+    try:
+        wait_until(lambda: "sampling" in log.read_text() or process.poll(), "the daemon")
+        if process.returncode is None:
+            yield Daemon(process, log, f"http://{address}/metrics?token={token.read_text()}")
+    finally:
+        process.terminate()
+        if process.wait():
+            raise RuntimeError(f"the daemon exited {process.returncode}: {log.read_text()[-500:]}")

@@ -1,0 +1,97 @@
+# The package under a real systemd. The tests follow each other, on one installation.
+load ../cli/common
+
+STORE=/var/lib/flameagent
+PATH=/usr/bin:/usr/sbin
+
+setup() {
+	[[ $FLAMEAGENT_GUEST ]] || fail "run this through make test-vm"
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+teardown() {
+	journalctl -u flameagent -n 20 --no-pager
+}
+
+property() {
+	systemctl show flameagent -P "$1"
+}
+
+stores_more() {
+	(($(flameagent query -q --list | wc -l) > $1))
+}
+
+@test "installing the package starts the service as its own user" {
+	dpkg -i "$(dirname "$FLAMEAGENT")"/flameagent_*.deb
+	systemctl is-active flameagent
+	[[ $(ps -o user:20= -p "$(property MainPID)") == flameagent ]]
+	journalctl -u flameagent | grep 'sampling with bpf'
+	systemd-analyze verify --man=no flameagent.service
+}
+
+@test "a restart stores the part interval and reads /etc/default" {
+	echo 'FLAMEAGENT_OPTIONS="--interval 2s --off-cpu --listen 127.0.0.1:7117"' >/etc/default/flameagent
+	systemctl restart flameagent
+	[[ -s $STORE/latest.svg ]]
+	eventually stores_more 4
+	journalctl -u flameagent | grep 'off CPU.*; cost'
+	[[ $(property StatusText) == *'; cost '* ]]
+}
+
+@test "it names another user's private program, with its unit and kernel frames" {
+	useradd -m someone
+	chmod 700 /home/someone
+	install -o someone -m 700 "$(dirname "$FLAMEAGENT")/workloads/deep" /home/someone
+	systemd-run -q --wait -u shop -p User=someone /home/someone/deep 300 3
+	systemd-run -q --wait -u hidden -p User=someone -p PrivateTmp=yes \
+		sh -c 'cp /home/someone/deep /tmp/private && exec /tmp/private 5 3'
+	systemd-run -q --wait -u copy dd if=/dev/zero of=/dev/null bs=1M count=2000
+	eventually stores_more $(($(flameagent query -q --list | wc -l) + 1))
+
+	flameagent query --where unit=shop.service -o shop.folded
+	within "$(share shop.folded '^deep;_start;.*;main;descend;.*;spin')" 80 100
+	flameagent query --where process=private -o private.folded
+	within "$(share private.folded ';main;descend;.*;spin')" 80 100
+	flameagent query --where unit=copy.service -o copy.folded
+	within "$(share copy.folded 'read_zero_\[k\]')" 20 100
+}
+
+@test "the web server's confined child parses an upload" {
+	exec 5<>/dev/tcp/127.0.0.1/7117
+	printf '%s\r\n' 'POST /api/profiles?name=a HTTP/1.0' 'Host: 127.0.0.1:7117' \
+		"Authorization: Bearer $(<"$STORE/web/token")" 'Content-Length: 7' '' 'a;b 1' >&5
+	[[ $(tee /dev/stderr <&5) == *' 201 '* ]]
+}
+
+@test "only root and the group may read the profiles" {
+	refuses 1 'Permission denied; .*sudo' runuser -u nobody -- flameagent query --list
+	runuser -u nobody -g flameagent -- flameagent query --list
+}
+
+@test "the watchdog replaces a daemon that hangs" {
+	mkdir /etc/systemd/system/flameagent.service.d
+	printf '[Service]\nWatchdogSec=8s\nWatchdogSignal=KILL\nRestartSec=0\n' \
+		>/etc/systemd/system/flameagent.service.d/soon.conf
+	systemctl daemon-reload
+	systemctl restart flameagent
+	sleep 12
+	(($(property NRestarts) == 0))
+	kill -STOP "$(property MainPID)"
+	eventually eval '(($(property NRestarts) == 1))'
+	eventually systemctl is-active -q flameagent
+}
+
+@test "it stops cleanly, and the installed binary profiles a command" {
+	systemctl stop flameagent
+	[[ $(property Result) == success ]]
+	journalctl -u flameagent -n 5 | grep 'stopped: .* samples taken'
+	flameagent run -o dd.svg -- dd if=/dev/zero of=/dev/null bs=1M count=500
+	grep -q read_zero dd.svg
+}
+
+@test "removing the package keeps the profiles" {
+	systemctl start flameagent
+	dpkg --purge flameagent
+	run ! systemctl is-active flameagent
+	[[ -s $STORE/latest.pb.gz && ! -e /usr/bin/flameagent ]]
+}
