@@ -23,7 +23,7 @@
 #define OUR_AUDIT_ARCH AUDIT_ARCH_AARCH64
 #endif
 
-enum { LOW_PRIORITY = 10 };
+
 
 /* None of these reaches a path, the network or another process. */
 static const uint32_t harmless_calls[] = {
@@ -131,7 +131,7 @@ static bool limit_resources(void)
 	AUTO(close) int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 	if (score >= 0)
 		dprintf(score, "1000");
-	setpriority(PRIO_PROCESS, 0, LOW_PRIORITY);
+	
 
 #ifndef __SANITIZE_ADDRESS__ /* whose shadow memory is far larger */
 	if (!lower_limit(RLIMIT_DATA, CONFINED_MEMORY_BYTES))

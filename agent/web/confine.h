@@ -11,7 +11,7 @@
 /* nobody:nogroup, as Linux itself numbers an unknown user. */
 #define ACCOUNT_NOBODY ((struct account){65534, 65534})
 
-/* Root becomes nobody. All lose their capabilities, and get a low priority and a memory limit. */
+/* Root becomes nobody. All lose their capabilities, and get a memory limit. */
 struct error *confine_drop_powers(void);
 
 /*

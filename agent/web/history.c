@@ -3,12 +3,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
+
 
 #include "agent/web/json_builder.h"
 #include "agent/web/json_fields.h"
 #include "agent/web/token.h"
-#include "base/atomic_file.h"
+#include "agent/web/private_files.h"
 #include "base/clock.h"
 #include "base/locked.h"
 #include "base/log.h"
@@ -102,8 +102,8 @@ struct error *history_check_name(const char *name)
 
 struct error *history_open(const char *dir, struct history **ret)
 {
-	if (mkdir(dir, 0700) < 0 && errno != EEXIST)
-		return error_system(errno, "cannot make %s", dir);
+	struct error *err = private_folder_make(dir);
+if (err) return err;
 	*ret = xmalloc(sizeof(**ret));
 	**ret = (struct history){xstrdup(dir), PTHREAD_MUTEX_INITIALIZER};
 	return NULL;
@@ -138,13 +138,8 @@ static struct error *write_file(const struct history *history, const char *id, c
 				struct span content)
 {
 	AUTO(free) char *path = path_of(history, id, ending);
-	AUTO(atomic_file_free) struct atomic_file *file = NULL;
-	struct error *err = atomic_file_open(
-		path, (struct atomic_file_options){.mode = 0600, .sync = true}, &file);
-	if (err)
-		return err;
-	fwrite(content.data, 1, content.size, atomic_file_stream(file));
-	return atomic_file_commit(file);
+
+	return private_file_write(path, content);
 }
 
 static int remove_file(const struct history *history, const char *id, const char *ending)

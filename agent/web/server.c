@@ -8,10 +8,11 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
-#include <sys/stat.h>
+
 
 #include "agent/web/capture_jobs.h"
 #include "agent/web/exchange.h"
+#include "agent/web/private_files.h"
 #include "agent/web/run_root.h"
 #include "agent/web/site.h"
 #include "agent/web/token.h"
@@ -113,13 +114,13 @@ static struct error *start_threads_without_signals(struct web_server *server)
 
 static struct error *open_files(struct site *site, const char *token_path)
 {
-	if (mkdir(site->web_dir, 0700) < 0 && errno != EEXIST)
-		return error_system(errno, "cannot make %s", site->web_dir);
-
 	AUTO(free) char *history_dir = xasprintf("%s/history", site->web_dir);
-	struct error *err = history_open(history_dir, &site->history);
-	if (err)
-		return err;
+	struct error *err = private_folder_make(site->web_dir);
+
+	if (!err)
+		err = history_open(history_dir, &site->history);
+		if (err)
+		return error_advise(err, "use sudo, or choose another folder with --dir");
 	site->captures = capture_jobs_new(site->history);
 
 	err = site->settings.token_file ? NULL : token_ensure(token_path);

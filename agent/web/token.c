@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "base/atomic_file.h"
+#include "agent/web/private_files.h"
 #include "base/buffer.h"
 
 enum { RANDOM_TOKEN_DIGITS = 40, LONGEST_TOKEN = 1024 };
@@ -20,16 +20,10 @@ struct error *token_ensure(const char *path)
 	if (access(path, F_OK) == 0)
 		return NULL;
 
-	AUTO(atomic_file_free) struct atomic_file *file = NULL;
-	struct error *err = atomic_file_open(
-		path, (struct atomic_file_options){.mode = 0600, .sync = true}, &file);
-	if (err)
-		return err;
-
-	char token[RANDOM_TOKEN_DIGITS + 1];
-	random_hex(token, sizeof(token));
-	fprintf(atomic_file_stream(file), "%s\n", token);
-	return atomic_file_commit(file);
+	char line[RANDOM_TOKEN_DIGITS + 1];
+	random_hex(line, sizeof(line));
+	line[RANDOM_TOKEN_DIGITS] = '\n';
+	return private_file_write(path, (struct span){line, sizeof(line)});
 }
 
 struct error *token_read(const char *path, char **ret)

@@ -32,7 +32,7 @@ webTest("a new server says what to do on every page, and loads nothing from else
 	await page.waitForURL(`${url}help`);
 	page.on("request", (request) => asked.push(request.url()));
 	for (const [link, words] of [
-		["Timeline", "flameagent daemon --dir store"],
+		["Timeline", "flameagent daemon --listen"],
 		["History", "No profiles yet"],
 		["Compare", "It takes two profiles"],
 		["Upload", "up to 1 GiB"],

@@ -128,6 +128,14 @@ setup() {
 	answers 400 'sudo|root' /api/captures -d "{\"pid\": $$}"
 }
 
+@test "what root adds to a service's store belongs to the service" {
+	need_root
+	install -d -o 4242 store
+	serve
+	upload before.folded
+	[[ $(find store/web -printf '%U %m\n' | sort -u) == $'4242 600\n4242 700' ]]
+}
+
 @test "a binary that only root can reach still parses uploads" {
 	need_root
 	mkdir -m 700 private

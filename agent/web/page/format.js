@@ -53,5 +53,5 @@ export function formatRange({ from, to }) {
 
 /** @param {string} iso */
 export function formatDate(iso) {
-	return new Date(iso).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+	return new Date(iso).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "medium" });
 }

@@ -65,7 +65,7 @@ function rowFor(entry) {
 		make("td", { className: "name" }, make("a", { id: entry.id, href: withQuery("profile", { id: entry.id }) }, entry.name)),
 		make("td", { className: "muted" }, formatDate(entry.date)),
 		make("td", {}, make("span", { className: "tag" }, entry.source)),
-		make("td", { className: "number", title: entry.summary }, formatAmount(entry.samples, entry.unit)),
+		make("td", { className: entry.unit === "samples" ? "number of-samples" : "number", title: entry.summary }, formatAmount(entry.samples, entry.unit)),
 		make("td", {}, actionsFor(entry)),
 	);
 }

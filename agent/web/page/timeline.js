@@ -114,20 +114,31 @@ function drawSelection(ranges) {
 	byId("selection", HTMLElement).replaceChildren(make("span", { className: "muted" }, hints[ranges.length]), ...chips, swap);
 }
 
+/**
+ * From the first interval to the last.
+ * @param {Timeline} timeline
+ * @returns {Range}
+ */
+function recordedRange({ from, to, columns }) {
+	return { from: columns.at(0)?.from ?? from, to: columns.at(-1)?.to ?? to };
+}
+
 /** @param {boolean} isAsked by the user, rather than by a new interval */
 function draw(isAsked) {
 	if (!data) return;
 
 	const ranges = chosenRanges();
+	const recorded = recordedRange(data);
 	const hasData = data.series.length > 0;
 	show("overview", hasData || ranges.length > 0);
-	chart.show(data, ranges);
+	// A young store fills the chart, rather than hide in its last pixels.
+	chart.show(recorded.to - recorded.from < (data.to - data.from) / 2 ? { ...data, ...recorded } : data, ranges);
 	drawLegend(data);
 	if (isAsked) drawSelection(ranges);
 
 	if (ranges.length) showGraph(ranges);
 	else if (!hasData) viewer.hide();
-	else if (isAsked || !viewer.isInUse) showGraph([{ from: data.columns[0].from, to: data.columns[data.columns.length - 1].to }]);
+	else if (isAsked || !viewer.isInUse) showGraph([recorded]);
 }
 
 /** @param {Timeline} timeline */
@@ -136,7 +147,7 @@ async function explainEmptiness(timeline) {
 	const isEmpty = !timeline.series.length;
 	const lacksWaits = isEmpty && setting("off-cpu") === "1";
 
-	setText("daemon-command", `sudo flameagent daemon --dir ${status.dir}`);
+	setText("store-dir", status.dir);
 	show("no-waits", lacksWaits);
 	show("no-interval", isEmpty && !lacksWaits && status.daemon);
 	show("no-store", isEmpty && !lacksWaits && !status.daemon);
@@ -171,8 +182,6 @@ async function load(isAsked) {
 	if (!isAsked && (chart.isDragging || fresh.columns.at(-1)?.to === data?.columns.at(-1)?.to)) return;
 	showScope(fresh);
 
-	// A young store fills the chart, rather than hide in its last pixels.
-	if (!parameter("until") && fresh.columns.length) fresh.from = Math.max(fresh.from, fresh.columns[0].from);
 	data = fresh;
 	draw(isAsked);
 	await explainEmptiness(fresh);
