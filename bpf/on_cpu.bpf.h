@@ -67,10 +67,18 @@ static __always_inline void sample_tick(struct bpf_perf_event_data *event)
 	value.first_ns = bpf_ktime_get_ns();
 
 	enter(slot);
+	begin_sample(walker, task, pid, PROGRAM_CPU, value.first_ns);
+
+	bool is_identified = identify_stacks(event, walker, task);
+
+	/* The timer drops the ticks that fall due while a walk outlasts its period. */
+	if (settings.tick_ns) {
+		value.samples += (bpf_ktime_get_ns() - value.first_ns) / settings.tick_ns;
+		value.amount = value.samples;
+	}
 	slot.statistics->taken += value.samples;
 	slot.statistics->reweighted += value.samples - 1;
-	begin_sample(walker, task, pid, PROGRAM_CPU, value.first_ns);
-	if (identify_stacks(event, walker, task))
+	if (is_identified)
 		add_count(slot, &walker->key, value);
 	else
 		slot.statistics->lost_ring_full += value.samples;

@@ -31,6 +31,7 @@ enum target_kind { TARGET_ALL, TARGET_PIDS, TARGET_NAME, TARGET_CGROUP };
 struct sampler_settings {
 	__u64 cgroup_id;
 	__u64 min_block_ns;
+	__u64 tick_ns; /* 0 unless the event is the clock */
 	__u64 name[TASK_NAME_SIZE / 8];
 	__u32 target_kind;
 	__u32 max_depth;

@@ -232,7 +232,7 @@ static struct error *open_event(struct perf_engine *engine, pid_t tid, uint32_t 
 
 	if (err && err->code == EACCES && !event->attr.exclude_kernel) {
 		error_free(err);
-		event->attr.exclude_kernel = true;
+		event->attr.exclude_kernel = event->attr.exclude_callchain_kernel = true;
 		err = event_open(event, tid, (int)cpu, &fd);
 	}
 	if (err)

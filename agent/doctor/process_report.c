@@ -95,7 +95,9 @@ struct error *doctor_report_process(pid_t pid, const struct naming_options *nami
 	putchar('\n');
 	print_line("Process %d (%s):", pid, task_read_name(pid).text);
 	vec_foreach (mapping, &mappings) {
-		if (!mapping->module || (*idmap_slot(&reported, (uintptr_t)mapping->module))++)
+		/* Above the user addresses lies only the vsyscall page. */
+		if (!mapping->module || mapping->start >= ARCH_USER_ADDRESS_END ||
+		    (*idmap_slot(&reported, (uintptr_t)mapping->module))++)
 			continue;
 		report_module(mapping->module, &findings);
 		runtimes_notice(runtimes, pid, module_path(mapping->module));

@@ -8,7 +8,7 @@ DATA=$ROOT/tests/data
 WORKLOADS=$ROOT/tests/workloads
 FLAMEAGENT=${FLAMEAGENT:-$ROOT/build/flameagent}
 TOOLS=${FLAMEAGENT_TOOLS:-/var/cache/flameagent-tools}
-PATH=$(dirname "$FLAMEAGENT"):$PATH
+PATH=$(dirname "$FLAMEAGENT"):$BATS_FILE_TMPDIR/bin:$PATH
 
 setup() {
 	cd "$BATS_TEST_TMPDIR" || return
@@ -83,4 +83,21 @@ within() {
 refuses() {
 	run "-$1" --separate-stderr "${@:3}"
 	[[ ${#stderr_lines[@]} == 1 && $stderr =~ $2 ]] || fail "wanted one line with /$2/, got: $stderr"
+}
+
+# build NAME [FLAG...]: compiles tests/workloads/NAME.c, for all of a file's tests, onto the PATH.
+build() {
+	mkdir -p "$BATS_FILE_TMPDIR/bin"
+	cc -D_GNU_SOURCE -O2 -pthread "${@:2}" -o "$BATS_FILE_TMPDIR/bin/$1" "$WORKLOADS/$1.c"
+}
+
+# near VALUE EXPECTED PERCENT
+near() {
+	within "$1" "$(awk "BEGIN { print $2 * (1 - $3 / 100) }")" \
+		"$(awk "BEGIN { print $2 * (1 + $3 / 100) }")"
+}
+
+# Whether the agent $1 has started sampling: only then does it have its threads.
+is_sampling() {
+	(($(ps -o nlwp= -p "$1") >= 3))
 }

@@ -120,6 +120,7 @@ static struct error *configure(struct sampler *sampler, const struct engine_setu
 	size_maps(sampler, setup, (size_t)cpu_count);
 	*settings = (struct sampler_settings){
 		.min_block_ns = setup->settings->min_block_ns,
+		.tick_ns = setup->event->is_clock ? setup->event->attr.sample_period : 0,
 		.max_depth = (uint32_t)setup->settings->max_depth,
 		.pid_namespace = host_pid_namespace(),
 		.weigh_by_period = setup->event->period_varies,
