@@ -1,0 +1,218 @@
+"""What sampling costs, beside perf, bpftrace and py-spy.
+
+Time in BPF is the kernel's own account (BPF_ENABLE_STATS) of our program, read from its fdinfo.
+The cost of a frame is the difference between a deep and a shallow stack, so it leaves out what a
+sample costs whatever its depth. "CPU added" is all the CPU time of a fixed job, its profiler and
+any later step, less that of the job alone; interrupts are charged to the job that they interrupt.
+Memory is the peak resident size plus the kernel's account of our maps.
+"""
+
+import ctypes
+import os
+import re
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+from harness import FLAMEAGENT, REPEATS, TOOLS, WORKLOADS, Figure, Row, call, measure, repeat, words
+
+SYS_BPF, BPF_ENABLE_STATS = 321, 32
+PROG_TYPE_PERF_EVENT = 7
+JOB_SECONDS = 10
+
+
+def compile_workload(folder, name, *flags, source=None):
+    source = source or WORKLOADS / f"{name}.c"
+    call(
+        ["cc", "-D_GNU_SOURCE", "-O2", "-pthread", "-I", WORKLOADS, *flags, "-o", name, source],
+        folder,
+    )
+    return folder / name
+
+
+def bpf_facts(pid):
+    """The fdinfo of each of a process's BPF programs and maps, each once."""
+    found = {}
+    for file in Path(f"/proc/{pid}/fdinfo").iterdir():
+        try:
+            facts = dict(re.findall(r"^(\w+):\s+(\d+)$", file.read_text(), re.M))
+        except FileNotFoundError:
+            continue
+        if "prog_type" in facts or "map_type" in facts:
+            found[facts.get("prog_id"), facts.get("map_id")] = {k: int(v) for k, v in facts.items()}
+    return list(found.values())
+
+
+def tick_ns(folder, workload):
+    """Nanoseconds in our BPF program for each tick, over one second on warm tables."""
+    attr = ctypes.create_string_buffer(struct.pack("I", 0), 8)
+    stats = ctypes.CDLL(None).syscall(SYS_BPF, BPF_ENABLE_STATS, attr, 8)
+    command = [FLAMEAGENT, "run", "-q", "-F", 999, "-o", "out.folded", *workload]
+    with subprocess.Popen(words(command), cwd=folder) as agent:
+        readings = []
+        for pause in (1, 1):
+            time.sleep(pause)
+            facts = bpf_facts(agent.pid)
+            readings += [f for f in facts if f.get("prog_type") == PROG_TYPE_PERF_EVENT]
+    os.close(stats)
+    before, after = readings
+    return (after["run_time_ns"] - before["run_time_ns"]) / (after["run_cnt"] - before["run_cnt"])
+
+
+def frame_ns(folder, deep, shallow, frames):
+    return repeat(lambda: (tick_ns(folder, deep) - tick_ns(folder, shallow)) / frames, "ns")
+
+
+def write_chain(path, length=500, padding=40):
+    """`length` different functions that call one another, far apart among many others."""
+    lines = ["#include <stdlib.h>", '#include "spin.h"']
+    lines.append("OWN_FRAME void f0(double s) { SPIN_FOR(s); }")
+    for i in range(1, length + 1):
+        body = f"volatile char p[{16 + i % 7 * 16}]; p[0] = 0; f{i - 1}(s); p[1] = p[0];"
+        lines.append(f"OWN_FRAME void f{i}(double s) {{ {body} }}")
+        filler = r".cfi_startproc\npush %rbx\n.cfi_def_cfa_offset 16\npop %rbx\n"
+        filler += r".cfi_def_cfa_offset 8\nret\n.cfi_endproc\n"
+        lines.append(f'__asm__(".text\\n.rept {padding * 5}\\n{filler}.endr");')
+    lines.append(f"int main(int n, char **v) {{ (n > 2 ? f1 : f{length})(atof(v[1])); return 0; }}")
+    path.write_text("\n".join(lines))
+    return path
+
+
+def frame_rows(folder):
+    deep = compile_workload(folder, "deep", "-fno-omit-frame-pointer")
+    ours = frame_ns(folder, [deep, 1000, 2.3], [deep, 1, 2.3], 999)
+    peers = {"perf record -g, bpftrace": "stop at 127 frames"}
+    yield Row("BPF time a frame, depth 1,000", ours, peers, "25 ns", ours.median <= 25)
+
+    source = write_chain(folder / "chain.c")
+    chain = compile_workload(folder, "chain", "-fno-toplevel-reorder", source=source)
+    ours = frame_ns(folder, [chain, 2.3], [chain, 2.3, "shallow"], 499)
+    what = "BPF time a frame, 500 different functions among 100,000, no frame pointers"
+    yield Row(what, ours, {}, "60 ns", ours.median <= 60)
+
+
+def cpu_added(folder, job, profilers, unit="s", scale=1):
+    """Each repeat runs the job alone and under each profiler, so that drift hits all alike."""
+    added = {name: Figure([], unit) for name in profilers}
+    for _ in range(REPEATS):
+        alone = measure(job, folder).cpu_seconds
+        for name, steps in profilers.items():
+            used = sum(measure(step, folder).cpu_seconds for step in steps)
+            added[name].values.append((used - alone) * scale)
+    return added
+
+
+def overhead_rows(folder):
+    steady = compile_workload(folder, "steady", "-fno-omit-frame-pointer")
+    rounds = int(1e9 * JOB_SECONDS / measure([steady, 1, 10**9], folder).cpu_seconds)
+    job = [steady, 60, rounds]
+    record = ["perf", "record", "-q", "-e", "cpu-clock", "-F", 4999]
+    script = "profile:hz:4999 /pid == cpid/ { @[kstack, ustack] = count(); }"
+    added = cpu_added(
+        folder,
+        job,
+        {
+            "ours": [[FLAMEAGENT, "run", "-F", 4999, "-o", "out.svg", *job]],
+            "perf record -g": [[*record, "-g", *job]],
+            "bpftrace": [["bpftrace", "-e", script, "-c", " ".join(words(job))]],
+            "dwarf": [[*record, "--call-graph", "dwarf", *job], ["perf", "script"]],
+        },
+    )
+    ours, dwarf = added.pop("ours"), added.pop("dwarf")
+    what = "CPU added to 10 s at 4,999 Hz and depth 60, up to the finished SVG"
+    met = ours.median <= 1.2 * added["perf record -g"].median
+    yield Row(what, ours, added, "1.2 × perf record -g", met)
+    peers = {"perf record --call-graph dwarf, perf script": dwarf}
+    yield Row("The same", ours, peers, "a third", ours.median <= dwarf.median / 3)
+
+
+def memory_mb(folder, workload):
+    command = ["/usr/bin/time", "-f", "%M", "-o", "peak.txt", FLAMEAGENT, "run", "-q", *workload]
+    with subprocess.Popen(words(command), cwd=folder) as timer:
+        time.sleep(0.7)
+        agent = Path(f"/proc/{timer.pid}/task/{timer.pid}/children").read_text().split()[0]
+        maps = [facts for facts in bpf_facts(agent) if "map_type" in facts]
+    in_maps = sum(facts["memlock"] for facts in maps)
+    return (int((folder / "peak.txt").read_text()) * 1024 + in_maps) / 1e6, maps
+
+
+def footprint_rows(folder):
+    ours = repeat(lambda: measure([FLAMEAGENT, "run", "true"], folder).seconds, "s", 9)
+    perf = repeat(lambda: measure(["perf", "record", "-g", "true"], folder).seconds, "s")
+    yield Row("`run true`", ours, {"perf record -g": perf}, "0.3 s", ours.median <= 0.3)
+
+    job = [folder / "deep", 60, 1]
+    ours = repeat(lambda: memory_mb(folder, job)[0], "MB")
+    script = "profile:hz:997 /pid == cpid/ { @[kstack, ustack] = count(); }"
+    commands = {
+        "perf record -g": ["perf", "record", "-g", *job],
+        "bpftrace": ["bpftrace", "-e", script, "-c", " ".join(words(job))],
+    }
+    peers = {name: Figure([measure(c, folder).peak_mb], "MB") for name, c in commands.items()}
+    yield Row("Memory for a small target, maps included", ours, peers, "40 MB", ours.median <= 40)
+
+    # What grows with the CPUs: array slots, two count maps' buckets, a perf ring, the BPF rings.
+    arrays = [m for m in memory_mb(folder, job)[1] if m["map_type"] == 2 and m["max_entries"] > 1]
+    per_cpu = (sum(m["value_size"] for m in arrays) + 2 * 1024 * 16 + (68 + 64) * 1024) / 1e6
+    what = "Memory for each further CPU, worked out from the maps' sizes"
+    yield Row(what, Figure([per_cpu], "MB"), {}, "0.25 MB", per_cpu <= 0.25)
+
+
+def python_rows(folder):
+    (folder / "job.py").write_text(
+        "def down(n):\n    return down(n - 1) if n else sum(i * i for i in range(1000))\n"
+        "for _ in range(150000):\n    down(20)\n"
+    )
+    job = ["/usr/bin/python3", "job.py"]
+    spy = [TOOLS / "py-spy/bin/py-spy", "record", "-r", 997, "--native", "-o", "spy.svg", "--"]
+    # py-spy does not wait for its child, whose CPU time would then be missing.
+    added = cpu_added(
+        folder,
+        job,
+        {
+            "ours": [[FLAMEAGENT, "run", "-o", "out.svg", *job]],
+            "py-spy --native": [["python3", Path(__file__).with_name("reap.py"), *spy, *job]],
+        },
+    )
+    ours = added.pop("ours")
+    met = ours.median <= added["py-spy --native"].median / 3
+    yield Row("CPU added to a Python program at 997 Hz", ours, added, "a third", met)
+
+
+def off_cpu_rows(folder):
+    trips = 1000000
+    job = ["/usr/bin/taskset", "-c", 0, compile_workload(folder, "waits"), "switches", trips]
+    script = "tracepoint:sched:sched_switch /pid == cpid/ { @[kstack, ustack] = count(); }"
+    with_tracefs = [
+        "unshare",
+        "-m",
+        "sh",
+        "-c",
+        'mount -t tracefs none /sys/kernel/tracing; exec "$@"',
+        "-",
+    ]
+    idle = " ".join(words([*job[:-1], 1]))
+    trace = [*with_tracefs, "bpftrace", "-e", script, "-c"]
+    scale = 1e9 / (2 * trips)
+    added = cpu_added(
+        folder,
+        job,
+        {
+            "ours": [[FLAMEAGENT, "run", "--off-cpu", "-o", "out.svg", *job]],
+            "bpftrace": [[*trace, " ".join(words(job))]],
+        },
+        "ns",
+        scale,
+    )
+    # Compiling its script is no cost of a switch.
+    start_up = measure([*trace, idle], folder).cpu_seconds * scale
+    theirs = Figure([value - start_up for value in added["bpftrace"].values], "ns")
+    ours = added["ours"]
+    what = "CPU that --off-cpu adds to a context switch"
+    yield Row(what, ours, {"bpftrace": theirs}, "no more", ours.median <= theirs.median)
+
+
+def run(folder):
+    for rows in (frame_rows, overhead_rows, footprint_rows, python_rows, off_cpu_rows):
+        yield from rows(folder)
