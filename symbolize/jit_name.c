@@ -96,6 +96,9 @@ static struct named_frame tidy_v8(struct span text, struct buffer *scratch)
 	uint32_t line = 0;
 	uint32_t column = 0;
 
+	/* "o" is for code that replaced a running loop, and "'" for code made for one closure. */
+	if (text.size > 1 && text.data[0] == 'o' && is_one_of(text.data[1], "+*"))
+		text = span_skip(text, 1);
 	if (text.size && is_one_of(text.data[0], "~^+*")) {
 		text = span_skip(text, 1);
 		span_drop_prefix(&text, SPAN("'"));

@@ -1,13 +1,11 @@
 #include "agent/runtimes/keeper.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
-#include <sys/stat.h>
 
 #include "agent/runtimes/jvm.h"
 #include "agent/runtimes/litter.h"
+#include "agent/runtimes/v8_logs.h"
 #include "base/clock.h"
 #include "base/log.h"
 
@@ -31,9 +29,9 @@ struct ward {
 	enum runtime_kind kind;
 	uint64_t due_ns, pause_ns;
 	int tmp_fd;
-	int log_folder_fd; /* where a V8 log of our making appears; or -1 */
-	bool map_is_ours;
-	bool socket_is_ours;
+	int folder_fd; /* its current one, if V8's logs are ours; or -1 */
+	size_t removed_logs;
+	bool map_is_ours, logs_are_ours, socket_is_ours;
 	bool has_started, is_unreachable;
 };
 
@@ -43,7 +41,7 @@ struct keeper {
 	VEC(struct ward) wards;
 	struct litter litter;
 	uint64_t refresh_count;
-	time_t started;
+	struct idmap elusive_pids; /* of nodes that were gone before we saw their folder */
 	bool advised[ADVICE_COUNT];
 };
 
@@ -51,7 +49,7 @@ struct keeper *keeper_new(struct runtime_settings settings, const struct launch 
 {
 	struct keeper *keeper = xmalloc(sizeof(*keeper));
 
-	*keeper = (struct keeper){settings, launch, .started = time(NULL)};
+	*keeper = (struct keeper){settings, launch};
 	return keeper;
 }
 
@@ -82,43 +80,32 @@ static bool is_in_tmp(const struct ward *ward, char *name)
 	return exists;
 }
 
-/* As early as we can, so that the command does not find them among its files. */
-static void remove_v8_logs(const struct keeper *keeper, const struct ward *ward)
+static void remove_v8_logs(const struct keeper *keeper, struct ward *ward)
 {
-	if (ward->log_folder_fd < 0)
-		return;
+	SCOPED(idmap_deinit) struct idmap pid = {0};
 
-	DIR *folder = fdopendir(openat(ward->log_folder_fd, ".", O_RDONLY | O_CLOEXEC));
-	AUTO(free) char *pattern = xasprintf("isolate-0x*-%d-v8.log", ward->process.inner_pid);
-	struct stat status;
-
-	if (!folder)
-		return;
-	for (const struct dirent *entry; (entry = readdir(folder));) {
-		if (fnmatch(pattern, entry->d_name, 0) == 0 &&
-		    fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-		    status.st_mtime >= keeper->started)
-			unlinkat(dirfd(folder), entry->d_name, 0);
-	}
-	closedir(folder);
+	idmap_slot(&pid, (uint64_t)ward->process.inner_pid);
+	ward->removed_logs += v8_logs_remove(ward->folder_fd,
+					     (struct v8_log_search){&pid, keeper->launch->started});
 }
 
-/* A worker thread opens its log wherever the process is by then. */
+/*
+ * At each visit, so that the command does not find them among its files. A worker thread opens its
+ * own log later, wherever the process is by then.
+ */
 static void follow_v8_logs(const struct keeper *keeper, struct ward *ward)
 {
-	if (ward->log_folder_fd < 0)
+	if (!ward->logs_are_ours)
 		return;
 	remove_v8_logs(keeper, ward);
 
 	int fd = openat(ward->process.proc_fd, "cwd", O_PATH | O_CLOEXEC);
 
-	if (fd >= 0 && ward->has_started) {
-		close(ward->log_folder_fd);
-		ward->log_folder_fd = TAKE_FD(fd);
-		remove_v8_logs(keeper, ward);
-	}
-	close_on_exit(&fd);
-	ward->has_started = is_in_tmp(ward, map_name(ward));
+	if (fd < 0)
+		return;
+	close_on_exit(&ward->folder_fd);
+	ward->folder_fd = fd;
+	remove_v8_logs(keeper, ward);
 }
 
 static void meet_node(struct keeper *keeper, struct ward *ward, bool is_alive)
@@ -138,11 +125,9 @@ static void meet_node(struct keeper *keeper, struct ward *ward, bool is_alive)
 		ward->map_is_ours = !is_alive || span_contains(own, span_of(launch->folder));
 	} else if (launch && (!is_alive || span_contains(options, SPAN(NODE_FLAGS)))) {
 		ward->map_is_ours = !launch->user_wants_node_map && !node_options_want_map(own);
-		if (is_alive ? ward->map_is_ours && !node_options_want_log(own)
-			     : !launch->user_wants_node_log)
-			ward->log_folder_fd =
-				is_alive ? openat(ward->process.proc_fd, "cwd", O_PATH | O_CLOEXEC)
-					 : open(".", O_PATH | O_CLOEXEC);
+		ward->logs_are_ours = is_alive ? ward->map_is_ours && !node_options_want_log(own)
+					       : !launch->user_wants_node_log;
+		follow_v8_logs(keeper, ward);
 	}
 	if (is_alive && !node_options_want_map(own) && !node_options_want_map(options) &&
 	    !is_in_tmp(ward, map_name(ward)) && should_advise(keeper, ADVICE_NODE))
@@ -208,7 +193,9 @@ static void dismiss(struct keeper *keeper, struct ward *ward)
 	AUTO(free) char *map = map_name(ward);
 	AUTO(free) char *socket = socket_name(ward);
 
-	remove_v8_logs(keeper, ward);
+	follow_v8_logs(keeper, ward);
+	if (ward->logs_are_ours && !ward->removed_logs && is_in_tmp(ward, map_name(ward)))
+		idmap_slot(&keeper->elusive_pids, (uint64_t)ward->process.inner_pid);
 	if (ward->map_is_ours)
 		litter_add(&keeper->litter, ward->tmp_fd, map, keeper->refresh_count);
 
@@ -216,7 +203,7 @@ static void dismiss(struct keeper *keeper, struct ward *ward)
 	if (ward->socket_is_ours && !runtime_process_is_alive(&ward->process))
 		unlinkat(ward->tmp_fd, socket, 0);
 	close_on_exit(&ward->tmp_fd);
-	close_on_exit(&ward->log_folder_fd);
+	close_on_exit(&ward->folder_fd);
 	runtime_process_deinit(&ward->process);
 }
 
@@ -228,7 +215,7 @@ void keeper_meet(struct keeper *keeper, pid_t pid, enum runtime_kind kind)
 			return;
 	}
 
-	struct ward ward = {.kind = kind, .pause_ns = FIRST_PAUSE_NS, .log_folder_fd = -1};
+	struct ward ward = {.kind = kind, .pause_ns = FIRST_PAUSE_NS, .folder_fd = -1};
 	bool is_alive = runtime_process_init(&ward.process, pid);
 
 	/* One that is gone already most likely lived where we do. */
@@ -304,12 +291,26 @@ void keeper_refresh(struct keeper *keeper, uint64_t deadline_ns)
 	}
 }
 
+/* Most likely they ran in our folder, or below it. */
+static void remove_elusive_logs(const struct keeper *keeper)
+{
+	AUTO(close) int here = open(".", O_PATH | O_CLOEXEC);
+	struct v8_log_search search = {&keeper->elusive_pids, keeper->launch->started};
+
+	search.descends = v8_logs_remove(here, search) < keeper->elusive_pids.count;
+	if (search.descends)
+		v8_logs_remove(here, search);
+}
+
 void keeper_free(struct keeper *keeper)
 {
 	if (!keeper)
 		return;
 	vec_foreach (ward, &keeper->wards)
 		dismiss(keeper, ward);
+	if (keeper->elusive_pids.count)
+		remove_elusive_logs(keeper);
+	idmap_deinit(&keeper->elusive_pids);
 	vec_deinit(&keeper->wards);
 	litter_deinit(&keeper->litter);
 	free(keeper);

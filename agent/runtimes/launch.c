@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "base/invoker.h"
 
-#define JVM_MAP_FLAG "DumpPerfMapAtExit"
+#define JVM_MAP_FLAG "-XX:+DumpPerfMapAtExit"
 
 enum { MAX_RELEASE_SIZE = 64 * 1024, FIRST_JDK_WITH_MAPS = 16 };
 
@@ -17,7 +17,7 @@ static const char *const jvm_flags[] = {
 	"-XX:+IgnoreUnrecognizedVMOptions",
 	"-XX:+PreserveFramePointer",
 	"-XX:+UnlockDiagnosticVMOptions",
-	"-XX:+" JVM_MAP_FLAG,
+	JVM_MAP_FLAG,
 };
 
 bool is_node_file(struct span name)
@@ -178,12 +178,12 @@ static void find_users_flags(struct launch *launch, const char *const *argv)
 		buffer_printf(&options, "%s ", *argv);
 	launch->user_wants_node_map = node_options_want_map(buffer_span(&options));
 	launch->user_wants_node_log = node_options_want_log(buffer_span(&options));
-	launch->user_wants_jvm_map = strstr(buffer_text(&options), "+" JVM_MAP_FLAG);
+	launch->user_wants_jvm_map = strstr(buffer_text(&options), JVM_MAP_FLAG);
 }
 
 void launch_init(struct launch *launch, const char *const *argv)
 {
-	*launch = (struct launch){0};
+	*launch = (struct launch){.started = time(NULL)};
 	for (char **entry = environ; *entry; entry++)
 		vec_push(&launch->environment, *entry);
 	find_users_flags(launch, argv);

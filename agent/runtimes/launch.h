@@ -1,6 +1,8 @@
 /* A command line and an environment under which node, the JVM and Julia name their code. */
 #pragma once
 
+#include <time.h>
+
 #include "base/span.h"
 #include "base/vec.h"
 
@@ -11,6 +13,7 @@
 struct launch {
 	text_vec argv, environment; /* both end with NULL */
 	VEC(char *) strings;
+	time_t started;
 	char *folder; /* ours, for jitdumps and V8's log; or NULL */
 
 	/* Whether the files that these flags produce would exist without us too. */

@@ -1,6 +1,5 @@
 #include "agent/runtimes/litter.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -92,7 +91,7 @@ void litter_deinit(struct litter *litter)
 	vec_deinit(&litter->folders);
 }
 
-static DIR *enter(int parent_fd, const char *name)
+DIR *litter_enter_folder(int parent_fd, const char *name)
 {
 	return fdopendir(openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
@@ -100,7 +99,7 @@ static DIR *enter(int parent_fd, const char *name)
 /* By descriptors, because the profiled command can swap a folder for a link meanwhile. */
 void litter_remove_folder(const char *path)
 {
-	DIR *folders[MAX_FOLDER_DEPTH] = {enter(AT_FDCWD, path)};
+	DIR *folders[MAX_FOLDER_DEPTH] = {litter_enter_folder(AT_FDCWD, path)};
 	const char *names[MAX_FOLDER_DEPTH] = {path};
 
 	for (size_t depth = folders[0] != NULL; depth;) {
@@ -115,7 +114,7 @@ void litter_remove_folder(const char *path)
 			   unlinkat(dirfd(folder), entry->d_name, 0) < 0 &&
 			   depth < MAX_FOLDER_DEPTH) {
 			names[depth] = entry->d_name;
-			folders[depth] = enter(dirfd(folder), entry->d_name);
+			folders[depth] = litter_enter_folder(dirfd(folder), entry->d_name);
 			depth += folders[depth] != NULL;
 		}
 	}

@@ -1,6 +1,7 @@
 /* Files that exist only because of us, to be removed once their names have been read. */
 #pragma once
 
+#include <dirent.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -36,6 +37,9 @@ void litter_remove_before(struct litter *litter, uint64_t batch);
 
 /* Removes all files. */
 void litter_deinit(struct litter *litter);
+
+/* Opens a folder for reading, unless it is a link. NULL on failure. */
+DIR *litter_enter_folder(int parent_fd, const char *name);
 
 /* Removes a folder of ours with what is in it, following no link. */
 void litter_remove_folder(const char *path);

@@ -112,6 +112,15 @@ attach_for_a_moment() {
 	nothing_is_left
 }
 
+@test "nodes that are gone before we hear of them leave nothing either" {
+	need node
+	mkdir -p one/two
+	# shellcheck disable=SC2016 # for the inner shell
+	with_own_tmp ./flameagent run -q -o out.folded \
+		sh -c 'kill -STOP $PPID; node -e 1; cd one/two && node -e 1; kill -CONT $PPID'
+	nothing_is_left
+}
+
 @test "a map and a log that the user asked for stay, and so do older logs" {
 	need node
 	touch isolate-0x1-1-v8.log

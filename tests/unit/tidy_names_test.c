@@ -80,8 +80,8 @@ static void a_name_that_explodes_stays_mangled(void **state)
 static void all_tiers_of_a_javascript_function_are_one_frame(void **state)
 {
 	static const char *const tags[] = {
-		"JS:~", "JS:^",	  "JS:+'",	   "JS:*",
-		"JS:",	"Eval:~", "LazyCompile:*", "InterpretedFunction:"};
+		"JS:~", "JS:o*", "JS:o+'", "JS:^",	    "JS:+'",
+		"JS:*", "JS:",	 "Eval:~", "LazyCompile:*", "InterpretedFunction:"};
 
 	for (size_t i = 0; i < ARRAY_SIZE(tags); i++) {
 		AUTO(free) char *raw = xasprintf("%sfib /a.js:1:13", tags[i]);
