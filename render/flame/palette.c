@@ -52,12 +52,60 @@ struct palette {
 	struct family only;
 };
 
+static bool starts_with_any(struct span name, const char *const *prefixes)
+{
+	for (; name.size && *prefixes; prefixes++)
+		if (name.data[0] == **prefixes && span_starts_with(name, span_of(*prefixes)))
+			return true;
+	return false;
+}
+
+/* A sampled collector is ordinary native code: V8's, CPython's, Julia's, Go's or HotSpot's. */
+static bool is_collector(struct span name)
+{
+	static const char *const of_v8[] = {
+		"Heap::CollectGarbage",
+		"Heap::PerformGarbageCollection",
+		"Heap::Scavenge",
+		"Heap::MarkCompact",
+		"Scavenge",
+		"MarkCompact",
+		"ConcurrentMarking",
+		"IncrementalMarking",
+		"Sweeper",
+		NULL,
+	};
+	static const char *const of_others[] = {
+		"gc_collect",
+		"_PyGC_Collect",
+		"ijl_gc_collect",
+		"gc_mark",
+		"runtime.gcBgMarkWorker",
+		"runtime.gcDrain",
+		"runtime.gcAssistAlloc",
+		"runtime.scanobject",
+		"runtime.bgsweep",
+		"G1ParScan",
+		"G1Evacuate",
+		"G1CMTask",
+		"G1YoungCollector",
+		"PSScavenge",
+		NULL,
+	};
+
+	bool is_v8 = span_drop_prefix(&name, SPAN("v8::internal::"));
+
+	return starts_with_any(name, is_v8 ? of_v8 : of_others);
+}
+
 /* Text formats do not say what is interpreted, but the names do. */
 static enum frame_kind apparent_kind(const struct call_symbol *symbol)
 {
 	static const char *const marks[] = {".py:", ".py)", "(<frozen ", ".rb:", ".php:", ".lua:"};
 	struct span name = symbol->name;
 
+	if ((symbol->kind == FRAME_NATIVE || symbol->kind == FRAME_INLINED) && is_collector(name))
+		return FRAME_GC;
 	if (symbol->kind != FRAME_NATIVE || symbol->module.size ||
 	    !memchr(name.data, ' ', name.size))
 		return symbol->kind;

@@ -10,6 +10,7 @@ const THINNEST_SLIVER = 0.5;
 const BOX_GAP = 0.6;
 const LABEL_PADDING = 4;
 const SPARE_ROWS = 12;
+const CALLER_ROWS = 4;
 
 /**
  * @typedef {object} Scene
@@ -94,14 +95,14 @@ class Picture {
 
 		this.scene = scene;
 		this.width = this.svg.clientWidth;
-		// Zooming in should not move the rows from under the pointer.
+		// A graph that fits does not shrink when zoomed, so its rows stay under the pointer.
 		const wholeRows = this.countRows(0);
 		const rowsInView = Math.floor(makeRoom(wholeRows * this.rowHeight) / this.rowHeight);
 		this.rowCount = Math.max(this.countRows(scene.zoom), Math.min(wholeRows, rowsInView));
 		this.svg.style.height = `${this.rowCount * this.rowHeight}px`;
 		this.width = this.svg.clientWidth;
 		scroller.scrollTop = scene.inverted ? fromRoot : this.scrollRange() - fromRoot;
-		this.reveal(scene.zoom, rowsInView / 2);
+		this.reveal(scene.zoom, rowsInView - 1 - CALLER_ROWS);
 		this.draw();
 	}
 

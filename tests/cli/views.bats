@@ -113,11 +113,13 @@ perf_text() {
 @test "colours tell kinds apart, follow the name, and turn cool when hanging" {
 	echo 'main;(garbage collector) 90' >>a.folded
 	echo '[truncated];lex 90' >>a.folded
+	echo 'main;v8::internal::Heap::CollectGarbage 90' >>a.folded
 	flameagent convert a.folded -o a.svg
 	flameagent convert b.folded -o b.svg
 	flameagent convert a.folded --inverted -o hanging.svg
 	[[ $(for name in lex read draw '(garbage collector)' '\[truncated\]'; do fill a.svg "$name"; done | sort -u | wc -l) == 5 ]]
 	[[ $(fill a.svg lex) == "$(fill b.svg lex)" ]]
+	[[ $(fill a.svg v8::internal::Heap::CollectGarbage) == "$(fill a.svg '(garbage collector)')" ]]
 	(($(warmth a.svg lex) > 0 && $(warmth hanging.svg lex) < 0))
 	(($(top_of a.svg main) > $(top_of a.svg parse) && $(top_of hanging.svg main) < $(top_of hanging.svg parse)))
 	for palette in kind cool module hot mem io wakeup chain java js perl red green blue aqua yellow purple orange; do

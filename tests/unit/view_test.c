@@ -334,6 +334,24 @@ static void lines_go_where_each_language_puts_them(void **state)
 			"f;C.m (x.py);g x.js:1:2 1\n");
 }
 
+static void off_cpu_graphs_are_blue_and_name_their_unit_and_losses(void **state)
+{
+	AUTO(profile_free) struct profile *profile = profile_new();
+
+	profile_set_metric(profile, METRIC_OFF_CPU, UNIT_MICROSECONDS);
+	profile->losses[LOSS_RING_FULL] = 7;
+	profile_add(profile, profile_push(profile, 0, profile_named_frame(profile, SPAN("f"), 0)),
+		    NO_LABELS, 1500);
+
+	AUTO(free) char *graph = render(&(struct view_settings){0}, profile, "svg");
+	const char *box = strstr(graph, "<title>f (1,500 microseconds, 100.00%)");
+	assert_non_null(box);
+
+	unsigned long color = strtoul(strchr(box, '#') + 1, NULL, 16);
+	assert_true((color & 0xff) > color >> 16);
+	assert_non_null(strstr(graph, "microseconds off CPU · 7 lost"));
+}
+
 /* Of 1,000 draws that each hit with this chance. */
 static uint64_t draw_hits(uint64_t *seed, size_t percent)
 {
@@ -400,6 +418,7 @@ int main(void)
 		cmocka_unit_test(labels_make_the_roots),
 		cmocka_unit_test(lines_go_where_each_language_puts_them),
 		cmocka_unit_test(noise_is_seldom_called_a_change_and_a_change_seldom_noise),
+		cmocka_unit_test(off_cpu_graphs_are_blue_and_name_their_unit_and_losses),
 		cmocka_unit_test(costly_patterns_are_refused),
 		cmocka_unit_test(labels_give_up_what_says_least),
 	};
