@@ -155,18 +155,19 @@ static void choices_deinit(choice_vec *choices)
 static void list_choices(struct perf_events *events, choice_vec *choices)
 {
 	SCOPED(interner_deinit) struct interner hybrid_names = {0};
-	SCOPED(vec_deinit) u32_vec hybrid_choices = {0};
+	AUTO(free) uint32_t *hybrid_choices = xcalloc(events->all.count, sizeof(uint32_t));
 
 	vec_foreach (event, &events->all) {
 		AUTO(free) char *hybrid = hybrid_name(span_of(event->name));
 
 		event->choice = (uint32_t)choices->count;
 		if (hybrid) {
+			uint32_t known = interner_count(&hybrid_names);
 			uint32_t id = interner_add(&hybrid_names, span_of(hybrid));
 
-			if (id == hybrid_choices.count)
-				vec_push(&hybrid_choices, event->choice);
-			event->choice = hybrid_choices.items[id];
+			if (id == known)
+				hybrid_choices[id] = event->choice;
+			event->choice = hybrid_choices[id];
 		}
 		if (event->choice == choices->count)
 			vec_push(choices, (struct choice){xstrdup(hybrid ?: event->name),

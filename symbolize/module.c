@@ -446,6 +446,11 @@ void module_finish_naming(struct module *module)
 	struct module_table *table = module->table;
 	struct module *owner = module->twin ?: module;
 
+	/* A recording is named once, and may have more binaries than we may have files open. */
+	if (!table->options.live) {
+		drop_binary(module);
+		module->was_sought = false;
+	}
 	if (!owner->binary)
 		return;
 	table->names_size -= owner->names_size;
@@ -458,7 +463,7 @@ void module_finish_naming(struct module *module)
 	 * The newest goes, not the oldest: each interval names much the same binaries in turn, and
 	 * evicting the oldest would evict every one just before it is needed.
 	 */
-	if (table->names_size > (table->options.live ? LIVE_NAMES_BUDGET : 0))
+	if (table->names_size > LIVE_NAMES_BUDGET)
 		drop_names(owner);
 }
 

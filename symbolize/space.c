@@ -15,6 +15,7 @@ enum { MAX_MAPPINGS = 65536, MAX_REPLACED_MAPPINGS = 4096 };
 
 struct layout {
 	size_t references;
+	size_t copied_count;
 	timed_mapping_vec mappings; /* in order of address; they don't overlap */
 };
 
@@ -32,10 +33,13 @@ static void release_mappings(timed_mapping_vec *mappings)
 	vec_deinit(mappings);
 }
 
-static void layout_release(struct layout *layout)
+static void release_layout(struct space *space)
 {
+	struct layout *layout = space->layout;
+
 	if (--layout->references)
 		return;
+	space->context->copied_mappings -= layout->copied_count;
 	release_mappings(&layout->mappings);
 	free(layout);
 }
@@ -48,7 +52,7 @@ static struct layout *layout_new(void)
 	return layout;
 }
 
-struct space *space_new(pid_t pid, uint64_t start_ns, const struct tracker_options *options)
+struct space *space_new(pid_t pid, uint64_t start_ns, struct space_context *context)
 {
 	struct space *space = xmalloc(sizeof(*space));
 
@@ -58,7 +62,7 @@ struct space *space_new(pid_t pid, uint64_t start_ns, const struct tracker_optio
 		.start_ns = start_ns,
 		.end_ns = NOT_YET,
 		.layout = layout_new(),
-		.options = options,
+		.context = context,
 	};
 	space->version = space->serial;
 	return space;
@@ -66,7 +70,7 @@ struct space *space_new(pid_t pid, uint64_t start_ns, const struct tracker_optio
 
 void space_free(struct space *space)
 {
-	layout_release(space->layout);
+	release_layout(space);
 	release_mappings(&space->replaced);
 	jit_source_release(space->jit);
 	jit_source_release(space->parent_jit);
@@ -76,7 +80,7 @@ void space_free(struct space *space)
 
 void space_inherit(struct space *space, struct space *parent)
 {
-	layout_release(space->layout);
+	release_layout(space);
 	space->layout = parent->layout;
 	space->layout->references++;
 	space->changed_ns = parent->changed_ns;
@@ -95,7 +99,9 @@ static timed_mapping_vec *mappings_to_change(struct space *space, uint64_t time_
 			module_hold(item->mapping.module);
 			vec_push(&space->layout->mappings, *item);
 		}
-		layout_release(shared);
+		shared->references--;
+		space->layout->copied_count = shared->mappings.count;
+		space->context->copied_mappings += shared->mappings.count;
 	}
 	space->version = next_stamp();
 	if (time_ns > space->changed_ns)
@@ -282,7 +288,7 @@ void space_set_jit(struct space *space, struct jit_source *source)
 
 struct jit_source *space_jit(struct space *space)
 {
-	const struct naming_options *naming = space->options->naming;
+	const struct naming_options *naming = space->context->options.naming;
 	pid_t pid = space->pid;
 
 	if (space->jit)
@@ -291,7 +297,7 @@ struct jit_source *space_jit(struct space *space)
 	/* A child that ended without mapping any code of its own ran only its parent's. */
 	if (space_has_ended(space) && space->parent_jit)
 		return space->parent_jit;
-	space_set_jit(space, space->options->live
+	space_set_jit(space, space->context->options.live
 				     ? jit_source_of_live(pid, process_live_thread(pid), naming)
 				     : jit_source_of_recorded(pid, naming));
 	return space->jit;

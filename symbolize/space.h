@@ -19,6 +19,12 @@ typedef VEC(struct timed_mapping) timed_mapping_vec;
 /* The latest mappings. A child shares its parent's until either changes. */
 struct layout;
 
+/* What all spaces of a tracker share. */
+struct space_context {
+	struct tracker_options options;
+	size_t copied_mappings; /* that children made of their parents', and still have */
+};
+
 struct space {
 	uint64_t serial;
 	pid_t pid;
@@ -33,7 +39,7 @@ struct space {
 	uint64_t version, changed_ns;
 
 	struct jit_source *jit, *parent_jit; /* either may be NULL */
-	const struct tracker_options *options;
+	struct space_context *context;
 
 	/* The rest is the tracker's. */
 	struct idmap threads; /* the tids beside the main one */
@@ -45,7 +51,7 @@ struct space {
 	uint64_t losses_known; /* how many losses of records it has been checked after */
 };
 
-struct space *space_new(pid_t pid, uint64_t start_ns, const struct tracker_options *options);
+struct space *space_new(pid_t pid, uint64_t start_ns, struct space_context *context);
 void space_free(struct space *space);
 
 /* Gives a new space its parent's mappings and JIT names. */

@@ -33,7 +33,7 @@ struct early_jit {
 };
 
 struct tracker {
-	struct tracker_options options;
+	struct space_context context;
 	struct idmap spaces; /* the latest, by pid */
 	struct module_table *modules;
 	struct kernel_names *kernel;
@@ -48,7 +48,7 @@ struct tracker *tracker_new(struct tracker_options options)
 {
 	struct tracker *tracker = xcalloc(1, sizeof(*tracker));
 
-	tracker->options = options;
+	tracker->context.options = options;
 	tracker->modules = module_table_new(options);
 	tracker->kernel = kernel_names_new(options);
 	pthread_mutex_init(&tracker->early_lock, NULL);
@@ -107,6 +107,11 @@ struct kernel_names *tracker_kernel_names(struct tracker *tracker)
 	return tracker->kernel;
 }
 
+size_t tracker_copied_mappings(const struct tracker *tracker)
+{
+	return tracker->context.copied_mappings;
+}
+
 void tracker_expect_build_id(struct tracker *tracker, struct span path, struct span build_id)
 {
 	if (span_starts_with(path, SPAN(KERNEL_MODULE)))
@@ -148,9 +153,9 @@ static void open_jit_early(struct tracker *tracker, const struct perf_record *re
 		return;
 
 	early = xmalloc(sizeof(*early));
-	*early = (struct early_jit){
-		jit_source_of_live((pid_t)record->pid, (pid_t)record->tid, tracker->options.naming),
-		record->time_ns, NOT_YET};
+	*early = (struct early_jit){jit_source_of_live((pid_t)record->pid, (pid_t)record->tid,
+						       tracker->context.options.naming),
+				    record->time_ns, NOT_YET};
 	pthread_mutex_lock(&tracker->early_lock);
 	struct early_jit *outdated = idmap_get_pointer(&tracker->early_jits, record->pid);
 	idmap_put_pointer(&tracker->early_jits, record->pid, early);
@@ -169,7 +174,7 @@ static void outdate_early_jit(struct tracker *tracker, const struct perf_record 
 
 void tracker_open_early(struct tracker *tracker, const struct perf_record *record)
 {
-	if (!tracker->options.live || !record->pid)
+	if (!tracker->context.options.live || !record->pid)
 		return;
 	if (starts_afresh(record))
 		outdate_early_jit(tracker, record);
@@ -206,7 +211,7 @@ static struct space *latest_space(const struct tracker *tracker, uint32_t pid)
 
 static struct space *start_space(struct tracker *tracker, uint32_t pid, uint64_t time_ns)
 {
-	struct space *space = space_new((pid_t)pid, time_ns, &tracker->options);
+	struct space *space = space_new((pid_t)pid, time_ns, &tracker->context);
 
 	space->earlier = latest_space(tracker, pid);
 	if (space->earlier)
@@ -223,8 +228,8 @@ static struct space *adopt(struct tracker *tracker, uint32_t pid)
 	const struct space *earlier = latest_space(tracker, pid);
 	struct space *space = start_space(tracker, pid, earlier ? earlier->end_ns + 1 : 0);
 
-	space->is_partial = tracker->options.live;
-	space->knows_threads = !tracker->options.live;
+	space->is_partial = tracker->context.options.live;
+	space->knows_threads = !tracker->context.options.live;
 	return space;
 }
 
@@ -306,7 +311,7 @@ static void apply_fork(struct tracker *tracker, const struct perf_record *record
 	struct space *space = start_space(tracker, record->pid, record->time_ns);
 	space->parent_pid = (pid_t)record->task.parent_pid;
 	space->is_forked = true;
-	space->is_partial = tracker->options.live;
+	space->is_partial = tracker->context.options.live;
 	if (parent && is_running_at(parent, record->time_ns)) {
 		space_inherit(space, parent);
 		space->is_partial = parent->is_partial;
@@ -339,8 +344,8 @@ static void apply_exit(struct tracker *tracker, const struct perf_record *record
 
 static void note_thread(struct tracker *tracker, const struct perf_record *record)
 {
-	struct space *space = tracker->options.live ? latest_space(tracker, record->pid)
-						    : running_space(tracker, record);
+	struct space *space = tracker->context.options.live ? latest_space(tracker, record->pid)
+							    : running_space(tracker, record);
 
 	if (space && space->knows_threads && record->tid != record->pid)
 		idmap_slot(&space->threads, record->tid);
@@ -349,7 +354,7 @@ static void note_thread(struct tracker *tracker, const struct perf_record *recor
 void tracker_apply(struct tracker *tracker, const struct perf_record *record)
 {
 	/* Live, 0 stands for every process outside our pid namespace. */
-	if (tracker->options.live && !record->pid)
+	if (tracker->context.options.live && !record->pid)
 		return;
 
 	switch (record->type) {
@@ -378,7 +383,7 @@ void tracker_apply(struct tracker *tracker, const struct perf_record *record)
 
 void tracker_distrust(struct tracker *tracker)
 {
-	tracker->loss_count += tracker->options.live;
+	tracker->loss_count += tracker->context.options.live;
 }
 
 /* By name, since a record knows a file by its build id and /proc by its inode. */
@@ -423,7 +428,7 @@ static struct space *find_space(struct tracker *tracker, pid_t pid, uint64_t tim
 	bool is_unknown =
 		!latest || (time_ns > latest->end_ns && time_ns - latest->end_ns > EXIT_GRACE_NS);
 
-	if (is_unknown && tracker->options.live)
+	if (is_unknown && tracker->context.options.live)
 		return process_exists(pid) ? adopt(tracker, (uint32_t)pid) : NULL;
 
 	struct space *space = latest;
@@ -511,7 +516,7 @@ void tracker_forget(struct tracker *tracker, uint64_t time_ns)
 {
 	SCOPED(vec_deinit) u64_vec unused_pids = {0};
 
-	if (tracker->options.live && time_ns - tracker->swept_ns >= SWEEP_INTERVAL_NS) {
+	if (tracker->context.options.live && time_ns - tracker->swept_ns >= SWEEP_INTERVAL_NS) {
 		tracker->swept_ns = time_ns;
 		sweep(tracker);
 	}

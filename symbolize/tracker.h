@@ -73,6 +73,9 @@ void tracker_forget(struct tracker *tracker, uint64_t time_ns);
 
 struct kernel_names *tracker_kernel_names(struct tracker *tracker);
 
+/* How many mappings children hold copies of: the one thing that can outgrow the records. */
+size_t tracker_copied_mappings(const struct tracker *tracker);
+
 /* No two spaces of one run have the same. */
 uint64_t space_serial(const struct space *space);
 

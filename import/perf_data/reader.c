@@ -21,6 +21,7 @@
 
 enum {
 	MAX_QUEUE_SIZE = 128 << 20,
+	MAX_COPIED_MAPPINGS = 4 << 20,
 	FOLDER_STEP_SIZE = 64 * 1024,
 	LEAST_TASKS_TO_FORGET = 1024,
 	MISC_LOST_TO_FILTER = 1 << 15,
@@ -168,6 +169,9 @@ static void deliver(struct reader *reader, uint32_t event, struct perf_record *r
 
 static struct error *check_size(const struct reader *reader)
 {
+	if (tracker_copied_mappings(reader->tracker) > MAX_COPIED_MAPPINGS)
+		return error_new("its processes have inherited more than %s mappings at once",
+				 format_count(MAX_COPIED_MAPPINGS).text);
 	if (reader->profile->nodes.count <= IMPORT_MAX_NODES)
 		return NULL;
 	return error_new("its distinct stacks have more than %s frames in all",

@@ -414,6 +414,24 @@ static void damage_is_reported_with_its_offset(void **state)
 		     "big-endian");
 }
 
+static void forks_cannot_multiply_mappings_without_bound(void **state)
+{
+	SCOPED(buffer_deinit) struct buffer pipe = {0};
+	struct profile *profile = NULL;
+	BUILDER(builder);
+
+	start_pipe(&builder);
+	for (uint64_t i = 0; i < 50000; i++)
+		build_mmap(&builder, PID, i * B, "/a");
+	for (uint32_t child = PID + 1; child < 10000; child++) {
+		build_words(&builder, PERF_RECORD_FORK, idmap_pair(PID, child),
+			    idmap_pair(PID, child));
+		build_mmap(&builder, child, 0, "/b");
+	}
+	build_pipe(&builder, &pipe);
+	assert_fails(read_bytes(buffer_span(&pipe), &plain, &profile), "inherited more than");
+}
+
 static const char *const recordings[] = {"file.data", "pipe.data", "packed.data"};
 
 static void load_recording(const char *name, struct buffer *ret)
@@ -487,6 +505,7 @@ int main(void)
 		cmocka_unit_test(samples_are_counted_unless_periods_vary),
 		cmocka_unit_test(losses_and_damaged_records_are_counted),
 		cmocka_unit_test(damage_is_reported_with_its_offset),
+		cmocka_unit_test(forks_cannot_multiply_mappings_without_bound),
 		cmocka_unit_test(a_longer_prefix_never_gives_fewer_samples),
 		cmocka_unit_test(changed_bytes_never_crash_the_reader),
 	};
