@@ -1,10 +1,12 @@
 #include "agent/store/rollup.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <zlib.h>
 
 #include "base/log.h"
 #include "base/quantity.h"
+#include "base/thread.h"
 #include "profile/merge.h"
 #include "profile/relabel.h"
 
@@ -12,6 +14,8 @@
 
 /* Bounds the daemon's memory. A stretch with a larger call tree is read from its parts. */
 enum { MOST_ROLLUP_NODES = 1 << 20 };
+
+enum { MOST_THREADS = 4, FEWEST_PER_THREAD = 16 };
 
 static const uint32_t stretch_seconds[] = {60 * 60, 10 * 60}; /* longest first */
 
@@ -129,7 +133,7 @@ static struct error *add_interval(struct run_sum *sum, const char *dir, struct i
 	return NULL;
 }
 
-struct error *run_sum_add(struct run_sum *sum, struct interval_run run)
+static struct error *add_run(struct run_sum *sum, struct interval_run run)
 {
 	struct error *err = NULL;
 
@@ -148,12 +152,69 @@ struct error *run_sum_add(struct run_sum *sum, struct interval_run run)
 	return err;
 }
 
+struct share {
+	struct interval_run run;
+	struct run_sum sum;
+	struct error *failure;
+	pthread_t thread;
+	bool has_thread;
+};
+
+static void *sum_share(void *context)
+{
+	struct share *share = context;
+
+	share->failure = add_run(&share->sum, share->run);
+	return NULL;
+}
+
+/* About one of `parts` equal parts off the front of `run`. No roll-up is cut in two. */
+static struct interval_run first_share(struct interval_run run, size_t parts, bool uses_rollups)
+{
+	size_t count = MIN(run.count, MAX(run.count / parts, FEWEST_PER_THREAD));
+
+	if (uses_rollups)
+		count += first_stretch(run_skip(run, count - 1), stretch_seconds[0]).count - 1;
+	return (struct interval_run){run.dir, run.names, count};
+}
+
+struct error *run_sum_add(struct run_sum *sum, struct interval_run run)
+{
+	size_t most = (size_t)MIN(MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), MOST_THREADS);
+	struct share shares[MOST_THREADS] = {0};
+	struct error *err = NULL;
+	size_t count = 0;
+
+	for (; run.count; count++) {
+		struct share *share = &shares[count];
+
+		share->run = first_share(run, most - count, sum->uses_rollups);
+		share->sum = (struct run_sum){sum->metric, sum->uses_rollups};
+		run = run_skip(run, share->run.count);
+		share->has_thread = run.count && !thread_start(&share->thread, sum_share, share);
+		if (!share->has_thread)
+			sum_share(share);
+	}
+	for (struct share *share = shares; share < shares + count; share++) {
+		if (share->has_thread)
+			pthread_join(share->thread, NULL);
+		if (!err)
+			err = TAKE(share->failure);
+		if (!err && share->sum.profile)
+			err = add_part(sum, TAKE(share->sum.profile));
+		error_free(share->failure);
+		profile_free(share->sum.profile);
+		sum->damaged_count += share->sum.damaged_count;
+	}
+	return err;
+}
+
 /* False if the members cannot be summed: then queries read them, and say what is wrong. */
 static bool sum_members(struct interval_run members, enum store_metric metric, struct profile **ret)
 {
 	struct run_sum sum = {metric, .uses_rollups = true, .is_strict = true,
 			      .most_nodes = MOST_ROLLUP_NODES};
-	AUTO(error_free) struct error *err = run_sum_add(&sum, members);
+	AUTO(error_free) struct error *err = add_run(&sum, members);
 
 	for (size_t i = 0; sum.profile && !err && i < ARRAY_SIZE(dropped_labels); i++)
 		profile_set_label(sum.profile, span_of(dropped_labels[i]), SPAN(""));

@@ -27,7 +27,10 @@ struct run_sum {
 	size_t damaged_count;
 };
 
-/* Adds the run's intervals to `sum->profile`, taking roll-ups for those that they cover. */
+/*
+ * Adds the run's intervals to `sum->profile`, taking roll-ups for those that they cover. A long run
+ * is shared out among a few threads.
+ */
 struct error *run_sum_add(struct run_sum *sum, struct interval_run run);
 
 /* Rolls up the stretches that hold `second` and that have ended by `now_second`. */
