@@ -3,16 +3,14 @@ load common
 load daemon
 
 setup_file() {
-	local name
-	for name in deep strain nibble; do
-		cc -D_GNU_SOURCE -O2 -pthread -o "$BATS_FILE_TMPDIR/$name" "$WORKLOADS/$name.c"
-	done
+	build deep
+	build strain
+	build nibble
 }
 
 setup() {
 	need_root
 	cd "$BATS_TEST_TMPDIR" || return
-	PATH=$BATS_FILE_TMPDIR:$PATH
 }
 
 teardown() {
@@ -39,7 +37,7 @@ watch_nibble() {
 @test "the intervals of a steady load leave no gap, and add up to CPU time times the rate" {
 	profile 'exec deep 20 4' -F 997
 	accounts_balance
-	within "$(total stored.folded)" 3868 4108
+	near "$(total stored.folded)" $((4 * 997)) 3
 	cat store/*/*.folded >derived.folded
 	(($(total derived.folded) == $(total stored.folded)))
 	awk -F '\t' '{ second = substr($3, 1, 10); ns = substr($3, 11) + 0 }
