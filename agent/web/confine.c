@@ -23,8 +23,6 @@
 #define OUR_AUDIT_ARCH AUDIT_ARCH_AARCH64
 #endif
 
-
-
 /* None of these reaches a path, the network or another process. */
 static const uint32_t harmless_calls[] = {
 	SYS_read,	  SYS_readv,	 SYS_pread64,	    SYS_write,	      SYS_writev,
@@ -131,7 +129,6 @@ static bool limit_resources(void)
 	AUTO(close) int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 	if (score >= 0)
 		dprintf(score, "1000");
-	
 
 #ifndef __SANITIZE_ADDRESS__ /* whose shadow memory is far larger */
 	if (!lower_limit(RLIMIT_DATA, CONFINED_MEMORY_BYTES))

@@ -4,11 +4,10 @@
 #include <errno.h>
 #include <fcntl.h>
 
-
 #include "agent/web/json_builder.h"
 #include "agent/web/json_fields.h"
-#include "agent/web/token.h"
 #include "agent/web/private_files.h"
+#include "agent/web/token.h"
 #include "base/clock.h"
 #include "base/locked.h"
 #include "base/log.h"
@@ -103,7 +102,8 @@ struct error *history_check_name(const char *name)
 struct error *history_open(const char *dir, struct history **ret)
 {
 	struct error *err = private_folder_make(dir);
-if (err) return err;
+	if (err)
+		return err;
 	*ret = xmalloc(sizeof(**ret));
 	**ret = (struct history){xstrdup(dir), PTHREAD_MUTEX_INITIALIZER};
 	return NULL;

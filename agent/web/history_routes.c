@@ -52,6 +52,11 @@ static struct error *keep_upload(struct request *request, const char *name,
 	if (err)
 		return error_wrap(err, "%s: cannot keep it as pprof", name);
 
+	if (span_contains(buffer_span(&parsed->warnings), span_of(strerror(EACCES))))
+		buffer_add(
+			&parsed->warnings,
+			SPAN("\nAn upload may not read this host's files. For names, upload the result of "
+			     "'flameagent convert FILE -o FILE.pb.gz', or see --upload-symfs."));
 	entry.name = name;
 	entry.source = SOURCE_UPLOAD;
 	entry.warnings = buffer_text(&parsed->warnings);

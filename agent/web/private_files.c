@@ -12,7 +12,8 @@ static struct error *hand_over(int fd, const char *path)
 	AUTO(free) char *copy = xstrdup(path);
 	struct stat above;
 
-	if (geteuid() == 0 && (stat(dirname(copy), &above) < 0 || fchown(fd, above.st_uid, above.st_gid) < 0))
+	if (geteuid() == 0 &&
+	    (stat(dirname(copy), &above) < 0 || fchown(fd, above.st_uid, above.st_gid) < 0))
 		return error_system(errno, "cannot give %s to the owner of its folder", path);
 	return NULL;
 }
@@ -29,12 +30,13 @@ struct error *private_folder_make(const char *path)
 struct error *private_file_write(const char *path, struct span content)
 {
 	AUTO(atomic_file_free) struct atomic_file *file = NULL;
-	struct error *err = atomic_file_open(path, (struct atomic_file_options){.mode = 0600, .sync = true}, &file);
+	struct error *err = atomic_file_open(
+		path, (struct atomic_file_options){.mode = 0600, .sync = true}, &file);
 	if (err)
 		return err;
 
 	/* Through a link to a device, this would be the device, which must not be given away. */
-FILE *stream = atomic_file_stream(file);
+	FILE *stream = atomic_file_stream(file);
 	struct stat fresh;
 	if (fstat(fileno(stream), &fresh) < 0 || !S_ISREG(fresh.st_mode))
 		return error_new("cannot write %s: it is not a regular file", path);

@@ -9,7 +9,6 @@
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
-
 #include "agent/web/capture_jobs.h"
 #include "agent/web/exchange.h"
 #include "agent/web/private_files.h"
@@ -119,7 +118,7 @@ static struct error *open_files(struct site *site, const char *token_path)
 
 	if (!err)
 		err = history_open(history_dir, &site->history);
-		if (err)
+	if (err)
 		return error_advise(err, "use sudo, or choose another folder with --dir");
 	site->captures = capture_jobs_new(site->history);
 

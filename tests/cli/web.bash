@@ -55,8 +55,3 @@ teardown() {
 	stop_background
 	[[ -z ${open_dir:-} ]] || rm -rf "$open_dir"
 }
-
-# build WORKLOAD FOLDER
-build() {
-	cc -O2 -D_GNU_SOURCE -o "$2/$1" "$WORKLOADS/$1.c"
-}

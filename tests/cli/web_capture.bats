@@ -9,7 +9,7 @@ setup() {
 	cd "$BATS_TEST_TMPDIR" || return
 	need_root
 	make_open_dir
-	build shifts "$open_dir"
+	(cd "$open_dir" && build shifts)
 }
 
 start_shifts() {
@@ -178,8 +178,8 @@ has_intervals() {
 	start_shifts
 	start_server flameagent daemon --dir store --pid "$shifts"
 	answers 404 . /absent
-	ask /metrics >metrics
-	"$TOOLS/promtool/bin/promtool" check metrics <metrics
-	grep -x 'flameagent_http_requests_total{code="404"} 1' metrics
-	grep '^flameagent_samples' metrics
+	ask /metrics >scraped
+	"$TOOLS/promtool/bin/promtool" check metrics <scraped
+	grep -x 'flameagent_http_requests_total{code="404"} 1' scraped
+	grep '^flameagent_samples' scraped
 }

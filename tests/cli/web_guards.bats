@@ -145,7 +145,7 @@ find_sealed_worker() {
 	need_root
 	need perf
 	make_open_dir
-	build deep "$open_dir"
+	(cd "$open_dir" && build deep)
 	perf record -q --buildid-mmap -e cpu-clock -g -o perf.data -- \
 		sh -c "$open_dir/deep 3 0.2; head -c 200M /dev/zero >/dev/null"
 	flameagent convert -q perf.data -o local.folded
@@ -156,6 +156,7 @@ find_sealed_worker() {
 	ask "/api/profiles/$(upload perf.data).folded" >sealed.folded
 	[[ $(total sealed.folded) == $(total local.folded) ]]
 	run ! grep -E ';spin|vfs_read' sealed.folded
+	answers 200 'may not read this host' /api/profiles
 	stop_server
 
 	mkdir "$open_dir/empty"

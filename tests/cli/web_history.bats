@@ -38,8 +38,10 @@ setup() {
 	flameagent convert -q node.cpuprofile -o node.pb.gz
 	zstd -q before.folded
 	xz after.folded
+	cp node.pb.gz profile.pb.gz
+	python3 -m zipfile -c pack.zip profile.pb.gz
 	serve
-	for file in node.cpuprofile node.pb.gz before.folded.zst after.folded.xz; do
+	for file in node.cpuprofile node.pb.gz pack.zip before.folded.zst after.folded.xz; do
 		diff <(ask "/api/profiles/$(upload "$file").folded") <(flameagent convert -q "$file" -o -)
 	done
 	ask "/api/profiles/$(upload v8.log).folded" >ours
