@@ -9,7 +9,8 @@
 
 #include "base/error.h"
 
-enum { MAX_CONNECTIONS = 256 };
+/* Each has a thread. With the workers and the captures, they must fit the unit's TasksMax. */
+enum { MAX_CONNECTIONS = 160 };
 
 struct clients;
 struct client;

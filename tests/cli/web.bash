@@ -55,3 +55,9 @@ teardown() {
 	stop_background
 	[[ -z ${open_dir:-} ]] || rm -rf "$open_dir"
 }
+
+# build_openly WORKLOAD: into $open_dir.
+build_openly() {
+	build "$1"
+	cp "$BATS_FILE_TMPDIR/bin/$1" "$open_dir"
+}

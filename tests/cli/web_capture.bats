@@ -9,7 +9,7 @@ setup() {
 	cd "$BATS_TEST_TMPDIR" || return
 	need_root
 	make_open_dir
-	(cd "$open_dir" && build shifts)
+	build_openly shifts
 }
 
 start_shifts() {

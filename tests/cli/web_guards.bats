@@ -145,7 +145,7 @@ find_sealed_worker() {
 	need_root
 	need perf
 	make_open_dir
-	(cd "$open_dir" && build deep)
+	build_openly deep
 	perf record -q --buildid-mmap -e cpu-clock -g -o perf.data -- \
 		sh -c "$open_dir/deep 3 0.2; head -c 200M /dev/zero >/dev/null"
 	flameagent convert -q perf.data -o local.folded
@@ -191,13 +191,13 @@ find_sealed_worker() {
 	python3 - "$port" "$server" <<-'PYTHON'
 		import os, socket, sys, time, urllib.request
 		idle = []
-		for _ in range(400):
+		for _ in range(300):
 		    idle.append(socket.create_connection(("127.0.0.1", int(sys.argv[1]))))
 		    time.sleep(0.002)
 		idle[0].settimeout(20)
 		assert idle[0].recv(1) == b""
 		assert urllib.request.urlopen(f"http://127.0.0.1:{sys.argv[1]}/healthz", timeout=20).status == 200
-		assert len(os.listdir(f"/proc/{sys.argv[2]}/task")) <= 260
+		assert len(os.listdir(f"/proc/{sys.argv[2]}/task")) <= 164
 	PYTHON
 }
 
