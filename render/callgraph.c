@@ -11,8 +11,8 @@ static const struct dot_limits layout_limits = {.functions = 200, .calls = 500};
 
 enum { LAYOUT_SECONDS = 60 };
 
-/* A wide graph opens whole, and the browser's zoom still enlarges it. */
-#define FITTING_STYLE "<style>svg:root { max-width: max(100vw, 1200px); height: auto; }</style>\n"
+/* A wide graph opens with its middle in view. The browser's zoom still enlarges it. */
+#define FITTING_STYLE "<style>svg:root { max-width: max(100vw, 2200px); height: auto; }</style>\n"
 
 /* dot knows no themes, so its light colours are swapped by value. */
 #define DARK_STYLE                                                                                 \
