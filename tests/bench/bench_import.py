@@ -69,8 +69,9 @@ def growth_rows(what: str, path: Path, samples: bytes) -> Iterator[Row]:
 def perf_text_rows(folder: Path) -> Iterator[Row]:
     text = folder / "perf.txt"
     call(["cc", "-O1", "-fno-omit-frame-pointer", "-o", "kiln", WORKLOADS / "kiln.c"], folder)
-    call(["perf", "record", "-N", "-g", "-e", "cpu-clock", "-F", 10000, "./kiln", 5000], folder)
-    peer = repeat(lambda: measure(["perf", "script"], folder, text).seconds, "s")
+    sampling = ["-N", "-g", "-e", "cpu-clock", "-F", "10000"]
+    call(["perf", "record", *sampling, "-o", "perf.data", "./kiln", 5000], folder)
+    peer = repeat(lambda: measure(["perf", "script", "-i", "perf.data"], folder, text).seconds, "s")
     yield speed_row("perf text to folded", text, "perf script, writing it", peer, PERF_SPEEDUP)
     yield from growth_rows("perf text", text, text.read_bytes())
 

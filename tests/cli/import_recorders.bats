@@ -14,15 +14,15 @@ record_kiln() {
 	need_root
 	need perf cc
 	cc -O1 -g -fno-omit-frame-pointer -o kiln "$WORKLOADS/kiln.c"
-	perf record -q -N -e cpu-clock:u -F 999 "$@" ./kiln 100
+	perf record -q -N -o perf.data -e cpu-clock:u -F 999 "$@" ./kiln 100
 }
 
 @test "perf text gives the stacks and counts of perf report" {
 	record_kiln -g
-	perf script >text
+	perf script -i perf.data >text
 	folded text >out
 	no_warning
-	perf report --stdio --no-children -n -g folded,0,caller,count -s comm 2>/dev/null |
+	perf report -i perf.data --stdio --no-children -n -g folded,0,caller,count -s comm 2>/dev/null |
 		awk '/^[0-9]+ .*main;/ { sub(/ .*main;/, " "); sum[$2] += $1 }
 			END { for (stack in sum) print stack, sum[stack] }' | sort >reported
 	[[ $(total reported) -gt 50 ]]
@@ -32,12 +32,12 @@ record_kiln() {
 @test "every set of perf script's fields gives the same counts" {
 	for option in -g --sample-cpu; do
 		record_kiln "$option"
-		perf script -F ip,sym,dso | folded - >out
+		perf script -i perf.data -F ip,sym,dso | folded - >out
 		counts_by_leaf out | grep -v '\[' >expected
 		grep -q glaze expected
 		for fields in ip,sym comm,ip,sym tid,period,ip,sym event,ip,sym comm,pid,tid,event,ip,sym \
 			comm,time,ip,sym +misc,+pid +srcline +insn,+insnlen; do
-			perf script -F "$fields" --ns --header --show-task-events | folded - >out
+			perf script -i perf.data -F "$fields" --ns --header --show-task-events | folded - >out
 			counts_by_leaf out | grep -v '\[' | diff - expected || fail "$option -F $fields"
 			run -1 grep unreadable warnings
 		done
