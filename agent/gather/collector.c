@@ -87,6 +87,8 @@ static struct error *keep(struct collector *collector, const struct visit *visit
 		return err;
 	if (visit->reply.tool == TOOL_PERF)
 		complete_perf_profile(collector->plan->settings, visit, &profile);
+	if (!profile->total)
+		return error_new("no samples: the host was idle");
 
 	AUTO(free) char *path = xasprintf("%s/%s.zip", collector->folder, visit->host->file_name);
 	err = pack_write(path, visit->host, &visit->reply, profile);

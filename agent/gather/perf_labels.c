@@ -11,6 +11,13 @@ static uint64_t number_of(const struct profile *profile, labels_id labels, struc
 	return parse_decimal(profile_label_value(profile, labels, key), &number) ? number : 0;
 }
 
+/* perf's timer also fires on a CPU that has nothing to do. */
+static bool is_idle(const struct profile *profile, labels_id labels)
+{
+	return profile_cpu_ns_per_value(profile) &&
+	       span_equal(profile_label_value(profile, labels, SPAN(LABEL_PID)), SPAN("0"));
+}
+
 /* Maps a pid to the labels of its main thread. */
 static void find_main_threads(const struct profile *profile, struct idmap *ret)
 {
@@ -32,6 +39,9 @@ struct profile *perf_labels_add_processes(const struct profile *profile, const c
 	copy->group_by = profile_intern(copy, SPAN(LABEL_PROCESS));
 	copier_init(&copier, profile, copy);
 	vec_foreach (sample, &profile->samples) {
+		if (is_idle(profile, sample->labels))
+			continue;
+
 		const uint64_t *main_thread = idmap_find(
 			&main_threads, number_of(profile, sample->labels, SPAN(LABEL_PID)));
 		labels_id named = main_thread ? (labels_id)*main_thread : sample->labels;

@@ -7,6 +7,6 @@
 /*
  * A copy whose samples name their process, and are grouped by it. perf names only threads, so a
  * process is called after its main thread if that was sampled, else `wanted` (which may be NULL),
- * else after the thread.
+ * else after the thread. CPU time leaves out the idle task.
  */
 struct profile *perf_labels_add_processes(const struct profile *profile, const char *wanted);
