@@ -40,7 +40,7 @@ static uint64_t take_fraction(const char **text)
 	uint64_t ns = 0;
 
 	if (take_char(text, ".,"))
-		for (uint64_t scale = NS_PER_SECOND / 10; isdigit((uint8_t)**text); scale /= 10)
+		for (uint64_t scale = NS_PER_SECOND / 10; isdigit((uint8_t) * *text); scale /= 10)
 			ns += scale * (uint64_t)(*(*text)++ - '0');
 	return ns;
 }
@@ -75,7 +75,7 @@ static bool take_clock(const char **text, struct civil_time *time)
 	if ((!has_colons && !time->has_date) || !take_digits(text, 2, &fields->tm_min))
 		return false;
 	fields->tm_sec = 0;
-	if (has_colons ? take_char(text, ":") : isdigit((uint8_t)**text)) {
+	if (has_colons ? take_char(text, ":") : isdigit((uint8_t) * *text)) {
 		if (!take_digits(text, 2, &fields->tm_sec))
 			return false;
 		time->fraction_ns = take_fraction(text);
@@ -104,7 +104,8 @@ static bool take_zone(const char *text, struct civil_time *time)
 
 static bool date_exists(struct tm date)
 {
-	struct tm normal = {.tm_year = date.tm_year, .tm_mon = date.tm_mon, .tm_mday = date.tm_mday};
+	struct tm normal = {
+		.tm_year = date.tm_year, .tm_mon = date.tm_mon, .tm_mday = date.tm_mday};
 
 	timegm(&normal);
 	return normal.tm_mon == date.tm_mon && normal.tm_mday == date.tm_mday;
@@ -146,8 +147,9 @@ static bool parse_civil(const char *text, uint64_t near_ns, bool is_after, uint6
 	if (!take_zone(text, &time))
 		return false;
 
-	time_t seconds = time.has_date ? seconds_of(time)
-				       : occurrence(time, (time_t)(near_ns / NS_PER_SECOND), is_after);
+	time_t seconds = time.has_date
+				 ? seconds_of(time)
+				 : occurrence(time, (time_t)(near_ns / NS_PER_SECOND), is_after);
 	if (seconds < 0 || seconds > LATEST_SECOND)
 		return false;
 	*ret_ns = (uint64_t)seconds * NS_PER_SECOND + time.fraction_ns;
@@ -180,7 +182,8 @@ static bool parse_relative(const char *text, uint64_t now_ns, uint64_t *ret_ns)
 	return true;
 }
 
-struct error *parse_timestamp_after(const char *text, uint64_t now_ns, uint64_t from_ns, uint64_t *ret_ns)
+struct error *parse_timestamp_after(const char *text, uint64_t now_ns, uint64_t from_ns,
+				    uint64_t *ret_ns)
 {
 	bool is_valid;
 

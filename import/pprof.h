@@ -1,4 +1,5 @@
-/* Reads pprof's profile.proto. import_format_pprof is the lenient way in, and this the strict one. */
+/* Reads pprof's profile.proto. import_format_pprof is the lenient way in, and this the strict one.
+ */
 #pragma once
 
 #include "import/import.h"

@@ -1,6 +1,7 @@
 /*
  * Tables come before samples, so a file that is cut short still reads. Samples come in the order
- * of a walk over the call tree: neighbours then share their callers, which suits gzip and our reader.
+ * of a walk over the call tree: neighbours then share their callers, which suits gzip and our
+ * reader.
  */
 #include "render/pprof.h"
 
@@ -150,9 +151,10 @@ static struct place make_place(struct encoder *encoder, struct source *source, s
 		bool is_joined = count < PPROF_FRAMES_PER_LOCATION && joins_caller(profile, stack);
 
 		/* Its position in the location says that a frame is inlined. */
-		add_pair(encoder, message, PPROF_LOCATION_LINE,
-			 function_id(encoder, source, frame, is_joined ? FRAME_NATIVE : frame->kind),
-			 frame->line);
+		add_pair(
+			encoder, message, PPROF_LOCATION_LINE,
+			function_id(encoder, source, frame, is_joined ? FRAME_NATIVE : frame->kind),
+			frame->line);
 		if (!is_joined)
 			break;
 		stack = node->caller;
@@ -235,7 +237,8 @@ static uint32_t *samples_in_tree_order(const struct profile *profile)
 		below[sample->stack]++;
 	for (size_t id = profile->nodes.count - 1; id > 0; id--)
 		below[nodes[id].caller] += below[id];
-	/* Each callee takes a run of positions from its caller's, whose own samples get the rest. */
+	/* Each callee takes a run of positions from its caller's, whose own samples get the rest.
+	 */
 	for (size_t id = 1; id < profile->nodes.count; id++) {
 		next[id] = next[nodes[id].caller];
 		next[nodes[id].caller] += below[id];

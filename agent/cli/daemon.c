@@ -34,11 +34,13 @@ static int run_daemon(const struct command *command, char *const arguments[])
 const struct command command_daemon = {
 	.name = "daemon",
 	.summary = "profile the host without pause, into a store",
-	.usage = "[--dir DIR] [--interval 60s] [--pid PIDS | --name NAME | --cgroup PATH] [OPTIONS]",
-	.about = "Samples the whole host, or one target, and stores each interval as pprof, folded\n"
-		 "stacks and an SVG. 'flameagent query' reads them. With --off-cpu it records\n"
-		 "blocked time as well. Shaping and drawing options apply to the folded and SVG\n"
-		 "files only. SIGTERM or Ctrl-C stores the open interval and stops.",
+	.usage =
+		"[--dir DIR] [--interval 60s] [--pid PIDS | --name NAME | --cgroup PATH] [OPTIONS]",
+	.about =
+		"Samples the whole host, or one target, and stores each interval as pprof, folded\n"
+		"stacks and an SVG. 'flameagent query' reads them. With --off-cpu it records\n"
+		"blocked time as well. Shaping and drawing options apply to the folded and SVG\n"
+		"files only. SIGTERM or Ctrl-C stores the open interval and stops.",
 	.examples = "sudo flameagent daemon\n"
 		    "sudo flameagent daemon --dir profiles --interval 10s --name nginx\n"
 		    "sudo flameagent daemon --retain 30d --max-size 5G --listen 127.0.0.1:7117",

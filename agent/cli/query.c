@@ -58,7 +58,8 @@ static struct error *resolve_range(struct query *query)
 	if (query->from && (err = parse_timestamp(query->from, now_ns, &range->from_ns)))
 		return error_wrap(err, "--from");
 	range->to_ns = query->lists ? INT64_MAX : now_ns;
-	if (query->to && (err = parse_timestamp_after(query->to, now_ns, range->from_ns, &range->to_ns)))
+	if (query->to &&
+	    (err = parse_timestamp_after(query->to, now_ns, range->from_ns, &range->to_ns)))
 		return error_wrap(err, "--to");
 	if (!query->from && !query->lists)
 		range->from_ns = earlier(range->to_ns, USUAL_RANGE_NS);
@@ -75,8 +76,9 @@ static struct error *resolve_range(struct query *query)
 static struct error *check(struct query *query, const text_vec *operands)
 {
 	if (operands->count)
-		return error_new("unexpected '%s'; a store follows --dir, and a time --from or --to",
-				 operands->items[0]);
+		return error_new(
+			"unexpected '%s'; a store follows --dir, and a time --from or --to",
+			operands->items[0]);
 	if (query->lists && (query->versus_ns || query->output.paths.count ||
 			     query->output.format || query->view.where.count))
 		return error_new("--list takes no --versus, --where, --format or -o");
@@ -134,11 +136,11 @@ static char *title_of(const struct view_subject *subject)
 {
 	const struct profile *profile = subject->profile;
 
-	return xasprintf(
-		"%s to %s%s%s", format_timestamp_local(profile->start_ns).text,
-		format_timestamp_local(profile->start_ns + profile->duration_ns).text,
-		subject->before ? ", against " : "",
-		subject->before ? format_timestamp_local(subject->before->start_ns).text : "");
+	return xasprintf("%s to %s%s%s", format_timestamp_local(profile->start_ns).text,
+			 format_timestamp_local(profile->start_ns + profile->duration_ns).text,
+			 subject->before ? ", against " : "",
+			 subject->before ? format_timestamp_local(subject->before->start_ns).text
+					 : "");
 }
 
 static int draw(const struct query *query, struct outputs *outputs)
@@ -166,13 +168,18 @@ static struct error *open_outputs(const struct query *query, struct outputs **re
 {
 	time_t from = (time_t)(query->range.from_ns / NS_PER_SECOND);
 	char stem[sizeof("query-YYYYMMDD-HHMMSS")];
+	SCOPED(vec_deinit) text_vec endangered = {0};
 	struct tm fields;
 
+	vec_foreach (path, &query->output.paths)
+		if (store_holds_file(query->range.dir, *path))
+			vec_push(&endangered, *path);
 	strftime(stem, sizeof(stem), "query-%Y%m%d-%H%M%S", localtime_r(&from, &fields));
 	return outputs_open(&query->output,
 			    &(struct output_plan){
 				    .default_stem = stem,
 				    .default_formats = (const char *const[]){"svg", NULL},
+				    .inputs = &endangered,
 				    .is_diff = query->versus_ns,
 			    },
 			    ret);

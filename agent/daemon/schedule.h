@@ -23,7 +23,8 @@ struct schedule {
 
 struct schedule schedule_begin(uint64_t interval_ns, struct moment now);
 
-/* How long until the open interval should be closed; 0 when it is time, or the clock has stepped. */
+/* How long until the open interval should be closed; 0 when it is time, or the clock has stepped.
+ */
 uint64_t schedule_wait_ns(const struct schedule *schedule, struct moment now);
 
 /* Closes the open interval, due or not, returns its length, and opens the next. */

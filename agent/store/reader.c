@@ -140,6 +140,20 @@ struct error *store_read_interval(const struct store_range *range, uint64_t star
 				  format_timestamp_utc(start_ns).text);
 }
 
+bool store_holds_file(const char *dir, const char *path)
+{
+	AUTO(free) char *real_dir = realpath(dir, NULL);
+	AUTO(free) char *real_path = realpath(path, NULL);
+	struct span rest = span_of(real_path);
+	struct interval_name name;
+
+	if (!real_dir || !span_drop_prefix(&rest, span_of(real_dir)) ||
+	    !span_drop_prefix(&rest, SPAN("/")))
+		return false;
+	span_cut(&rest, '/');
+	return interval_name_take(&rest, 0, &name) && span_equal(rest, SPAN(STORE_ENDING));
+}
+
 struct error *store_explain_empty(const struct store_range *range)
 {
 	SCOPED(vec_deinit) interval_name_vec all = {0};
@@ -148,11 +162,13 @@ struct error *store_explain_empty(const struct store_range *range)
 	if (err)
 		return err;
 	if (!all.count)
-		return error_new("%s holds no profiles; start 'flameagent daemon', or name its --dir",
-				 range->dir);
+		return error_new(
+			"%s holds no profiles; start 'flameagent daemon', or name its --dir",
+			range->dir);
 	return error_new("%s holds nothing from %s to %s; its first interval began %s, its last %s",
 			 range->dir, format_timestamp_local(range->from_ns).text,
-			 range->to_ns < INT64_MAX ? format_timestamp_local(range->to_ns).text : "its end",
+			 range->to_ns < INT64_MAX ? format_timestamp_local(range->to_ns).text
+						  : "its end",
 			 format_timestamp_local(all.items[0].second * NS_PER_SECOND).text,
 			 format_timestamp_local(vec_last(&all).second * NS_PER_SECOND).text);
 }

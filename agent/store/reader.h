@@ -26,6 +26,9 @@ typedef VEC(struct store_interval) store_interval_vec;
 /* Appends the range's intervals, oldest first. A folder that the daemon never used has none. */
 struct error *store_list(const struct store_range *range, store_interval_vec *ret);
 
+/* Whether `path` leads to a file that is named as one of the store's intervals. */
+bool store_holds_file(const char *dir, const char *path);
+
 /* The error for a range with no interval, which says what is stored. */
 struct error *store_explain_empty(const struct store_range *range);
 

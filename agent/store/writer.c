@@ -32,8 +32,8 @@ struct store_writer {
 	struct store_counts counts;
 	struct interval_name newest; /* zeros until one is written */
 	bool may_end_stretch;
-	bool is_in_trouble;	/* and has said so */
-	bool failed_since_add;	/* anything, since the last interval came */
+	bool is_in_trouble;    /* and has said so */
+	bool failed_since_add; /* anything, since the last interval came */
 	bool has_view_warned;
 };
 
@@ -141,6 +141,15 @@ static void report(struct store_writer *writer, struct error *err)
 	writer->is_in_trouble = writer->failed_since_add = true;
 }
 
+static struct error *advise_on_folder(struct error *err)
+{
+	/* It may carry a remedy already. */
+	if (!err->code || strchr(err->text, ';'))
+		return err;
+	return error_advise(err, "%sname a folder that you may write to with --dir",
+			    err->code == EACCES && geteuid() != 0 ? "use sudo, or " : "");
+}
+
 struct error *store_writer_open(const struct store_settings *settings,
 				const struct view_settings *view, struct store_writer **ret)
 {
@@ -158,9 +167,7 @@ struct error *store_writer_open(const struct store_settings *settings,
 	if (!err && faccessat(AT_FDCWD, dir, W_OK, AT_EACCESS) < 0 && errno != EROFS)
 		err = error_system(errno, "cannot write to %s", dir);
 	if (err && err->code != ENOSPC && err->code != EDQUOT)
-		return err->code && writer->lock_fd < 0
-			       ? error_advise(err, "name a folder that you may write to with --dir")
-			       : err;
+		return advise_on_folder(err);
 	report(writer, err);
 	*ret = TAKE(writer);
 	return NULL;
@@ -252,7 +259,8 @@ static struct error *write_waiting(struct store_writer *writer)
 static struct error *write_derived(struct store_writer *writer, const struct profile *cpu,
 				   const char *ending)
 {
-	AUTO(free) char *title = xasprintf("Profile of %s", format_timestamp_utc(cpu->start_ns).text);
+	AUTO(free)
+	char *title = xasprintf("Profile of %s", format_timestamp_utc(cpu->start_ns).text);
 	struct view_subject subject = {.profile = cpu, .title = title, .allow_empty = true};
 	AUTO(free) char *data = NULL;
 	size_t size = 0;
@@ -273,7 +281,8 @@ static struct error *write_derived(struct store_writer *writer, const struct pro
 		return NULL;
 	}
 
-	struct error *err = write_counted(writer, writer->newest, ending, (struct span){data, size});
+	struct error *err =
+		write_counted(writer, writer->newest, ending, (struct span){data, size});
 	return err ? err : write_latest(writer, ending, (struct span){data, size});
 }
 

@@ -21,7 +21,9 @@ from service import JAVASCRIPT, STRAIN, Cgroup, daemon_on, own_cgroup
 
 WARM_UP_SECONDS = 8
 WINDOW_SECONDS = 30
-PYTHON = "import ast, inspect, json\nwhile 1: json.dumps(ast.dump(ast.parse(inspect.getsource(ast))))"
+PYTHON = (
+    "import ast, inspect, json\nwhile 1: json.dumps(ast.dump(ast.parse(inspect.getsource(ast))))"
+)
 PERL = "while (1) { my %h; $h{$_ =~ s/(\\d)/$1$1/gr}++ for 1..50000; my @k = sort keys %h }"
 TOOLS = 'while :; do xz -1 <"$0" | sort | cksum; cc -D_GNU_SOURCE -O2 -I"$1" -S -o - "$2"; done'
 
@@ -54,7 +56,11 @@ def cost(group: Cgroup, folder: Path) -> Iterator[Row]:
         agent + bpf <= 0.3,
     )
     yield Row(
-        "the same: peak memory with maps", Figure([peak_mb], "MB"), {}, "at most 60 MB", peak_mb <= 60
+        "the same: peak memory with maps",
+        Figure([peak_mb], "MB"),
+        {},
+        "at most 60 MB",
+        peak_mb <= 60,
     )
 
 

@@ -58,7 +58,7 @@ def is_flat(what: str, values: list[float], allowance: float) -> bool:
     quarter = len(values) // 4
     early = statistics.median(values[quarter : 2 * quarter])
     late = statistics.median(values[-quarter:])
-    print(f"{what}: {early:.1f} in the second quarter, {late:.1f} in the last, {max(values):.1f} at most")
+    print(f"{what}: second quarter {early:.1f}, last quarter {late:.1f}, peak {max(values):.1f}")
     return late <= early * 1.1 + allowance
 
 

@@ -26,7 +26,8 @@ static struct error *fill(int argc, char *argv[])
 {
 	struct store_settings settings = {argv[1], .retain_ns = INT64_MAX, .max_bytes = INT64_MAX};
 	/* Nobody reads the derived files, so they are kept empty. */
-	struct view_settings view = {.focus = {(const char *[]){"^$"}, 1}, .drawing.no_script = true};
+	struct view_settings view = {.focus = {(const char *[]){"^$"}, 1},
+				     .drawing.no_script = true};
 	AUTO(store_writer_free) struct store_writer *writer = NULL;
 	SCOPED(profiles_deinit) profile_vec profiles = {0};
 	uint64_t start_ns, count;
@@ -52,8 +53,9 @@ static struct error *fill(int argc, char *argv[])
 
 int main(int argc, char *argv[])
 {
-	struct error *err = argc > FIRST_FILE ? fill(argc, argv)
-					      : error_new("usage: store_fill DIR START COUNT FILE...");
+	struct error *err = argc > FIRST_FILE
+				    ? fill(argc, argv)
+				    : error_new("usage: store_fill DIR START COUNT FILE...");
 
 	if (!err)
 		return EXIT_SUCCESS;

@@ -1,5 +1,5 @@
 # For tests of the daemon, here and in guests. Its store is ./store and its log ./log.
-# shellcheck disable=SC2154 # common.bash sets $pid
+# shellcheck disable=SC2119,SC2120,SC2154 # the tests pass options, and common.bash sets $pid
 
 # start_daemon [OPTION...]: sets $daemon, and waits until it samples.
 start_daemon() {

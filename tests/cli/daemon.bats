@@ -1,4 +1,7 @@
+#!/usr/bin/env bats
 # Only our own workloads are sampled here. tests/vm has the whole host and the service.
+# shellcheck disable=SC2016,SC2154
+
 load common
 load daemon
 

@@ -1,3 +1,6 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2016
+
 load common
 
 PREFIX=$BATS_FILE_TMPDIR/prefix

@@ -1,3 +1,6 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2154
+
 load common
 
 PROTO=$DATA/pprof/profile.proto
@@ -17,11 +20,11 @@ location: [{id: 5000000000 line: [{function_id: 1}, {function_id: 70}]}, {id: 2 
 
 @test "go tool pprof sees our stacks, inlines, labels and CPU time" {
 	need go
-	cp "$DATA/store/v1/2026-01-31/120000.pb.gz" stored.pb.gz
+	cp "$DATA/store/v1/2026-12-25/111958.pb.gz" stored.pb.gz
 	flameagent convert stored.pb.gz -o stored.folded
 	run -0 go tool pprof -raw stored.pb.gz
 	[[ $output == *'PeriodType: cpu nanoseconds'* && $output == *'process:['* ]]
-	[[ $output == *'samples/count cpu/nanoseconds[dflt]'* ]]
+	[[ $output == *'samples/count cpu/nanoseconds[dflt] off_cpu/microseconds'* ]]
 	run -0 go tool pprof -top -sample_index=samples stored.pb.gz
 	[[ $output == *" of $(total stored.folded) total"* && $output != *flameagent:* ]]
 

@@ -81,13 +81,20 @@ query() {
 
 @test "a store of version 1 opens" {
 	query() {
-		flameagent query --dir "$DATA/store/v1" --from 2026-01-31 "$@"
+		flameagent query --dir "$DATA/store/v1" --from @1 --to 2100-01-01 "$@"
 	}
 	query -o - | diff - "$DATA/store/v1.cpu.folded"
 	query --off-cpu -o - | diff - "$DATA/store/v1.off-cpu.folded"
 	query --where process=dd --group-by pid,host -o dd.folded
 	(($(total dd.folded '^[0-9]+;example;') == $(total "$DATA/store/v1.cpu.folded" '^dd;')))
 	query --list | diff - "$DATA/store/v1.list"
+}
+
+@test "an output never replaces an interval" {
+	two_days
+	cp store/2026-01-31/030600.pb.gz kept
+	run ! query --from 2026-01-30 -o store/2026-01-30/../2026-01-31/030600.pb.gz
+	cmp kept store/2026-01-31/030600.pb.gz
 }
 
 @test "a newer store is refused" {

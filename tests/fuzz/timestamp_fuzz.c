@@ -9,7 +9,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO(free) char *text = xasprintf("%.*s", SPAN_ARG(fuzz_span(data, size)));
 	uint64_t ns, again_ns;
-	AUTO(error_free) struct error *err = parse_timestamp_after(text, NOW_NS, size % 2 * NOW_NS, &ns);
+	AUTO(error_free)
+	struct error *err = parse_timestamp_after(text, NOW_NS, size % 2 * NOW_NS, &ns);
 
 	if (!err && (parse_timestamp(format_timestamp_utc(ns).text, NOW_NS, &again_ns) ||
 		     again_ns != ns - ns % NS_PER_SECOND))

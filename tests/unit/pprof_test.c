@@ -11,8 +11,8 @@ static string_id random_word(struct profile *profile, uint64_t *seed, size_t fir
 {
 	static const char *const words[] = {"", "main", "a;b\n", "_ZN3foo3barEv", "x_[k]", "é中"};
 
-	return profile_intern(profile,
-			      span_of(words[first + random_below(seed, ARRAY_SIZE(words) - first)]));
+	return profile_intern(
+		profile, span_of(words[first + random_below(seed, ARRAY_SIZE(words) - first)]));
 }
 
 static frame_id random_frame(struct profile *profile, uint64_t *seed)
@@ -186,7 +186,8 @@ static void damage_never_crashes_and_a_cut_never_adds(void **state)
 		AUTO(profile_free) struct profile *damaged = NULL;
 		char kept = file.data[size];
 
-		error_free(decode((struct span){file.data, size}, (struct import_options){0}, &cut));
+		error_free(
+			decode((struct span){file.data, size}, (struct import_options){0}, &cut));
 		assert_true(!cut || cut->total < profile->total);
 		file.data[size] = (char)random_next(&seed);
 		error_free(decode(buffer_span(&file), (struct import_options){0}, &damaged));
@@ -217,8 +218,9 @@ static void a_few_bytes_cannot_ask_for_endless_work(void **state)
 
 static void text_is_not_taken_for_pprof(void **state)
 {
-	static const char *const texts[] = {"", "\n\n", "main;work 12\n", "2 2\n", "Hi HP HP 1\n",
-					    "\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n"};
+	static const char *const texts[] = {
+		"",	 "\n\n",	 "main;work 12\n",
+		"2 2\n", "Hi HP HP 1\n", "\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n\n"};
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		assert_false(import_format_pprof.detect(span_of(texts[i])));

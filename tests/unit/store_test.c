@@ -167,10 +167,9 @@ static void an_interval_never_replaces_one_of_the_same_second(void **state)
 
 static void age_removes_whole_days_but_no_foreign_file(void **state)
 {
-	static const char *const foreign[] = {STORE "/2026-02-01/notes.txt",
-					      STORE "/2026-02-01/000001.pb.gz",
-					      STORE "/2026-02-01/000001.svg",
-					      STORE "/2026-02-01/000002.svg", STORE "/old.pb.gz"};
+	static const char *const foreign[] = {
+		STORE "/2026-02-01/notes.txt", STORE "/2026-02-01/000001.pb.gz",
+		STORE "/2026-02-01/000001.svg", STORE "/2026-02-01/000002.svg", STORE "/old.pb.gz"};
 
 	fill((struct store_settings){0}, 50, 70);
 	for (size_t i = 0; i < ARRAY_SIZE(foreign); i++)

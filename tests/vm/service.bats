@@ -1,7 +1,11 @@
+#!/usr/bin/env bats
 # The package under a real systemd. The tests follow each other, on one installation.
+# shellcheck disable=SC2016
+
 load ../cli/common
 
 STORE=/var/lib/flameagent
+OVERRIDES=/etc/systemd/system/flameagent.service.d
 PATH=/usr/bin:/usr/sbin
 
 setup() {
@@ -56,7 +60,46 @@ stores_more() {
 	within "$(share copy.folded 'read_zero_\[k\]')" 20 100
 }
 
+# names_with SETTING...: what the service, so changed, calls a private program's and dd's frames.
+names_with() {
+	mkdir -p "$OVERRIDES"
+	printf '%s\n' '[Service]' 'Restart=no' "$@" >"$OVERRIDES/rights.conf"
+	systemctl daemon-reload
+	systemctl reset-failed flameagent
+	rm -rf "$STORE"/2*
+	if systemctl restart flameagent; then
+		runuser -u someone /home/someone/deep 5 2
+		dd if=/dev/zero of=/dev/null bs=1M count=1000 status=none
+		systemctl stop flameagent
+		flameagent query -q -o - | grep -oE 'descend|read_zero' | sort -u | xargs
+	fi
+	rm "$OVERRIDES/rights.conf"
+	systemctl daemon-reload
+}
+
+names_without() {
+	names_with "CapabilityBoundingSet=~$1" "AmbientCapabilities=~$1"
+}
+
+@test "each capability is needed" {
+	systemctl stop flameagent
+	for pair in SYS_ADMIN: SYS_PTRACE:read_zero DAC_READ_SEARCH:read_zero SYSLOG:descend; do
+		names=$(names_without "CAP_${pair%:*}")
+		[[ $names == "${pair#*:}" ]] || faults+=" without ${pair%:*}: '$names'"
+	done
+	[[ -z $faults ]] || fail "$faults"
+}
+
+@test "at perf_event_paranoid 2, lesser capabilities do for CAP_SYS_ADMIN" {
+	echo 2 >/proc/sys/kernel/perf_event_paranoid
+	names=$(names_with {CapabilityBoundingSet,AmbientCapabilities}={~CAP_SYS_ADMIN,'CAP_BPF CAP_PERFMON CAP_CHECKPOINT_RESTORE'})
+	echo 3 >/proc/sys/kernel/perf_event_paranoid
+	[[ $names == 'descend read_zero' ]]
+	journalctl -u flameagent | grep 'sampling with' | tail -n 1 | grep bpf
+}
+
 @test "the web server's confined child parses an upload" {
+	systemctl start flameagent
 	exec 5<>/dev/tcp/127.0.0.1/7117
 	printf '%s\r\n' 'POST /api/profiles?name=a HTTP/1.0' 'Host: 127.0.0.1:7117' \
 		"Authorization: Bearer $(<"$STORE/web/token")" 'Content-Length: 7' '' 'a;b 1' >&5
@@ -69,9 +112,8 @@ stores_more() {
 }
 
 @test "the watchdog replaces a daemon that hangs" {
-	mkdir /etc/systemd/system/flameagent.service.d
-	printf '[Service]\nWatchdogSec=8s\nWatchdogSignal=KILL\nRestartSec=0\n' \
-		>/etc/systemd/system/flameagent.service.d/soon.conf
+	mkdir -p "$OVERRIDES"
+	printf '[Service]\nWatchdogSec=8s\nWatchdogSignal=KILL\nRestartSec=0\n' >"$OVERRIDES/soon.conf"
 	systemctl daemon-reload
 	systemctl restart flameagent
 	sleep 12

@@ -103,7 +103,10 @@ int main(int argc, char *argv[])
 	static const struct {
 		const char *name;
 		void (*run)(long count);
-	} modes[] = {{"forks", forks}, {"dlopen", churn_library}, {"threads", threads}, {"stacks", stacks}};
+	} modes[] = {{"forks", forks},
+		     {"dlopen", churn_library},
+		     {"threads", threads},
+		     {"stacks", stacks}};
 
 	for (size_t i = 0; argc == 3 && i < sizeof(modes) / sizeof(*modes); i++) {
 		if (!strcmp(argv[1], modes[i].name)) {
