@@ -9,12 +9,12 @@ static bool set_depth(struct frame_shape *shape, int64_t depth)
 	if (depth < 0 || depth > MAX_DEPTH)
 		return false;
 	shape->depth = (int32_t)depth;
-	shape->flags &= ~(uint32_t)SHAPE_DEPTH_UNKNOWN;
+	shape->flags &= (uint16_t)~SHAPE_DEPTH_UNKNOWN;
 	if (depth < shape->bx_depth)
 		shape->bx_depth = 0;
 	if (depth < shape->bp_depth) {
-		shape->bp_depth = 0;
-		shape->flags &= ~(uint32_t)SHAPE_FRAMED;
+		shape->bp_depth = shape->frame_depth = 0;
+		shape->flags &= (uint16_t)~SHAPE_FRAMED;
 	}
 	return true;
 }
@@ -51,6 +51,19 @@ static bool push(struct frame_shape *shape, int32_t pushed)
 	return true;
 }
 
+/* Unless rbp points at its own saved value, it may point at a local, until rsp is realigned. */
+static void point_bp(struct frame_shape *shape)
+{
+	/* A frame within a frame, as V8 builds, or the next function's: the same rule walks it. */
+	if (shape->flags & SHAPE_FRAMED)
+		return;
+	if (!shape->bp_depth || !shape->depth || shape->depth > MAX_SAVE_DEPTH)
+		return;
+	shape->frame_depth = (int16_t)shape->depth;
+	if (shape->depth == shape->bp_depth)
+		shape->flags |= SHAPE_FRAMED;
+}
+
 bool frame_shape_advance(struct frame_shape *shape, struct x86_instruction instruction)
 {
 	bool is_framed = shape->flags & SHAPE_FRAMED;
@@ -74,19 +87,19 @@ bool frame_shape_advance(struct frame_shape *shape, struct x86_instruction instr
 	case X86_ADD_SP:
 		return deepen(shape, -(int64_t)instruction.operand);
 	case X86_LEAVE:
-		return is_framed && set_depth(shape, shape->bp_depth - WORD);
+		return is_framed && set_depth(shape, shape->frame_depth - WORD);
 	case X86_SP_FROM_BP:
 		if (is_framed)
-			return set_depth(shape, shape->bp_depth - (int64_t)instruction.operand);
+			return set_depth(shape, shape->frame_depth - (int64_t)instruction.operand);
 		forget_depth(shape);
 		return true;
 	case X86_SET_SP:
+		if (shape->frame_depth)
+			shape->flags |= SHAPE_FRAMED;
 		forget_depth(shape);
 		return true;
 	case X86_BP_FROM_SP:
-		/* Deeper down, it is more likely a local that rbp points at. */
-		if (shape->depth == WORD && shape->bp_depth == WORD)
-			shape->flags |= SHAPE_FRAMED;
+		point_bp(shape);
 		return true;
 	default:
 		return instruction.effect != X86_INVALID;
@@ -111,7 +124,7 @@ struct unwind_rule frame_shape_rule(struct frame_shape shape)
 	if (shape.flags & SHAPE_SIGNAL)
 		return rule_of_kind(RULE_SIGNAL);
 	if (shape.flags & SHAPE_FRAMED) {
-		rule = rule_of_depth(shape.bp_depth);
+		rule = rule_of_depth(shape.frame_depth);
 		rule.cfa_register = REGISTER_BP;
 	} else if (shape.flags & (SHAPE_DEPTH_UNKNOWN | SHAPE_UNDECIDED)) {
 		return rule_of_kind(RULE_UNUSABLE);

@@ -6,7 +6,7 @@
 
 enum shape_flag {
 	SHAPE_DEPTH_UNKNOWN = 1 << 0,
-	SHAPE_FRAMED = 1 << 1,	  /* rbp points at the caller's saved rbp */
+	SHAPE_FRAMED = 1 << 1,	  /* rbp stays at frame_depth */
 	SHAPE_OUTERMOST = 1 << 2, /* nothing called this code */
 	SHAPE_SIGNAL = 1 << 3,
 	SHAPE_UNDECIDED = 1 << 4, /* no reading of this code holds together */
@@ -16,7 +16,8 @@ enum shape_flag {
 struct frame_shape {
 	int32_t depth;
 	int16_t bp_depth, bx_depth; /* where the caller's were saved, or 0 */
-	uint32_t flags;
+	int16_t frame_depth;	    /* where rbp was last pointed, or 0 */
+	uint16_t flags;
 };
 
 /* Applies an instruction. False if no function with this shape could hold it. */

@@ -138,6 +138,9 @@ static void code_without_cfi_is_read(void **state)
 {
 	assert_cfa("push %rbx; sub $32, %rsp;" HERE "add $32, %rsp; pop %rbx; ret", REGISTER_SP,
 		   48);
+	assert_cfa("push %rbp; push %rbx; mov %rsp, %rbp; and $-64, %rsp;" HERE
+		   "mov %rbp, %rsp; pop %rbx; pop %rbp; ret",
+		   REGISTER_BP, 24);
 	assert_cfa("jz 1f; push %rbx; pop %rbx; ret; 1:" HERE "ret", REGISTER_SP, 8);
 	assert_cfa("push %rbp; mov %rsp, %rbp; and $-64, %rsp;" HERE "leave; ret", REGISTER_BP, 16);
 }
@@ -159,6 +162,11 @@ static void a_frame_holds_in_a_function_that_cannot_be_read(void **state)
 		   REGISTER_BP, 16);
 }
 
+static void arguments_pushed_for_a_tail_call_are_not_the_callees_frame(void **state)
+{
+	assert_cfa("push %rax; jmp 1f; 1: push %rbp; mov %rsp, %rbp;" HERE "ud2", REGISTER_BP, 16);
+}
+
 static void a_call_that_never_returns_ends_its_function(void **state)
 {
 	assert_cfa("push %rax; call *%rdi; push %rbx; call *%rsi;" HERE "pop %rbx; ret",
@@ -171,6 +179,7 @@ static void switch_cases_have_their_functions_frame(void **state)
 	assert_cfa("sub $24, %rsp; jmp *%rax;" HERE "ret", REGISTER_SP, 8);
 	assert_cfa("sub $24, %rsp; jmp *%rax; push %rbx; jmp *%rax;" HERE "pop %rbx; ret",
 		   REGISTER_SP, 16);
+	assert_cfa("push %rbx; jmp *%rax; push %rbp; mov %rsp, %rbp;" HERE "ud2", REGISTER_BP, 16);
 }
 
 static void code_that_loses_its_stack_pointer_is_unusable(void **state)
@@ -272,6 +281,7 @@ int main(void)
 		cmocka_unit_test(code_without_cfi_is_read),
 		cmocka_unit_test(registers_that_are_stored_rather_than_pushed_are_restored),
 		cmocka_unit_test(a_frame_holds_in_a_function_that_cannot_be_read),
+		cmocka_unit_test(arguments_pushed_for_a_tail_call_are_not_the_callees_frame),
 		cmocka_unit_test(a_call_that_never_returns_ends_its_function),
 		cmocka_unit_test(switch_cases_have_their_functions_frame),
 		cmocka_unit_test(code_that_loses_its_stack_pointer_is_unusable),
