@@ -15,7 +15,9 @@ static __always_inline __u64 step_if_reached(__u64 start, __u64 wanted, __u64 st
 	OPAQUE(is_reached);
 	is_reached >>= 63;
 	OPAQUE(is_reached);
-	return is_reached * step;
+	step *= is_reached;
+	OPAQUE(step); /* or clang would add steps with |, and 6.1 would lose their bound */
+	return step;
 }
 
 /* The last of `count` items whose start is at most `wanted`; `half` is the power of 2 below it. */
