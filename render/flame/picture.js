@@ -57,6 +57,7 @@ class Picture {
 		scroller.append(this.svg);
 
 		this.width = 0;
+		this.height = 0;
 		this.rowCount = 0;
 		this.drawnRows = { first: 0, last: -1 };
 		scroller.addEventListener("scroll", () => {
@@ -92,6 +93,7 @@ class Picture {
 	show(scene, makeRoom) {
 		const { scroller } = this;
 		const fromRoot = scene.tree === this.scene.tree ? this.scrolledFromRoot() : 0;
+		const hasMoved = scene.tree !== this.scene.tree || scene.zoom !== this.scene.zoom;
 
 		this.scene = scene;
 		this.width = this.svg.clientWidth;
@@ -102,7 +104,8 @@ class Picture {
 		this.svg.style.height = `${this.rowCount * this.rowHeight}px`;
 		this.width = this.svg.clientWidth;
 		scroller.scrollTop = scene.inverted ? fromRoot : this.scrollRange() - fromRoot;
-		this.reveal(scene.zoom, rowsInView - 1 - CALLER_ROWS);
+		if (hasMoved || scroller.clientHeight !== this.height) this.reveal(scene.zoom, rowsInView - 1 - CALLER_ROWS);
+		this.height = scroller.clientHeight;
 		this.draw();
 	}
 

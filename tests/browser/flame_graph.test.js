@@ -143,7 +143,10 @@ browserTest("65,536 rows open at the root, and search reaches the tip", async ({
 	assert.ok(await isInView("main"));
 	assert.equal(await box(page, "same ×1000").textContent(), "same ×1000");
 	assert.ok((await page.locator("rect").count()) < 100);
-	await page.keyboard.type("/tip\n");
+	await page.locator(".fa-scroller").evaluate((scroller) => scroller.scrollTo(0, 5000));
+	await page.keyboard.type("/tip");
+	assert.equal(await page.locator(".fa-scroller").evaluate((scroller) => scroller.scrollTop), 5000);
+	await page.keyboard.press("Enter");
 	assert.ok(await isInView("tip"));
 	await page.locator(".fa-scroller").evaluate((scroller) => scroller.scrollTo(0, 1e9));
 	assert.ok(await isInView("main"));
