@@ -25,13 +25,13 @@
 
 /* None of these reaches a path, the network or another process. */
 static const uint32_t harmless_calls[] = {
-	SYS_read,	  SYS_readv,	 SYS_pread64,	    SYS_write,	      SYS_writev,
-	SYS_pwrite64,	  SYS_lseek,	 SYS_close,	    SYS_dup,	      SYS_fstat,
-	SYS_fstatfs,	  SYS_ftruncate, SYS_fadvise64,	    SYS_sendfile,     SYS_memfd_create,
-	SYS_mmap,	  SYS_munmap,	 SYS_mremap,	    SYS_mprotect,     SYS_madvise,
-	SYS_brk,	  SYS_futex,	 SYS_getrandom,	    SYS_getpid,	      SYS_gettid,
-	SYS_getuid,	  SYS_geteuid,	 SYS_clock_gettime, SYS_gettimeofday, SYS_rt_sigprocmask,
-	SYS_rt_sigreturn, SYS_sysinfo,	 SYS_exit,	    SYS_exit_group,
+	SYS_read,	  SYS_readv,	   SYS_pread64,	      SYS_write,	SYS_writev,
+	SYS_pwrite64,	  SYS_lseek,	   SYS_close,	      SYS_dup,		SYS_fstat,
+	SYS_fstatfs,	  SYS_ftruncate,   SYS_fadvise64,     SYS_sendfile,	SYS_memfd_create,
+	SYS_mmap,	  SYS_munmap,	   SYS_mremap,	      SYS_mprotect,	SYS_madvise,
+	SYS_brk,	  SYS_futex,	   SYS_getrandom,     SYS_getpid,	SYS_gettid,
+	SYS_getuid,	  SYS_geteuid,	   SYS_clock_gettime, SYS_gettimeofday, SYS_rt_sigprocmask,
+	SYS_rt_sigreturn, SYS_sigaltstack, SYS_sysinfo,	      SYS_exit,		SYS_exit_group,
 };
 
 /* Landlock decides what these may open. */

@@ -12,7 +12,7 @@
 #include "base/quantity.h"
 #include "base/subprocess.h"
 
-enum { MAX_MESSAGE_BYTES = 16 * 1024 };
+enum { MAX_MESSAGE_BYTES = 16 * 1024, STATUS_KILLED = 128 + SIGKILL };
 
 /* The rest of our environment may hold secrets, or send a worker to a debuginfod server. */
 static void pick_environment(text_vec *ret)
@@ -92,8 +92,8 @@ static struct error *explain_failure(const struct worker_call *call, int status,
 			call->task, format_size(CONFINED_MEMORY_BYTES).text);
 	if (*message)
 		return error_new("%s", message);
-	return error_new("%s ended with status %d, most likely for lack of memory", call->task,
-			 status);
+	return error_new("%s ended with status %d%s", call->task, status,
+			 status == STATUS_KILLED ? ", most likely for lack of memory" : "");
 }
 
 struct error *worker_call(struct request *request, const struct worker_call *call,

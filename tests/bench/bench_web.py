@@ -21,6 +21,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness import BUILD, FLAMEAGENT, Command, Figure, Row, call, repeat, wall_time, words
+from service import wait_until
 
 CAPTURES = 4
 CLIENTS = 50
@@ -49,18 +50,15 @@ def running(command: Command, log: Path) -> Iterator[subprocess.Popen[bytes]]:
 
 class Client:
     def __init__(self, store: Path, log: Path) -> None:
-        deadline = time.monotonic() + 20
-        while not (found := re.search(r"serving (\S+)", log.read_text())):
-            if time.monotonic() > deadline:
-                raise RuntimeError(f"the server did not start: {log.read_text()}")
-            time.sleep(0.05)
-        self.url = found[1]
+        wait_until(lambda: "serving" in log.read_text(), "the server")
+        self.url = re.findall(r"serving (\S+)", log.read_text())[0]
+        self.opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         self.headers = {"Authorization": f"Bearer {(store / 'web/token').read_text().strip()}"}
 
     def seconds_for(self, path: str) -> float:
         started = time.perf_counter()
         request = urllib.request.Request(self.url + path, headers=self.headers)
-        with urllib.request.urlopen(request, timeout=80) as reply:
+        with self.opener.open(request, timeout=80) as reply:
             reply.read()
         return time.perf_counter() - started
 

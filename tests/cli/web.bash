@@ -1,6 +1,8 @@
 # Shared by the web server's tests: `load web`, after `load common`.
 # shellcheck disable=SC2034,SC2154 # the tests use these variables, and common.bash sets those
 
+export no_proxy=127.0.0.1
+
 # start_server COMMAND...: starts it on a free port, and sets $server, $url, $port and $token.
 start_server() {
 	: >server.log
@@ -17,9 +19,12 @@ serve() {
 	start_server flameagent serve --dir store "$@"
 }
 
+# It must end cleanly, which a sanitizer's finding would prevent.
 stop_server() {
-	kill "$server"
-	wait "$server"
+	local ending=$server
+	server=
+	kill "$ending"
+	wait "$ending" || fail "$(cat server.log)"
 }
 
 # ask PATH [CURL_OPTION...]: with the token.
@@ -52,8 +57,11 @@ make_open_dir() {
 }
 
 teardown() {
+	local result=0
+	[[ -z ${server:-} ]] || stop_server || result=1
 	stop_background
 	[[ -z ${open_dir:-} ]] || rm -rf "$open_dir"
+	return "$result"
 }
 
 # build_openly WORKLOAD: into $open_dir.

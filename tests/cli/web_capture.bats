@@ -23,7 +23,7 @@ order() {
 }
 
 has_ended() {
-	ask "/api/captures/$capture" >status && jq -e '.state != "running" and .state != "finishing"' status
+	ask "/api/captures/$capture" >status && jq -e '.state != "running" and .state != "finishing"' status >/dev/null
 }
 
 # capture JSON: leaves the profile in captured.folded.
@@ -39,7 +39,7 @@ is_gone() {
 }
 
 has_intervals() {
-	ask /api/timeline | jq -e "(.columns | length) >= $1"
+	ask /api/timeline | jq -e "(.columns | length) >= $1" >/dev/null
 }
 
 @test "a running process is listed, and captured on and off the CPU" {
