@@ -120,7 +120,7 @@ struct layout {
 	struct space_identity identity;
 	__u32 id; /* new whenever an address may have come to mean something else */
 	__u32 range_count;
-	struct interpreter_layout interpreter;
+
 	struct code_range ranges[LAYOUT_RANGES];
 };
 

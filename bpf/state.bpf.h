@@ -122,6 +122,7 @@ DEFINE_HASH(counts_even, struct count_key, struct count_value);
 DEFINE_HASH(counts_odd, struct count_key, struct count_value);
 DEFINE_HASH(targets, __u32, __u32);
 DEFINE_HASH(layouts, __u32, struct layout);
+DEFINE_HASH(interpreters, __u32, struct interpreter_layout);
 DEFINE_HASH(chunks, __u32, struct table_chunk);
 DEFINE_HASH(waits, __u32, struct wait);
 

@@ -95,16 +95,11 @@ static __always_inline void describe_task(struct task_struct *task, __u32 pid, _
 	read_name(task, key->thread_name);
 }
 
-/* Every new process passes here, so a reused pid is right even if its last owner's entry stayed. */
-static __always_inline void follow_fork(struct task_struct *parent, struct task_struct *child)
+static __always_inline void inherit_target(__u32 parent_pid, __u32 child_pid)
 {
-	__u32 parent_pid = process_id(parent);
-	__u32 child_pid = process_id(child);
 	__u32 state = TARGET_SAMPLED;
 	__u32 slot = 0;
 
-	if (child_pid == parent_pid)
-		return;
 	if (!bpf_map_lookup_elem(&targets, &parent_pid)) {
 		bpf_map_delete_elem(&targets, &child_pid);
 	} else if (bpf_map_update_elem(&targets, &child_pid, &state, BPF_ANY)) {
@@ -113,4 +108,20 @@ static __always_inline void follow_fork(struct task_struct *parent, struct task_
 		if (counted)
 			__sync_fetch_and_add(&counted->untracked, 1);
 	}
+}
+
+/* Every new process passes here, so a reused pid is right even if its last owner's entry stayed. */
+static __always_inline void follow_fork(struct task_struct *parent, struct task_struct *child)
+{
+	__u32 parent_pid = process_id(parent);
+	__u32 child_pid = process_id(child);
+
+	if (child_pid == parent_pid)
+		return;
+	if (settings.target_kind == TARGET_PIDS)
+		inherit_target(parent_pid, child_pid);
+
+	const struct interpreter_layout *layout = bpf_map_lookup_elem(&interpreters, &parent_pid);
+	if (layout)
+		bpf_map_update_elem(&interpreters, &child_pid, layout, BPF_ANY);
 }

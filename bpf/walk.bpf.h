@@ -115,13 +115,21 @@ static __always_inline void identify_space(struct walker *walker, struct task_st
 	identity->leader_start_ns = task->group_leader->start_boottime;
 	identity->exec_id = task->self_exec_id;
 	walker->layout_id = 0;
-	walker->interpreter.layout.kind = INTERPRETER_NONE;
-	walker->interpreter.code_was_lost = false;
 	if (layout && layout->identity.leader_start_ns == identity->leader_start_ns &&
-	    layout->identity.exec_id == identity->exec_id) {
+	    layout->identity.exec_id == identity->exec_id)
 		walker->layout_id = layout->id;
-		walker->interpreter.layout = layout->interpreter;
-	}
+}
+
+/* An entry may outlast an exec for a moment. Then no thread's state is found, and no harm done. */
+static __always_inline void identify_interpreter(struct walker *walker)
+{
+	const struct interpreter_layout *layout =
+		bpf_map_lookup_elem(&interpreters, &walker->end.pid);
+
+	walker->interpreter.code_was_lost = false;
+	walker->interpreter.layout.kind = INTERPRETER_NONE;
+	if (layout)
+		walker->interpreter.layout = *layout;
 }
 
 /* A stack that userspace must finish is like no other. */
@@ -161,6 +169,7 @@ __noinline int identify_user_stack(__u32 slot)
 	if (!walker)
 		return 0;
 	identify_space(walker, task);
+	identify_interpreter(walker);
 	walker->ring = RING_NONE;
 	walk_user_stack(slot);
 	if (walker->interpreter.code_was_lost)

@@ -1,56 +1,97 @@
 #include "symbolize/interpreter.h"
 
 #include "base/log.h"
+#include "symbolize/elf_file.h"
 #include "symbolize/python/python.h"
 
 /* Binaries come and go, so past this many what is known of them is found out afresh. */
 enum { MOST_REMEMBERED = 4096 };
 
 static const struct interpreter_support supported[] = {
-	[INTERPRETER_PYTHON] = {python_detect, python_name_frame},
+	[INTERPRETER_PYTHON] = {"python", python_detect, python_name_frame},
 };
 
-static void warn_once(struct interpreters *known, struct error *err, const struct binary *binary)
-{
-	uint32_t count = interner_count(&known->warnings);
+#define FIRST_KIND (INTERPRETER_NONE + 1)
 
-	if (interner_add(&known->warnings, span_of(err->text)) == count)
-		log_warning_for(error_wrap(err, "%s", binary_path(binary)));
-	else
-		error_free(err);
+struct finding {
+	struct interpreter interpreter;
+	struct error *refusal;
+};
+
+bool is_interpreter_path(struct span path)
+{
+	struct span name = span_basename(path);
+
+	span_drop_prefix(&name, SPAN("lib"));
+	for (size_t kind = FIRST_KIND; kind < ARRAY_SIZE(supported); kind++)
+		if (span_starts_with(name, span_of(supported[kind].file_name)))
+			return true;
+	return false;
 }
 
-static struct interpreter *detect(struct interpreters *known, struct binary *binary)
+static uint64_t file_offset_of(struct binary *binary, uint64_t elf_vaddr)
 {
-	for (size_t kind = INTERPRETER_NONE + 1; kind < ARRAY_SIZE(supported); kind++) {
-		struct interpreter found = {0};
-		struct error *err = supported[kind].detect(binary, &found);
+	const struct elf_file *file = binary_file(binary);
+	struct span bytes = elf_file_bytes_at(file, elf_vaddr);
 
-		if (err)
-			warn_once(known, err, binary);
-		else if (found.layout.kind)
-			return xmemdup(&found, sizeof(found));
+	return bytes.size ? (uint64_t)(bytes.data - file->bytes.data) : UINT64_MAX;
+}
+
+/* NULL for the many binaries that hold none. */
+static struct finding *detect(struct binary *binary)
+{
+	for (size_t kind = FIRST_KIND; kind < ARRAY_SIZE(supported); kind++) {
+		struct finding finding = {0};
+		struct interpreter *found = &finding.interpreter;
+
+		finding.refusal = supported[kind].detect(binary, found);
+		if (finding.refusal || found->layout.kind) {
+			found->loop_file_offset = file_offset_of(binary, found->loop[0].elf_vaddr);
+			return xmemdup(&finding, sizeof(finding));
+		}
 	}
 	return NULL;
 }
 
 static void forget_binaries(struct interpreters *known)
 {
-	idmap_foreach (entry, &known->by_binary)
-		free(idmap_pointer(entry));
+	idmap_foreach (entry, &known->by_binary) {
+		AUTO(free) struct finding *finding = idmap_pointer(entry);
+
+		if (finding)
+			error_free(finding->refusal);
+	}
 	idmap_deinit(&known->by_binary);
 }
 
-const struct interpreter *interpreters_find(struct interpreters *known, struct binary *binary)
+static const struct finding *examine(struct interpreters *known, struct binary *binary)
 {
 	uint64_t serial = binary_serial(binary);
 
 	if (!idmap_find(&known->by_binary, serial)) {
 		if (known->by_binary.count >= MOST_REMEMBERED)
 			forget_binaries(known);
-		idmap_put_pointer(&known->by_binary, serial, detect(known, binary));
+		idmap_put_pointer(&known->by_binary, serial, detect(binary));
+		binary_release_pages(binary);
 	}
 	return idmap_get_pointer(&known->by_binary, serial);
+}
+
+void interpreters_warn(struct interpreters *known, struct binary *binary)
+{
+	const struct finding *finding = examine(known, binary);
+	uint32_t count = interner_count(&known->warnings);
+
+	if (finding && finding->refusal &&
+	    interner_add(&known->warnings, span_of(finding->refusal->text)) == count)
+		log_warning("%s: %s", binary_path(binary), finding->refusal->text);
+}
+
+const struct interpreter *interpreters_find(struct interpreters *known, struct binary *binary)
+{
+	const struct finding *finding = examine(known, binary);
+
+	return finding && !finding->refusal ? &finding->interpreter : NULL;
 }
 
 void interpreters_deinit(struct interpreters *known)

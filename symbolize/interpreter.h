@@ -14,6 +14,7 @@ enum { MAX_LOOP_PARTS = 4 };
 struct interpreter {
 	struct interpreter_layout layout;
 	struct binary_symbol loop[MAX_LOOP_PARTS]; /* compilers split off its cold parts */
+	uint64_t loop_file_offset;
 };
 
 /* A struct interpreted_code with its bytes taken apart. */
@@ -23,6 +24,8 @@ struct code_view {
 };
 
 struct interpreter_support {
+	const char *file_name; /* what its binary is usually called, in part */
+
 	/* Leaves `ret` alone if the binary holds none. An error says why one cannot be walked. */
 	struct error *(*detect)(struct binary *binary, struct interpreter *ret);
 
@@ -37,7 +40,13 @@ struct interpreters {
 	struct interner warnings;
 };
 
-/* NULL if the binary holds none that we can walk; one that we cannot is warned of once. */
+/* Whether a file of this name is likely to hold one. */
+bool is_interpreter_path(struct span path);
+
+/* Warns, once for each reason, if the binary holds one that we cannot walk. */
+void interpreters_warn(struct interpreters *known, struct binary *binary);
+
+/* NULL if the binary holds none that we can walk. */
 const struct interpreter *interpreters_find(struct interpreters *known, struct binary *binary);
 
 void interpreters_deinit(struct interpreters *known);

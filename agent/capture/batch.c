@@ -75,7 +75,7 @@ static void swap_buffers(struct buffer *a, struct buffer *b)
 	*b = was_a;
 }
 
-void batch_queue_push(struct batch_queue *queue, struct buffer *batch)
+void batch_queue_push(struct batch_queue *queue, struct buffer *batch, bool wakes)
 {
 	if (!batch->size)
 		return;
@@ -86,8 +86,10 @@ void batch_queue_push(struct batch_queue *queue, struct buffer *batch)
 		buffer_add(&queue->waiting, buffer_span(batch));
 	else
 		swap_buffers(&queue->waiting, batch);
+	wakes |= queue->waiting.size > KEPT_CAPACITY / 2;
 	pthread_mutex_unlock(&queue->lock);
-	pthread_cond_broadcast(&queue->changed);
+	if (wakes)
+		pthread_cond_broadcast(&queue->changed);
 	make_empty(batch);
 }
 
@@ -95,17 +97,21 @@ void batch_queue_take(struct batch_queue *queue, struct buffer *batch)
 {
 	make_empty(batch);
 	pthread_mutex_lock(&queue->lock);
+	queue->reader_sleeps = true;
 	while (!queue->waiting.size)
 		pthread_cond_wait(&queue->changed, &queue->lock);
+	queue->reader_sleeps = false;
 	swap_buffers(&queue->waiting, batch);
 	pthread_mutex_unlock(&queue->lock);
 	pthread_cond_broadcast(&queue->changed);
 }
 
-bool batch_queue_is_congested(struct batch_queue *queue)
+enum reader_state batch_queue_reader(struct batch_queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
-	bool is_congested = queue->waiting.size > CONGESTED_BYTES;
+	enum reader_state state = queue->waiting.size > CONGESTED_BYTES ? READER_IS_BEHIND
+				  : queue->reader_sleeps		? READER_SLEEPS
+									: READER_WORKS;
 	pthread_mutex_unlock(&queue->lock);
-	return is_congested;
+	return state;
 }

@@ -54,6 +54,7 @@ struct batch_queue {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	struct buffer waiting;
+	bool reader_sleeps;
 };
 
 void batch_queue_init(struct batch_queue *queue);
@@ -61,12 +62,17 @@ void batch_queue_deinit(struct batch_queue *queue);
 
 /*
  * Moves the batch into the queue. It waits only while the queue is at its bound, and the kernel
- * then counts what it must drop.
+ * then counts what it must drop. Without `wakes`, a sleeping reader is left to sleep.
  */
-void batch_queue_push(struct batch_queue *queue, struct buffer *batch);
+void batch_queue_push(struct batch_queue *queue, struct buffer *batch, bool wakes);
 
 /* Waits for messages, and replaces the content of `batch` with them. */
 void batch_queue_take(struct batch_queue *queue, struct buffer *batch);
 
-/* Whether the reader is so far behind that copies of stacks should be left out. */
-bool batch_queue_is_congested(struct batch_queue *queue);
+enum reader_state {
+	READER_SLEEPS,
+	READER_WORKS,
+	READER_IS_BEHIND, /* so far that copies of stacks should be left out */
+};
+
+enum reader_state batch_queue_reader(struct batch_queue *queue);

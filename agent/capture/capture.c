@@ -25,7 +25,9 @@
 
 #define USUAL_MIN_BLOCK_NS (50 * NS_PER_US)
 
-enum { DRAIN_NICENESS = -10, MOST_WAKEUPS = 16 };
+enum { DRAIN_NICENESS = -10, MOST_EVENTS = 16 };
+
+enum { PROMPT_WAKEUPS = 100 /* in a round */, STORM_PAUSE_US = 1000 };
 
 /* In epoll's data. The engine's descriptors have 0. */
 enum wakeup { WAKEUP_ENGINE, WAKEUP_REQUEST, WAKEUP_EXIT };
@@ -54,9 +56,9 @@ struct capture {
 
 static void wait_for_wakeup(struct capture *capture, uint64_t deadline_ns)
 {
-	struct epoll_event events[MOST_WAKEUPS];
-	int count = epoll_wait(capture->epoll_fd, events, MOST_WAKEUPS,
-			       poll_timeout_until(deadline_ns));
+	struct epoll_event events[MOST_EVENTS];
+	int count =
+		epoll_wait(capture->epoll_fd, events, MOST_EVENTS, poll_timeout_until(deadline_ns));
 
 	for (int i = 0; i < count; i++)
 		if (events[i].data.u32 == WAKEUP_EXIT &&
@@ -69,6 +71,7 @@ static void *drain_kernel(void *context)
 	struct capture *capture = context;
 	SCOPED(buffer_deinit) struct buffer batch = {0};
 	struct drain drain = {.batch = &batch};
+	unsigned wakeups = 0;
 
 	/* It does little, but on a saturated host that little must be prompt. Needs CAP_SYS_NICE.
 	 */
@@ -78,7 +81,11 @@ static void *drain_kernel(void *context)
 		wait_for_wakeup(capture, round_ns);
 		drain.depth = atomic_exchange(&capture->request, DRAIN_URGENT);
 		drain.now_ns = monotonic_ns();
-		drain.is_congested = batch_queue_is_congested(&capture->queue);
+
+		/* A recorder at work may be publishing what the records in this batch outdate. */
+		enum reader_state recorder = batch_queue_reader(&capture->queue);
+		drain.is_urgent = recorder != READER_SLEEPS;
+		drain.is_congested = recorder == READER_IS_BEHIND;
 		if (drain.depth == DRAIN_URGENT && drain.now_ns >= round_ns)
 			drain.depth = DRAIN_ROUND;
 
@@ -89,8 +96,15 @@ static void *drain_kernel(void *context)
 		if (drain.depth >= DRAIN_ROUND) {
 			batch_add(&batch, MESSAGE_ROUND, SPAN_OF_OBJECT(drain.now_ns));
 			round_ns = drain.now_ns + ROUND_NS;
+			wakeups = 0;
 		}
-		batch_queue_push(&capture->queue, &batch);
+		batch_queue_push(&capture->queue, &batch,
+				 drain.is_urgent || drain.depth >= DRAIN_ROUND);
+
+		/* A process's start writes a dozen records. In a storm of them, take several at
+		 * once. */
+		if (++wakeups > PROMPT_WAKEUPS)
+			usleep(STORM_PAUSE_US);
 	}
 	return NULL;
 }

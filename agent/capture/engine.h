@@ -29,10 +29,12 @@ struct drain {
 	uint64_t now_ns;
 	bool is_congested; /* leave out copies of stacks */
 	struct buffer *batch;
+	bool is_urgent; /* set by the engine: samples suffer until the recorder has seen the batch
+			 */
 };
 
 struct engine {
-	void (*drain)(struct engine *engine, const struct drain *drain);
+	void (*drain)(struct engine *engine, struct drain *drain);
 	void (*digest)(struct engine *engine, struct message message);
 
 	/* Sees each side-band record after the tracker has, and NULL for a gap in them. */

@@ -28,7 +28,7 @@ struct perf_engine {
 	/* The drain's. */
 	struct perf_rings rings;
 	VEC(int) events; /* those that write to another's ring */
-	const struct drain *drain;
+	struct drain *drain;
 
 	/* The recorder's. */
 	struct idmap names; /* from a tid to its struct task_name */
@@ -81,6 +81,7 @@ static void pass_record(void *context, const struct perf_record *record, struct 
 
 	if (record->type == PERF_RECORD_SAMPLE) {
 		engine->taken++;
+		engine->drain->is_urgent = true; /* its process may not be in /proc for long */
 		pass_sample(engine, record);
 		return;
 	}
@@ -99,7 +100,7 @@ static void control_events(const struct perf_engine *engine, unsigned long reque
 		ioctl(*fd, request, 0);
 }
 
-static void drain_rings(struct engine *base, const struct drain *drain)
+static void drain_rings(struct engine *base, struct drain *drain)
 {
 	struct perf_engine *engine = (struct perf_engine *)base;
 

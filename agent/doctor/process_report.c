@@ -51,6 +51,7 @@ static void report_module(struct module *module, struct findings *findings)
 	if (interpreter)
 		print_line("    Python:    3.%u, whose functions are shown",
 			   interpreter->layout.version);
+	interpreters_warn(&findings->interpreters, binary);
 	binary_drop_names(binary);
 }
 

@@ -23,8 +23,10 @@ static void hold_piece(struct bpf_drain *drain, enum message_type ring, struct s
 
 	void *copy =
 		memcpy(batch_reserve(&drain->pieces, ring, piece.size), piece.data, piece.size);
-	if (header->kind == PIECE_END && piece.size == sizeof(struct stack_end))
+	if (header->kind == PIECE_END && piece.size == sizeof(struct stack_end)) {
 		((struct stack_end *)copy)->copy_was_cut |= drain->now->is_congested;
+		drain->now->is_urgent = true;
+	}
 }
 
 static int hold_stack_piece(void *context, void *data, size_t size)
@@ -61,8 +63,10 @@ static void pass_side_band(void *context, const struct perf_record *record, stru
 		    !is_target(drain, is_fork ? record->task.parent_pid : record->pid))
 			return;
 		drain->exits_since_sweep += record->type == PERF_RECORD_EXIT;
-		if (record->type == PERF_RECORD_MMAP)
+		if (record->type == PERF_RECORD_MMAP) {
 			layout_drop_if_replaced(drain->sampler, record);
+			drain->now->is_urgent |= is_interpreter_path(record->mmap.path);
+		}
 	}
 	engine_pass_side_band(drain->setup, drain->now->batch, record, bytes, LOSS_SIDE_BAND);
 }
@@ -171,7 +175,7 @@ static void sweep_targets(struct bpf_drain *drain)
 			bpf_map_delete_elem(fd, pid);
 }
 
-bool bpf_drain_run(struct bpf_drain *drain, const struct drain *now, bool wants_new_epoch)
+bool bpf_drain_run(struct bpf_drain *drain, struct drain *now, bool wants_new_epoch)
 {
 	const struct sampler *sampler = drain->sampler;
 	bool begins_epoch = wants_new_epoch || now->depth >= DRAIN_CUT;

@@ -13,7 +13,7 @@ struct bpf_drain {
 	struct cpu_events events;
 	struct ring_buffer *rings;
 
-	const struct drain *now;
+	struct drain *now;
 	struct buffer pieces; /* held back until the side-band records before them are passed on */
 	struct page_mirror_keys sent_pages;
 	struct slot_statistics reported[PROGRAM_COUNT];
@@ -25,7 +25,7 @@ struct error *bpf_drain_start(struct bpf_drain *drain, const struct engine_setup
 			      const struct sampler *sampler);
 
 /* True if it began a new epoch, as it does when asked to and at every cut. */
-bool bpf_drain_run(struct bpf_drain *drain, const struct drain *now, bool wants_new_epoch);
+bool bpf_drain_run(struct bpf_drain *drain, struct drain *now, bool wants_new_epoch);
 
 /* All zeros is fine. */
 void bpf_drain_deinit(struct bpf_drain *drain);

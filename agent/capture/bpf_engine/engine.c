@@ -16,7 +16,7 @@ struct bpf_engine {
 	struct counts counts;
 };
 
-static void drain_kernel(struct engine *base, const struct drain *now)
+static void drain_kernel(struct engine *base, struct drain *now)
 {
 	struct bpf_engine *engine = (struct bpf_engine *)base;
 
@@ -83,6 +83,8 @@ struct error *bpf_engine_start(const struct engine_setup *setup, struct engine *
 	engine->counts.stacks = &engine->stacks;
 
 	struct error *err = sampler_load(&engine->sampler, setup);
+	for (size_t i = 0; !err && !setup->target->awaits_exec && i < setup->pids->count; i++)
+		interpreter_map_add_process(&engine->layouts.interpreters, setup->pids->items[i]);
 	if (!err)
 		err = bpf_drain_start(&engine->drain, setup, &engine->sampler);
 	if (!err && setup->settings->off_cpu)

@@ -15,13 +15,14 @@ void layouts_init(struct layouts *layouts, const struct sampler *sampler,
 		  const struct recorder *recorder)
 {
 	*layouts = (struct layouts){.sampler = sampler, .tracker = recorder->tracker};
+	layouts->interpreters = (struct interpreter_map){sampler, recorder->tracker};
 	kernel_tables_init(&layouts->tables, sampler, recorder);
 }
 
 void layouts_deinit(struct layouts *layouts)
 {
 	kernel_tables_deinit(&layouts->tables);
-	interpreters_deinit(&layouts->interpreters);
+	interpreters_deinit(&layouts->interpreters.known);
 	idmap_deinit(&layouts->pids);
 }
 
@@ -58,8 +59,7 @@ static struct code_range generated_range(const mapping_vec *mappings, const stru
 
 /* False if the kernel side cannot be told. It follows unwinder_walk() in what has no table. */
 static bool describe_mapping(struct layouts *layouts, const struct mapping *mapping,
-			     uint64_t address, struct code_range *ret,
-			     struct interpreter_layout *ret_interpreter)
+			     uint64_t address, struct code_range *ret)
 {
 	struct binary *binary = module_binary(mapping->module);
 	uint64_t elf_vaddr;
@@ -68,12 +68,6 @@ static bool describe_mapping(struct layouts *layouts, const struct mapping *mapp
 	if (!binary || !binary_vaddr_of_offset(
 			       binary, address - mapping->start + mapping->file_offset, &elf_vaddr))
 		return true;
-
-	const struct interpreter *interpreter = interpreters_find(&layouts->interpreters, binary);
-	if (interpreter) {
-		*ret_interpreter = interpreter->layout;
-		ret_interpreter->state += address - elf_vaddr;
-	}
 
 	const struct kernel_table *table = kernel_tables_get(&layouts->tables, binary);
 	if (!table)
@@ -85,9 +79,8 @@ static bool describe_mapping(struct layouts *layouts, const struct mapping *mapp
 }
 
 /* From the latest mappings: any that has been replaced since the sample must not be listed. */
-static void describe_addresses(struct layouts *layouts, struct space *space,
-			       const uint64_t *addresses, size_t count, range_vec *ranges,
-			       struct interpreter_layout *interpreter)
+static void describe_addresses(struct layouts *layouts, uint32_t pid, struct space *space,
+			       const uint64_t *addresses, size_t count, range_vec *ranges)
 {
 	SCOPED(vec_deinit) mapping_vec mappings = {0};
 
@@ -102,9 +95,12 @@ static void describe_addresses(struct layouts *layouts, struct space *space,
 		struct code_range range;
 		if (!mapping || address >= mapping->end)
 			continue;
-		if (!mapping->module)
+		if (!mapping->module) {
 			vec_push(ranges, generated_range(&mappings, mapping));
-		else if (describe_mapping(layouts, mapping, address, &range, interpreter))
+			continue;
+		}
+		interpreter_map_add_sampled(&layouts->interpreters, pid, mapping);
+		if (describe_mapping(layouts, mapping, address, &range))
 			vec_push(ranges, range);
 	}
 }
@@ -148,17 +144,14 @@ void layouts_describe(struct layouts *layouts, const struct stack_end *end, stru
 	if (!space || space_has_ended(space))
 		return;
 
-	struct layout layout = {.identity = end->identity};
-	describe_addresses(layouts, space, addresses, count, &ranges, &layout.interpreter);
-	if (!ranges.count && !layout.interpreter.kind)
+	describe_addresses(layouts, end->pid, space, addresses, count, &ranges);
+	if (!ranges.count)
 		return;
 
+	struct layout layout = {.identity = end->identity};
 	if (bpf_map_lookup_elem(layouts->sampler->layouts_fd, &end->pid, &old) < 0 ||
 	    memcmp(&old.identity, &layout.identity, sizeof(old.identity)) != 0)
 		old = (struct layout){0};
-
-	if (!layout.interpreter.kind)
-		layout.interpreter = old.interpreter;
 
 	bool keeps_id = old.id;
 	for (const struct code_range *kept = old.ranges; kept < old.ranges + old.range_count;
@@ -203,6 +196,7 @@ void layout_drop_if_replaced(const struct sampler *sampler, const struct perf_re
 
 void layouts_observe(struct layouts *layouts, const struct perf_record *record)
 {
+	interpreter_map_observe(&layouts->interpreters, record);
 	if (!record) {
 		idmap_foreach (entry, &layouts->pids)
 			bpf_map_delete_elem(layouts->sampler->layouts_fd,

@@ -4,14 +4,14 @@
  */
 #pragma once
 
+#include "agent/capture/bpf_engine/interpreter_map.h"
 #include "agent/capture/bpf_engine/tables.h"
-#include "symbolize/interpreter.h"
 
 struct layouts {
 	const struct sampler *sampler;
 	struct tracker *tracker;
 	struct kernel_tables tables;
-	struct interpreters interpreters;
+	struct interpreter_map interpreters;
 	struct idmap pids; /* that may have a layout */
 	_Atomic uint64_t count;
 	uint32_t last_id;

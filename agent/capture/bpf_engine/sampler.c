@@ -81,6 +81,7 @@ static void size_maps(struct sampler *sampler, const struct engine_setup *setup,
 		{skeleton->maps.targets,
 		 setup->pids->count ? engine_limit("targets", MOST_TARGETS) : 1},
 		{skeleton->maps.layouts, engine_limit("layouts", MOST_LAYOUTS)},
+		{skeleton->maps.interpreters, MOST_LAYOUTS},
 		{skeleton->maps.chunks,
 		 (uint32_t)MIN(settings->table_budget_bytes / ARCH_PAGE_SIZE + 1, 1U << 20)},
 		{skeleton->maps.waits, settings->off_cpu ? engine_limit("waits", MOST_WAITS) : 1},
@@ -130,7 +131,7 @@ static struct error *configure(struct sampler *sampler, const struct engine_setu
 	};
 
 	bpf_program__set_autoload(skeleton->progs.on_tick, on_cpu);
-	bpf_program__set_autoload(skeleton->progs.on_fork, setup->pids->count);
+
 	bpf_program__set_autoload(skeleton->progs.on_switch, off_cpu);
 	bpf_program__set_autoload(skeleton->progs.for_each_task, off_cpu);
 	return describe_target(setup, settings);
@@ -162,6 +163,7 @@ static struct error *find_maps(struct sampler *sampler)
 	sampler->counts_fds[1] = bpf_map__fd(skeleton->maps.counts_odd);
 	sampler->targets_fd = bpf_map__fd(skeleton->maps.targets);
 	sampler->layouts_fd = bpf_map__fd(skeleton->maps.layouts);
+	sampler->interpreters_fd = bpf_map__fd(skeleton->maps.interpreters);
 	sampler->chunks_fd = bpf_map__fd(skeleton->maps.chunks);
 	sampler->waits_fd = bpf_map__fd(skeleton->maps.waits);
 	sampler->phase = &skeleton->bss->phase;
@@ -180,14 +182,14 @@ static struct error *add_targets(const struct sampler *sampler, const u32_vec *p
 }
 
 /* The hook comes first, so that a child born during the search is not missed. */
-static struct error *follow_pids(struct sampler *sampler, const struct engine_setup *setup)
+static struct error *follow_processes(struct sampler *sampler, const struct engine_setup *setup)
 {
 	struct sampler_bpf *skeleton = sampler->skeleton;
 
 	skeleton->links.on_fork = bpf_program__attach(skeleton->progs.on_fork);
 	if (!skeleton->links.on_fork)
 		return error_system(errno, "cannot attach to the tracepoint sched_process_fork");
-	if (setup->target->awaits_exec)
+	if (setup->target->awaits_exec || !setup->pids->count)
 		return add_targets(sampler, setup->pids, TARGET_AWAITS_EXEC);
 
 	struct error *err = add_targets(sampler, setup->pids, TARGET_SAMPLED);
@@ -214,7 +216,7 @@ struct error *sampler_load(struct sampler *sampler, const struct engine_setup *s
 
 	int status = sampler_bpf__load(sampler->skeleton);
 	err = status < 0 ? explain_refusal(-status) : find_maps(sampler);
-	return err || !setup->pids->count ? err : follow_pids(sampler, setup);
+	return err ? err : follow_processes(sampler, setup);
 }
 
 struct error *sampler_start_off_cpu(struct sampler *sampler)

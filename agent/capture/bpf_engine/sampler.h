@@ -16,7 +16,7 @@ struct sampler {
 	int tick_program_fd;
 	int stack_ring_fd, copy_ring_fd;
 	int counts_fds[2];
-	int targets_fd, layouts_fd, chunks_fd, waits_fd;
+	int targets_fd, layouts_fd, interpreters_fd, chunks_fd, waits_fd;
 
 	/* The kernel side's globals, mapped likewise. */
 	__u32 *phase, *live_keys;

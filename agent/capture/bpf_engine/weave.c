@@ -12,7 +12,7 @@ bool weave_is_loop(struct sent_stacks *stacks, const struct stack_builder *build
 		builder->space ? space_mapping_at(builder->space, address, builder->time_ns) : NULL;
 	struct binary *binary = mapping && mapping->module ? module_binary(mapping->module) : NULL;
 	const struct interpreter *interpreter =
-		binary ? interpreters_find(&stacks->layouts->interpreters, binary) : NULL;
+		binary ? interpreters_find(&stacks->layouts->interpreters.known, binary) : NULL;
 	uint64_t elf_vaddr;
 
 	return interpreter &&

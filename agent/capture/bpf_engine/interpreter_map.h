@@ -1,0 +1,25 @@
+/*
+ * Tells the kernel side which processes run an interpreter. An interpreter's frames cannot be
+ * recovered from a copy of the stack, so where its path gives it away, it is announced as soon as
+ * it is mapped. Any other is announced once a walk has run into it.
+ */
+#pragma once
+
+#include "agent/capture/bpf_engine/sampler.h"
+#include "symbolize/interpreter.h"
+
+struct interpreter_map {
+	const struct sampler *sampler;
+	struct tracker *tracker;
+	struct interpreters known;
+};
+
+/* Announces the interpreter in a mapping that has been sampled, if there is one. */
+void interpreter_map_add_sampled(struct interpreter_map *map, uint32_t pid,
+				 const struct mapping *mapping);
+
+/* Announces the interpreter of a process that runs already. */
+void interpreter_map_add_process(struct interpreter_map *map, uint32_t pid);
+
+/* Follows side-band records; NULL is a gap in them. */
+void interpreter_map_observe(struct interpreter_map *map, const struct perf_record *record);
