@@ -143,7 +143,7 @@ static void add_java_name(struct buffer *out, struct span name)
 			   span_drop_prefix(&name, SPAN(".0x"))) {
 			name = skip_while(name, "0123456789abcdef");
 		} else {
-			buffer_add_char(out, name.data[0] == '/' ? (char)'.' : name.data[0]);
+			buffer_add_char(out, (char)(name.data[0] == '/' ? '.' : name.data[0]));
 			name = span_skip(name, 1);
 		}
 	}

@@ -70,7 +70,7 @@ static void add_line(struct table *table, struct span line)
 	if (line.size)
 		symbol.module = (uint16_t)interner_add(
 			&table->modules, span_trim((struct span){line.data - 1, line.size + 1}));
-	symbol.is_code = memchr("TtWw", type.data[0], 4);
+	symbol.is_code = span_contains(SPAN("TtWw"), type);
 	symbol.is_global = type.data[0] == 'T';
 
 	/* Of a run of the kernel's data symbols, only the first ends a function. */
@@ -272,7 +272,7 @@ static size_t obscurity(const struct table *table, const struct symbol *symbol)
 
 	bool is_mark = name[0] == '_' && strstr(name, "text");
 
-	return (is_mark ? READ_SIZE : 0) + 2 * strspn(name, "_") + !symbol->is_global;
+	return is_mark ? SIZE_MAX - 1 : 2 * strspn(name, "_") + !symbol->is_global;
 }
 
 bool kallsyms_name_address(struct kallsyms *symbols, uint64_t address, struct named_frame *ret)

@@ -7,7 +7,7 @@
 #include "base/idmap.h"
 #include "symbolize/dwarf/ranges.h"
 
-enum { MAX_PATHS = 256 * 1024, MAX_ROWS = 16 * 1024 * 1024, MAX_COLUMNS = 16 };
+enum { MAX_PATHS = 256 * 1024, MAX_ROWS = 4 * 1024 * 1024, MAX_COLUMNS = 16 };
 
 struct program {
 	struct dwarf_encoding encoding;

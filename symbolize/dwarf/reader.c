@@ -11,8 +11,9 @@
 
 enum {
 	UNIT_CACHE_SIZE = 2 * 1024 * 1024,
+	MAX_CACHE_SIZE = 256 * 1024 * 1024, /* even within one lookup */
 	MAX_UNITS = 1024 * 1024,
-	MAX_UNIT_RANGES = 4 * 1024 * 1024,
+	MAX_UNIT_RANGES = 2 * 1024 * 1024,
 	MAX_ORIGIN_HOPS = 8,
 	MAX_INLINE_DEPTH = 256,
 	SECONDS_PER_BATCH = 20,
@@ -191,9 +192,9 @@ static void read_aranges(struct dwarf_reader *reader)
 	uint64_t start;
 	uint64_t end;
 
-	for (uint64_t offset = 0, count = 0;
-	     count < MAX_UNITS && dwarf_read_extent(section, offset, &offset_size, &start, &end);
-	     offset = end, count++) {
+	for (uint64_t offset = 0;
+	     has_time(reader) && dwarf_read_extent(section, offset, &offset_size, &start, &end);
+	     offset = end) {
 		struct cursor in = dwarf_cursor(section, start, end - start);
 
 		cursor_u16(&in); /* version */
@@ -269,7 +270,8 @@ static struct cached_unit *get_unit(struct dwarf_reader *reader, struct source *
 	struct cached_unit *cached = idmap_get_pointer(&source->units, offset);
 
 	if (!cached) {
-		if (!has_time(reader))
+		reader->is_damaged |= reader->cache_size > MAX_CACHE_SIZE;
+		if (reader->cache_size > MAX_CACHE_SIZE || !has_time(reader))
 			return NULL;
 		cached = xcalloc(1, sizeof(*cached));
 		cached->is_valid = dwarf_unit_init(&cached->unit, &source->file, offset);
@@ -398,7 +400,8 @@ void dwarf_reader_lookup(struct dwarf_reader *reader, uint64_t elf_vaddr, named_
 
 	/* There is always room for a few units, between which the linker may have interleaved code.
 	 */
-	if (reader->cache_size > UNIT_CACHE_SIZE + 4 * reader->largest_unit_size)
+	if (reader->cache_size > UNIT_CACHE_SIZE + 4 * reader->largest_unit_size ||
+	    reader->cache_size > MAX_CACHE_SIZE / 2)
 		empty_cache(reader);
 
 	struct cached_unit *cached = get_unit(reader, &reader->own, offset);

@@ -4,7 +4,7 @@
 
 #include "symbolize/dwarf/ranges.h"
 
-enum { MAX_NESTING = 4096, MAX_RANGES = 8 * 1024 * 1024 };
+enum { MAX_NESTING = 4096, MAX_RANGES = 2 * 1024 * 1024 };
 
 struct walk {
 	struct scope_table *table;

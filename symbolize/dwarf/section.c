@@ -15,6 +15,7 @@
 enum {
 	BLOCK_SIZE = 32 * 1024,
 	TRIM_ABOVE_BLOCKS = 32,
+	MAX_KEPT_BLOCKS = 2048,
 	MAX_CHECKPOINTS = 24,
 	LEAST_CHECKPOINT_GAP = 8, /* blocks */
 	CHECKPOINT_MEMORY = 40 * 1024,
@@ -73,7 +74,10 @@ static uint32_t read_header(struct debug_section *section, bool is_old_style)
 		cursor_u32(&in);
 	}
 	section->stored = span_skip(section->stored, in.at);
-	return in.failed || !section->size || section->size > MAX_SIZE ? 0 : kind;
+	return in.failed || !section->size || section->size > MAX_SIZE ||
+			       section->stored.size > MAX_SIZE
+		       ? 0
+		       : kind;
 }
 
 static bool prepare_decoder(struct debug_section *section, uint32_t kind)
@@ -169,9 +173,10 @@ static size_t decode_some(struct debug_section *section, char *out, size_t size)
 	return given;
 }
 
-static bool is_thrashing(const struct debug_section *section)
+static bool should_keep_all(const struct debug_section *section)
 {
-	return section->decoded_count > MAX_PASSES * section->block_count;
+	return section->decoded_count > MAX_PASSES * section->block_count &&
+	       section->present_count < MAX_KEPT_BLOCKS;
 }
 
 static void decode_next_block(struct debug_section *section, bool keep)
@@ -229,9 +234,9 @@ struct span debug_section_read(struct debug_section *section, uint64_t offset, u
 			continue;
 		seek(section, block);
 		while (section->next_block <= block)
-			decode_next_block(section,
-					  section->next_block == block || is_thrashing(section) ||
-						  section->block_count <= TRIM_ABOVE_BLOCKS / 2);
+			decode_next_block(
+				section, section->next_block == block || should_keep_all(section) ||
+						 section->block_count <= TRIM_ABOVE_BLOCKS / 2);
 	}
 	return (struct span){section->plain + offset, size};
 }
@@ -257,7 +262,7 @@ static void forget_blocks(struct debug_section *section)
 
 void debug_section_trim(struct debug_section *section)
 {
-	if (section && section->present_count > TRIM_ABOVE_BLOCKS && !is_thrashing(section))
+	if (section && section->present_count > TRIM_ABOVE_BLOCKS && !should_keep_all(section))
 		forget_blocks(section);
 }
 

@@ -6,7 +6,7 @@
 #include "base/bisect.h"
 
 enum {
-	MAX_EXTENT = 512 * 1024 * 1024,
+	MAX_EXTENT = 128 * 1024 * 1024,
 	MAX_HEADER_SIZE = 32,
 	MAX_ENTRY_SIZE = 16 * 1024,
 	MAX_ABBREVIATIONS_SIZE = 1024 * 1024,
@@ -193,7 +193,8 @@ static void read_abbreviation(struct dwarf_unit *unit, struct cursor *in, uint64
 	layout.first_attribute = (uint32_t)unit->attributes.count;
 	for (;;) {
 		uint64_t name = cursor_uleb(in);
-		struct dwarf_attribute attribute = {(uint16_t)cursor_uleb(in), field_of(name)};
+		struct dwarf_attribute attribute = {(uint16_t)cursor_uleb(in),
+						    (uint8_t)field_of(name)};
 		int size = size_of_form(unit->encoding, attribute.form);
 
 		if (!name && !attribute.form)

@@ -3,7 +3,7 @@
 The addresses are drawn evenly from .text and given in random order. We read them as a perf.data
 of one sample each and write folded stacks; the peers read them as text. Each run is a new process
 with the library in the page cache, and all demangle. The library is NAMES_BINARY if that is set,
-else Julia's code generator (`scripts/conda-tools julia`), else gcc's smaller libasan.
+else Julia's code generator (`scripts/extra-tools julia`), else gcc's smaller libasan.
 """
 
 import os

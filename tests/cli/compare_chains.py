@@ -8,24 +8,30 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 
 def chain(frames):
-    places = [(os.path.basename(file), int(line)) if line.strip("0?") else None for _, file, line in frames]
+    places = [
+        (os.path.basename(file), int(line)) if line.strip("0?") else None
+        for _, file, line in frames
+    ]
     return [name for name, _, _ in frames[1:]], places
 
 
 def read_ours(path):
     frame = re.compile(r"(.*?)(?: \((.*):(\d+)\))?(?:_\[i\])?")
     chains = {}
-    for line in open(path):
+    for line in Path(path).read_text().splitlines():
         tid, *frames = line.rsplit(" ", 1)[0].split(";")
-        chains[int(re.search(r"\d+$", tid)[0])] = chain([frame.fullmatch(f).groups("") for f in frames])
+        chains[int(re.search(r"\d+$", tid)[0])] = chain(
+            [frame.fullmatch(f).groups("") for f in frames]
+        )
     return [chains[tid] for tid in sorted(chains)]
 
 
 def read_theirs(path):
-    blocks = re.split(r"^0x\w+\n", open(path).read(), flags=re.M)[1:]
+    blocks = re.split(r"^0x\w+\n", Path(path).read_text(), flags=re.M)[1:]
     return [chain(re.findall(r"(.*)\n(.*?):([\d?]+).*\n", block)[::-1]) for block in blocks]
 
 

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2154 # bats and common.bash set them
 # Where native names come from. Real compilers make the binaries; the addresses are chosen.
 
 load common

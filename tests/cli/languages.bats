@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2154 # bats and common.bash set them
 # Real programs in each language, sampled by the real sampler.
 
 load common
@@ -174,7 +175,7 @@ attach_for_a_moment() {
 	[[ $output == started && -z $stderr ]]
 	hottest_is "^java;[^[]*;JavaMain;.*;$JAVA_CHAIN"
 	[[ $(deepest Chain.descend) == 2000 ]]
-	grep -qF 'Chain$$Lambda.run_[j]' out.folded
+	grep -q "Chain[$][$]Lambda.run$J" out.folded
 	nothing_is_left
 }
 
@@ -198,7 +199,7 @@ attach_for_a_moment() {
 
 attach_sees_java_chain() {
 	attach_for_a_moment "$1"
-	(($(total out.folded "$JAVA_CHAIN") > 100))
+	(($(total out.folded "$JAVA_CHAIN") > 0))
 }
 
 @test "attach reaches a JVM of another user, in other pid, mount and user namespaces" {

@@ -1,4 +1,5 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2154 # bats and common.bash set them
 
 load ../cli/common
 load ../cli/names

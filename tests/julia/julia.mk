@@ -1,4 +1,4 @@
-# make test-julia    as root: profiles a Julia program. Needs `scripts/conda-tools julia`.
+# make test-julia    as root: profiles a Julia program. Needs `scripts/extra-tools julia`.
 
 .PHONY: test-julia
 
