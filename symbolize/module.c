@@ -18,7 +18,7 @@ enum {
 #define MAX_IDLE_NS (300 * NS_PER_SECOND)
 
 /* A container's file keeps its file system busy, so it goes sooner. */
-#define MAX_CONTAINER_IDLE_NS (10 * NS_PER_SECOND)
+#define MAX_CONTAINER_IDLE_NS (5 * NS_PER_SECOND)
 
 struct module {
 	struct module_table *table;

@@ -261,6 +261,11 @@ agrees() {
 	flameagent convert --kallsyms kallsyms -o other.folded other.data
 	(($(total other.folded vfs_read) == $(total same.folded vfs_read)))
 	mostly other.folded vfs_read 50
+
+	# The folder that --kcore makes.
+	install -D kallsyms folder/kcore_dir/kallsyms
+	cp other.data folder/data
+	flameagent convert -o - folder | cmp - other.folded
 }
 
 @test "records that perf lost are counted once" {
