@@ -217,7 +217,11 @@ static bool set_metric(const struct choice *choice, const struct import_job *job
 	AUTO(free) char *name = xasprintf("%.*s", SPAN_ARG(plain_name(choice->name)));
 	bool is_time = !strcmp(name, "cpu-clock") || !strcmp(name, "task-clock");
 	const char *event = is_time ? METRIC_CPU : name[0] ? name : "events";
-	bool periods_vary = choice->sum.least_period != choice->sum.greatest_period;
+	uint64_t least = choice->sum.least_period;
+
+	/* A clock's sample spans several ticks when its timer was late. The rate is still fixed. */
+	bool periods_vary = is_time && least > 1 ? choice->sum.greatest_period % least != 0
+						 : choice->sum.greatest_period != least;
 
 	if (choice->sum.greatest_period &&
 	    (weight == WEIGHT_PERIOD || (weight == WEIGHT_AUTO && periods_vary))) {
@@ -228,7 +232,7 @@ static bool set_metric(const struct choice *choice, const struct import_job *job
 		log_warning("%s: it gives no periods, so samples are counted", job->name);
 	profile_set_metric(profile, METRIC_SAMPLES, UNIT_COUNT);
 	if (!periods_vary && choice->sum.greatest_period)
-		profile_set_period(profile, event, choice->sum.greatest_period);
+		profile_set_period(profile, event, least);
 	return false;
 }
 
