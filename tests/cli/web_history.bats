@@ -127,7 +127,8 @@ setup() {
 	id=$(upload before.folded)
 	[[ -s $open_dir/state/flameagent/web/history/$id.pb.gz ]]
 	answers 200 '<svg' "/api/profiles/$id.svg"
-	answers 400 'sudo|root' /api/captures -d "{\"pid\": $$}"
+	background sleep 60
+	answers 400 'sudo|root' /api/captures -d "{\"pid\": $pid}"
 }
 
 @test "what root adds to a service's store belongs to the service" {
