@@ -27,13 +27,12 @@ CAPTURES = 4
 CLIENTS = 50
 VISIT = ["timeline", "api/timeline", "api/query.svg?from=-5m", "api/profiles", "metrics"]
 
-NODE_WORK = """for (const end = Date.now() + 3000; Date.now() < end; ) {
+NODE_WORK = """while (process.cpuUsage().user + process.cpuUsage().system < 3e6) {
   const names = Array.from({ length: 999 }, () => ({ name: `item ${Math.random()}` }));
   zlib.gzipSync(JSON.stringify(JSON.parse(JSON.stringify(names)).map((each) => each.name).sort()));
 }"""
 PYTHON_WORK = """import argparse, ast, inspect, time
-end = time.time() + 3
-while time.time() < end:
+while time.process_time() < 3:
     compile(ast.unparse(ast.parse(inspect.getsource(argparse))), "x", "exec")
 """
 BOTH = ["sh", "-c", 'node -e "$0" & python3 -c "$1"; wait', NODE_WORK, PYTHON_WORK]

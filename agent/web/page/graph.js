@@ -1,7 +1,7 @@
 // Puts the server's SVG graphs into the page. Their own style and script cannot run under the page's
 // security policy, so those are left out; the page loads the same ones as files.
 
-const LEAST_ROOM = 440;
+const LEAST_ROOM = 560;
 const PAGE_MARGIN = 26;
 
 /** @param {string} source */
@@ -29,6 +29,23 @@ export function showFlameGraph(canvas, source, state) {
 }
 
 /**
+ * Between fitting the page and its true size, keeping what was clicked under the pointer.
+ * @param {HTMLElement} canvas
+ * @param {SVGSVGElement} svg
+ * @param {MouseEvent} click
+ */
+function toggleSize(canvas, svg, { clientX, clientY }) {
+	const before = svg.getBoundingClientRect();
+
+	svg.classList.toggle("whole-size");
+
+	const after = svg.getBoundingClientRect();
+	const scale = after.width / before.width;
+	canvas.scrollLeft += after.left + (clientX - before.left) * scale - clientX;
+	scrollBy(0, after.top + (clientY - before.top) * scale - clientY);
+}
+
+/**
  * @param {HTMLElement} canvas
  * @param {string} source
  * @returns {(pattern: RegExp) => void} makes the functions that match stand out
@@ -37,7 +54,7 @@ export function showCallGraph(canvas, source) {
 	const svg = parse(source);
 
 	svg.classList.add("call-graph");
-	svg.addEventListener("click", () => svg.classList.toggle("whole-size"));
+	svg.addEventListener("click", (event) => toggleSize(canvas, svg, event));
 	canvas.replaceChildren(svg);
 	return (pattern) => {
 		for (const node of svg.querySelectorAll(".node")) {
