@@ -1,11 +1,15 @@
 #include "symbolize/symtab.h"
 
 #include "base/bisect.h"
+#include "base/idmap.h"
 
 enum {
 	MAX_SYMBOLS = 4 * 1024 * 1024,
 	MAX_NEIGHBOURS = 64, /* aliases and nested symbols that a lookup goes through */
+	MAX_STRINGS_SIZE = 1024 * 1024 * 1024,
+	MAX_OCCURRENCES = 65536, /* of one string */
 	SYMBOLS_PER_READ = 2048,
+	STRINGS_PER_READ = 256 * 1024, /* bytes */
 };
 
 /* A section's entries and their strings. */
@@ -227,17 +231,35 @@ struct span symtab_lookup(const struct symtab *table, uint64_t elf_vaddr)
 	return best;
 }
 
+/* Where `name` stands in the strings: alone, or as the end of a longer one, which linkers share. */
+static void find_string(const struct symbols *symbols, const char *name, struct idmap *ret_offsets)
+{
+	size_t size = strlen(name) + 1;
+
+	for (size_t at = 0; at < symbols->strings.size && at < MAX_STRINGS_SIZE;
+	     at += STRINGS_PER_READ) {
+		struct span rest = elf_file_read(symbols->file, symbols->strings, at,
+						 STRINGS_PER_READ + size - 1);
+
+		for (const char *found; ret_offsets->count < MAX_OCCURRENCES &&
+					(found = memmem(rest.data, rest.size, name, size));) {
+			idmap_slot(ret_offsets, (uint64_t)(found - symbols->strings.data));
+			rest = span_skip(rest, (size_t)(found - rest.data) + size);
+		}
+	}
+}
+
+/* Strings first, then entries: looking up the name of each entry would fault pages in at random. */
 bool symtab_find(const struct elf_file *file, uint32_t type, const char *name, GElf_Sym *ret)
 {
 	struct symbols symbols = symbols_in(file, elf_file_section_of_type(file, type));
-	struct span wanted = {name, strlen(name) + 1};
+	SCOPED(idmap_deinit) struct idmap offsets = {0};
 
-	for (size_t i = 0; i < symbols.count; i++) {
+	find_string(&symbols, name, &offsets);
+	for (size_t i = 0; offsets.count && i < symbols.count; i++) {
 		GElf_Sym symbol = scan_entry(&symbols, i);
 
-		if (symbol.st_shndx != SHN_UNDEF &&
-		    span_equal(elf_file_read(file, symbols.strings, symbol.st_name, wanted.size),
-			       wanted)) {
+		if (symbol.st_shndx != SHN_UNDEF && idmap_find(&offsets, symbol.st_name)) {
 			*ret = symbol;
 			return true;
 		}

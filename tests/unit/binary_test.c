@@ -19,7 +19,8 @@ static void build_program(const char *flag)
 
 	assert_ok(subprocess_run(&(struct subprocess_options){argv},
 				 SPAN("static void g(volatile int *p) { *p = 1; }\n"
-				      "void f(int *p) { g(p); }\n"),
+				      "void f(int *p) { g(p); }\n"
+				      "int ends_in_f;\n"),
 				 0, &output));
 	assert_int_equal(output.status, 0);
 }
@@ -47,6 +48,18 @@ static size_t frame_count(struct binary *binary, uint64_t elf_vaddr)
 
 	binary_name_address(binary, elf_vaddr, &frames);
 	return frames.count;
+}
+
+static void a_symbol_is_found_by_its_whole_name_only(void **state)
+{
+	build_program("-s");
+
+	AUTO(binary_free) struct binary *binary = open_program();
+	struct binary_symbol symbol;
+
+	assert_int_not_equal(address_of(binary, "f"), address_of(binary, "ends_in_f"));
+	assert_false(binary_find_symbol(binary, "in_f", &symbol));
+	assert_false(binary_find_symbol(binary, "ends_in", &symbol));
 }
 
 static void a_known_address_needs_no_reloading(void **state)
@@ -141,6 +154,7 @@ static void paths_stay_inside_the_root_and_lead_to_regular_files(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		in_scratch_folder(a_symbol_is_found_by_its_whole_name_only),
 		in_scratch_folder(a_known_address_needs_no_reloading),
 		in_scratch_folder(a_file_truncated_under_us_costs_only_its_names),
 		in_scratch_folder(random_damage_never_hurts),
