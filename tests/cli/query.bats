@@ -86,7 +86,7 @@ query() {
 	query -o - | diff - "$DATA/store/v1.cpu.folded"
 	query --off-cpu -o - | diff - "$DATA/store/v1.off-cpu.folded"
 	query --where process=dd --group-by pid,host -o dd.folded
-	(($(total dd.folded '^[0-9]+;example;') == $(total "$DATA/store/v1.cpu.folded" '^dd;')))
+	(($(total dd.folded '^dd-[0-9]+;example;') == $(total "$DATA/store/v1.cpu.folded" '^dd;')))
 	query --list | diff - "$DATA/store/v1.list"
 }
 
