@@ -44,7 +44,7 @@ static void add_shares(const struct profile *profile, enum store_metric metric, 
 		uint32_t id = interner_add(
 			&values, profile_label_value(profile, sample->labels, span_of(key)));
 
-		if (id == sums.count)
+		while (id >= sums.count)
 			vec_push(&sums, 0);
 		sums.items[id] += sample->value;
 	}

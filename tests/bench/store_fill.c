@@ -24,13 +24,18 @@ static void profiles_deinit(profile_vec *profiles)
 
 static struct error *fill(int argc, char *argv[])
 {
-	struct store_settings settings = {argv[1], .retain_ns = INT64_MAX, .max_bytes = INT64_MAX};
+	struct store_settings settings = {.retain_ns = INT64_MAX, .max_bytes = INT64_MAX};
 	/* Nobody reads the derived files, so they are kept empty. */
 	struct view_settings view = {.focus = {(const char *[]){"^$"}, 1},
 				     .drawing.no_script = true};
 	AUTO(store_writer_free) struct store_writer *writer = NULL;
 	SCOPED(profiles_deinit) profile_vec profiles = {0};
 	uint64_t start_ns, count;
+
+	if (argc <= FIRST_FILE)
+		return error_new("usage: store_fill DIR START COUNT FILE...");
+	settings.dir = argv[1];
+
 	struct error *err = parse_timestamp(argv[2], realtime_ns(), &start_ns);
 
 	for (int i = FIRST_FILE; i < argc && !err; i++) {
@@ -53,9 +58,7 @@ static struct error *fill(int argc, char *argv[])
 
 int main(int argc, char *argv[])
 {
-	struct error *err = argc > FIRST_FILE
-				    ? fill(argc, argv)
-				    : error_new("usage: store_fill DIR START COUNT FILE...");
+	struct error *err = fill(argc, argv);
 
 	if (!err)
 		return EXIT_SUCCESS;

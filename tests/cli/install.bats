@@ -38,6 +38,7 @@ setup_file() {
 	need man
 	MANWIDTH=200 LC_ALL=C.UTF-8 man --warnings -l "$PREFIX/share/man/man1/flameagent.1" >page 2>warnings
 	[[ ! -s warnings ]]
+	grep -qxE ' +-F, --frequency HZ' page
 	for command in run daemon query gather; do
 		for option in $(flameagent "$command" --help | grep -oE -- '--[a-z-]+'); do
 			grep -qe "$option" page || fail "no $option"

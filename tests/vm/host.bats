@@ -27,8 +27,8 @@ in_cgroup() {
 	within "$(share all.folded '^deep;.*;main;descend.*;spin')" 20 70
 	within "$(share all.folded '^other;.*;main;descend.*;spin')" 20 70
 	stop_background
-	flameagent attach --all --engine bpf -F 997 -d 2 -o idle.folded || touch idle.folded
-	within "$(total idle.folded)" 0 1500
+	flameagent attach --all --engine bpf -d 5 -o idle.folded || touch idle.folded
+	within "$(total idle.folded)" 0 350
 }
 
 @test "--name takes only that name, also when it starts later" {
