@@ -127,7 +127,7 @@ nothing_is_left() {
 	for binary in flameagent /absent; do
 		rm -rf out
 		background "${GATHER[@]}" -d 10m -F 997 --name "$name" --remote-binary $binary one silent >table
-		eventually is_sampling
+		eventually capture_has_begun
 		sleep 0.5 # for some samples
 		kill -INT "$pid"
 		wait "$pid" || code=$?
@@ -140,7 +140,7 @@ nothing_is_left() {
 	done
 }
 
-is_sampling() {
+capture_has_begun() {
 	local capture
 	capture=$(captures) && [[ -n $(find "/proc/${capture%%$'\n'*}/fd" -lname '*perf_event*') ]]
 }

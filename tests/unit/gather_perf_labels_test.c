@@ -14,9 +14,8 @@ static void assert_process(const struct profile *profile, size_t sample, const c
 static void threads_take_their_main_threads_name_and_idle_goes(void **state)
 {
 	AUTO(stream_free)
-	struct stream *in =
-		stream_from_memory(SPAN(SAMPLE("worker 7/8") SAMPLE("swapper 0/0") SAMPLE("db 7/7")
-						SAMPLE("lonely 20/21")));
+	struct stream *in = stream_from_memory(SPAN(SAMPLE("worker 7/8") SAMPLE(
+		"swapper 0/0") SAMPLE("db 7/7") SAMPLE("lonely 20/21")));
 	AUTO(profile_free) struct profile *text = NULL;
 	assert_ok(import_stream(in, "text", &(struct import_options){0}, &text));
 
