@@ -74,11 +74,15 @@ static void list_fdes(struct builder *builder, enum source source,
 static void list_go_functions(struct builder *builder)
 {
 	struct go_function function;
+	uint64_t end = 0;
 
-	for (size_t i = 0; i < builder->go.function_count; i++)
-		if (go_function_read(&builder->go, i, &function))
-			add_function(builder, SOURCE_GO, function.elf_vaddr,
-				     function.elf_vaddr + function.size, i);
+	/* Functions that overlap are damaged, and would have their code decoded over and over. */
+	for (size_t i = 0; i < builder->go.function_count; i++) {
+		if (go_function_read(&builder->go, i, &function) && function.elf_vaddr >= end) {
+			end = function.elf_vaddr + function.size;
+			add_function(builder, SOURCE_GO, function.elf_vaddr, end, i);
+		}
+	}
 }
 
 static bool eh_frame_covers_most(const struct builder *builder)

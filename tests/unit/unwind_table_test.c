@@ -239,6 +239,29 @@ static void any_damage_gives_a_sound_table(void **state)
 	assert_true(damaged_count > 100);
 }
 
+static void damage_to_gos_table_gives_a_sound_table(void **state)
+{
+	SCOPED(buffer_deinit)
+	struct buffer image = shell_output("cat $(go env GOTOOLDIR)/buildid", "");
+	struct span table_bytes = section_in(buffer_span(&image), ".gopclntab");
+	size_t damaged_count = 0;
+	uint64_t seed = 1;
+
+	for (size_t round = 0; round < 20; round++) {
+		for (size_t i = 0; i < 2000; i++)
+			((char *)table_bytes
+				 .data)[100 + random_below(&seed, table_bytes.size - 100)] =
+				(char)random_next(&seed);
+
+		AUTO(binary_free)
+		struct binary *binary = open_binary_in_memory(buffer_span(&image));
+		AUTO(unwind_table_free) struct unwind_table *table = unwind_table_build(binary);
+		assert_table_is_sound(table);
+		damaged_count += table->damaged_count;
+	}
+	assert_true(damaged_count > 0);
+}
+
 static void the_table_used_longest_ago_is_evicted(void **state)
 {
 	const char *libc = "cc -print-file-name=libc.so.6";
@@ -287,6 +310,7 @@ int main(void)
 		cmocka_unit_test(code_that_loses_its_stack_pointer_is_unusable),
 		cmocka_unit_test(instruction_sizes_equal_objdumps),
 		cmocka_unit_test(any_damage_gives_a_sound_table),
+		cmocka_unit_test(damage_to_gos_table_gives_a_sound_table),
 		cmocka_unit_test(the_table_used_longest_ago_is_evicted),
 		cmocka_unit_test(a_table_larger_than_the_budget_still_serves),
 	};

@@ -113,7 +113,8 @@ static void build_traps(const char *compiler)
 	char *command =
 		xasprintf("%s -D_GNU_SOURCE -O2 -pthread -o %s/traps tests/workloads/traps.c",
 			  compiler, folder);
-	SCOPED(buffer_deinit) struct buffer printed = shell_output(command, "");
+
+	free(shell_output(command, "").data);
 }
 
 /* Ours name a caller by its return address less one. */

@@ -15,8 +15,9 @@
 #include <time.h>
 #include <unistd.h>
 
-/* A frame of its own, under its own name, and no tail call at its end. */
-#define FRAME __attribute__((noinline, used))
+#include "spin.h"
+
+/* Keeps a value alive, and a call before it from becoming a jump. */
 #define KEEP(value) __asm__ volatile("" : : "r"(value) : "memory")
 
 static double seconds;
@@ -27,13 +28,13 @@ static int has_time(void)
 	return (double)clock() < seconds * CLOCKS_PER_SEC;
 }
 
-FRAME void work(void)
+OWN_FRAME static void work(void)
 {
 	for (long i = 0; i < batch * 10; i++)
 		KEEP(i);
 }
 
-FRAME void spin(void)
+OWN_FRAME static void spin(void)
 {
 	do
 		work();
@@ -41,7 +42,7 @@ FRAME void spin(void)
 	KEEP(0);
 }
 
-FRAME void handler(int number)
+OWN_FRAME static void handler(int number)
 {
 	spin();
 	KEEP(number);
@@ -54,13 +55,13 @@ static void handle(int flags)
 	sigaction(SIGUSR1, &action, NULL);
 }
 
-FRAME void in_signal(void)
+OWN_FRAME static void in_signal(void)
 {
 	handle(0);
 	KEEP(raise(SIGUSR1));
 }
 
-FRAME void in_altstack(void)
+OWN_FRAME static void in_altstack(void)
 {
 	static char room[64 * 1024];
 	stack_t stack = {.ss_sp = room, .ss_size = sizeof(room)};
@@ -71,12 +72,12 @@ FRAME void in_altstack(void)
 }
 
 /* Nearly all the time goes to the handler's delivery and return. */
-FRAME void brief_handler(int number)
+OWN_FRAME static void brief_handler(int number)
 {
 	KEEP(number);
 }
 
-FRAME void in_sigreturn(void)
+OWN_FRAME static void in_sigreturn(void)
 {
 	signal(SIGUSR1, brief_handler);
 	do
@@ -86,7 +87,7 @@ FRAME void in_sigreturn(void)
 }
 
 /* With LD_BIND_NOT=1, every call binds anew. */
-FRAME void in_plt(void)
+OWN_FRAME static void in_plt(void)
 {
 	do
 		for (long i = 0; i <= batch / 100; i++)
@@ -94,7 +95,7 @@ FRAME void in_plt(void)
 	while (has_time());
 }
 
-FRAME void in_vdso(void)
+OWN_FRAME static void in_vdso(void)
 {
 	struct timespec now;
 
@@ -104,7 +105,7 @@ FRAME void in_vdso(void)
 	while (has_time());
 }
 
-FRAME void in_vfork(void)
+OWN_FRAME static void in_vfork(void)
 {
 	do {
 		pid_t child = vfork(); // NOLINT: it is the subject
@@ -116,7 +117,7 @@ FRAME void in_vfork(void)
 }
 
 /* Alignment and a variable size together make gcc keep the CFA in memory. */
-FRAME void in_realigned(void)
+OWN_FRAME static void in_realigned(void)
 {
 	_Alignas(256) char aligned[256];
 	char *variable = __builtin_alloca((size_t)batch % 64 + 16);
@@ -127,7 +128,7 @@ FRAME void in_realigned(void)
 	KEEP(aligned);
 }
 
-FRAME void in_huge(void)
+OWN_FRAME static void in_huge(void)
 {
 	char untouched[3 << 20];
 
@@ -136,21 +137,21 @@ FRAME void in_huge(void)
 	KEEP(untouched);
 }
 
-FRAME _Noreturn void never_returns(void)
+OWN_FRAME _Noreturn static void never_returns(void)
 {
 	spin();
 	exit(0);
 }
 
 /* The call is its last instruction, so the return address is in the next function. */
-FRAME void in_noreturn(void)
+OWN_FRAME static void in_noreturn(void)
 {
 	KEEP(0);
 	never_returns();
 }
 
 /* Generated code with a frame pointer, between native frames with none. */
-FRAME void in_jit(void)
+OWN_FRAME static void in_jit(void)
 {
 	/* push rbp; mov rbp, rsp; call rdi; pop rbp; ret */
 	static const char code[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
@@ -163,7 +164,7 @@ FRAME void in_jit(void)
 }
 
 /* Half the time passes before the library is there. */
-FRAME void in_dlopen(void)
+OWN_FRAME static void in_dlopen(void)
 {
 	static unsigned char data[1 << 16];
 
@@ -178,7 +179,7 @@ FRAME void in_dlopen(void)
 	while (has_time());
 }
 
-FRAME void *thread_main(void *brief)
+OWN_FRAME static void *thread_main(void *brief)
 {
 	if (!brief)
 		spin();
@@ -193,20 +194,20 @@ static void run_thread(void *brief)
 	pthread_join(thread, NULL);
 }
 
-FRAME void in_thread(void)
+OWN_FRAME static void in_thread(void)
 {
 	run_thread(NULL);
 	KEEP(0);
 }
 
-FRAME void in_clone(void)
+OWN_FRAME static void in_clone(void)
 {
 	do
 		run_thread("brief");
 	while (has_time());
 }
 
-FRAME void enter(void (*function)(void))
+OWN_FRAME static void enter(void (*function)(void))
 {
 	function();
 	KEEP(function);
