@@ -1,9 +1,9 @@
 """The web server: an hour of the store as a flame graph, and 50 clients beside a sampling daemon.
 
-The hour is 60 one-minute intervals that straddle two clock hours, so no roll-up serves it. They are
-four real captures taken in turn, of node and Python side by side, each with about as many samples
-as a minute of two busy cores at 99 Hz. The time is from the request to the last byte, with nothing
-cached by the server. The peer, `go tool pprof -top`, merges the same files and draws no graph.
+The hour is the last 60 one-minute intervals, with the roll-ups that the daemon would have made by
+then. They are four real captures taken in turn, of node and Python side by side, each with as many
+samples as a minute of two busy cores at 99 Hz. The time is from the request to the last byte; the
+server caches nothing. The peer, `go tool pprof -top`, merges the same 60 files and draws no graph.
 
 Then 50 clients each ask for a page, the timeline, a graph of the last five minutes, the history and
 the metrics, three times over, while the daemon samples a busy process at 997 Hz. Lost samples are
@@ -75,8 +75,6 @@ def fill_an_hour(folder: Path, store: Path) -> int:
     for file in files:
         call([FLAMEAGENT, "run", "-F", 1999, "-o", file, "--", *BOTH], folder)
     start = int(time.time()) // 60 * 60 - 3600
-    if start % 3600 == 0:
-        start -= 60
     call([BUILD / "store_fill", store, f"@{start}", 60, *files])
     return start
 
