@@ -36,8 +36,8 @@ def write_stacks(path: Path, functions: int) -> None:
                 left -= size
 
 
-def browse(graph: Path, times: int) -> dict[str, Figure]:
-    printed = call(["node", Path(__file__).with_name("open_graph.js"), graph, times])
+def browse(graph: Path) -> dict[str, Figure]:
+    printed = call(["node", Path(__file__).with_name("open_graph.js"), graph, REPEATS])
     return {step: Figure(seconds, "s") for step, seconds in json.loads(printed).items()}
 
 
@@ -59,13 +59,12 @@ def run(folder: Path) -> Iterator[Row]:
     yield compare_writing(folder, 5_000)
     yield compare_writing(folder, FRAMES)
 
-    times = browse(folder / "ours.svg", REPEATS)
-    peer = browse(folder / "theirs.svg", 1)
+    times = browse(folder / "ours.svg")
     for step, limit in (("open", 1), ("zoom", 0.1)):
         yield Row(
             f"{step} that graph in Chromium",
             times[step],
-            {"flamegraph.pl": peer[step]},
+            {},
             f"{limit} s",
             times[step].median <= limit,
         )

@@ -1,6 +1,5 @@
 // usage: node open_graph.js SVG REPEATS
-// Prints the seconds that a flame graph takes to open and to zoom, as JSON. It knows nothing of the
-// graph but that boxes are <g><rect/><text/></g>, so it can time flamegraph.pl's too.
+// Prints the seconds that a flame graph takes to open and to zoom, as JSON.
 "use strict";
 
 const { execFileSync } = require("node:child_process");
@@ -40,7 +39,7 @@ async function main([graph, repeats]) {
 	try {
 		for (let round = 0; round < Number(repeats); round++) {
 			const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
-			await page.goto(pathToFileURL(graph).href, { timeout: 0 });
+			await page.goto(pathToFileURL(graph).href);
 			const { open, zoom } = await page.evaluate(measure);
 			seconds.open.push(open);
 			seconds.zoom.push(zoom);

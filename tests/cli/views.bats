@@ -111,9 +111,7 @@ perf_text() {
 }
 
 @test "colours tell kinds apart, follow the name, and turn cool when hanging" {
-	echo 'main;(garbage collector) 90' >>a.folded
-	echo '[truncated];lex 90' >>a.folded
-	echo 'main;v8::internal::Heap::CollectGarbage 90' >>a.folded
+	printf '%s 90\n' 'main;(garbage collector)' '[truncated];lex' 'main;v8::internal::Heap::CollectGarbage' >>a.folded
 	flameagent convert a.folded -o a.svg
 	flameagent convert b.folded -o b.svg
 	flameagent convert a.folded --inverted -o hanging.svg
