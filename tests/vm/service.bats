@@ -21,6 +21,12 @@ property() {
 	systemctl show flameagent -P "$1"
 }
 
+# A program that only its owner may read, in a mount namespace of its own.
+run_hidden() {
+	systemd-run -q --wait -p User=someone -p PrivateTmp=yes \
+		sh -c 'cp /home/someone/deep /tmp/private && exec /tmp/private 5 3'
+}
+
 stores_more() {
 	(($(flameagent query -q --list | wc -l) > $1))
 }
@@ -47,8 +53,7 @@ stores_more() {
 	chmod 700 /home/someone
 	install -o someone -m 700 "$(dirname "$FLAMEAGENT")/workloads/deep" /home/someone
 	systemd-run -q --wait -u shop -p User=someone /home/someone/deep 300 3
-	systemd-run -q --wait -u hidden -p User=someone -p PrivateTmp=yes \
-		sh -c 'cp /home/someone/deep /tmp/private && exec /tmp/private 5 3'
+	run_hidden
 	systemd-run -q --wait -u copy dd if=/dev/zero of=/dev/null bs=1M count=2000
 	eventually stores_more $(($(flameagent query -q --list | wc -l) + 1))
 
@@ -68,7 +73,7 @@ names_with() {
 	systemctl reset-failed flameagent
 	rm -rf "$STORE"/2*
 	if systemctl restart flameagent; then
-		runuser -u someone /home/someone/deep 5 2
+		run_hidden
 		dd if=/dev/zero of=/dev/null bs=1M count=1000 status=none
 		systemctl stop flameagent
 		flameagent query -q -o - | grep -oE 'descend|read_zero' | sort -u | xargs
