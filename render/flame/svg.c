@@ -126,6 +126,11 @@ static void add_still_picture(struct page *page, struct span title, struct span 
 {
 	const struct flame_graph *graph = page->graph;
 
+	buffer_printf(
+		&page->body,
+		"<g class=\"fa-still\">\n"
+		"<rect class=\"fa-background\" width=\"100%%\" height=\"100%%\" fill=\"%s\"/>\n",
+		page->theme->background);
 	add_title(page, title);
 	add_note(page, span_of(graph->job->drawing.subtitle));
 	add_note(page, caption);
@@ -140,6 +145,7 @@ static void add_still_picture(struct page *page, struct span title, struct span 
 	buffer_add(&page->body, SPAN("</g>\n"));
 	page->y += graph->row_count * graph->row_height;
 	add_legend(page);
+	buffer_add(&page->body, SPAN("</g>\n"));
 	page->y += FLAME_MARGIN;
 }
 
@@ -163,11 +169,7 @@ static void add_opening(struct buffer *out, const struct page *page, struct span
 		flame_add_still_style(out);
 	else
 		flame_add_style(out);
-	buffer_printf(
-		out,
-		"</style>\n<g class=\"fa-still\">\n"
-		"<rect class=\"fa-background\" width=\"100%%\" height=\"100%%\" fill=\"%s\"/>\n",
-		page->theme->background);
+	buffer_add(out, SPAN("</style>\n"));
 }
 
 static const char *default_title(const struct render_job *job)
@@ -177,36 +179,31 @@ static const char *default_title(const struct render_job *job)
 	return job->drawing.inverted ? "Icicle graph" : "Flame graph";
 }
 
-static void flush(struct buffer *text, FILE *out)
-{
-	fwrite(text->data, 1, text->size, out);
-	text->size = 0;
-}
-
 struct error *flame_write(const struct render_job *job, FILE *out)
 {
 	struct span title = span_of(job->drawing.title ? job->drawing.title : default_title(job));
 	SCOPED(flame_graph_deinit) struct flame_graph graph;
 	SCOPED(page_deinit) struct page page = {&graph, theme_colors(job->drawing.theme)};
 	SCOPED(buffer_deinit) struct buffer caption = {0};
-	SCOPED(buffer_deinit) struct buffer opening = {0};
-	struct buffer *body = &page.body;
+	SCOPED(buffer_deinit) struct buffer head = {0};
 
 	flame_graph_init(&graph, job);
 	caption_add(job, &caption);
 	add_still_picture(&page, title, buffer_span(&caption));
-	buffer_add(body, SPAN("</g>\n"));
-	add_opening(&opening, &page, title);
-	flush(&opening, out);
-	flush(body, out);
+	add_opening(&head, &page, title);
+
+	/* The data comes first, so that a browser does not paint the picture while it reads that.
+	 */
 	if (!job->drawing.no_script && graph.boxes.count) {
-		buffer_add(body, SPAN("<metadata class=\"fa-data\">"));
-		flame_add_data(body, &graph, title, buffer_span(&caption));
-		buffer_add(body, SPAN("</metadata>\n<script><![CDATA["));
-		flame_add_script(body);
-		buffer_add(body, SPAN("]]></script>\n"));
+		buffer_add(&head, SPAN("<metadata class=\"fa-data\">"));
+		flame_add_data(&head, &graph, title, buffer_span(&caption));
+		buffer_add(&head, SPAN("</metadata>\n"));
+		buffer_add(&page.body, SPAN("<script><![CDATA["));
+		flame_add_script(&page.body);
+		buffer_add(&page.body, SPAN("]]></script>\n"));
 	}
-	buffer_add(body, SPAN("</svg>\n"));
-	flush(body, out);
+	buffer_add(&page.body, SPAN("</svg>\n"));
+	fwrite(head.data, 1, head.size, out);
+	fwrite(page.body.data, 1, page.body.size, out);
 	return NULL;
 }
