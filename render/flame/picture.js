@@ -6,7 +6,7 @@
 const MATCH_COLOR = "#ee6fe0";
 const ELEMENT_BUDGET = 600;
 const ALWAYS_AN_ELEMENT = 20;
-const THINNEST_SLIVER = 0.5;
+const NARROWEST_WITH_GAP = 4;
 const BOX_GAP = 0.6;
 const LABEL_PADDING = 4;
 const SPARE_ROWS = 12;
@@ -29,11 +29,6 @@ function svgElement(tag, attributes = {}) {
 	const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
 	for (const name in attributes) element.setAttribute(name, String(attributes[name]));
 	return element;
-}
-
-/** @param {number} width */
-function lessGap(width) {
-	return width - Math.min(BOX_GAP, width / 5);
 }
 
 class Picture {
@@ -226,8 +221,8 @@ class Picture {
 			else slivers.push(id);
 		}
 		hidingMatches.sort((a, b) => a - b);
-		elements.append(...this.paths(slivers, THINNEST_SLIVER, (id) => tree.color(id)));
-		elements.append(...this.paths(hidingMatches, 1, () => MATCH_COLOR));
+		elements.append(...this.paths(slivers, (id) => tree.color(id)));
+		elements.append(...this.paths(hidingMatches, () => MATCH_COLOR));
 		this.boxes.replaceChildren(elements);
 	}
 
@@ -241,7 +236,7 @@ class Picture {
 
 		if (id < zoom) group.classList.add("fa-caller");
 		if (matches?.has(id)) group.classList.add("fa-match");
-		group.append(svgElement("rect", { x, y, width: lessGap(width), height, rx: 2, fill }));
+		group.append(svgElement("rect", { x, y, width: width - Math.min(BOX_GAP, width / 5), height, rx: 2, fill }));
 
 		const { size } = this.labeller;
 		const room = this.rowHeight < size ? 0 : width - 1.5 * LABEL_PADDING;
@@ -254,30 +249,29 @@ class Picture {
 	}
 
 	/**
-	 * Each box is a stroke as thick as a row.
+	 * Each box is a stroke as thick as a row, on whole pixels: smoothing them would take most of a zoom.
 	 * @param {number[]} ids in order
-	 * @param {number} thinnest
 	 * @param {(id: number) => string} colorOf
 	 */
-	paths(ids, thinnest, colorOf) {
+	paths(ids, colorOf) {
 		const { first, last } = this.drawnRows;
 		const height = this.rowHeight - 1;
 		const paintedTo = new Float64Array(last - first + 1);
 		/** @type {Map<string, string>} */
 		const strokes = new Map();
-		/** @param {number} pixels */
-		const round = (pixels) => Math.round(pixels * 10) / 10;
 
 		for (const id of ids) {
 			const { x, y, width } = this.place(id);
 			const row = this.scene.tree.row[id] - first;
-			if (x + width <= paintedTo[row]) continue;
+			if (Math.max(Math.round(x + width), Math.round(x) + 1) <= paintedTo[row]) continue;
 
-			const length = Math.max(lessGap(width), thinnest);
+			const start = Math.min(Math.max(Math.round(x), paintedTo[row]), this.width - 1);
+			const end = Math.max(Math.round(x + width), start + 1);
+			const length = end - start - Number(end - start >= NARROWEST_WITH_GAP);
 			const color = colorOf(id);
-			const stroke = `M${round(x)} ${y + height / 2}h${round(length)}`;
+			const stroke = `M${start} ${y + height / 2}h${length}`;
 			strokes.set(color, (strokes.get(color) ?? "") + stroke);
-			paintedTo[row] = x + length;
+			paintedTo[row] = end;
 		}
 		return [...strokes].map(([stroke, d]) => svgElement("path", { stroke, "stroke-width": height, d }));
 	}
