@@ -3,8 +3,9 @@
  * moment at which its memory is the current one; the time is counted when it comes back.
  *
  * Every wait is timed. Only the walks are sampled: once a thread has had its share in a window, a
- * wait at the same user pc and stack pointer as an earlier one takes that one's stack. Dropping
- * waits and scaling up the rest would now and then multiply a long sleep by hundreds.
+ * wait at the same place as an earlier one, going by its innermost frames and its stack pointer,
+ * takes that one's stack. Dropping waits and scaling up the rest would now and then multiply a
+ * long sleep by hundreds.
  */
 #pragma once
 
@@ -14,6 +15,7 @@
 #define WAIT_WINDOW_NS 100000000ULL
 
 enum {
+	PLACE_DEPTH = 8,
 	WALKS_PER_WINDOW = WALKED_WAITS_PER_SECOND / 10,
 
 	/* Past this, even a wait at a new place takes the stack of the one before. */
@@ -35,11 +37,13 @@ static __always_inline struct wait *find_or_add_wait(struct slot slot, struct ta
 }
 
 /* Includes the epoch, since userspace forgets the stacks of earlier ones. */
-static __always_inline __u64 fingerprint_place(struct walker *walker, struct task_struct *task)
+static __always_inline __u64 fingerprint_place(struct walker *walker, struct task_struct *task,
+					       bool has_user_stack)
 {
-	const struct pt_regs *user = (const struct pt_regs *)bpf_task_pt_regs(task);
-
-	return stack_id(mix(mix(user->ip, task->self_exec_id), user->sp), walker->phase);
+	if (!has_user_stack)
+		return stack_id(0, walker->phase);
+	hash_user_stack(walker, task, PLACE_DEPTH);
+	return stack_id(mix(mix(walker->hash, walker->user.ip), walker->user.sp), walker->phase);
 }
 
 static __always_inline void begin_wait(void *context, struct slot slot, struct task_struct *task,
@@ -57,7 +61,11 @@ static __always_inline void begin_wait(void *context, struct slot slot, struct t
 		wait->window_walks = 0;
 	}
 
-	__u64 fingerprint = fingerprint_place(walker, task);
+	walker->end.pid = pid;
+	walker->key.tid = wait->key.tid;
+
+	bool has_user_stack = load_saved_registers(walker, task);
+	__u64 fingerprint = fingerprint_place(walker, task, has_user_stack);
 	struct wait_place *place = &wait->places[fingerprint >> 62];
 	if (wait->window_walks >= WALKS_PER_WINDOW && place->fingerprint == fingerprint) {
 		wait->key.stack = place->stack;
@@ -69,7 +77,7 @@ static __always_inline void begin_wait(void *context, struct slot slot, struct t
 
 		long size = bpf_get_stack(context, walker->piece.frames, MAX_KERNEL_FRAMES * 8, 0);
 		if (!identify_kernel_stack(walker->slot, (int)size) ||
-		    (load_saved_registers(walker, task) && !identify_user_stack(walker->slot))) {
+		    (has_user_stack && !identify_user_stack(walker->slot))) {
 			slot.statistics->lost_ring_full++;
 			return;
 		}

@@ -267,7 +267,7 @@ __noinline int walk_python(__u32 slot)
 	struct walker *context = walker;
 	walker->interpreter.code_address = walker->interpreter.file_address = 0;
 	walker->interpreter.code_id = 0;
-	bpf_loop(settings.max_depth, walk_python_frame, &context, 0);
+	bpf_loop(walker->max_depth, walk_python_frame, &context, 0);
 	if (walker->interpreter.frame)
 		emit(walker, FRAME_WORD_CUT);
 	return 0;

@@ -58,6 +58,7 @@ struct walker {
 	struct unwind_rule rule;
 	__u32 slot;
 	__u32 layout_id;
+	__u32 max_depth;
 	__u32 frame_count;
 	__u32 buffered;
 	__u32 ring; /* where full buffers go; with RING_NONE they are only hashed */
@@ -96,7 +97,7 @@ __u32 phase;
 __u32 live_keys[2];
 __u64 last_cut_ns;
 
-/* Only ever added to, so a cached index stays right. */
+/* Only added to while any layout lasts, so a cached index stays right. */
 struct unwind_rule rules[MAX_RULES];
 
 /* The ids that userspace has. Losing one to a collision only costs sending its stack again. */

@@ -83,7 +83,7 @@ __noinline int walk_user_stack(__u32 slot)
 	else if (!walker->layout_id)
 		walker->end.end = WALK_NEEDS_TABLE;
 	else
-		bpf_loop(settings.max_depth, walk_frame, &walker, 0);
+		bpf_loop(walker->max_depth, walk_frame, &walker, 0);
 	walker->end.native_count = walker->frame_count;
 
 	if (walker->interpreter.layout.kind == INTERPRETER_PYTHON)
@@ -120,9 +120,12 @@ static __always_inline void identify_space(struct walker *walker, struct task_st
 		walker->layout_id = layout->id;
 }
 
-/* An entry may outlast an exec for a moment. Then no thread's state is found, and no harm done. */
-static __always_inline void identify_interpreter(struct walker *walker)
+/* Hashes the current task's user stack to that depth, and sends none of it. */
+static __always_inline void hash_user_stack(struct walker *walker, struct task_struct *task,
+					    __u32 max_depth)
 {
+	/* It may outlast an exec for a moment. Then no thread's state is found, and no harm done.
+	 */
 	const struct interpreter_layout *layout =
 		bpf_map_lookup_elem(&interpreters, &walker->end.pid);
 
@@ -130,6 +133,10 @@ static __always_inline void identify_interpreter(struct walker *walker)
 	walker->interpreter.layout.kind = INTERPRETER_NONE;
 	if (layout)
 		walker->interpreter.layout = *layout;
+	identify_space(walker, task);
+	walker->ring = RING_NONE;
+	walker->max_depth = max_depth;
+	walk_user_stack(walker->slot);
 }
 
 /* A stack that userspace must finish is like no other. */
@@ -168,10 +175,7 @@ __noinline int identify_user_stack(__u32 slot)
 
 	if (!walker)
 		return 0;
-	identify_space(walker, task);
-	identify_interpreter(walker);
-	walker->ring = RING_NONE;
-	walk_user_stack(slot);
+	hash_user_stack(walker, task, settings.max_depth);
 	if (walker->interpreter.code_was_lost)
 		return 0;
 

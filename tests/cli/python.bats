@@ -92,9 +92,14 @@ check_version() {
 	(($(cat store/*/*.folded | grep -c ';callback (.*;spin (') > 0))
 }
 
-@test "waits have Python frames too" {
+@test "waits have Python frames, from a process's first on" {
 	flameagent run --off-cpu -o out.folded /usr/bin/python3 "$WORKLOADS/chains.py" nap 0.5
 	within "$(total out.folded ';main \(.*;nap \(.*nanosleep')" 490000 700000
+}
+
+@test "a long wait after a burst of brief ones at the same native place keeps its own function" {
+	flameagent run --off-cpu -o out.folded /usr/bin/python3 "$WORKLOADS/chains.py" bursts 0.75
+	within "$(total out.folded ';bursts \(.*;nap \(')" 745000 900000
 }
 
 @test "an unknown version keeps its native frames and says so once" {

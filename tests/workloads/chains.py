@@ -105,8 +105,18 @@ def reuse(seconds):
 
 
 def nap(seconds):
-    spin(0.2)
     time.sleep(seconds)
+
+
+def doze():
+    for _ in range(80):
+        time.sleep(1e-5)
+
+
+def bursts(seconds):
+    for _ in range(5):
+        doze()
+        nap(seconds / 5)
 
 
 def main():
