@@ -1,5 +1,6 @@
 /* Finds the command and runs it. */
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "agent/cli/command.h"
@@ -21,7 +22,7 @@ static void print_overview(FILE *out)
 	      "Commands:\n",
 	      out);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i] && commands[i]->summary)
+		if (commands[i]->summary)
 			fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n"
 	      "Examples:\n"
@@ -36,7 +37,7 @@ static void print_overview(FILE *out)
 static const struct command *find_command(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i] && !strcmp(commands[i]->name, name))
+		if (!strcmp(commands[i]->name, name))
 			return commands[i];
 	return NULL;
 }
@@ -47,7 +48,7 @@ static struct error *check_for_slip(const char *word)
 	if (word[0] == '-' || strpbrk(word, "/.") || access(word, F_OK) == 0)
 		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i] && commands[i]->summary && is_near_miss(word, commands[i]->name))
+		if (commands[i]->summary && is_near_miss(word, commands[i]->name))
 			return error_new("'%s' is no command or file; did you mean '%s'?", word,
 					 commands[i]->name);
 	return error_new("'%s' is no command or file", word);
@@ -84,8 +85,21 @@ static int dispatch(char *const arguments[])
 	return command_short_form.run(&command_short_form, arguments);
 }
 
+/*
+ * A closed standard stream must not be taken by one of our files. What fills it fails when used, as
+ * the closed one would, and is closed again for a command that we run.
+ */
+static void reserve_standard_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", (fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+}
+
 int main(int argc, char *argv[])
 {
+	reserve_standard_streams();
+
 	int status = dispatch(argv + (argc > 0));
 
 	if (status == STATUS_OK && fflush(stdout) != 0)

@@ -33,8 +33,10 @@ static struct error *write_error(const struct atomic_file *file, int code)
 
 static int open_beside(struct atomic_file *file)
 {
-	AUTO(free) char *folder = xstrdup(file->path);
-	AUTO(free) char *name = xstrdup(file->path);
+	/* A link that the user names is written through, as by the shell's >. */
+	char *resolved = file->options.for_invoker ? realpath(file->path, NULL) : NULL;
+	AUTO(free) char *folder = resolved ? resolved : xstrdup(file->path);
+	AUTO(free) char *name = xstrdup(folder);
 	mode_t mode = file->options.mode ? file->options.mode : 0666;
 
 	file->name = xstrdup(basename(name));

@@ -15,7 +15,7 @@
 struct atomic_file_options {
 	mode_t mode;	  /* before the umask; 0 means 0666, or the mode of the file replaced */
 	bool sync;	  /* the file and its name reach the disk before commit returns */
-	bool for_invoker; /* under sudo, it belongs to the user who called sudo */
+	bool for_invoker; /* the user named it: a link is followed, and under sudo it is theirs */
 };
 
 struct atomic_file;

@@ -25,12 +25,6 @@ struct error *option_set_flag(void *field, const char *text)
 	return NULL;
 }
 
-struct error *option_clear_flag(void *field, const char *text)
-{
-	*(bool *)field = false;
-	return NULL;
-}
-
 struct error *option_set_text(void *field, const char *text)
 {
 	*(const char **)field = text;

@@ -34,7 +34,6 @@ struct option_binding {
 };
 
 option_setter option_set_flag;	   /* bool: true */
-option_setter option_clear_flag;   /* bool: false */
 option_setter option_set_text;	   /* const char * */
 option_setter option_add_text;	   /* text_vec, for a repeatable option */
 option_setter option_set_count;	   /* uint64_t above 0 */

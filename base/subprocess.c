@@ -140,9 +140,10 @@ struct error *subprocess_release(struct subprocess *process)
 	AUTO(close) int control_fd = TAKE_FD(process->control_fd);
 	int code;
 
-	send(control_fd, "", 1, MSG_NOSIGNAL);
-	if (TEMP_FAILURE_RETRY(read(control_fd, &code, sizeof(code))) != sizeof(code))
-		return NULL; /* exec closed the other end */
+	bool was_waiting = send(control_fd, "", 1, MSG_NOSIGNAL) == 1;
+	if (TEMP_FAILURE_RETRY(read(control_fd, &code, sizeof(code))) !=
+	    sizeof(code)) /* exec closes it */
+		return was_waiting ? NULL : error_system(EINTR, "cannot start");
 	subprocess_wait(process);
 	return error_system(code, "cannot start");
 }

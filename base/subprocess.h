@@ -30,7 +30,8 @@ struct subprocess {
 /* When exec fails, the error has its errno in `code` (ENOENT: no such program). */
 struct error *subprocess_start(const struct subprocess_options *options, struct subprocess *ret);
 
-/* Lets a held process exec. Fails as subprocess_start() does, but without naming the program. */
+/* Lets a held process exec. Fails as subprocess_start() does, but without naming the program. If a
+ * signal has ended it meanwhile, the code is EINTR and it is not yet reaped. */
 struct error *subprocess_release(struct subprocess *process);
 
 /* Reaps it, and returns its exit status as a shell would: 128 + N after signal N. */

@@ -97,7 +97,14 @@ struct error *profile_merge(struct profile **sum, const struct profile *part)
 			*sum = profile_as_cpu_time(counted);
 		}
 	} else if ((*sum)->metric.period != part->metric.period) {
-		(*sum)->metric.period = 0;
+		struct metric *metric = &(*sum)->metric;
+		uint64_t known = metric->period ? metric->period : metric->period_of_some;
+
+		if (known && part->metric.period && known != part->metric.period)
+			return error_new(
+				"unlike units: samples of unlike rates, not all of them known as CPU time");
+		metric->period_of_some = known ? known : part->metric.period;
+		metric->period = 0;
 	}
 	merge_facts(*sum, part);
 	add_samples(*sum, part, factor);

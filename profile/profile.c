@@ -21,6 +21,7 @@ struct profile *profile_new_like(const struct profile *model)
 		.unit = profile_intern(profile, profile_string(model, model->metric.unit)),
 		.event = profile_intern(profile, profile_string(model, model->metric.event)),
 		.period = model->metric.period,
+		.period_of_some = model->metric.period_of_some,
 	};
 	profile->start_ns = model->start_ns;
 	profile->duration_ns = model->duration_ns;

@@ -89,6 +89,7 @@ struct metric {
 	 */
 	string_id event;
 	uint64_t period;
+	uint64_t period_of_some; /* in a sum of parts with this period and parts with none */
 };
 
 #define METRIC_SAMPLES "samples"
@@ -128,7 +129,7 @@ struct profile {
 
 	struct interner strings, frames, label_sets;
 	struct idmap node_index, sample_index;
-	
+
 	/* By stack: its first sample's number plus one. Only later ones are in the index. */
 	u32_vec first_samples;
 };

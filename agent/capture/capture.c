@@ -175,12 +175,17 @@ static void watch(struct capture *capture, int fd, uint32_t how, enum wakeup wak
 
 static struct error *watch_pids(struct capture *capture, const struct capture_target *target)
 {
+	SCOPED(idmap_deinit) struct idmap seen = {0};
+
 	vec_foreach (id, &target->pids) {
 		pid_t pid;
 		struct error *err = process_resolve(*id, &pid);
 
 		if (err)
 			return err;
+
+		if ((*idmap_slot(&seen, (uint64_t)pid))++)
+			continue;
 
 		int pidfd = pidfd_open(pid, 0);
 		if (pidfd < 0)

@@ -3,6 +3,7 @@
 #include <fts.h>
 #include <linux/magic.h>
 #include <mntent.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
@@ -17,10 +18,14 @@ enum { CONTAINER_ID_SIZE = 64, SHORTEST_POD_UID = 32, CGROUP_FILE_LIMIT = 65536 
 /* A walk of the whole tree may take this share of the time: one part in so many. */
 enum { SCAN_TIME_DIVISOR = 1000 };
 
+enum { MOST_KEPT_PATHS = 16384 };
+
 struct cgroups {
 	char *mount; /* NULL without cgroup v2 */
 	struct interner paths;
-	struct idmap by_id, by_pid; /* to an index in `paths` */
+
+	/* To an index in `paths`. What is known by pid holds only until cgroups_forget(). */
+	struct idmap by_id, by_pid;
 	uint64_t next_scan_ns;
 };
 
@@ -131,18 +136,26 @@ struct cgroups *cgroups_new(void)
 	return cgroups;
 }
 
-void cgroups_forget(struct cgroups *cgroups)
+static void forget_all(struct cgroups *cgroups)
 {
 	interner_deinit(&cgroups->paths);
 	idmap_deinit(&cgroups->by_id);
 	idmap_deinit(&cgroups->by_pid);
+	cgroups->next_scan_ns = 0;
+}
+
+void cgroups_forget(struct cgroups *cgroups)
+{
+	idmap_deinit(&cgroups->by_pid);
+	if (MAX(interner_count(&cgroups->paths), cgroups->by_id.count) > MOST_KEPT_PATHS)
+		forget_all(cgroups);
 }
 
 void cgroups_free(struct cgroups *cgroups)
 {
 	if (!cgroups)
 		return;
-	cgroups_forget(cgroups);
+	forget_all(cgroups);
 	free(cgroups->mount);
 	free(cgroups);
 }
@@ -190,23 +203,27 @@ static void scan_tree(struct cgroups *cgroups)
 	cgroups->next_scan_ns = start_ns + cpu_ns * SCAN_TIME_DIVISOR;
 }
 
+static const uint64_t *find_path(const struct cgroups *cgroups, uint64_t id, pid_t pid)
+{
+	const uint64_t *index = idmap_find(&cgroups->by_id, id);
+
+	return index ? index : idmap_find(&cgroups->by_pid, (uint64_t)pid);
+}
+
 struct span cgroups_path(struct cgroups *cgroups, uint64_t id, pid_t pid)
 {
-	struct idmap *index = id ? &cgroups->by_id : &cgroups->by_pid;
-	uint64_t key = id ? id : (uint64_t)pid;
-
-	if (!idmap_find(index, key)) {
+	if (!find_path(cgroups, id, pid)) {
 		SCOPED(buffer_deinit) struct buffer buffer = {0};
 		struct span path = read_current_path(pid, &buffer);
 
-		if (!id || !cgroups->mount || (path.size && folder_id(cgroups->mount, path) == id))
-			remember(cgroups, index, key, path);
-		else
+		if (id && cgroups->mount && path.size && folder_id(cgroups->mount, path) == id)
+			remember(cgroups, &cgroups->by_id, id, path);
+		else if (id && cgroups->mount)
 			scan_tree(cgroups);
 
-		/* As in a cgroup namespace, where the tree that we see is only a part. */
-		if (!idmap_find(index, key))
-			return interner_get(&cgroups->paths, interner_add(&cgroups->paths, path));
+		/* It is gone, or we are in a cgroup namespace and see only a part of the tree. */
+		if (!idmap_find(&cgroups->by_id, id))
+			remember(cgroups, &cgroups->by_pid, (uint64_t)pid, path);
 	}
-	return interner_get(&cgroups->paths, (uint32_t)*idmap_find(index, key));
+	return interner_get(&cgroups->paths, (uint32_t)*find_path(cgroups, id, pid));
 }

@@ -31,4 +31,5 @@ void cgroups_free(struct cgroups *cgroups);
  */
 struct span cgroups_path(struct cgroups *cgroups, uint64_t id, pid_t pid);
 
+/* Trims the cache. */
 void cgroups_forget(struct cgroups *cgroups);

@@ -6,6 +6,7 @@
 #include <linux/capability.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
 #include "agent/capture/engine.h"
@@ -18,6 +19,7 @@ enum {
 	COPIED_STACK_SIZE = 65528,
 	LARGEST_RING = 4 * 1024 * 1024,
 	SMALLEST_RING = 128 * 1024,
+	ALL_RINGS = 64 * 1024 * 1024,
 };
 
 struct perf_engine {
@@ -257,13 +259,13 @@ static size_t choose_ring_size(size_t cpu_count)
 	struct rlimit locked = {0};
 	size_t size = LARGEST_RING;
 
-	getrlimit(RLIMIT_MEMLOCK, &locked);
-	if (host_has_capability(CAP_IPC_LOCK))
-		return size;
-
 	/* Half of the limit, so that a second capture can run. */
-	size_t allowed = (size_t)host_sysctl("kernel/perf_event_mlock_kb", 0) * 1024 +
-			 locked.rlim_cur / 2 / cpu_count;
+	getrlimit(RLIMIT_MEMLOCK, &locked);
+
+	size_t total =
+		host_has_capability(CAP_IPC_LOCK) ? ALL_RINGS : MIN(locked.rlim_cur / 2, ALL_RINGS);
+	size_t allowed =
+		(size_t)host_sysctl("kernel/perf_event_mlock_kb", 0) * 1024 + total / cpu_count;
 	while (size > SMALLEST_RING && size + ARCH_PAGE_SIZE > allowed)
 		size /= 2;
 	return size;
@@ -309,7 +311,9 @@ static struct error *open_events(struct perf_engine *engine)
 		}
 	}
 	if (!engine->rings.rings.count)
-		return refusal ? TAKE(refusal) : error_new("no such process is running");
+		return refusal ? TAKE(refusal)
+			       : error_new(
+					 "no such process runs now, and only the BPF engine can wait for one");
 	if (refused_count)
 		log_warning("%zu of %zu threads are not sampled: %s", refused_count, tids.count,
 			    refusal->text);

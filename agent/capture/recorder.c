@@ -68,6 +68,20 @@ struct space *recorder_space(struct recorder *recorder, pid_t pid, uint64_t time
 	return space;
 }
 
+struct binary *stack_builder_find_binary(const struct stack_builder *builder, uint64_t address,
+					 uint64_t *ret_elf_vaddr)
+{
+	const struct mapping *mapping =
+		builder->space ? space_mapping_at(builder->space, address, builder->time_ns) : NULL;
+	struct binary *binary = mapping && mapping->module ? module_binary(mapping->module) : NULL;
+
+	if (binary &&
+	    binary_vaddr_of_offset(binary, address - mapping->start + mapping->file_offset,
+				   ret_elf_vaddr))
+		return binary;
+	return NULL;
+}
+
 static void push_frame(struct stack_builder *builder, frame_id frame)
 {
 	builder->stack = profile_push(draft_profile(builder->draft), builder->stack, frame);

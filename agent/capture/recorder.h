@@ -54,6 +54,10 @@ void recorder_apply(struct recorder *recorder, const struct perf_record *record)
 /* The space of a process that has been sampled. */
 struct space *recorder_space(struct recorder *recorder, pid_t pid, uint64_t time_ns);
 
+/* The binary that a user address is in, and the address in it; or NULL. */
+struct binary *stack_builder_find_binary(const struct stack_builder *builder, uint64_t address,
+					 uint64_t *ret_elf_vaddr);
+
 /* These take addresses leaf first. */
 void stack_builder_push_user(struct stack_builder *builder, const uint64_t *addresses,
 			     size_t count);

@@ -79,8 +79,9 @@ struct error *capture_settings_check(const struct capture_settings *settings)
 		return error_new("give either -F or -c, not both");
 	if (settings->min_block_ns && !settings->off_cpu)
 		return error_new("--min-block needs --off-cpu");
-	if (settings->off_cpu && !settings->cpu_beside_off_cpu && settings->event)
-		return error_new("--off-cpu records waits, so -e does not apply");
+	if (settings->off_cpu && !settings->cpu_beside_off_cpu &&
+	    (settings->event || settings->frequency_hz || settings->period))
+		return error_new("--off-cpu records every wait, so -e, -F and -c do not apply");
 	return NULL;
 }
 

@@ -4,10 +4,11 @@
 
 #include "agent/capture/processes.h"
 #include "agent/cli/capture_command.h"
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/quantity.h"
-#include "profile/summary.h"
+#include "base/signals.h"
 
 #define PROGRESS_PERIOD_NS (250 * NS_PER_MS)
 
@@ -117,29 +118,9 @@ static void wait_for_end(const struct capture_command *call, struct capture *cap
 	log_progress("%s: naming the frames", name);
 }
 
-static struct error *explain_no_samples(const struct capture_command *call, const char *name,
-					const struct profile *profile)
-{
-	SCOPED(buffer_deinit) struct buffer losses = {0};
-	struct formatted time = format_duration(profile->duration_ns);
-
-	profile_describe_losses(profile, &losses);
-	if (profile_summary(profile).lost)
-		return error_new("no samples of %s in %s: %s", name, time.text,
-				 buffer_text(&losses));
-	if (call->target.name && !is_name_in_use(name))
-		return error_new("no samples: no process is named %s; see ps -e", name);
-	return error_new("no samples: %s %s in %s%s", name,
-			 call->capture.off_cpu ? "never blocked" : "used too little CPU", time.text,
-			 call->capture.off_cpu
-				 ? ""
-				 : "; sample for longer, or see where it waits with --off-cpu");
-}
-
 static struct error *profile_target(struct capture_command *call, const char *name)
 {
-	static const int ending[] = {SIGINT, SIGTERM, SIGHUP, 0};
-	AUTO(close) int signal_fd = capture_command_catch(ending);
+	AUTO(close) int signal_fd = signals_catch_ending();
 	AUTO(runtimes_free)
 	struct runtimes *runtimes = runtimes_new(
 		(struct runtime_settings){.ask_jvms = !call->no_runtime_flags, .advise = true});
@@ -155,8 +136,10 @@ static struct error *profile_target(struct capture_command *call, const char *na
 	log_progress_end();
 
 	struct view_subject subject = {capture_command_profile(&result), .title = name};
+	if (!subject.profile->total && call->target.name && !is_name_in_use(name))
+		return error_new("no samples: no process is named %s; see ps -e", name);
 	if (!subject.profile->total)
-		return explain_no_samples(call, name, subject.profile);
+		return capture_command_explain_empty(call, name, subject.profile);
 	return outputs_write(call->outputs, &call->view, &subject);
 }
 

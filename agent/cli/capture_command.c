@@ -1,9 +1,10 @@
 #include "agent/cli/capture_command.h"
 
 #include <ctype.h>
-#include <sys/signalfd.h>
 
 #include "base/clock.h"
+#include "base/quantity.h"
+#include "profile/summary.h"
 
 static const struct option_table capture_command_options = {
 	"Sampling",
@@ -61,15 +62,22 @@ struct error *capture_command_open_outputs(struct capture_command *call, const c
 	return outputs_open(&call->output, &plan, &call->outputs);
 }
 
-int capture_command_catch(const int signals[])
+struct error *capture_command_explain_empty(const struct capture_command *call, const char *name,
+					    const struct profile *profile)
 {
-	sigset_t set;
+	SCOPED(buffer_deinit) struct buffer losses = {0};
+	struct formatted time = format_duration(profile->duration_ns);
 
-	sigemptyset(&set);
-	for (; *signals; signals++)
-		sigaddset(&set, *signals);
-	sigprocmask(SIG_BLOCK, &set, NULL);
-	return signalfd(-1, &set, SFD_CLOEXEC);
+	profile_describe_losses(profile, &losses);
+	if (profile_summary(profile).lost)
+		return error_new("no samples of %s in %s: %s", name, time.text,
+				 buffer_text(&losses));
+	if (call->capture.off_cpu)
+		return error_new("no samples: %s never blocked in %s", name, time.text);
+	return error_new(
+		"no samples: %s used too little CPU in %s; sample for longer, raise -F, or see "
+		"where it waits with --off-cpu",
+		name, time.text);
 }
 
 uint64_t capture_command_deadline(const struct capture_command *call)

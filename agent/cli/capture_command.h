@@ -1,8 +1,6 @@
 /* What `run` and `attach` share: their options, their outputs, and how a capture ends. */
 #pragma once
 
-#include <signal.h>
-
 #include "agent/capture/capture.h"
 #include "agent/cli/command.h"
 #include "agent/view/outputs.h"
@@ -26,8 +24,9 @@ int capture_command_parse(struct capture_command *call, const struct command *co
 struct error *capture_command_open_outputs(struct capture_command *call, const char *name,
 					   bool refuse_stdout);
 
-/* Blocks the signals, which end with 0, and returns a descriptor that delivers them. */
-int capture_command_catch(const int signals[]);
+/* Why a profile of `name` has no samples, and what to try. */
+struct error *capture_command_explain_empty(const struct capture_command *call, const char *name,
+					    const struct profile *profile);
 
 /* The monotonic time at which -d runs out, counted from now; far away without it. */
 uint64_t capture_command_deadline(const struct capture_command *call);

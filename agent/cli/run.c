@@ -7,6 +7,7 @@
 #include "agent/cli/capture_command.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/signals.h"
 #include "base/subprocess.h"
 
 /* As env(1) and the shells have them. */
@@ -80,11 +81,8 @@ static struct error *write_profile(struct capture_command *call, struct capture 
 				       .title = command_name(call)};
 	if (!subject.profile->total) {
 		subject.allow_empty = true;
-		log_warning(result.off_cpu
-				    ? "no samples: %s never blocked"
-				    : "no samples: %s used too little CPU; give it more work, "
-				      "raise -F, or see where it waits with --off-cpu",
-			    subject.title);
+		log_warning_for(
+			capture_command_explain_empty(call, subject.title, subject.profile));
 	}
 	return outputs_write(call->outputs, &call->view, &subject);
 }
@@ -102,7 +100,7 @@ static int profile_command(struct capture_command *call)
 	struct prepared_command command = runtimes_prepare(runtimes, call->operands.items);
 	struct subprocess_options options = {command.argv, command.environment, .held = true,
 					     .transparent = true};
-	AUTO(close) int signal_fd = capture_command_catch(passed_on);
+	AUTO(close) int signal_fd = signals_catch(passed_on);
 	SCOPED(subprocess_deinit) struct subprocess child = {0};
 	struct error *err = subprocess_start(&options, &child);
 	if (err)
@@ -116,6 +114,10 @@ static int profile_command(struct capture_command *call)
 	if (err)
 		return fail_with(err, STATUS_OWN_FAILURE);
 	err = subprocess_release(&child);
+	if (err && err->code == EINTR) {
+		error_free(err);
+		return subprocess_wait(&child);
+	}
 	if (err)
 		return report_exec_failure(call->operands.items[0], err);
 

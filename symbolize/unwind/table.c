@@ -227,7 +227,9 @@ static const char *describe_source(const struct builder *builder)
 		return bytes[SOURCE_EH_FRAME] ? ".eh_frame and .debug_frame" : ".debug_frame";
 	if (!builder->layout.code.count)
 		return "nothing: it holds no x86-64 code";
-	return eh_frame_covers_most(builder) ? ".eh_frame" : "instructions and frame pointers";
+	if (!bytes[SOURCE_EH_FRAME])
+		return "instructions and frame pointers";
+	return eh_frame_covers_most(builder) ? ".eh_frame" : ".eh_frame and instructions";
 }
 
 struct unwind_table *unwind_table_build(struct binary *binary)

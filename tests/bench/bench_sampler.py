@@ -44,20 +44,27 @@ def bpf_facts(pid):
     return list(found.values())
 
 
+def child_of(pid):
+    return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0]
+
+
 def tick_ns(folder, workload):
-    """Nanoseconds in our BPF program for each tick, over one second on warm tables."""
+    """Nanoseconds in our BPF program for each tick of the workload, over one second on warm tables."""
     attr = ctypes.create_string_buffer(struct.pack("I", 0), 8)
     stats = ctypes.CDLL(None).syscall(SYS_BPF, BPF_ENABLE_STATS, attr, 8)
     command = [FLAMEAGENT, "run", "-q", "-F", 999, "-o", "out.folded", *workload]
     with subprocess.Popen(words(command), cwd=folder) as agent:
         readings = []
-        for pause in (1, 1):
-            time.sleep(pause)
-            facts = bpf_facts(agent.pid)
-            readings += [f for f in facts if f.get("prog_type") == PROG_TYPE_PERF_EVENT]
+        for _ in range(2):
+            time.sleep(1)
+            (tick,) = [
+                f for f in bpf_facts(agent.pid) if f.get("prog_type") == PROG_TYPE_PERF_EVENT
+            ]
+            ran_ns = int(Path(f"/proc/{child_of(agent.pid)}/schedstat").read_text().split()[0])
+            readings.append((tick["run_time_ns"], ran_ns * 999 / 1e9))
     os.close(stats)
-    before, after = readings
-    return (after["run_time_ns"] - before["run_time_ns"]) / (after["run_cnt"] - before["run_cnt"])
+    (ns_before, ticks_before), (ns_after, ticks_after) = readings
+    return (ns_after - ns_before) / (ticks_after - ticks_before)
 
 
 def frame_ns(folder, deep, shallow, frames):
@@ -131,8 +138,7 @@ def memory_mb(folder, workload):
     command = ["/usr/bin/time", "-f", "%M", "-o", "peak.txt", FLAMEAGENT, "run", "-q", *workload]
     with subprocess.Popen(words(command), cwd=folder) as timer:
         time.sleep(0.7)
-        agent = Path(f"/proc/{timer.pid}/task/{timer.pid}/children").read_text().split()[0]
-        maps = [facts for facts in bpf_facts(agent) if "map_type" in facts]
+        maps = [facts for facts in bpf_facts(child_of(timer.pid)) if "map_type" in facts]
     in_maps = sum(facts["memlock"] for facts in maps)
     return (int((folder / "peak.txt").read_text()) * 1024 + in_maps) / 1e6, maps
 
@@ -154,7 +160,7 @@ def footprint_rows(folder):
 
     # What grows with the CPUs: array slots, two count maps' buckets, a perf ring, the BPF rings.
     arrays = [m for m in memory_mb(folder, job)[1] if m["map_type"] == 2 and m["max_entries"] > 1]
-    per_cpu = (sum(m["value_size"] for m in arrays) + 2 * 1024 * 16 + (68 + 64) * 1024) / 1e6
+    per_cpu = (sum(m["value_size"] for m in arrays) + 2 * 512 * 16 + (68 + 64) * 1024) / 1e6
     what = "Memory for each further CPU, worked out from the maps' sizes"
     yield Row(what, Figure([per_cpu], "MB"), {}, "0.25 MB", per_cpu <= 0.25)
 

@@ -119,3 +119,23 @@ start_deep() {
 	refuses 2 'only one of' flameagent attach --name a --cgroup b
 	refuses 2 "'-1'|unknown option -1" flameagent attach 4194305 -1
 }
+
+@test "under nohup a hang-up does not end it" {
+	start_deep
+	background nohup flameagent attach "$pid" 2 -o out.folded 2>log
+	eventually is_sampling "$pid"
+	kill -HUP "$pid"
+	wait "$pid"
+	grep -E 'samples in [2-9]\.[0-9] s' log
+}
+
+@test "a process that is named twice is counted once" {
+	mkfifo go
+	exec 7<>go
+	background sh -c 'read -r _ <go; exec deep 5 0.4'
+	background flameagent attach --engine perf -F 997 "$pid,$pid" -o out.folded
+	eventually is_sampling "$pid"
+	echo >&7
+	wait "$pid"
+	near "$(total out.folded)" 400 10
+}

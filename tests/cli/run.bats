@@ -135,3 +135,24 @@ setup_file() {
 	[[ $output == *"using the perf engine"*"too old"* ]]
 	within "$(share out.folded ';main;descend')" 95 100
 }
+
+@test "closed standard streams stay closed for the command, and cost no profile" {
+	flameagent run -o out.folded sh -c '[ ! -e /proc/$$/fd/0 ] && [ ! -e /proc/$$/fd/1 ] && deep 5 0.1' <&- >&-
+	(($(total out.folded spin) > 0))
+}
+
+@test "an output that is a link is written through" {
+	echo old >real.folded
+	ln -s real.folded link.folded
+	flameagent run -o link.folded deep 5 0.1
+	[[ -L link.folded ]]
+	(($(total real.folded spin) > 0))
+}
+
+@test "profiles of unlike rates do not merge with one of unknown rate, in any order" {
+	flameagent run -F 499 -o slow.pb.gz -o plain.folded deep 5 0.1
+	flameagent run -o fast.pb.gz deep 5 0.1
+	refuses 1 'unlike units' flameagent convert -o sum.folded slow.pb.gz fast.pb.gz plain.folded
+	refuses 1 'unlike units' flameagent convert -o sum.folded slow.pb.gz plain.folded fast.pb.gz
+	refuses 1 'unlike units' flameagent convert -o sum.folded plain.folded slow.pb.gz fast.pb.gz
+}

@@ -88,7 +88,7 @@ teardown() {
 	eventually grep -q libc "/proc/$pid/maps"
 	eventually grep -q stripped "/proc/$pid/comm"
 	run -0 flameagent doctor "$pid"
-	[[ $output =~ $home/stripped[[:space:]]+unwinding:\ \.eh_frame,\ [0-9]+\ rows[[:space:]]+names:\ +\.dynsym\ only ]]
+	[[ $output =~ $home/stripped[[:space:]]+unwinding:\ \.eh_frame[a-z\ ]*,\ [0-9]+\ rows[[:space:]]+names:\ +\.dynsym\ only ]]
 	[[ $output == *libc.so.6*"DEBUGINFOD_URLS"* ]]
 	refuses 1 'no such process' flameagent doctor 4194305
 }

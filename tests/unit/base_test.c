@@ -1,6 +1,9 @@
 /* The containers and small parsers of base/. */
 #include "tests/unit/unit.h"
 
+#include <poll.h>
+#include <signal.h>
+
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/idmap.h"
@@ -175,6 +178,18 @@ static void a_subprocess_is_fed_read_and_timed_out(void **state)
 	assert_fails(subprocess_run(&options, SPAN(""), 0, &output), "No such file");
 }
 
+static void a_held_subprocess_that_was_killed_is_not_taken_for_started(void **state)
+{
+	SCOPED(subprocess_deinit) struct subprocess child = {0};
+	struct subprocess_options options = {(const char *[]){"true", NULL}, .held = true};
+
+	assert_ok(subprocess_start(&options, &child));
+	kill(child.pid, SIGKILL);
+	poll(&(struct pollfd){child.pidfd, POLLIN}, 1, -1);
+	assert_fails(subprocess_release(&child), "Interrupted");
+	assert_int_equal(subprocess_wait(&child), 128 + SIGKILL);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -186,6 +201,7 @@ int main(void)
 		cmocka_unit_test(terminals_get_controls_and_bad_bytes_escaped),
 		cmocka_unit_test(options_follow_gnu_conventions),
 		cmocka_unit_test(a_subprocess_is_fed_read_and_timed_out),
+		cmocka_unit_test(a_held_subprocess_that_was_killed_is_not_taken_for_started),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -29,16 +29,15 @@ static void hold_piece(struct bpf_drain *drain, enum message_type ring, struct s
 	}
 }
 
-static int hold_stack_piece(void *context, void *data, size_t size)
+/* Stops after one ring's worth, which is all that was there: many CPUs can write faster than we
+ * read. */
+static int read_piece(void *context, void *data, size_t size)
 {
-	hold_piece(context, MESSAGE_STACK_PIECE, (struct span){data, size});
-	return 0;
-}
+	struct ring_reader *reader = context;
 
-static int hold_copy_piece(void *context, void *data, size_t size)
-{
-	hold_piece(context, MESSAGE_COPY_PIECE, (struct span){data, size});
-	return 0;
+	hold_piece(reader->drain, reader->type, (struct span){data, size});
+	reader->read_bytes += size;
+	return reader->read_bytes < reader->size ? 0 : -EAGAIN;
 }
 
 static bool is_target(const struct bpf_drain *drain, uint32_t pid)
@@ -74,7 +73,10 @@ static void pass_side_band(void *context, const struct perf_record *record, stru
 /* Stacks are read first and passed on last, so that each follows the mappings that it needs. */
 static void drain_rings(struct bpf_drain *drain)
 {
-	ring_buffer__consume(drain->rings);
+	for (size_t i = 0; i < ARRAY_SIZE(drain->readers); i++) {
+		drain->readers[i].read_bytes = 0;
+		ring_buffer__consume(drain->readers[i].ring);
+	}
 	perf_rings_read(&drain->events.rings, &drain->setup->event->attr, pass_side_band, drain);
 	buffer_add(drain->now->batch, buffer_span(&drain->pieces));
 	buffer_deinit(&drain->pieces);
@@ -202,17 +204,23 @@ bool bpf_drain_run(struct bpf_drain *drain, struct drain *now, bool wants_new_ep
 	return begins_epoch;
 }
 
-struct error *bpf_drain_start(struct bpf_drain *drain, const struct engine_setup *setup,
-			      const struct sampler *sampler)
+static bool start_reader(struct bpf_drain *drain, struct ring_reader *reader,
+			 enum message_type type, struct sampler_ring ring)
 {
 	struct epoll_event watch = {.events = EPOLLIN | EPOLLET};
 
+	*reader = (struct ring_reader){drain, type, ring.size};
+	reader->ring = ring_buffer__new(ring.fd, read_piece, reader, NULL);
+	return reader->ring &&
+	       epoll_ctl(drain->setup->epoll_fd, EPOLL_CTL_ADD, ring.fd, &watch) == 0;
+}
+
+struct error *bpf_drain_start(struct bpf_drain *drain, const struct engine_setup *setup,
+			      const struct sampler *sampler)
+{
 	*drain = (struct bpf_drain){setup, sampler, .events = {setup, sampler->tick_program_fd}};
-	drain->rings = ring_buffer__new(sampler->copy_ring_fd, hold_copy_piece, drain, NULL);
-	if (!drain->rings ||
-	    ring_buffer__add(drain->rings, sampler->stack_ring_fd, hold_stack_piece, drain) < 0 ||
-	    epoll_ctl(setup->epoll_fd, EPOLL_CTL_ADD, sampler->copy_ring_fd, &watch) < 0 ||
-	    epoll_ctl(setup->epoll_fd, EPOLL_CTL_ADD, sampler->stack_ring_fd, &watch) < 0)
+	if (!start_reader(drain, &drain->readers[0], MESSAGE_COPY_PIECE, sampler->copy_ring) ||
+	    !start_reader(drain, &drain->readers[1], MESSAGE_STACK_PIECE, sampler->stack_ring))
 		return error_system(errno, "cannot read the BPF rings");
 	return cpu_events_start(&drain->events);
 }
@@ -220,6 +228,7 @@ struct error *bpf_drain_start(struct bpf_drain *drain, const struct engine_setup
 void bpf_drain_deinit(struct bpf_drain *drain)
 {
 	cpu_events_deinit(&drain->events);
-	ring_buffer__free(drain->rings);
+	for (size_t i = 0; i < ARRAY_SIZE(drain->readers); i++)
+		ring_buffer__free(drain->readers[i].ring);
 	buffer_deinit(&drain->pieces);
 }

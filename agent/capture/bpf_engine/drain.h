@@ -7,11 +7,18 @@
 
 struct ring_buffer;
 
+struct ring_reader {
+	struct bpf_drain *drain;
+	enum message_type type;
+	size_t size, read_bytes;
+	struct ring_buffer *ring;
+};
+
 struct bpf_drain {
 	const struct engine_setup *setup;
 	const struct sampler *sampler;
 	struct cpu_events events;
-	struct ring_buffer *rings;
+	struct ring_reader readers[2];
 
 	struct drain *now;
 	struct buffer pieces; /* held back until the side-band records before them are passed on */

@@ -5,6 +5,9 @@
 #include <sys/param.h>
 
 #include "base/bisect.h"
+#include "base/clock.h"
+
+#define FRESH_START_GAP_NS (600 * NS_PER_SECOND)
 
 /* A JIT maps many small regions. Those this close together are listed as one. */
 enum { GENERATED_CODE_GAP = 1024 * 1024 };
@@ -118,6 +121,26 @@ static void drop_layout(struct layouts *layouts, uint32_t pid)
 	layouts->count = layouts->pids.count;
 }
 
+static void drop_all(struct layouts *layouts)
+{
+	idmap_foreach (entry, &layouts->pids)
+		bpf_map_delete_elem(layouts->sampler->layouts_fd,
+				    &(uint32_t){(uint32_t)entry->key});
+	idmap_deinit(&layouts->pids);
+	layouts->count = 0;
+}
+
+/* Rules are shared and never taken out one by one, so months of new binaries fill their array. */
+static void start_afresh_if_full(struct layouts *layouts, uint64_t now_ns)
+{
+	if (!layouts->tables.lacks_rules || now_ns < layouts->next_fresh_start_ns)
+		return;
+	layouts->next_fresh_start_ns = now_ns + FRESH_START_GAP_NS;
+	drop_all(layouts);
+	sampler_wait_for_programs(layouts->sampler);
+	kernel_tables_clear(&layouts->tables);
+}
+
 static void store_layout(struct layouts *layouts, uint32_t pid, const struct layout *layout)
 {
 	int fd = layouts->sampler->layouts_fd;
@@ -144,6 +167,7 @@ void layouts_describe(struct layouts *layouts, const struct stack_end *end, stru
 	if (!space || space_has_ended(space))
 		return;
 
+	start_afresh_if_full(layouts, end->time_ns);
 	describe_addresses(layouts, end->pid, space, addresses, count, &ranges);
 	if (!ranges.count)
 		return;
@@ -198,10 +222,7 @@ void layouts_observe(struct layouts *layouts, const struct perf_record *record)
 {
 	interpreter_map_observe(&layouts->interpreters, record);
 	if (!record) {
-		idmap_foreach (entry, &layouts->pids)
-			bpf_map_delete_elem(layouts->sampler->layouts_fd,
-					    &(uint32_t){(uint32_t)entry->key});
-		idmap_deinit(&layouts->pids);
+		drop_all(layouts);
 		return;
 	}
 	if (!idmap_find(&layouts->pids, record->pid))

@@ -15,6 +15,7 @@ struct layouts {
 	struct idmap pids; /* that may have a layout */
 	_Atomic uint64_t count;
 	uint32_t last_id;
+	uint64_t next_fresh_start_ns;
 };
 
 void layouts_init(struct layouts *layouts, const struct sampler *sampler,

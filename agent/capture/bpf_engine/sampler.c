@@ -63,7 +63,7 @@ static void size_maps(struct sampler *sampler, const struct engine_setup *setup,
 {
 	const struct capture_settings *settings = setup->settings;
 	struct sampler_bpf *skeleton = sampler->skeleton;
-	uint32_t counts = engine_limit("counts", (uint32_t)(4096 + 1024 * cpu_count));
+	uint32_t counts = engine_limit("counts", (uint32_t)(4096 + 512 * cpu_count));
 
 	/* Rings grow by at most 64 KiB a CPU. The one for stacks holds two of the deepest. */
 	size_t deepest_bytes = 2 * settings->max_depth * sizeof(uint64_t);
@@ -147,6 +147,11 @@ static struct error *explain_refusal(int code)
 	return error_advise(err, "set FLAMEAGENT_DEBUG=1 to see why, or use --engine perf");
 }
 
+static struct sampler_ring ring_of(const struct bpf_map *map)
+{
+	return (struct sampler_ring){bpf_map__fd(map), bpf_map__max_entries(map)};
+}
+
 static struct error *find_maps(struct sampler *sampler)
 {
 	struct sampler_bpf *skeleton = sampler->skeleton;
@@ -157,8 +162,8 @@ static struct error *find_maps(struct sampler *sampler)
 		return error_system(errno, "cannot map the BPF statistics");
 	sampler->statistics = statistics;
 	sampler->tick_program_fd = bpf_program__fd(skeleton->progs.on_tick);
-	sampler->stack_ring_fd = bpf_map__fd(skeleton->maps.stack_ring);
-	sampler->copy_ring_fd = bpf_map__fd(skeleton->maps.copy_ring);
+	sampler->stack_ring = ring_of(skeleton->maps.stack_ring);
+	sampler->copy_ring = ring_of(skeleton->maps.copy_ring);
 	sampler->counts_fds[0] = bpf_map__fd(skeleton->maps.counts_even);
 	sampler->counts_fds[1] = bpf_map__fd(skeleton->maps.counts_odd);
 	sampler->targets_fd = bpf_map__fd(skeleton->maps.targets);

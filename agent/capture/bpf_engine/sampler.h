@@ -14,7 +14,10 @@ struct sampler {
 	uint64_t fixed_bytes; /* of kernel memory, whatever the maps hold */
 
 	int tick_program_fd;
-	int stack_ring_fd, copy_ring_fd;
+	struct sampler_ring {
+		int fd;
+		size_t size;
+	} stack_ring, copy_ring;
 	int counts_fds[2];
 	int targets_fd, layouts_fd, interpreters_fd, chunks_fd, waits_fd;
 

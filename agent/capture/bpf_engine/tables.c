@@ -8,14 +8,13 @@ typedef VEC(struct unwind_row) row_vec;
 void kernel_tables_init(struct kernel_tables *tables, const struct sampler *sampler,
 			const struct recorder *recorder)
 {
-	const struct unwind_rule frame_pointer = {.kind = RULE_FRAME_POINTER};
 
 	*tables = (struct kernel_tables){
 		.sampler = sampler,
 		.unwinder = recorder->unwinder,
 		.most_chunks = recorder->settings->table_budget_bytes / ARCH_PAGE_SIZE,
 	};
-	interner_add(&tables->rules, SPAN_OF_OBJECT(frame_pointer));
+	kernel_tables_clear(tables);
 }
 
 void kernel_tables_deinit(struct kernel_tables *tables)
@@ -32,8 +31,10 @@ static uint32_t load_rule(struct kernel_tables *tables, const struct unwind_rule
 
 	if (interner_find(&tables->rules, SPAN_OF_OBJECT(*rule), &index))
 		return index;
-	if (interner_count(&tables->rules) >= engine_limit("rules", MAX_RULES))
+	if (interner_count(&tables->rules) >= engine_limit("rules", MAX_RULES)) {
+		tables->lacks_rules = true;
 		return RULE_INDEX_MISSING;
+	}
 	index = interner_add(&tables->rules, SPAN_OF_OBJECT(*rule));
 	tables->sampler->rules[index] = *rule;
 	return index;
@@ -148,4 +149,23 @@ const struct kernel_table *kernel_tables_get(struct kernel_tables *tables, struc
 	}
 	kept->last_use = ++tables->clock;
 	return kept;
+}
+
+void kernel_tables_touch(struct kernel_tables *tables, const struct binary *binary)
+{
+	struct kernel_table *kept = idmap_get_pointer(&tables->by_binary, binary_serial(binary));
+
+	if (kept)
+		kept->last_use = ++tables->clock;
+}
+
+void kernel_tables_clear(struct kernel_tables *tables)
+{
+	const struct unwind_rule frame_pointer = {.kind = RULE_FRAME_POINTER};
+
+	while (tables->by_binary.count)
+		evict_least_used(tables);
+	interner_deinit(&tables->rules);
+	interner_add(&tables->rules, SPAN_OF_OBJECT(frame_pointer));
+	tables->lacks_rules = false;
 }

@@ -21,6 +21,7 @@ struct kernel_tables {
 	uint64_t clock;
 	struct idmap by_binary;
 	struct interner rules; /* those of all tables, as the kernel's array has them */
+	bool lacks_rules;      /* some did not fit into it */
 };
 
 void kernel_tables_init(struct kernel_tables *tables, const struct sampler *sampler,
@@ -28,7 +29,13 @@ void kernel_tables_init(struct kernel_tables *tables, const struct sampler *samp
 void kernel_tables_deinit(struct kernel_tables *tables);
 
 /*
- * Loads it if need be, evicting the tables that have gone longest without being asked for. NULL if
+ * Loads it if need be, evicting the tables that have gone longest without a sample. NULL if
  * it does not fit: its samples are then all finished in userspace. Valid until the next call.
  */
 const struct kernel_table *kernel_tables_get(struct kernel_tables *tables, struct binary *binary);
+
+/* Says that a sample was in this binary, so that its table is among the last to go. */
+void kernel_tables_touch(struct kernel_tables *tables, const struct binary *binary);
+
+/* Unloads all tables and rules. No layout may refer to them any more. */
+void kernel_tables_clear(struct kernel_tables *tables);

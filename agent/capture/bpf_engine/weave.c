@@ -8,17 +8,12 @@
 bool weave_is_loop(struct sent_stacks *stacks, const struct stack_builder *builder,
 		   uint64_t address)
 {
-	const struct mapping *mapping =
-		builder->space ? space_mapping_at(builder->space, address, builder->time_ns) : NULL;
-	struct binary *binary = mapping && mapping->module ? module_binary(mapping->module) : NULL;
+	uint64_t elf_vaddr;
+	struct binary *binary = stack_builder_find_binary(builder, address, &elf_vaddr);
 	const struct interpreter *interpreter =
 		binary ? interpreters_find(&stacks->layouts->interpreters.known, binary) : NULL;
-	uint64_t elf_vaddr;
 
-	return interpreter &&
-	       binary_vaddr_of_offset(binary, address - mapping->start + mapping->file_offset,
-				      &elf_vaddr) &&
-	       interpreter_loop_holds(interpreter, elf_vaddr);
+	return interpreter && interpreter_loop_holds(interpreter, elf_vaddr);
 }
 
 static void push_word(struct sent_stacks *stacks, uint64_t word, struct stack_builder *builder)
