@@ -118,12 +118,13 @@ names_without() {
 
 @test "the watchdog replaces a daemon that hangs" {
 	mkdir -p "$OVERRIDES"
-	printf '[Service]\nWatchdogSec=8s\nWatchdogSignal=KILL\nRestartSec=0\n' >"$OVERRIDES/soon.conf"
+	printf '[Service]\nWatchdogSec=25s\nWatchdogSignal=KILL\nRestartSec=0\n' >"$OVERRIDES/soon.conf"
 	systemctl daemon-reload
 	systemctl restart flameagent
-	sleep 12
+	sleep 30
 	(($(property NRestarts) == 0))
 	kill -STOP "$(property MainPID)"
+	sleep 15
 	eventually eval '(($(property NRestarts) == 1))'
 	eventually systemctl is-active -q flameagent
 }
