@@ -24,7 +24,7 @@ test-programs: $(BINARY) $(UNIT_TESTS) node_modules/.package-lock.json
 # TESTS=WORD runs only the test files whose paths hold that word.
 test:
 	@scripts/packages install build test
-	@scripts/as-invoker $(MAKE) -j$$(nproc) test-programs
+	@scripts/as-invoker $(MAKE) test-programs
 	@BUILD=$(abspath $(BUILD)) tests/run $(TESTS)
 
 # FILES=... checks or formats only those.
