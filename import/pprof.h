@@ -1,5 +1,4 @@
-/* Reads pprof's profile.proto. import_format_pprof is the lenient way in, and this the strict one.
- */
+/* The strict way to read pprof, for the store. import_format_pprof is the lenient one. */
 #pragma once
 
 #include "import/import.h"

@@ -1,9 +1,10 @@
 """The service's cost, its memory under short processes, and long queries.
 
 Cost: python3, node, perl, xz, sort and the C compiler keep every core busy in a cgroup, sampled at
-99 Hz. After a warm-up, the daemon's CPU time and its BPF programs' are read at the start and end of
-a window. Intervals are as long as the window, which is shorter than the default minute, and the web
-server is on; both only add to the cost. Memory is the peak resident size plus the BPF maps.
+99 Hz. The daemon's CPU time and its BPF programs' are read around one whole interval, storing
+included. It follows a stored interval, which has paid once for kallsyms, unwind tables and DWARF.
+Intervals are half the default minute, and the web server is on; both only add to the cost. Memory
+is the peak resident size since the start, plus the BPF maps.
 
 Queries: the same load is sampled so fast that each of a few seconds holds as many samples as a
 minute at 99 Hz. These fill a day in turn, so its stacks repeat more than a real day's would. The
@@ -19,7 +20,7 @@ from pathlib import Path
 from harness import BUILD, FLAMEAGENT, ROOT, Figure, Row, call, wall_time
 from service import JAVASCRIPT, STRAIN, Cgroup, daemon_on, own_cgroup
 
-WARM_UP_SECONDS = 8
+WARM_UP_SECONDS = 5
 WINDOW_SECONDS = 30
 PYTHON = (
     "import ast, inspect, json\nwhile 1: json.dumps(ast.dump(ast.parse(inspect.getsource(ast))))"
@@ -39,8 +40,9 @@ def start_mix(group: Cgroup) -> None:
 def cost(group: Cgroup, folder: Path) -> Iterator[Row]:
     with daemon_on(group, folder / "cost", ["--interval", WINDOW_SECONDS]) as daemon:
         time.sleep(WARM_UP_SECONDS)
+        daemon.await_intervals(1)
         before, started = daemon.metrics(), time.monotonic()
-        time.sleep(WINDOW_SECONDS)
+        daemon.await_intervals(1)
         after, machine = daemon.metrics(), (time.monotonic() - started) * os.cpu_count()
         peak_mb = daemon.memory_mb("VmHWM")
     agent, bpf = (

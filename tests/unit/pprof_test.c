@@ -79,12 +79,14 @@ static void assert_same(struct profile *expected, const struct profile *got)
 	assert_int_equal(expected->samples.count, got->samples.count);
 	copier_init(&copier, got, expected);
 	vec_foreach (sample, &got->samples) {
-		const uint64_t *number = idmap_find(
-			&expected->sample_index, idmap_pair(copier_labels(&copier, sample->labels),
-							    copier_stack(&copier, sample->stack)));
+		stack_id stack = copier_stack(&copier, sample->stack);
+		labels_id labels = copier_labels(&copier, sample->labels);
+		uint64_t value = 0;
 
-		assert_int_equal(number ? expected->samples.items[*number - 1].value : 0,
-				 sample->value);
+		vec_foreach (candidate, &expected->samples)
+			if (candidate->stack == stack && candidate->labels == labels)
+				value = candidate->value;
+		assert_int_equal(value, sample->value);
 	}
 }
 
@@ -203,7 +205,7 @@ static void a_few_bytes_cannot_ask_for_endless_work(void **state)
 	SCOPED(buffer_deinit) struct buffer file = {0};
 	struct profile *profile = NULL;
 
-	protobuf_add_bytes(&file, PPROF_SAMPLE_TYPE, SPAN(""));
+	protobuf_add_bytes(&file, PPROF_SAMPLE_TYPE, SPAN("\x08\x00"));
 	protobuf_add_bytes(&file, PPROF_STRING, SPAN(""));
 	protobuf_add_number(&location, PPROF_ID, 1);
 	for (int i = 0; i < 50000; i++)

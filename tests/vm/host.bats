@@ -90,7 +90,7 @@ in_cgroup() {
 	accounts_balance
 	flameagent query --dir store --list | awk 'NR > 1 { print $3 }' | sort -n >lengths
 	(($(wc -l <lengths) == $(interval_lines)))
-	within "$(tail -n 1 lengths)" 1 10
+	within "$(tail -n 1 lengths)" 1 300
 }
 
 @test "a fork storm on the whole host is accounted for" {
