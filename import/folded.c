@@ -107,12 +107,6 @@ static bool take_count(struct span *line, amount *ret)
 	return true;
 }
 
-/* A thread's name may start with '#', so a comment has a blank after it. */
-static bool is_comment(struct span line)
-{
-	return !line.size || (line.data[0] == '#' && (line.size == 1 || is_blank(line.data[1])));
-}
-
 static bool detect(struct span head)
 {
 	size_t good = 0;
@@ -125,7 +119,7 @@ static bool detect(struct span head)
 		bool is_stack = span_contains(line, SPAN(";"));
 		amount count = 0;
 
-		if (is_comment(line))
+		if (!line.size || is_comment(line))
 			continue;
 		if ((take_count(&line, &count) && line.size) || (is_cut && is_stack)) {
 			good++;
@@ -353,7 +347,7 @@ static struct error *read_folded(const struct import_job *job, struct profile **
 	text_reader_init(&reader.text, job);
 	while (text_reader_line(&reader.text, &line)) {
 		line = span_trim(line);
-		if (!is_comment(line))
+		if (line.size && !is_comment(line))
 			read_line(&reader, line);
 	}
 	if (reader.held.count && !reader.text.failure)

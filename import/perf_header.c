@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "base/words.h"
 #include "import/text_reader.h"
 
 enum {
@@ -79,14 +80,6 @@ static bool is_pid_and_tid(struct span word)
 static bool is_id_or_cpu(struct span word)
 {
 	return is_number(word) || is_pid_and_tid(word) || is_cpu(word);
-}
-
-static bool consists_of(struct span word, const char *set)
-{
-	for (size_t i = 0; i < word.size; i++)
-		if (!word.data[i] || !strchr(set, word.data[i]))
-			return false;
-	return word.size;
 }
 
 static bool parse_time(struct span word, uint64_t *ret_ns)

@@ -39,11 +39,6 @@ static void perf_script_reader_deinit(struct perf_script_reader *reader)
 	perf_events_free(reader->events);
 }
 
-static bool is_comment(struct span line)
-{
-	return line.data[0] == '#' && (line.size == 1 || is_blank(line.data[1]));
-}
-
 static bool is_side_band(const struct perf_header *header)
 {
 	return span_starts_with(header->event, SPAN("PERF_RECORD_"));

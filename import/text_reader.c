@@ -179,25 +179,3 @@ struct span without_hex_offset(struct span name)
 		name.size -= tail.size + 1;
 	return name;
 }
-
-struct span take_last_word(struct span *text)
-{
-	struct span all = span_trim(*text);
-	size_t start = all.size;
-
-	while (start && !is_blank(all.data[start - 1]))
-		start--;
-	*text = span_trim(span_slice(all, 0, start));
-	return span_skip(all, start);
-}
-
-struct span take_first_word(struct span *text)
-{
-	struct span all = span_trim(*text);
-	size_t end = 0;
-
-	while (end < all.size && !is_blank(all.data[end]))
-		end++;
-	*text = span_trim(span_skip(all, end));
-	return span_slice(all, 0, end);
-}

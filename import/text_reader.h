@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/words.h"
 #include "import/format.h"
 
 struct text_reader {
@@ -66,11 +67,11 @@ struct error *text_reader_finish(struct text_reader *reader, struct profile **re
 /* `name` less a trailing "+0x1f". */
 struct span without_hex_offset(struct span name);
 
-/* Takes the last blank-separated word off `text`, and the blanks around it. */
-struct span take_last_word(struct span *text);
-
-/* The same for the first. */
-struct span take_first_word(struct span *text);
+/* A thread's name may start with '#', so a comment has a blank after it. */
+static inline bool is_comment(struct span line)
+{
+	return span_drop_prefix(&line, SPAN("#")) && (!line.size || is_blank(line.data[0]));
+}
 
 static inline bool is_digit(char c)
 {

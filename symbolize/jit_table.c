@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 #include "base/quantity.h"
+#include "base/words.h"
 
 enum {
 	MAX_RANGES = 512 * 1024,
@@ -53,19 +54,6 @@ struct span jit_table_lookup(const struct jit_table *table, uint64_t address)
 	return interner_get(&table->names, (uint32_t)name);
 }
 
-static bool take_hex(struct span *line, uint64_t *ret)
-{
-	size_t size = 0;
-
-	while (size < line->size && !is_blank(line->data[size]))
-		size++;
-
-	bool valid = parse_hex(span_slice(*line, 0, size), ret);
-
-	*line = span_trim(span_skip(*line, size));
-	return valid;
-}
-
 size_t jit_table_read_map(struct jit_table *table, struct span bytes)
 {
 	struct span rest = bytes;
@@ -79,7 +67,8 @@ size_t jit_table_read_map(struct jit_table *table, struct span bytes)
 		struct span line = span_trim(span_cut(&rest, '\n'));
 
 		make_room(table);
-		if (line.size && !(take_hex(&line, &start) && take_hex(&line, &size) &&
+		if (line.size && !(parse_hex(take_first_word(&line), &start) &&
+				   parse_hex(take_first_word(&line), &size) &&
 				   add_code(table, start, size, line)))
 			table->damaged_count++;
 	}

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "base/words.h"
 
 enum { MAX_PROC_FILE_SIZE = 256 * 1024 * 1024 };
 
@@ -79,20 +80,15 @@ pid_t process_live_thread(pid_t pid)
 	return found;
 }
 
-/* The last number of the line of /proc/PID/status that starts with `key`. */
-static bool last_status_number(struct span status, struct span key, uint64_t *ret)
+bool process_status_number(struct span status, const char *key, enum status_column column,
+			   uint64_t *ret)
 {
-	while (status.size) {
-		struct span line = span_cut(&status, '\n');
-		struct span last = SPAN("");
+	struct span numbers = value_after_key(status, '\n', key);
+	struct span number = SPAN("");
 
-		if (!span_drop_prefix(&line, key))
-			continue;
-		while (line.size)
-			last = span_cut(&line, '\t');
-		return parse_decimal(last, ret);
-	}
-	return false;
+	for (unsigned i = 0; i <= column && numbers.size; i++)
+		number = take_first_word(&numbers);
+	return parse_decimal(number, ret);
 }
 
 bool process_identify(pid_t pid, struct process_identity *ret)
@@ -101,10 +97,10 @@ bool process_identify(pid_t pid, struct process_identity *ret)
 	uint64_t inner_pid, owner, ticks;
 
 	if (!read_entry(pid, "status", &status) ||
-	    !last_status_number(buffer_span(&status), SPAN("Uid:"), &owner) ||
+	    !process_status_number(buffer_span(&status), "Uid:", STATUS_LAST, &owner) ||
 	    !read_stat_number(pid, STAT_START_TIME, &ticks))
 		return false;
-	if (!last_status_number(buffer_span(&status), SPAN("NStgid:"), &inner_pid))
+	if (!process_status_number(buffer_span(&status), "NStgid:", STATUS_LAST, &inner_pid))
 		inner_pid = (uint64_t)pid;
 
 	uint64_t boot_ns = realtime_ns() - clock_ns(CLOCK_BOOTTIME);

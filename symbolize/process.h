@@ -21,6 +21,13 @@ bool process_exists(pid_t pid);
 /* A thread that has not exited, the main one if possible; or 0. */
 pid_t process_live_thread(pid_t pid);
 
+/* Uid and Gid have four columns, and the NS lines one for each of up to 33 nested namespaces. */
+enum status_column { STATUS_EFFECTIVE_ID = 1, STATUS_LAST = 64 };
+
+/* From the line of /proc/PID/status that starts with `key`. Too high a column gives the last. */
+bool process_status_number(struct span status, const char *key, enum status_column column,
+			   uint64_t *ret);
+
 struct process_identity {
 	pid_t inner_pid;     /* in its own pid namespace */
 	uid_t owner;	     /* of the files that it creates */

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 
 #include "base/quantity.h"
+#include "base/words.h"
+#include "symbolize/process.h"
 #include "symbolize/target_root.h"
 
 enum { MAX_PROC_FILE_SIZE = 4 * 1024 * 1024 };
@@ -20,18 +22,6 @@ void runtime_process_read(const struct runtime_process *process, const char *nam
 		error_free(buffer_read_fd(out, fd, MAX_PROC_FILE_SIZE));
 }
 
-/* What follows `key` in the first record that starts with it. */
-static struct span find_value(struct span records, char separator, const char *key)
-{
-	while (records.size) {
-		struct span record = span_cut(&records, separator);
-
-		if (span_drop_prefix(&record, span_of(key)))
-			return record;
-	}
-	return SPAN("");
-}
-
 void runtime_process_read_variable(const struct runtime_process *process, const char *name,
 				   struct buffer *out)
 {
@@ -39,24 +29,11 @@ void runtime_process_read_variable(const struct runtime_process *process, const 
 	AUTO(free) char *key = xasprintf("%s=", name);
 
 	runtime_process_read(process, "environ", &environment);
-	buffer_add(out, find_value(buffer_span(&environment), '\0', key));
-}
-
-/* From a line of `status`: the number in `column`, or in the last if there are fewer. */
-static bool read_number(struct span status, const char *key, unsigned column, uint64_t *ret)
-{
-	struct span numbers = span_trim(find_value(status, '\n', key));
-	struct span number = SPAN("");
-
-	for (unsigned i = 0; i <= column && numbers.size; i++)
-		number = span_cut(&numbers, '\t');
-	return parse_decimal(number, ret);
+	buffer_add(out, value_after_key(buffer_span(&environment), '\0', key));
 }
 
 bool runtime_process_init(struct runtime_process *process, pid_t pid)
 {
-	enum { EFFECTIVE = 1, INNERMOST = 64 };
-	AUTO(free) char *path = xasprintf("/proc/%d", pid);
 	SCOPED(buffer_deinit) struct buffer status = {0};
 	uint64_t inner_pid;
 	uint64_t uid;
@@ -64,12 +41,12 @@ bool runtime_process_init(struct runtime_process *process, pid_t pid)
 
 	*process = (struct runtime_process){.pid = pid, .inner_pid = pid};
 	process->pidfd = pidfd_open(pid, 0);
-	process->proc_fd = open(path, O_PATH | O_CLOEXEC);
+	process->proc_fd = open(process_path(pid, "").text, O_PATH | O_CLOEXEC);
 	process->root_fd = openat(process->proc_fd, "root", O_PATH | O_CLOEXEC);
 	runtime_process_read(process, "status", &status);
-	if (!read_number(buffer_span(&status), "NSpid:", INNERMOST, &inner_pid) ||
-	    !read_number(buffer_span(&status), "Uid:", EFFECTIVE, &uid) ||
-	    !read_number(buffer_span(&status), "Gid:", EFFECTIVE, &gid))
+	if (!process_status_number(buffer_span(&status), "NSpid:", STATUS_LAST, &inner_pid) ||
+	    !process_status_number(buffer_span(&status), "Uid:", STATUS_EFFECTIVE_ID, &uid) ||
+	    !process_status_number(buffer_span(&status), "Gid:", STATUS_EFFECTIVE_ID, &gid))
 		return false;
 	process->inner_pid = (pid_t)inner_pid;
 	process->uid = (uid_t)uid;
@@ -97,7 +74,8 @@ bool runtime_process_catches(const struct runtime_process *process, int signal_n
 	uint64_t caught;
 
 	runtime_process_read(process, "status", &status);
-	return parse_hex(span_trim(find_value(buffer_span(&status), '\n', "SigCgt:")), &caught) &&
+	return parse_hex(span_trim(value_after_key(buffer_span(&status), '\n', "SigCgt:")),
+			 &caught) &&
 	       (caught >> (signal_number - 1) & 1);
 }
 
