@@ -6,10 +6,9 @@
 
 #include "base/cursor.h"
 #include "base/log.h"
+#include "symbolize/build_id.h"
 #include "symbolize/dwarf/section.h"
 #include "symbolize/target_root.h"
-
-#define SYSTEM_FOLDER "/usr/lib/debug"
 
 enum {
 	CHUNK_SIZE = 256 * 1024,
@@ -79,7 +78,7 @@ static void try_file(struct hunt *hunt, int root_fd, const char *path)
 /* Looks for `path` below each debug folder: the user's, the target's and ours. Frees it. */
 static void try_debug_folders(struct hunt *hunt, char *path)
 {
-	AUTO(free) char *system_path = xasprintf(SYSTEM_FOLDER "/%s", path);
+	AUTO(free) char *system_path = xasprintf(SYSTEM_DEBUG_FOLDER "/%s", path);
 
 	vec_foreach (folder, &hunt->search.options->debug_dirs) {
 		AUTO(free) char *given = xasprintf("%s/%s", *folder, path);
@@ -104,15 +103,11 @@ static void try_in_target(struct hunt *hunt, char *path)
 
 static void try_build_id(struct hunt *hunt)
 {
-	SCOPED(buffer_deinit) struct buffer path = {0};
-
 	if (hunt->build_id.size < 2)
 		return;
-	buffer_add(&path, SPAN(".build-id/"));
-	for (size_t i = 0; i < hunt->build_id.size; i++)
-		buffer_printf(&path, "%02x%s", (unsigned char)hunt->build_id.data[i], i ? "" : "/");
-	buffer_add(&path, SPAN(".debug"));
-	try_debug_folders(hunt, buffer_take_text(&path));
+
+	AUTO(free) char *name = build_id_name(hunt->build_id);
+	try_debug_folders(hunt, xasprintf("%s.debug", name));
 }
 
 /* With its last slash; empty for a bare name. */

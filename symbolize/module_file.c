@@ -11,53 +11,6 @@
 #include "symbolize/process.h"
 #include "symbolize/target_root.h"
 
-#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
-
-struct build_id build_id_of(struct span bytes)
-{
-	struct build_id id = {0};
-
-	id.size = (uint32_t)(bytes.size < sizeof(id.bytes) ? bytes.size : sizeof(id.bytes));
-	if (id.size)
-		memcpy(id.bytes, bytes.data, id.size);
-	return id;
-}
-
-bool build_id_matches(const struct build_id *expected, struct span actual)
-{
-	return !memcmp(expected->bytes, build_id_of(actual).bytes, sizeof(expected->bytes));
-}
-
-char *build_id_text(struct span bytes)
-{
-	struct buffer text = {0};
-
-	for (size_t i = 0; i < bytes.size; i++)
-		buffer_printf(&text, "%02x", (unsigned char)bytes.data[i]);
-	return buffer_take_text(&text);
-}
-
-/* FOLDER/.build-id/ab/cdef...ENDING */
-static char *path_by_build_id(const char *folder, const struct build_id *id, const char *ending)
-{
-	AUTO(free) char *text = build_id_text((struct span){id->bytes, id->size});
-
-	return xasprintf("%s/.build-id/%.2s/%s%s", folder, text, text + 2, ending);
-}
-
-char *build_id_cache_path(const struct build_id *id, const char *file)
-{
-	const char *chosen = getenv("PERF_BUILDID_DIR");
-	const char *home = getenv("HOME");
-
-	if (!id->size || (!chosen && !home))
-		return NULL;
-
-	AUTO(free) char *folder = chosen ? xstrdup(chosen) : xasprintf("%s/.debug", home);
-	AUTO(free) char *ending = xasprintf("/%s", file);
-	return path_by_build_id(folder, id, ending);
-}
-
 static struct span without_deleted(struct span path)
 {
 	span_drop_suffix(&path, SPAN(" (deleted)"));
@@ -210,20 +163,20 @@ static void try_copies(const struct search *search, struct binary **ret)
 		try_copy(search, xstrdup(path), ret);
 	}
 	vec_foreach (folder, &options->debug_dirs) {
-		try_copy(search, path_by_build_id(*folder, id, "/elf"), ret);
-		try_copy(search, path_by_build_id(*folder, id, ""), ret);
+		try_copy(search, build_id_path(*folder, id, "/elf"), ret);
+		try_copy(search, build_id_path(*folder, id, ""), ret);
 	}
-	try_copy(search, path_by_build_id(SYSTEM_DEBUG_FOLDER, id, ""), ret);
+	try_copy(search, build_id_path(SYSTEM_DEBUG_FOLDER, id, ""), ret);
 
 	/* A debug file alone gives names, though no unwinding. */
 	vec_foreach (folder, &options->debug_dirs)
-		try_copy(search, path_by_build_id(*folder, id, ".debug"), ret);
+		try_copy(search, build_id_path(*folder, id, ".debug"), ret);
 	if (options->symfs) {
 		AUTO(free) char *folder = xasprintf("%s" SYSTEM_DEBUG_FOLDER, options->symfs);
 
-		try_copy(search, path_by_build_id(folder, id, ".debug"), ret);
+		try_copy(search, build_id_path(folder, id, ".debug"), ret);
 	}
-	try_copy(search, path_by_build_id(SYSTEM_DEBUG_FOLDER, id, ".debug"), ret);
+	try_copy(search, build_id_path(SYSTEM_DEBUG_FOLDER, id, ".debug"), ret);
 }
 
 struct error *recorded_file_open(const struct recorded_file *file, int symfs_fd,

@@ -4,28 +4,9 @@
 #include <sys/types.h>
 
 #include "symbolize/binary.h"
+#include "symbolize/build_id.h"
 #include "symbolize/perf_record.h"
 #include "symbolize/pin.h"
-
-/* Records have room for no more, so longer ids are compared by their start. */
-enum { RECORDED_BUILD_ID_SIZE = 20 };
-
-struct build_id {
-	char bytes[RECORDED_BUILD_ID_SIZE];
-	uint32_t size; /* 0 when unknown */
-};
-
-struct build_id build_id_of(struct span bytes);
-
-/* Zeros at the end don't count: old versions of perf pad short ids with them. */
-bool build_id_matches(const struct build_id *expected, struct span actual);
-
-/* The caller frees it. */
-char *build_id_text(struct span bytes);
-
-/* Where `perf record` keeps its copy of `file` ("elf", "kallsyms"), or NULL. The caller frees it.
- */
-char *build_id_cache_path(const struct build_id *id, const char *file);
 
 /* The path less the " (deleted)" that the kernel adds. */
 struct span mapped_path(const struct perf_mmap *mmap);
