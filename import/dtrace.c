@@ -6,8 +6,8 @@
 #include "import/text_reader.h"
 #include "symbolize/demangle.h"
 
-/* DTrace indents frames by 14 and other keys by 2. */
-enum { LEAST_FRAME_INDENT = 4 };
+/* DTrace indents frames by 14 and text keys by 2, and pads numbers by their type. */
+enum { LEAST_FRAME_INDENT = 4, ID_WIDTH = 9, COUNT_WIDTH = 17 };
 
 struct dtrace_reader {
 	struct text_reader text;
@@ -34,6 +34,18 @@ static bool is_address(struct span text)
 	return span_starts_with(text, SPAN("0x")) && parse_hex(text, &address);
 }
 
+/* Keys that come after the stacks share a line with the count. */
+static bool take_count_after_keys(struct span *content, uint64_t *ret)
+{
+	struct span keys = *content;
+
+	if (!parse_decimal(take_last_word(&keys), ret) || !keys.size || has_module(keys) ||
+	    content->size - keys.size < COUNT_WIDTH)
+		return false;
+	*content = keys;
+	return true;
+}
+
 static bool detect(struct span head)
 {
 	bool is_after_frame = false;
@@ -42,7 +54,8 @@ static bool detect(struct span head)
 		struct span line = span_trim(span_cut(&head, '\n'));
 		uint64_t count = 0;
 
-		if (is_after_frame && parse_decimal(line, &count))
+		if (is_after_frame &&
+		    (parse_decimal(line, &count) || take_count_after_keys(&line, &count)))
 			return true;
 		if (line.size)
 			is_after_frame = has_module(line) || is_address(line);
@@ -82,24 +95,62 @@ static bool is_probe_line(struct span text)
 	       (span_equal(cpu, SPAN("CPU")) && span_equal(id, SPAN("ID")));
 }
 
+static bool is_line_of_keys(const struct dtrace_reader *reader, struct span line)
+{
+	struct span content = span_trim(line);
+	size_t indent = (size_t)(content.data - line.data);
+	uint64_t number = 0;
+
+	if (line.data[0] != ' ' || has_module(content) || is_address(content))
+		return false;
+	if (indent < LEAST_FRAME_INDENT && !parse_decimal(content, &number))
+		return true;
+
+	/* Only its width tells a pid from the count of an empty stack. */
+	struct span first = take_first_word(&content);
+	return !reader->text.leaf_first.count && indent + first.size == ID_WIDTH &&
+	       parse_decimal(first, &number);
+}
+
+static void read_keys(struct dtrace_reader *reader, struct span keys)
+{
+	struct buffer *name = &reader->name;
+
+	name->size = 0;
+	while (keys.size) {
+		buffer_add(name, take_first_word(&keys));
+		if (keys.size)
+			buffer_add_char(name, ' ');
+	}
+	reader->labels = profile_with_label(reader->text.profile, NO_LABELS, SPAN(LABEL_PROCESS),
+					    buffer_span(name));
+}
+
+static void end_stack(struct dtrace_reader *reader, uint64_t count)
+{
+	profile_add(reader->text.profile, text_reader_take_stack(&reader->text), reader->labels,
+		    count);
+	reader->labels = NO_LABELS;
+	reader->is_past_header = true;
+}
+
 static void read_line(struct dtrace_reader *reader, struct span line)
 {
 	struct text_reader *text = &reader->text;
 	struct span content = span_trim(line);
-	size_t indent = (size_t)(content.data - line.data);
+	bool is_indented = content.data > line.data;
 	uint64_t count = 0;
 
 	if (!content.size || is_probe_line(content) || span_starts_with(line, SPAN("dtrace: ")))
 		return;
-	if (indent && indent < LEAST_FRAME_INDENT && line.data[0] == ' ' && !has_module(content) &&
-	    !is_address(content) && !parse_decimal(content, &count)) {
-		reader->labels =
-			profile_with_label(text->profile, NO_LABELS, SPAN(LABEL_PROCESS), content);
+	if (is_indented && text->leaf_first.count && take_count_after_keys(&content, &count)) {
+		read_keys(reader, content);
+		end_stack(reader, count);
+	} else if (is_line_of_keys(reader, line)) {
+		read_keys(reader, content);
 	} else if (parse_decimal(content, &count)) {
-		profile_add(text->profile, text_reader_take_stack(text), reader->labels, count);
-		reader->labels = NO_LABELS;
-		reader->is_past_header = true;
-	} else if (indent || has_module(content) || is_address(content)) {
+		end_stack(reader, count);
+	} else if (is_indented || has_module(content) || is_address(content)) {
 		text_reader_add_caller(text, frame_of(reader, content));
 	} else if (reader->is_past_header) {
 		text_reader_skip_line(text);
