@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 
 #include "agent/runtimes/litter.h"
 #include "base/buffer.h"
@@ -9,7 +10,7 @@
 
 #define JVM_MAP_FLAG "-XX:+DumpPerfMapAtExit"
 
-enum { MAX_RELEASE_SIZE = 64 * 1024, FIRST_JDK_WITH_MAPS = 16 };
+enum { MAX_RELEASE_SIZE = 64 * 1024, FIRST_JDK_WITH_MAPS = 16, MAX_FLAG_SIZE = 64 };
 
 /* A JVM that does not know a flag refuses to start, so where its age is unknown the first goes too.
  */
@@ -34,13 +35,30 @@ bool node_options_want_map(struct span options)
 	       span_contains(options, SPAN("--perf_basic_prof"));
 }
 
+/* V8's flags that write to its log. A script's own --log-level or --profile is none of them. */
+static const char *const v8_log_flags[] = {
+	"prof",	       "prof[-_]*",	   "ll?prof",
+	"perf?prof*",  "perf?basic?prof*", "log",
+	"logfile*",    "log?all",	   "log?api",
+	"log?code*",   "log?deopt",	   "log?feedback?vector",
+	"log?handles", "log?ic",	   "log?instruction*",
+	"log?maps*",   "log?source*",	   "log?suspect",
+	"log?*events", "trace?ic",	   "trace?maps*",
+};
+
 bool node_options_want_log(struct span options)
 {
-	static const char *const starts[] = {"--prof", "--log", "--perf"};
+	for (const char *dashes;
+	     options.size && (dashes = memmem(options.data, options.size, "--", 2));) {
+		options = span_skip(options, (size_t)(dashes + 2 - options.data));
 
-	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
-		if (span_contains(options, span_of(starts[i])))
-			return true;
+		char flag[MAX_FLAG_SIZE];
+		snprintf(flag, sizeof(flag), "%.*s", SPAN_ARG(options));
+		flag[strspn(flag, "abcdefghijklmnopqrstuvwxyz-_")] = '\0';
+		for (size_t i = 0; i < ARRAY_SIZE(v8_log_flags); i++) {
+			if (!fnmatch(v8_log_flags[i], flag, 0))
+				return true;
+		}
 	}
 	return false;
 }

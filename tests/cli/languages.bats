@@ -122,6 +122,12 @@ attach_for_a_moment() {
 	nothing_is_left
 }
 
+@test "a script's own --log-level or --profile does not keep V8's log" {
+	need node
+	with_own_tmp ./flameagent run -q -o out.folded node chain.js 3 50 --log-level=info --profile prod
+	nothing_is_left
+}
+
 @test "a map and a log that the user asked for stay, and so do older logs" {
 	need node
 	touch isolate-0x1-1-v8.log
