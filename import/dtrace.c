@@ -51,11 +51,12 @@ static bool detect(struct span head)
 	bool is_after_frame = false;
 
 	while (head.size) {
+		bool is_indented = head.data[0] == ' ';
 		struct span line = span_trim(span_cut(&head, '\n'));
 		uint64_t count = 0;
 
-		if (is_after_frame &&
-		    (parse_decimal(line, &count) || take_count_after_keys(&line, &count)))
+		if (is_after_frame && (parse_decimal(line, &count) ||
+				       (is_indented && take_count_after_keys(&line, &count))))
 			return true;
 		if (line.size)
 			is_after_frame = has_module(line) || is_address(line);
