@@ -10,9 +10,10 @@
 #include "base/buffer.h"
 #include "base/hash.h"
 #include "base/quantity.h"
+#include "base/stream.h"
 
 enum {
-	READ_SIZE = 64 * 1024,
+	MAX_LINE_SIZE = 64 * 1024,
 	MAX_FILE_SIZE = 256 * 1024 * 1024,
 	MAX_MODULES_SIZE = 1024 * 1024,
 	MAX_FUNCTION_SIZE = 1024 * 1024,
@@ -82,30 +83,28 @@ static void add_line(struct table *table, struct span line)
 	vec_push(&table->symbols, symbol);
 }
 
+static bool is_next_line_too_long(struct stream *in)
+{
+	struct span ahead = stream_peek(in, MAX_LINE_SIZE);
+
+	return ahead.size >= MAX_LINE_SIZE && !memchr(ahead.data, '\n', MAX_LINE_SIZE);
+}
+
 static struct error *read_lines(struct table *table, int fd)
 {
-	SCOPED(buffer_deinit) struct buffer pending = {0};
+	AUTO(stream_free) struct stream *in = stream_from_fd(fd, (struct stream_options){0});
 
-	for (size_t total = 0; total <= MAX_FILE_SIZE && pending.size <= READ_SIZE;) {
-		ssize_t got = read(fd, buffer_reserve(&pending, READ_SIZE), READ_SIZE);
+	for (;;) {
+		struct span line;
 
-		if (got < 0 && errno == EINTR)
-			continue;
-		if (got < 0)
-			return error_system(errno, "cannot read it");
-		pending.size += (size_t)got;
-		total += (size_t)got;
-
-		struct span rest = buffer_span(&pending);
-
-		while (rest.size && (!got || memchr(rest.data, '\n', rest.size)))
-			add_line(table, span_cut(&rest, '\n'));
-		if (!got)
-			return NULL;
-		memmove(pending.data, rest.data, rest.size);
-		pending.size = rest.size;
+		if (stream_offset(in) > MAX_FILE_SIZE || is_next_line_too_long(in))
+			return error_new("too large for a list of kernel symbols");
+		if (!stream_line(in, &line))
+			break;
+		add_line(table, line);
 	}
-	return error_new("too large for a list of kernel symbols");
+	return stream_is_cut_short(in) ? error_new("the compressed data is cut short")
+				       : stream_check(in);
 }
 
 static int compare_symbols(const void *left, const void *right)

@@ -1,6 +1,7 @@
 #include "symbolize/kallsyms.h"
 
 #include <bpf/bpf.h>
+#include <zlib.h>
 
 #include "tests/unit/names_support.h"
 #include "tests/unit/unit.h"
@@ -42,6 +43,17 @@ static void functions_of_kernel_and_modules_are_named_and_gaps_are_not(void **st
 	check_name(symbols, 0xffffffffc0102000, NULL, NULL);
 	assert_true(kallsyms_find_symbol(symbols, "_stext", &address));
 	assert_int_equal(address, 0xffffffff81000000);
+}
+
+static void a_copy_may_be_compressed_and_start_with_a_bom(void **state)
+{
+	AUTO(kallsyms_free) struct kallsyms *symbols = NULL;
+	gzFile copy = gzopen("kallsyms.gz", "w");
+
+	gzputs(copy, "\357\273\277ffffffff81000000 T first\nffffffff81000100 T second\n");
+	gzclose(copy);
+	assert_ok(kallsyms_load("kallsyms.gz", &symbols));
+	check_name(symbols, 0xffffffff81000010, "first", "[kernel]");
 }
 
 static void hidden_addresses_and_other_files_are_refused(void **state)
@@ -86,6 +98,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		in_scratch_folder(functions_of_kernel_and_modules_are_named_and_gaps_are_not),
+		in_scratch_folder(a_copy_may_be_compressed_and_start_with_a_bom),
 		in_scratch_folder(hidden_addresses_and_other_files_are_refused),
 		cmocka_unit_test(a_bpf_program_that_comes_later_is_named_after_a_refresh),
 	};
