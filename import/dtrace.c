@@ -144,7 +144,12 @@ static void read_line(struct dtrace_reader *reader, struct span line)
 
 	if (!content.size || is_probe_line(content) || span_starts_with(line, SPAN("dtrace: ")))
 		return;
-	if (is_indented && text->leaf_first.count && take_count_after_keys(&content, &count)) {
+	if (span_contains(content, SPAN("--- Distribution ---"))) {
+		text_reader_fail(
+			text,
+			"a histogram gives its stack no count; aggregate with count() or sum()");
+	} else if (is_indented && text->leaf_first.count &&
+		   take_count_after_keys(&content, &count)) {
 		read_keys(reader, content);
 		end_stack(reader, count);
 	} else if (is_line_of_keys(reader, line)) {

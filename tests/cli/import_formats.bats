@@ -214,13 +214,21 @@ say "a,b" /a.js:3;[node] 1' in
 
 # shellcheck disable=SC2016 # the backticks are DTrace's
 @test "DTrace: a pid is no count, and a key may follow the stack" {
-	printf '%s\n' '4101;kiln`glaze 3' '4102 kiln;kiln`main 5' >expected
+	printf '%s\n' '4101;kiln`glaze 3' '4102_kiln;kiln`main 5' >expected
 	printf ' %8d\n%24s\n %16d\n %8d  %-50s\n%23s\n %16d\n' \
 		4101 'kiln`glaze' 3 4102 kiln 'kiln`main' 5 >before
 	printf '\n%24s\n %8d %16d\n\n%23s\n %8d  %-50s %16d\n' \
 		'kiln`glaze' 4101 3 'kiln`main' 4102 kiln 5 >after
 	gives "$(<expected)" --group-by process before
 	gives "$(<expected)" --group-by process after
+}
+
+@test "DTrace: the bars of a histogram are not taken for frames" {
+	# shellcheck disable=SC2016 # the backticks are DTrace's
+	printf '%24s\n' 'kiln`glaze' 3 '' 'kiln`main' '' \
+		'    value  ------------- Distribution ------------- count' '1024 |@@@@ 3' >in
+	run -1 flameagent convert -o - in
+	[[ $output == *'line 6: a histogram'* ]]
 }
 
 @test "DTrace: functions are demangled, and a key before the stack is a label" {
