@@ -263,6 +263,18 @@ static void read_doubtful_line(struct perf_script_reader *reader, const struct p
 		begin_sample(reader, header);
 }
 
+/* `--show-lost-events` prints "PERF_RECORD_LOST lost 55". */
+static void read_side_band(struct perf_script_reader *reader, const struct perf_header *header,
+			   struct span line)
+{
+	uint64_t lost = 0;
+
+	end_sample(reader);
+	if (span_equal(header->event, SPAN("PERF_RECORD_LOST")) &&
+	    parse_decimal(take_last_word(&line), &lost))
+		reader->text.profile->losses[LOSS_RECORDER] += lost;
+}
+
 static void read_line(struct perf_script_reader *reader, struct span line)
 {
 	frame_id frame = 0;
@@ -279,7 +291,7 @@ static void read_line(struct perf_script_reader *reader, struct span line)
 
 	struct perf_header header = perf_header_parse(line);
 	if (is_side_band(&header))
-		end_sample(reader);
+		read_side_band(reader, &header, line);
 	else if (opens_sample(reader, &header, line))
 		begin_sample(reader, &header);
 	else if (!is_comment(line))
