@@ -265,7 +265,7 @@ say "a,b" /a.js:3;[node] 1' in
 }
 
 @test "a clock sample that spans several ticks leaves the counts as samples" {
-	printf 'kiln 1 1.%s: %s cpu-clock:\n\t 401060 glaze (/kiln)\n\n' 1 250000 2 750000 3 250000 >late.txt
+	printf 'kiln 1 1.00000%s: %s cpu-clock:\n\t 401060 glaze (/kiln)\n\n' 1 250000 2 750000 3 250000 >late.txt
 	run -0 --separate-stderr flameagent convert -o - late.txt
 	[[ $output == "kiln;glaze 3" ]]
 }
