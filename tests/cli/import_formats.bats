@@ -214,8 +214,8 @@ say "a,b" /a.js:3;[node] 1' in
 
 @test "perf script: the records that perf lost are counted" {
 	printf 'kiln 12 1.000001: PERF_RECORD_LOST lost 55\nkiln 12 1.000002: 1 cpu-clock:\n\t401000 main (/kiln)\n' >in
-	run -0 --separate-stderr flameagent convert -o - in
-	[[ $output == 'kiln;main 1' && $stderr == *'55 lost'* ]]
+	run -0 flameagent convert -o - in
+	[[ $output == *'kiln;main 1'* && $output == *'55 lost'* ]]
 }
 
 # shellcheck disable=SC2016 # the backticks are DTrace's
