@@ -18,9 +18,13 @@
 #define WARNING_GAP_NS (3600 * NS_PER_SECOND)
 
 /* What became of an interval, or of samples. An interval's is the worst of its parts'. */
-enum fate { FATE_SENT, FATE_REFUSED, FATE_TOO_OLD, FATE_UNREADABLE, FATE_COUNT };
+enum fate { FATE_SENT, FATE_REFUSED, FATE_TOO_OLD, FATE_UNREADABLE, FATE_REMOVED, FATE_COUNT };
 
-static const char *const fate_names[FATE_COUNT] = {"sent", "refused", "too_old", "unreadable"};
+static const char *const fate_names[FATE_COUNT] = {"sent", "refused", "too_old", "unreadable",
+						   "removed"};
+
+/* Past this, new intervals wait in the store alone. */
+enum { MAX_QUEUED = 100000 };
 
 /* Kinds of warning. A refusal's kind is its HTTP status. */
 enum { WARNING_PLACE, WARNING_LIST, WARNING_UNIT };
@@ -38,7 +42,9 @@ struct pusher {
 
 	/* The thread's own. */
 	struct place place;
-	struct idmap warned_ns; /* by kind */
+	store_interval_vec queue; /* so that those which the store loses meanwhile are counted */
+	size_t head;		  /* those before it are done with */
+	struct idmap warned_ns;	  /* by kind */
 
 	_Atomic uint64_t intervals[FATE_COUNT], samples[FATE_COUNT];
 	_Atomic uint64_t queued;
@@ -99,17 +105,19 @@ static bool push_parts(struct pusher *pusher, const struct profile *profile, uin
 }
 
 /* False if we were stopped first. */
-static bool push_interval(struct pusher *pusher, const struct store_range *range,
-			  const struct store_interval *interval, enum fate *ret)
+static bool push_interval(struct pusher *pusher, const struct store_interval *interval,
+			  enum fate *ret)
 {
+	struct store_range store = {pusher->store_dir};
 	AUTO(profile_free) struct profile *profile = NULL;
-	struct error *err = NULL;
+	AUTO(error_free) struct error *err = NULL;
 
 	if (sender_is_too_old(pusher->sender, interval->start_ns)) {
 		*ret = FATE_TOO_OLD;
-	} else if ((err = store_read_interval(range, interval->start_ns, &profile))) {
-		*ret = FATE_UNREADABLE;
-		log_warning_for(error_wrap(err, "an interval cannot be pushed"));
+	} else if ((err = store_read_interval(&store, interval->start_ns, &profile))) {
+		*ret = err->code == ENOENT ? FATE_REMOVED : FATE_UNREADABLE;
+		if (*ret == FATE_UNREADABLE)
+			log_warning("an interval cannot be pushed: %s", err->text);
 	} else if (profile->total && !profile_cpu_ns_per_value(profile)) {
 		*ret = FATE_REFUSED;
 		warn_once(pusher, WARNING_UNIT,
@@ -122,51 +130,88 @@ static bool push_interval(struct pusher *pusher, const struct store_range *range
 	return true;
 }
 
-static void list_unsent(struct pusher *pusher, struct store_range *range, store_interval_vec *ret)
+/* Adds the intervals that the store has gained. */
+static void extend_queue(struct pusher *pusher)
 {
+	SCOPED(vec_deinit) store_interval_vec listed = {0};
+	store_interval_vec *queue = &pusher->queue;
 	uint64_t now_ns = realtime_ns();
 
-	if (pusher->place.start_ns > now_ns) {
+	queue->count -= pusher->head;
+	if (queue->count)
+		memmove(queue->items, queue->items + pusher->head,
+			queue->count * sizeof(*queue->items));
+	pusher->head = 0;
+	if (queue->count >= MAX_QUEUED)
+		return;
+	if (!queue->count && pusher->place.start_ns > now_ns) {
 		log_warning("the clock was set back; pushing goes on with the next interval");
 		move_to(pusher, (struct place){now_ns}, true);
 	}
 
-	*range = (struct store_range){pusher->store_dir, pusher->place.start_ns, now_ns};
-	warn_once(pusher, WARNING_LIST, error_wrap(store_list(range, ret), "cannot push"));
+	uint64_t from_ns = queue->count ? vec_last(queue).start_ns + 1 : pusher->place.start_ns;
+	struct store_range range = {pusher->store_dir, from_ns, now_ns};
+	warn_once(pusher, WARNING_LIST, error_wrap(store_list(&range, &listed), "cannot push"));
 
-	/* The range also holds the interval that our place lies in. */
-	size_t kept = 0;
-	vec_foreach (interval, ret)
-		if (interval->start_ns >= range->from_ns)
-			ret->items[kept++] = *interval;
-	ret->count = kept;
+	/* The range also holds the interval that its start lies in. */
+	vec_foreach (interval, &listed)
+		if (interval->start_ns >= from_ns)
+			vec_push(queue, *interval);
+	pusher->queued = queue->count;
+}
+
+static void heed_wakes(struct pusher *pusher)
+{
+	bool was_woken = false;
+
+	while (sem_trywait(&pusher->wakes) == 0)
+		was_woken = true;
+	if (was_woken)
+		extend_queue(pusher);
+}
+
+/* An outage may outlast both the credentials and what the store keeps. */
+static void before_retry(void *context)
+{
+	struct pusher *pusher = context;
+
+	sender_refresh_credentials(pusher->sender);
+	heed_wakes(pusher);
+}
+
+static void warn_of_unsent(uint64_t count, const char *cause)
+{
+	if (count)
+		log_warning("%s interval%s not pushed: %s", format_count(count).text,
+			    count == 1 ? " was" : "s were", cause);
 }
 
 /* False if we were stopped first. */
 static bool push_unsent(struct pusher *pusher)
 {
-	SCOPED(vec_deinit) store_interval_vec unsent = {0};
-	struct store_range range;
-	uint64_t too_old = 0;
+	uint64_t counts[FATE_COUNT] = {0};
 	bool going = true;
 
-	list_unsent(pusher, &range, &unsent);
-	pusher->queued = unsent.count;
-	vec_foreach (interval, &unsent) {
+	extend_queue(pusher);
+	while (pusher->head < pusher->queue.count) {
+		/* A copy, since the queue moves as it grows. */
+		struct store_interval interval = pusher->queue.items[pusher->head];
 		enum fate fate;
 
-		going = push_interval(pusher, &range, interval, &fate);
+		going = push_interval(pusher, &interval, &fate);
 		if (!going)
 			break;
-		move_to(pusher, (struct place){interval->start_ns + 1},
-			interval == &vec_last(&unsent));
+
+		bool is_last = ++pusher->head == pusher->queue.count;
+		move_to(pusher, (struct place){interval.start_ns + 1}, is_last);
 		pusher->intervals[fate]++;
 		pusher->queued--;
-		too_old += fate == FATE_TOO_OLD;
+		counts[fate]++;
+		if (!is_last)
+			heed_wakes(pusher);
 	}
-	if (too_old)
-		log_warning("%s interval%s not pushed: too old for the server",
-			    format_count(too_old).text, too_old == 1 ? " was" : "s were");
+	warn_of_unsent(counts[FATE_TOO_OLD], "too old for the server");
+	warn_of_unsent(counts[FATE_REMOVED], "removed from the store while waiting");
 	return going;
 }
 
@@ -179,7 +224,10 @@ static void *run(void *context)
 
 		if (!push_unsent(pusher) || is_last)
 			return NULL;
-		TEMP_FAILURE_RETRY(sem_wait(&pusher->wakes));
+
+		/* heed_wakes() may have taken the wake that came with the stop. */
+		if (!pusher->stopping)
+			TEMP_FAILURE_RETRY(sem_wait(&pusher->wakes));
 	}
 }
 
@@ -198,6 +246,7 @@ struct error *pusher_start(const struct push_settings *settings, const char *sto
 	if (err)
 		return err;
 
+	sender_on_retry(pusher->sender, before_retry, pusher);
 	log_warning_for(error_advise(place_read(pusher->place_path, &pusher->place),
 				     "pushing the store from its beginning"));
 
@@ -265,6 +314,7 @@ void pusher_free(struct pusher *pusher)
 	}
 	sem_destroy(&pusher->wakes);
 	sender_free(pusher->sender);
+	vec_deinit(&pusher->queue);
 	idmap_deinit(&pusher->warned_ns);
 	free(pusher->place_path);
 	free(pusher->store_dir);

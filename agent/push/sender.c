@@ -26,6 +26,8 @@ struct sender {
 	long status;
 	bool in_outage; /* and the log knows */
 	struct sender_counters counters;
+	void (*retry_hook)(void *context); /* may be NULL */
+	void *retry_context;
 
 	_Atomic uint64_t deadline_ns;
 	int stop_fd; /* readable once stopped */
@@ -78,6 +80,12 @@ struct error *sender_new(const struct push_settings *settings, uint64_t patience
 	if (!err)
 		*ret = TAKE(sender);
 	return err;
+}
+
+void sender_on_retry(struct sender *sender, void (*hook)(void *context), void *context)
+{
+	sender->retry_hook = hook;
+	sender->retry_context = context;
 }
 
 void sender_refresh_credentials(struct sender *sender)
@@ -173,6 +181,8 @@ enum delivery sender_deliver(struct sender *sender, const struct part *part)
 
 		struct pollfd stop = {.fd = sender->stop_fd, .events = POLLIN};
 		TEMP_FAILURE_RETRY(poll(&stop, 1, poll_timeout_until(next_ns)));
+		if (sender->retry_hook)
+			sender->retry_hook(sender->retry_context);
 	}
 }
 

@@ -23,6 +23,9 @@ struct sender;
 struct error *sender_new(const struct push_settings *settings, uint64_t patience_ns,
 			 struct sender **ret);
 
+/* Has `hook` called before each retry, on the thread that delivers. */
+void sender_on_retry(struct sender *sender, void (*hook)(void *context), void *context);
+
 /* Takes up a changed credentials file. One that has become unreadable earns a warning. */
 void sender_refresh_credentials(struct sender *sender);
 

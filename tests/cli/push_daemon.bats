@@ -31,11 +31,16 @@ stop() {
 	wait "$2" || [[ $1 == KILL ]]
 }
 
+# metric NAME
+metric() {
+	curl -sf -H "Authorization: Bearer $(<token)" "http://127.0.0.1:$web_port/metrics" |
+		awk -v name="flameagent_push_$1" '$1 == name { print $2 }'
+}
+
 # metric_is NAME OPERATOR NUMBER
 metric_is() {
 	local value
-	value=$(curl -sf -H "Authorization: Bearer $(<token)" "http://127.0.0.1:$web_port/metrics" |
-		awk -v name="flameagent_push_$1" '$1 == name { print $2 }')
+	value=$(metric "$1")
 	[[ -n $value ]] && test "$value" "$2" "$3"
 }
 
@@ -103,6 +108,36 @@ server_has_the_store() {
 	echo token=fresh >new && mv new credentials
 	eventually metric_is 'intervals_total{result="sent"}' -ge 1
 	[[ $(grep -c 'HTTP 401' log) == 1 && $(<log) != *stale* ]]
+}
+
+@test "credentials that were renewed during an outage lose no interval" {
+	echo token=stale >credentials
+	start_server
+	stop KILL "$server_pid"
+	start_daemon --push "$url" --push-credentials credentials
+	eventually metric_is 'requests_total{result="failed"}' -ge 1
+	echo token=fresh >new && mv new credentials
+	start_server --header 'Authorization: Bearer fresh'
+	eventually metric_is 'intervals_total{result="sent"}' -ge 1
+	metric_is 'intervals_total{result="refused"}' -eq 0
+}
+
+@test "intervals that leave the store during an outage are counted" {
+	start_server
+	stop KILL "$server_pid"
+	start_daemon --push "$url"
+	eventually metric_is queued_intervals -ge 3
+	mapfile -t stored < <(find store -name '[0-9]*.pb.gz' | sort)
+	samples=$(flameagent convert -q "${stored[1]}" -o - | total -)
+
+	# One more try, which sees them all.
+	tries=$(metric 'requests_total{result="failed"}')
+	eventually metric_is 'requests_total{result="failed"}' -gt "$tries"
+	rm "${stored[1]}"
+	start_server
+	eventually metric_is 'intervals_total{result="removed"}' -eq 1
+	metric_is 'samples_total{result="removed"}' -eq "$samples"
+	eventually grep -q '1 interval was not pushed: removed' log
 }
 
 @test "bad push settings stop the daemon at its start" {
