@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -10,33 +9,26 @@
 
 #include "agent/gather/collector.h"
 #include "agent/gather/pack.h"
+#include "agent/gather/progress.h"
 #include "agent/gather/run_folder.h"
 #include "agent/gather/script.h"
 #include "base/archive.h"
 #include "base/atomic_file.h"
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/quantity.h"
+#include "base/signals.h"
+#include "base/thread.h"
 #include "import/pack.h"
 #include "profile/summary.h"
 
-enum {
-	PROGRESS_INTERVAL_MS = 100,
-	STEPS_PER_HOST = 100,
-	STEPS_FOR_SAMPLING = 90,
-};
-
-/* The workers write these while the bar reads them. */
-struct host_progress {
-	_Atomic uint64_t sampling_since_ns;
-	_Atomic bool is_done; /* and its result can be read */
-};
+enum { PROGRESS_INTERVAL_MS = 100 };
 
 struct run {
 	struct visit_plan plan;
 	struct collector collector;
 	char *folder;
 	int signal_fd;
+	bool is_stopping;
 	int idle_fd; /* counts the workers that have finished */
 
 	size_t count;
@@ -74,79 +66,57 @@ static void *work(void *context)
 	return NULL;
 }
 
-static void show_progress(const struct run *run)
+static void take_signal(struct run *run)
 {
-	uint64_t duration_ns = run->plan.settings->duration_ns;
-	uint64_t steps = 0;
-	size_t working = 0;
-	size_t done = 0;
-	size_t failed = 0;
+	struct signalfd_siginfo signal;
 
-	for (size_t i = 0; i < run->count; i++) {
-		uint64_t since_ns = run->progress[i].sampling_since_ns;
-
-		if (run->progress[i].is_done) {
-			steps += STEPS_PER_HOST;
-			done++;
-			failed += run->results[i].outcome == OUTCOME_FAILED;
-		} else if (since_ns) {
-			uint64_t spent_ns = MIN(monotonic_ns() - since_ns, duration_ns);
-
-			steps += duration_ns ? STEPS_FOR_SAMPLING * spent_ns / duration_ns : 0;
-			working++;
-		}
+	if (read(run->signal_fd, &signal, sizeof(signal)) <= 0)
+		return;
+	if (!run->is_stopping) {
+		run->is_stopping = true;
+		eventfd_write(run->plan.stop_fd, 1);
+		progress_erase();
+		log_note("stopping the captures; Ctrl-C again abandons what they have");
+	} else if (signal.ssi_signo != SIGHUP) { /* one hang-up comes from shell and kernel both */
+		eventfd_write(run->plan.abort_fd, 1);
 	}
-
-	AUTO(free)
-	char *label =
-		xasprintf("%zu waiting, %zu %s, %zu done, %zu failed", run->count - working - done,
-			  working, duration_ns ? "sampling" : "reading", done - failed, failed);
-	log_progress_bar(label, steps, STEPS_PER_HOST * run->count);
 }
 
 static void await_workers(struct run *run, size_t workers)
 {
-	for (bool is_stopping = false; workers;) {
-		struct pollfd watched[] = {{run->idle_fd, POLLIN}, {run->signal_fd, POLLIN}};
-		struct signalfd_siginfo signal;
+	struct progress progress = {run->results, run->progress, run->count,
+				    run->plan.settings->duration_ns};
+
+	while (workers) {
+		struct pollfd watched[] = {{run->signal_fd, POLLIN}, {run->idle_fd, POLLIN}};
 		eventfd_t finished;
 
 		poll(watched, ARRAY_SIZE(watched), PROGRESS_INTERVAL_MS);
+		if (watched[0].revents)
+			take_signal(run);
 		if (eventfd_read(run->idle_fd, &finished) == 0)
 			workers -= finished;
-		if (read(run->signal_fd, &signal, sizeof(signal)) > 0) {
-			eventfd_write(is_stopping ? run->plan.abort_fd : run->plan.stop_fd, 1);
-			if (!is_stopping)
-				log_note(
-					"stopping the captures; Ctrl-C again abandons what they have");
-			is_stopping = true;
-		}
-		if (log_shows_progress())
-			show_progress(run);
+		progress_show(&progress);
 	}
-	log_progress_end();
+	progress_erase();
 }
 
 static struct error *visit_all(struct run *run)
 {
 	SCOPED(vec_deinit) VEC(pthread_t) workers = {0};
-	sigset_t signals;
 	sigset_t before;
 
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	run->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	pthread_sigmask(SIG_BLOCK, NULL, &before);
+	run->signal_fd = signals_catch_ending();
 	if (run->signal_fd < 0 || run->idle_fd < 0 || run->plan.stop_fd < 0 ||
 	    run->plan.abort_fd < 0)
 		return error_system(errno, "cannot start");
-	pthread_sigmask(SIG_BLOCK, &signals, &before);
 
 	int code = 0;
 	while (!code && workers.count < MIN(run->plan.settings->jobs, run->count)) {
 		pthread_t worker;
 
-		code = pthread_create(&worker, NULL, work, run);
+		code = thread_start(&worker, work, run);
 		if (!code)
 			vec_push(&workers, worker);
 	}
@@ -155,6 +125,9 @@ static struct error *visit_all(struct run *run)
 	await_workers(run, workers.count);
 	vec_foreach (worker, &workers)
 		pthread_join(*worker, NULL);
+
+	/* Ctrl-C may end the writing of the results, but a hang-up must not. */
+	sigaddset(&before, SIGHUP);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return workers.count ? NULL : error_system(code, "cannot start a thread");
 }

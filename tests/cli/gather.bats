@@ -145,6 +145,28 @@ capture_has_begun() {
 	capture=$(captures) && [[ -n $(find "/proc/${capture%%$'\n'*}/fd" -lname '*perf_event*') ]]
 }
 
+@test "a hang-up keeps what the captures have, though it comes twice" {
+	start_workload
+	background env --default-signal=HUP "${GATHER[@]}" -d 10m -F 997 --name "$name" one 2>log
+	eventually capture_has_begun
+	sleep 0.5 # for some samples
+	kill -HUP "$pid"
+	eventually grep -q 'stopping the captures' log
+	kill -HUP "$pid" || true
+	wait "$pid" || (($? == 1))
+	grep -q '^one  *Interrupted.*one.zip' out/*/summary.txt
+	(($(total out/*/merged.folded nibble) > 0))
+}
+
+@test "a terminal gets a bar for each host, and a pipe gets none" {
+	command=("${GATHER[@]}" -d 100ms --timeout 1 --name "$name" --remote-binary faulty_agent good hung)
+	run -1 script -qec "${command[*]@Q}" /dev/null
+	[[ $output == *'% hung: sampling'* && $output == *'=] 100% good: done'* ]]
+	[[ $output == *'100% 0 waiting, 0 sampling, 1 done, 1 failed'*$'\e[JNode '* ]]
+	run -1 "${command[@]}"
+	[[ $output != *$'\e'* ]]
+}
+
 @test "captures end even when gather is killed" {
 	start_workload
 	background "${GATHER[@]}" -d 10m --name "$name" one
