@@ -40,6 +40,9 @@ static struct error *align_units(struct prepared *prepared)
 		if (as_time) {
 			*sample_value *= (double)profile_cpu_ns_per_value(profile);
 			shaped_replace(&prepared->sides[side], profile_as_cpu_time(profile));
+			if (prepared->sides[side].profile->overflowed)
+				return error_new(
+					"cannot compare: the CPU time is more than 64 bits hold");
 		}
 	}
 	return NULL;
@@ -75,7 +78,6 @@ static bool has_roots_as_frames(const struct view_settings *settings, enum forma
 /* Makes the profile say which labels its reader is to put at the root. */
 static void record_grouping(struct shaped *shaped, const struct view_settings *settings)
 {
-
 	if (!settings->group_by && !moves_roots(settings))
 		return;
 	if (!shaped->owned) {

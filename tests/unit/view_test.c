@@ -397,6 +397,24 @@ static void assert_label(const char *name, double width, const char *wanted)
 	assert_span(buffer_span(&label), wanted);
 }
 
+static void times_too_large_to_compare_are_refused(void **state)
+{
+	AUTO(profile_free) struct profile *after = profile_new();
+	AUTO(profile_free) struct profile *before = profile_new();
+	struct top_list list;
+
+	profile_set_period(after, METRIC_CPU, 1000000);
+	profile_set_period(before, METRIC_CPU, 2000000);
+	profile_add(after, EMPTY_STACK, NO_LABELS, UINT64_C(1) << 60);
+	profile_add(before, EMPTY_STACK, NO_LABELS, 1);
+
+	AUTO(error_free)
+	struct error *err =
+		view_top(&(struct view_settings){0}, &(struct view_subject){after, before}, &list);
+	assert_non_null(err);
+	assert_non_null(strstr(err->text, "64 bits"));
+}
+
 static void labels_give_up_what_says_least(void **state)
 {
 	assert_label("load (/usr/lib/python3/json/decoder.py)", 12, "load (decoder.py)");
@@ -419,6 +437,7 @@ int main(void)
 		cmocka_unit_test(lines_go_where_each_language_puts_them),
 		cmocka_unit_test(noise_is_seldom_called_a_change_and_a_change_seldom_noise),
 		cmocka_unit_test(off_cpu_graphs_are_blue_and_name_their_unit_and_losses),
+		cmocka_unit_test(times_too_large_to_compare_are_refused),
 		cmocka_unit_test(costly_patterns_are_refused),
 		cmocka_unit_test(labels_give_up_what_says_least),
 	};
