@@ -98,7 +98,10 @@ int file_command_diff(const struct file_command *call)
 	struct span first = input_name(call->files.items[0]);
 	struct span second = input_name(call->files.items[1]);
 	AUTO(free) char *stem = xasprintf("diff-%.*s-%.*s", STEM_ARG(first), STEM_ARG(second));
-	AUTO(free) char *title = xasprintf("%.*s → %.*s", SPAN_ARG(first), SPAN_ARG(second));
+	AUTO(free)
+	char *title = span_equal(first, second)
+			      ? xasprintf("%s → %s", call->files.items[0], call->files.items[1])
+			      : xasprintf("%.*s → %.*s", SPAN_ARG(first), SPAN_ARG(second));
 	AUTO(outputs_free) struct outputs *outputs = NULL;
 	AUTO(profile_free) struct profile *before = NULL;
 	AUTO(profile_free) struct profile *after = NULL;

@@ -7,8 +7,7 @@ static int top(const struct command *command, char *const arguments[])
 	int status = file_command_parse(&call, arguments, false);
 	if (status != STATUS_GO_ON)
 		return status;
-	if (!call.output.format)
-		call.output.format = view_format_named("top");
+	call.output.usual_format = view_format_named("top");
 	return file_command_convert(&call);
 }
 

@@ -95,6 +95,8 @@ static struct error *add_named(struct outputs *outputs, const struct output_sett
 	/* Among several outputs, --format is for those whose names do not tell. */
 	if (settings->format && (!format || settings->paths.count == 1))
 		format = settings->format;
+	if (!format)
+		format = settings->usual_format;
 	if (!format && to_stdout)
 		format = view_format_named("folded");
 	if (!format)
@@ -115,8 +117,11 @@ static struct error *list_outputs(struct outputs *outputs, const struct output_s
 	}
 	if (settings->paths.count)
 		return NULL;
-	if (settings->format)
-		add_default(outputs, plan, settings->format);
+
+	const struct view_format *format =
+		settings->format ? settings->format : settings->usual_format;
+	if (format)
+		add_default(outputs, plan, format);
 	else
 		for (const char *const *name = plan->default_formats; *name; name++)
 			add_default(outputs, plan, view_format_named(*name));

@@ -6,6 +6,7 @@
 struct output_settings {
 	text_vec paths;
 	const struct view_format *format;
+	const struct view_format *usual_format; /* a command's own, where nothing else tells */
 	enum { OPEN_UNSAID, OPEN_YES, OPEN_NO } open;
 };
 

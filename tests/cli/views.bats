@@ -180,6 +180,12 @@ perf_text() {
 	(($(warmth negated.svg parse) < -100))
 }
 
+@test "a diff of files with one name has their folders in its title" {
+	mkdir old new && mv a.folded old/cpu && mv b.folded new/cpu
+	flameagent diff old/cpu new/cpu -o x.svg
+	grep -qF '<title>old/cpu → new/cpu</title>' x.svg
+}
+
 @test "a diff may have one side that a filter emptied" {
 	flameagent diff a.folded b.folded --focus old -o x.svg -o x.folded -o x.top.txt
 	[[ $(<x.folded) == 'main;old 100 0' ]]
@@ -223,6 +229,14 @@ perf_text() {
 	run -0 --separate-stderr flameagent top a.folded -n 2 --sort total
 	[[ ${lines[2]} =~ 0.00%\ +0\ +100.00%\ +2000\ +main$ && ${lines[3]} =~ 50.00%\ +1000\ +75.00%\ +1500\ +parse$ ]]
 	[[ ${lines[4]} == '(4 more'* && $(ls) != *top.txt* ]]
+}
+
+@test "an ending picks its format under top too, and other names get the list" {
+	flameagent top a.folded -o x.svg
+	xmllint --noout x.svg
+	flameagent top a.folded -o list
+	grep -q 'self%' list
+	flameagent top a.folded -o - | cmp - list
 }
 
 @test "top and the call graph agree with go tool pprof" {
