@@ -172,11 +172,16 @@ struct error *outputs_open(const struct output_settings *settings, const struct 
 	struct error *err = as_mistake(list_outputs(outputs, settings, plan));
 	if (err)
 		return err;
+
+	bool has_file = false;
 	vec_foreach (output, &outputs->list) {
 		err = open_output(output, plan);
 		if (err)
 			return err;
+		has_file |= output->path != NULL;
 	}
+	if (settings->open == OPEN_YES && !has_file)
+		log_warning("--open has no file to show; name one with -o");
 	outputs->open = settings->open == OPEN_YES || (settings->open == OPEN_UNSAID &&
 						       plan->open_unasked && browser_is_at_hand());
 	*ret = TAKE(outputs);

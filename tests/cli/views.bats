@@ -288,6 +288,8 @@ fake_browser() {
 	eventually grep -qx "$EUID --url=$PWD/x y.svg -n" opened
 	run -0 env BROWSER=/none flameagent convert a.folded --open
 	[[ $output == *'warning: cannot open a.folded.svg'* ]]
+	run -0 flameagent top a.folded --open
+	[[ $output == *'warning: --open has no file'* ]]
 }
 
 @test "under sudo the browser runs as the invoking user" {
