@@ -4,7 +4,10 @@
 #include "base/log.h"
 #include "base/quantity.h"
 
-enum { MAX_LISTED_EVENTS = 12 };
+enum {
+	MAX_LISTED_EVENTS = 12,
+	SHORTEST_CLOCK_PERIOD_NS = 10000, /* the kernel raises any shorter one to this */
+};
 
 struct tally {
 	stack_id stack;
@@ -220,8 +223,9 @@ static bool set_metric(const struct choice *choice, const struct import_job *job
 	uint64_t least = choice->sum.least_period;
 
 	/* A clock's sample spans several ticks when its timer was late. The rate is still fixed. */
-	bool periods_vary = is_time && least > 1 ? choice->sum.greatest_period % least != 0
-						 : choice->sum.greatest_period != least;
+	bool periods_vary = is_time && least >= SHORTEST_CLOCK_PERIOD_NS
+				    ? choice->sum.greatest_period % least != 0
+				    : choice->sum.greatest_period != least;
 
 	if (choice->sum.greatest_period &&
 	    (weight == WEIGHT_PERIOD || (weight == WEIGHT_AUTO && periods_vary))) {
