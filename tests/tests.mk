@@ -32,7 +32,7 @@ lint: $(SKELETONS) node_modules/.package-lock.json
 	@C_FLAGS='$(C_DIALECT) $(WARNINGS)' BPF_FLAGS='$(BPF_CFLAGS)' scripts/lint $(FILES)
 
 format:
-	@clang-format -i $(or $(FILES),$(shell git ls-files '*.c' '*.h' ':!tests/data'))
+	@clang-format -i $(filter %.c %.h %.cc,$(or $(FILES),$(shell git ls-files ':!tests/data')))
 
 bench: $(BINARY)
 	@BUILD=$(abspath $(BUILD)) python3 -B tests/bench/run.py $(BENCH)
