@@ -13,10 +13,10 @@ teardown() {
 	echo 1 >/sys/devices/system/cpu/cpu1/online
 }
 
-# in_cgroup PATH COMMAND...
+# in_cgroup PATH COMMAND...: replaces this shell, so it is for `background`.
 in_cgroup() {
 	mkdir -p "/sys/fs/cgroup/$1"
-	(echo "$BASHPID" >"/sys/fs/cgroup/$1/cgroup.procs" && exec "${@:2}")
+	echo "$BASHPID" >"/sys/fs/cgroup/$1/cgroup.procs" && exec "${@:2}"
 }
 
 @test "attach --all sees every process, and not the idle CPU" {
@@ -44,19 +44,17 @@ in_cgroup() {
 
 @test "the daemon labels units and containers, and --cgroup keeps to one" {
 	id=$(printf '%064x' 12345)
+	background in_cgroup system.slice/shop.service ./deep 5 300
+	background in_cgroup "system.slice/docker-$id.scope" ./deep 5 300
 	start_daemon
-	in_cgroup system.slice/shop.service ./deep 5 1
-	in_cgroup "system.slice/docker-$id.scope" ./deep 5 1
+	more_intervals 2
 	stop_daemon
 	accounts_balance
 	stored --where process=deep --group-by unit,container
 	within "$(share stored.folded '^shop.service;')" 35 65
 	within "$(share stored.folded "^docker-[^;]*;${id:0:12}")" 35 65
 
-	background ./deep 5 100
-	background in_cgroup system.slice/shop.service ./deep 5 20
 	flameagent attach --cgroup /system.slice/shop.service --group-by cgroup -d 2 -o one.folded
-	echo 1 >/sys/fs/cgroup/system.slice/shop.service/cgroup.kill
 	within "$(share one.folded '^/system.slice/shop.service;')" 100 100
 }
 
