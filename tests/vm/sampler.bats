@@ -11,6 +11,11 @@ sample() {
 	flameagent run --engine bpf -F 99 -o out.folded "$@"
 }
 
+# Under emulation, starting a program takes a good part of its time. This keeps the rest.
+keep() {
+	grep -E "$1" out.folded >kept.folded
+}
+
 @test "stacks without frame pointers have their exact depth" {
 	for depth in 100 1000 10000; do
 		sample ./deep "$depth" 3
@@ -23,15 +28,17 @@ sample() {
 
 @test "a stack past --max-depth is marked truncated" {
 	sample --max-depth 200 ./deep 1000 2
-	within "$(share out.folded '^deep;\[truncated\];descend;.*;spin')" 80 100
+	keep ';spin'
+	within "$(share kept.folded '^deep;\[truncated\];descend;.*;spin')" 100 100
 }
 
 @test "a 60/30/10 split is found across threads and across children" {
 	for how in threads children; do
 		sample ./split "$how" 5
-		within "$(share out.folded ';sixty')" 50 70
-		within "$(share out.folded ';thirty')" 22 38
-		within "$(share out.folded ';ten')" 5 15
+		keep ';(sixty|thirty|ten)[; ]'
+		within "$(share kept.folded ';sixty')" 50 70
+		within "$(share kept.folded ';thirty')" 22 38
+		within "$(share kept.folded ';ten')" 5 15
 	done
 }
 
@@ -57,5 +64,6 @@ churn()'
 
 @test "the perf engine reaches main" {
 	flameagent run --engine perf -F 99 -o out.folded ./deep 20 2
-	within "$(share out.folded ';main;descend;.*;spin')" 70 100
+	keep ';spin'
+	within "$(share kept.folded ';main;descend;.*;spin')" 95 100
 }
