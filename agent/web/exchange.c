@@ -95,6 +95,10 @@ enum MHD_Result exchange_begin(struct request head, struct client *client, struc
 		err = open_upload(exchange);
 	if (err)
 		return send_reply(exchange, err);
+
+	/* An early reply ends the connection, so that nobody holds one without the token. */
+	if (exchange->route->is_public)
+		return exchange_finish(exchange);
 	client_await_body(client);
 	return MHD_YES;
 }

@@ -201,6 +201,14 @@ find_sealed_worker() {
 	PYTHON
 }
 
+@test "a client without the token cannot hold a connection by promising a body" {
+	serve --request-timeout 10m
+	exec {client}<>"/dev/tcp/127.0.0.1/$port"
+	printf 'GET /healthz HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n' >&"$client"
+	timeout 10 cat <&"$client" >reply
+	grep -x ok reply
+}
+
 @test "uploads at once are bounded, and one that breaks off gives its turn back" {
 	serve --request-timeout 10m
 	for _ in {1..8}; do
