@@ -27,9 +27,14 @@ static struct authority split_authority(struct span text)
 	return (struct authority){address, text};
 }
 
+static bool is_same_name(struct span a, struct span b)
+{
+	return a.size == b.size && !strncasecmp(a.data, b.data, a.size);
+}
+
 static bool is_named(struct span name, const char *wanted)
 {
-	return name.size == strlen(wanted) && !strncasecmp(name.data, wanted, name.size);
+	return is_same_name(name, span_of(wanted));
 }
 
 static bool is_allowed_by_option(const struct site *site, struct span name)
@@ -58,18 +63,28 @@ static bool is_our_origin(const struct site *site, struct span origin, const cha
 	    !span_drop_prefix(&origin, SPAN("https://")))
 		return false;
 
-	/* A proxy may have rewritten Host. */
-	return is_named(origin, host) || is_allowed_by_option(site, split_authority(origin).name);
+	if (is_named(origin, host))
+		return true;
+
+	/* A proxy may have replaced Host, or dropped its port. Another port is another server. */
+	struct authority page = split_authority(origin);
+	struct authority asked = split_authority(span_of(host));
+	return is_allowed_by_option(site, page.name) &&
+	       !(asked.port.size && is_same_name(asked.name, page.name));
 }
 
-/* Browsers send no Origin with an image or a script, but they do say where it is loaded from. */
+/*
+ * Browsers send no Origin with an image or a script, but they do say where it is loaded from.
+ * Another site may only link to us. A form that it posts is a document too, but has an Origin.
+ */
 static bool is_loaded_by_another_site(const struct request *request)
 {
 	const char *relation = request_header(request, "Sec-Fetch-Site");
 	const char *purpose = request_header(request, "Sec-Fetch-Dest");
 
 	return span_ends_with(span_of(relation), SPAN("-site")) &&
-	       !span_equal(span_of(purpose), SPAN("document"));
+	       (!span_equal(span_of(purpose), SPAN("document")) ||
+		request_header(request, "Origin"));
 }
 
 struct error *guard_check_source(struct request *request)

@@ -78,6 +78,22 @@ find_sealed_worker() {
 	answers 200 . /api/profiles -H 'Host: Proxy.example' -H 'Origin: https://proxy.example'
 }
 
+@test "a page on another port of an allowed host is another origin" {
+	serve --allow-host proxy.example
+	answers 403 'another origin' /api/profiles -d 'main 1' \
+		-H "Host: proxy.example:$port" -H 'Origin: http://proxy.example:1'
+	answers 403 'another origin' /api/profiles -d 'main 1' -H 'Origin: https://proxy.example:1' \
+		-H 'Sec-Fetch-Site: same-site' -H 'Sec-Fetch-Dest: document'
+	history_is_empty
+
+	# A link from elsewhere, and proxies that rewrite Host or drop its port.
+	answers 200 . / -H 'Sec-Fetch-Site: cross-site' -H 'Sec-Fetch-Dest: document'
+	for host in "127.0.0.1:$port" proxy.example proxy.example:8443; do
+		answers 201 '"id"' /api/profiles -d 'main 1' -H "Host: $host" \
+			-H 'Origin: https://proxy.example:8443' -H 'Sec-Fetch-Site: same-origin'
+	done
+}
+
 @test "a body past the limit is refused, announced or not" {
 	serve --max-upload 64K
 	seq -f 'main;f%g 1' 20000 >large.folded
