@@ -1,12 +1,13 @@
 /* flameagent serve: the web page and the HTTP API, without sampling of its own. */
 #include <errno.h>
-#include <signal.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "agent/cli/command.h"
 #include "agent/store/reader.h"
 #include "agent/web/server.h"
+#include "base/signals.h"
 
 static const struct option_table folder_options = {
 	"Store",
@@ -50,18 +51,16 @@ static struct error *serve_until_signal(const struct web_settings *settings, con
 	if (!dir || !*dir)
 		return error_new("there is no folder to keep files in; give one with --dir");
 
-	sigset_t endings;
-	sigemptyset(&endings);
-	sigaddset(&endings, SIGINT);
-	sigaddset(&endings, SIGTERM);
-	sigprocmask(SIG_BLOCK, &endings, NULL);
+	AUTO(close) int signal_fd = signals_catch_ending();
+	if (signal_fd < 0)
+		return error_system(errno, "cannot catch signals");
 
 	AUTO(web_server_free) struct web_server *server = NULL;
 	struct error *err = make_folders(dir);
 	if (!err)
 		err = web_server_start(settings, dir, NULL, &server);
 	if (!err)
-		sigwait(&endings, &(int){0});
+		TEMP_FAILURE_RETRY(poll(&(struct pollfd){signal_fd, POLLIN}, 1, -1));
 	return err;
 }
 

@@ -19,11 +19,12 @@ serve() {
 	start_server flameagent serve --dir store "$@"
 }
 
-# It must end cleanly, which a sanitizer's finding would prevent.
+# stop_server [SIGNAL]: it must end cleanly, which a sanitizer's finding would prevent.
+# shellcheck disable=SC2120 # the tests pass a signal
 stop_server() {
 	local ending=$server
 	server=
-	kill "$ending"
+	kill -s "${1:-TERM}" "$ending"
 	wait "$ending" || fail "$(cat server.log)"
 }
 

@@ -103,6 +103,17 @@ has_intervals() {
 	((${#programs[@]} == 2)) && is_gone "${programs[0]}" && is_gone "${programs[1]}"
 }
 
+@test "a hang-up ends the server in order, and with it a program's children" {
+	printf '#!/bin/sh\n./shifts &\necho $! >child\nwait\n' >"$open_dir/parent"
+	chmod +x "$open_dir/parent"
+	start_server env --default-signal=HUP flameagent serve --dir store --run-root "$open_dir"
+	order '{"argv": ["parent"], "seconds": 600}'
+	eventually test -s "$open_dir/child"
+	child=$(<"$open_dir/child")
+	stop_server HUP || { kill "$child" && fail "the server died, and left $child running"; }
+	eventually is_gone "$child"
+}
+
 @test "programs are off by default, and never outside the run root" {
 	mkdir "$open_dir"/root{,-beside}
 	cp "$open_dir/shifts" "$open_dir/root-beside"
