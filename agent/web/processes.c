@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "base/vec.h"
+#include "symbolize/process.h"
 
 #define WATCH_NS (300 * NS_PER_MS)
 
@@ -32,8 +33,7 @@ typedef VEC(struct process) process_vec;
 /* The start of a file in /proc/PID; empty if the process is gone. */
 static struct span read_start(pid_t pid, const char *file, char bytes[static PROC_TEXT_BYTES])
 {
-	AUTO(free) char *path = xasprintf("/proc/%d/%s", pid, file);
-	AUTO(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	AUTO(close) int fd = open(process_path(pid, file).text, O_RDONLY | O_CLOEXEC);
 	ssize_t size = fd < 0 ? 0 : read(fd, bytes, PROC_TEXT_BYTES);
 
 	return (struct span){bytes, size > 0 ? (size_t)size : 0};
@@ -108,13 +108,12 @@ static void put_command(struct buffer *out, pid_t pid)
 
 static void put_user(struct buffer *out, pid_t pid)
 {
-	AUTO(free) char *path = xasprintf("/proc/%d", pid);
 	char text[PROC_TEXT_BYTES] = "";
 	struct passwd account;
 	struct passwd *found = NULL;
 	struct stat folder;
 
-	if (stat(path, &folder) == 0) {
+	if (stat(process_path(pid, "").text, &folder) == 0) {
 		getpwuid_r(folder.st_uid, &account, text, sizeof(text), &found);
 		if (!found)
 			snprintf(text, sizeof(text), "%u", folder.st_uid);

@@ -9,7 +9,6 @@
 static const struct {
 	const char *name, *value;
 } usual_headers[] = {
-
 	{"Cross-Origin-Resource-Policy", "same-origin"},
 	{"Referrer-Policy", "same-origin"},
 	{"X-Content-Type-Options", "nosniff"},

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "agent/view/inputs.h"
 #include "agent/view/view.h"
 #include "agent/web/confine.h"
 #include "agent/web/history.h"
@@ -11,20 +12,17 @@
 #include "base/archive.h"
 #include "render/pprof.h"
 
+/* Not all of these options are offered, since some name files. */
+static const struct option_binding all_reading_options[] = {{&input_options}, {0}};
+
 static struct error *set_input_format(void *field, const char *text)
 {
-	*(const char **)field = text;
-	return option_parse_choice(text, import_format_names(), &(unsigned){0});
+	return options_find(all_reading_options, "input-format")->set(field, text);
 }
 
 static struct error *set_weight(void *field, const char *text)
 {
-	unsigned choice = 0;
-	struct error *err = option_parse_choice(
-		text, (const char *const[]){"samples", "period", NULL}, &choice);
-
-	*(enum import_weight *)field = choice ? WEIGHT_PERIOD : WEIGHT_SAMPLES;
-	return err;
+	return options_find(all_reading_options, "weight")->set(field, text);
 }
 
 #define FIELD(name) offsetof(struct worker_settings, name)

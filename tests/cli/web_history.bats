@@ -84,6 +84,14 @@ setup() {
 	[[ $(ls -A store/web) == $'history\ntoken' ]]
 }
 
+@test "an upload takes the command line's reading options" {
+	serve
+	answers 201 '"id"' '/api/profiles?input-format=folded&weight=samples' -d 'main 1'
+	answers 400 '"error"' '/api/profiles?input-format=pprof' -d 'main 1'
+	answers 400 '"--input-format: [^-]' '/api/profiles?input-format=absent' -d 'main 1'
+	answers 400 '"--weight: [^-]' '/api/profiles?weight=absent' -d 'main 1'
+}
+
 @test "what an upload lost is kept as a warning" {
 	{ seq -f 'main;f%g 1' 200 && echo 'main;no count'; } >torn.folded
 	serve
