@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/idmap.h"
 #include "base/interner.h"
+#include "base/words.h"
 #include "symbolize/process.h"
 
 enum { CONTAINER_ID_SIZE = 64, SHORTEST_POD_UID = 32, CGROUP_FILE_LIMIT = 65536 };
@@ -83,14 +84,6 @@ static struct span last_part(struct span text, char separator)
 	const char *at = memrchr(text.data, separator, text.size);
 
 	return at ? span_skip(text, (size_t)(at + 1 - text.data)) : text;
-}
-
-static bool consists_of(struct span text, const char *characters)
-{
-	for (size_t i = 0; i < text.size; i++)
-		if (!strchr(characters, text.data[i]))
-			return false;
-	return true;
 }
 
 static void read_component(struct span name, struct cgroup_labels *labels)
@@ -168,15 +161,10 @@ static void remember(struct cgroups *cgroups, struct idmap *index, uint64_t key,
 static struct span read_current_path(pid_t pid, struct buffer *buffer)
 {
 	error_free(buffer_read_file(buffer, process_path(pid, "cgroup").text, CGROUP_FILE_LIMIT));
-	for (struct span rest = buffer_span(buffer); rest.size;) {
-		struct span line = span_cut(&rest, '\n');
 
-		if (span_drop_prefix(&line, SPAN("0::"))) {
-			span_drop_suffix(&line, SPAN(" (deleted)"));
-			return line;
-		}
-	}
-	return SPAN("");
+	struct span path = value_after_key(buffer_span(buffer), '\n', "0::");
+	span_drop_suffix(&path, SPAN(" (deleted)"));
+	return path;
 }
 
 /* For a process that has exited or moved. */

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/quantity.h"
+#include "base/words.h"
 #include "symbolize/process.h"
 
 enum { PROC_FILE_LIMIT = 1024 * 1024 };
@@ -33,22 +34,11 @@ struct task_name task_read_name(pid_t tid)
 	return task_name_of(name);
 }
 
-static struct span status_field(struct span status, struct span key)
-{
-	while (status.size) {
-		struct span line = span_cut(&status, '\n');
-
-		if (span_drop_prefix(&line, key))
-			return span_trim(line);
-	}
-	return SPAN("");
-}
-
-static uint32_t status_number(struct span status, struct span key)
+static uint32_t status_number(struct span status, const char *key)
 {
 	uint64_t number;
 
-	return parse_decimal(status_field(status, key), &number) ? (uint32_t)number : 0;
+	return process_status_number(status, key, STATUS_LAST, &number) ? (uint32_t)number : 0;
 }
 
 struct error *process_resolve(pid_t id, pid_t *ret_pid)
@@ -56,11 +46,11 @@ struct error *process_resolve(pid_t id, pid_t *ret_pid)
 	SCOPED(buffer_deinit) struct buffer buffer = {0};
 	struct span status = read_task_file(id, "status", &buffer);
 
-	*ret_pid = (pid_t)status_number(status, SPAN("Tgid:"));
+	*ret_pid = (pid_t)status_number(status, "Tgid:");
 	if (!*ret_pid)
 		return error_new("no such process: %d; find its pid with ps, or use --name", id);
-	if (span_starts_with(status_field(status, SPAN("State:")), SPAN("Z")) &&
-	    status_number(status, SPAN("Threads:")) <= 1)
+	if (span_starts_with(span_trim(value_after_key(status, '\n', "State:")), SPAN("Z")) &&
+	    status_number(status, "Threads:") <= 1)
 		return error_new("process %d has exited, and only waits for its parent", id);
 	return NULL;
 }
@@ -92,8 +82,8 @@ void processes_add_descendants(u32_vec *pids)
 	vec_foreach (pid, &all) {
 		SCOPED(buffer_deinit) struct buffer buffer = {0};
 
-		*idmap_slot(&parents, *pid) = status_number(
-			read_task_file((pid_t)*pid, "status", &buffer), SPAN("PPid:"));
+		*idmap_slot(&parents, *pid) =
+			status_number(read_task_file((pid_t)*pid, "status", &buffer), "PPid:");
 	}
 
 	vec_foreach (pid, &all) {
