@@ -16,7 +16,8 @@
 
 enum { CONTAINER_ID_SIZE = 64, SHORTEST_POD_UID = 32, CGROUP_FILE_LIMIT = 65536 };
 
-/* A walk of the whole tree may take this share of the time: one part in so many. */
+/* After the first in a profile, walks of the whole tree may take one part in so many of the time.
+ */
 enum { SCAN_TIME_DIVISOR = 1000 };
 
 enum { MOST_KEPT_PATHS = 16384 };
@@ -134,12 +135,12 @@ static void forget_all(struct cgroups *cgroups)
 	interner_deinit(&cgroups->paths);
 	idmap_deinit(&cgroups->by_id);
 	idmap_deinit(&cgroups->by_pid);
-	cgroups->next_scan_ns = 0;
 }
 
 void cgroups_forget(struct cgroups *cgroups)
 {
 	idmap_deinit(&cgroups->by_pid);
+	cgroups->next_scan_ns = 0;
 	if (MAX(interner_count(&cgroups->paths), cgroups->by_id.count) > MOST_KEPT_PATHS)
 		forget_all(cgroups);
 }

@@ -49,7 +49,7 @@ def child_of(pid):
 
 
 def tick_ns(folder, workload):
-    """Nanoseconds in our BPF program for each tick of the workload, over one second on warm tables."""
+    """Nanoseconds in our BPF program for each tick of the workload, on warm tables."""
     attr = ctypes.create_string_buffer(struct.pack("I", 0), 8)
     stats = ctypes.CDLL(None).syscall(SYS_BPF, BPF_ENABLE_STATS, attr, 8)
     command = [FLAMEAGENT, "run", "-q", "-F", 999, "-o", "out.folded", *workload]

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-namespace shop {
+namespace shop
+{
 
 volatile unsigned long sink;
 
