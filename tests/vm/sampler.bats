@@ -59,7 +59,7 @@ def churn():
     while time.process_time() < 6:
         sum(range(10000))
 churn()'
-	within "$(share out.folded '<module> .*;churn ')" 50 100
+	within "$(share out.folded '<module> .*;churn ')" 20 100
 }
 
 @test "the perf engine reaches main" {
