@@ -1,4 +1,4 @@
-/* From an address to its unwind rule: through a cache, the process's layout and the chunk tree. */
+/* From an address to its unwind rule: through the process's layout, a cache and the chunk tree. */
 #pragma once
 
 #include "bpf/state.bpf.h"
@@ -32,23 +32,29 @@ static __always_inline __u64 step_if_reached(__u64 start, __u64 wanted, __u64 st
 		&(items)[at_];                                                                     \
 	})
 
-/* The index of the rule, or -1 if userspace has not described that code. Verified once. */
-__noinline int look_up_rule(__u32 pid, __u64 address)
+/* Sets walker->range to the one that holds `address`. Zero if there is none. Verified once. */
+__noinline int enter_range(__u32 slot, __u64 address)
 {
-	const struct layout *layout = bpf_map_lookup_elem(&layouts, &pid);
+	struct walker *walker = bpf_map_lookup_elem(&walkers, &slot);
 
+	if (!walker)
+		return 0;
+
+	const struct layout *layout = bpf_map_lookup_elem(&layouts, &walker->end.pid);
 	if (!layout)
-		return -1;
+		return 0;
 
 	const struct code_range *range = SEARCH(layout->ranges, LAYOUT_RANGES, 64, address);
 	if (address < range->start || address >= range->end)
-		return -1;
-
-	__u64 offset = address - range->bias;
-	__u32 levels = range->levels;
-	__u32 found = range->root;
-	if (!levels || offset >= 0xffffffff)
 		return 0;
+	walker->range = *range;
+	return 1;
+}
+
+/* The index of the rule in a table, or -1 if that has been evicted. Verified once. */
+__noinline int search_table(__u32 root, __u32 levels, __u32 offset)
+{
+	__u32 found = root;
 
 	for (__u32 level = 0; level < MAX_TABLE_LEVELS && level < levels; level++) {
 		__u32 id = found;
@@ -56,26 +62,39 @@ __noinline int look_up_rule(__u32 pid, __u64 address)
 
 		if (!chunk)
 			return -1;
-		found = SEARCH(chunk->rows, CHUNK_ROWS, 256, offset)->rule;
+		found = SEARCH(chunk->rows, CHUNK_ROWS, 256, (__u64)offset)->rule;
 	}
 	return (int)found;
 }
 
+/*
+ * -1 if userspace has not described that code. At 99 Hz a search finds nothing in the CPU's caches,
+ * so ours goes by table and not by address, and serves each new process that runs the same binary.
+ */
 static __always_inline int find_rule_index(struct walker *walker, __u64 address)
 {
-	__u32 layout_id = walker->layout_id;
-	__u64 set = ((address + layout_id) * 0x9e3779b97f4a7c15ULL) >> (64 - RULE_CACHE_BITS);
-	struct cached_rule *ways = walker->rule_cache[set];
+	const struct code_range *range = &walker->range;
 
+	if ((address < range->start || address >= range->end) &&
+	    !enter_range(walker->slot, address))
+		return -1;
+
+	__u64 offset = address - range->bias;
+	if (!range->levels || offset >= 0xffffffff)
+		return 0;
+
+	__u64 place = (__u64)range->root << 32 | offset;
+	struct cached_rule *ways =
+		walker->rule_cache[(place * 0x9e3779b97f4a7c15ULL) >> (64 - RULE_CACHE_BITS)];
 #pragma unroll
 	for (int way = 0; way < RULE_CACHE_WAYS; way++)
-		if (ways[way].address == address && ways[way].layout_id == layout_id)
+		if (ways[way].place == place)
 			return (int)ways[way].rule;
 
-	int index = look_up_rule(walker->end.pid, address);
+	int index = search_table(range->root, range->levels, (__u32)offset);
 	if (index >= 0)
 		ways[walker->evictions++ % RULE_CACHE_WAYS] =
-			(struct cached_rule){address, layout_id, (__u32)index};
+			(struct cached_rule){place, (__u64)index};
 	return index;
 }
 

@@ -56,6 +56,7 @@ struct walker {
 	__u64 hash;
 	__u64 rule_address; /* `rule` holds there */
 	struct unwind_rule rule;
+	struct code_range range; /* that the walk is in */
 	__u32 slot;
 	__u32 layout_id;
 	__u32 max_depth;
@@ -85,9 +86,8 @@ struct walker {
 
 	/* Last, since an instruction reaches only 32 KiB from a pointer. */
 	struct cached_rule {
-		__u64 address;
-		__u32 layout_id;
-		__u32 rule;
+		__u64 place; /* the table's root chunk, and the offset in it */
+		__u64 rule;
 	} rule_cache[1 << RULE_CACHE_BITS][RULE_CACHE_WAYS];
 };
 
@@ -97,7 +97,7 @@ __u32 phase;
 __u32 live_keys[2];
 __u64 last_cut_ns;
 
-/* Only added to while any layout lasts, so a cached index stays right. */
+/* Only added to while any table lasts, so a cached index stays right. */
 struct unwind_rule rules[MAX_RULES];
 
 /* The ids that userspace has. Losing one to a collision only costs sending its stack again. */

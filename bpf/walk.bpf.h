@@ -65,7 +65,7 @@ static __always_inline void start_walk(struct walker *walker)
 	walker->hash = mix(walker->layout_id, walker->end.pid);
 	walker->frame_count = 0;
 	walker->buffered = 0;
-	walker->rule_address = 0;
+	walker->rule_address = walker->range.end = 0;
 	walker->memory.base = NO_WINDOW;
 }
 

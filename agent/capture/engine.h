@@ -54,7 +54,7 @@ struct error *perf_engine_start(const struct engine_setup *setup, struct engine 
 bool perf_engine_serves(const struct engine_setup *setup);
 
 /* What the perf engine gives up, as a phrase. */
-const char *perf_engine_shortcomings(const struct engine *engine);
+const char *perf_engine_shortcomings(const struct engine *base);
 
 /* For `drain`: passes on a side-band record, or the loss that it reports. */
 void engine_pass_side_band(const struct engine_setup *setup, struct buffer *batch,

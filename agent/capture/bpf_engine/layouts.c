@@ -185,7 +185,7 @@ void layouts_describe(struct layouts *layouts, const struct stack_end *end, stru
 		if (ranges.count < LAYOUT_RANGES)
 			vec_push(&ranges, *kept);
 		else
-			keeps_id = false; /* its cached rules could go stale unnoticed */
+			keeps_id = false; /* that code could be replaced unnoticed */
 	}
 	vec_sort(&ranges, compare_ranges);
 
