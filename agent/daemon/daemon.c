@@ -5,7 +5,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/param.h>
-#include <sys/signalfd.h>
+
 #include <sys/utsname.h>
 
 #include "agent/daemon/ledger.h"
@@ -17,6 +17,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/quantity.h"
+#include "base/signals.h"
 #include "profile/merge.h"
 #include "profile/relabel.h"
 
@@ -73,22 +74,11 @@ static void add_metrics(void *context, struct buffer *out)
 
 static struct error *catch_signals(struct daemon *daemon)
 {
-	struct sigaction hangup;
-	sigset_t stops;
-
-	sigemptyset(&stops);
-	sigaddset(&stops, SIGTERM);
-	sigaddset(&stops, SIGINT);
-	/* Under nohup it is ignored, and must stay so. */
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaddset(&stops, SIGHUP);
-	sigprocmask(SIG_BLOCK, &stops, NULL);
-
 	/* A closed log or a limit on file size is a failed write, not the end. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 
-	daemon->signal_fd = signalfd(-1, &stops, SFD_CLOEXEC);
+	daemon->signal_fd = signals_catch_ending();
 	return daemon->signal_fd < 0 ? error_system(errno, "cannot catch signals") : NULL;
 }
 

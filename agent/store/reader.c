@@ -197,7 +197,8 @@ struct error *store_query(const struct store_range *range, const text_vec *label
 	if (err)
 		return err;
 
-	struct run_sum sum = {metric_of(range), .uses_rollups = rollups_keep(label_keys)};
+	struct run_sum sum = {metric_of(range), .uses_rollups = rollups_keep(label_keys),
+			      .most_nodes = range->most_nodes};
 	err = run_sum_add(&sum, (struct interval_run){range->dir, names.items, names.count});
 
 	AUTO(profile_free) struct profile *profile = sum.profile;

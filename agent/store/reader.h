@@ -13,6 +13,9 @@ struct store_range {
 	const char *dir;
 	uint64_t from_ns, to_ns;
 	bool off_cpu; /* read that sample type instead of CPU */
+
+	/* Call-tree nodes and samples past which store_query() fails with E2BIG; 0 for no limit. */
+	size_t most_nodes;
 };
 
 struct store_interval {

@@ -189,7 +189,8 @@ struct error *run_sum_add(struct run_sum *sum, struct interval_run run)
 		struct share *share = &shares[count];
 
 		share->run = first_share(run, most - count, sum->uses_rollups);
-		share->sum = (struct run_sum){sum->metric, sum->uses_rollups};
+		share->sum = (struct run_sum){sum->metric, sum->uses_rollups,
+					      .most_nodes = sum->most_nodes};
 		run = run_skip(run, share->run.count);
 		share->has_thread = run.count && !thread_start(&share->thread, sum_share, share);
 		if (!share->has_thread)

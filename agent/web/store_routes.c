@@ -1,5 +1,7 @@
 #include "agent/web/store_routes.h"
 
+#include <errno.h>
+
 #include "agent/view/settings.h"
 #include "agent/web/site.h"
 #include "agent/web/timeline.h"
@@ -64,6 +66,9 @@ static struct error *set_times(const char *from, const char *to, struct store_ra
 	return err;
 }
 
+/* A range is merged in the process that samples, whose memory is limited. */
+enum { MOST_MERGED_NODES = 2 << 20 };
+
 static struct error *add_range(struct view_reply *view, const struct range_settings *settings,
 			       const struct store_range *range)
 {
@@ -73,7 +78,13 @@ static struct error *add_range(struct view_reply *view, const struct range_setti
 
 	view_label_keys_init(&labels, &settings->view, LABEL_PROCESS);
 
-	struct error *err = store_query(range, keeps_all_labels ? NULL : &labels.keys, &profile);
+	struct store_range bounded = *range;
+	bounded.most_nodes = MOST_MERGED_NODES;
+
+	struct error *err = store_query(&bounded, keeps_all_labels ? NULL : &labels.keys, &profile);
+	if (err && err->code == E2BIG)
+		return request_fail(view->request, MHD_HTTP_BAD_REQUEST,
+				    error_advise(err, "or use flameagent query"));
 	if (err)
 		return request_fail(view->request, MHD_HTTP_NOT_FOUND, err);
 

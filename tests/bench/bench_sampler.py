@@ -168,7 +168,7 @@ def footprint_rows(folder):
 def python_rows(folder):
     (folder / "job.py").write_text(
         "def down(n):\n    return down(n - 1) if n else sum(i * i for i in range(1000))\n"
-        "for _ in range(150000):\n    down(20)\n"
+        "for _ in range(25000):\n    down(20)\n"
     )
     job = ["/usr/bin/python3", "job.py"]
     spy = [TOOLS / "py-spy/bin/py-spy", "record", "-r", 997, "--native", "-o", "spy.svg", "--"]

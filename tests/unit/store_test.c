@@ -124,6 +124,18 @@ static void rollups_serve_unless_pids_are_wanted_or_a_member_changed(void **stat
 	assert_int_equal(query(minute(0), minute(10), false, &no_labels), samples_of(0, 10) - 5);
 }
 
+static void a_query_past_its_limit_is_refused(void **state)
+{
+	struct store_range range = {STORE, minute(0), minute(40), .most_nodes = 2};
+	AUTO(profile_free) struct profile *sum = NULL;
+
+	fill((struct store_settings){0}, 0, 40);
+	assert_fails(store_query(&range, NULL, &sum), "choose a shorter range");
+	range.most_nodes = 1000;
+	assert_ok(store_query(&range, NULL, &sum));
+	assert_int_equal(sum->total, samples_of(0, 40));
+}
+
 static void sum_shares(void *sum_ns, const struct store_share *share)
 {
 	assert_span(share->label_value, "a b");
@@ -295,6 +307,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		STORE_TEST(any_range_sums_the_same_with_and_without_rollups),
 		STORE_TEST(rollups_serve_unless_pids_are_wanted_or_a_member_changed),
+		STORE_TEST(a_query_past_its_limit_is_refused),
 		STORE_TEST(lists_and_totals_survive_any_cut_of_the_index),
 		STORE_TEST(an_interval_never_replaces_one_of_the_same_second),
 		STORE_TEST(age_removes_whole_days_but_no_foreign_file),
