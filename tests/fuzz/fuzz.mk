@@ -1,7 +1,7 @@
 # make fuzz    runs each tests/fuzz/NAME_fuzz.c under libFuzzer, ASan and UBSan
 #
 # FUZZ='NAME...' picks targets, and FUZZ_SECONDS is the time for each. They start from the files in
-# tests/data, and keep what they find in build/fuzz: corpus/NAME, and NAME-crash-* on a failure.
+# tests/data, and keep what they find in build/fuzz: corpus/NAME, NAME.log, and NAME-crash-*.
 
 FUZZ_SECONDS ?= 300
 FUZZ ?= $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
@@ -15,12 +15,14 @@ FUZZ_OPTIONS = -max_total_time=$(FUZZ_SECONDS) -max_len=65536 -timeout=25 -close
 fuzz:
 	@$(MAKE) BUILD=$(FUZZ_BUILD) CC=$(CLANG) SANITIZE=1 WERROR= \
 		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' $(FUZZ:%=$(FUZZ_BUILD)/%_fuzz)
-	@set -e; for name in $(FUZZ); do \
-		echo "  FUZZ  $$name, for $(FUZZ_SECONDS) s"; \
-		mkdir -p $(FUZZ_BUILD)/corpus/$$name; \
-		$(FUZZ_BUILD)/$${name}_fuzz $(FUZZ_OPTIONS) -artifact_prefix=$(FUZZ_BUILD)/$$name- \
-			$(FUZZ_BUILD)/corpus/$$name tests/data; \
-	done
+	@$(MAKE) --keep-going $(FUZZ:%=fuzz-%)
+
+fuzz-%:
+	@mkdir -p $(FUZZ_BUILD)/corpus/$*
+	@$(FUZZ_BUILD)/$*_fuzz $(FUZZ_OPTIONS) -artifact_prefix=$(FUZZ_BUILD)/$*- \
+		$(FUZZ_BUILD)/corpus/$* tests/data 2>$(FUZZ_BUILD)/$*.log || \
+		{ tail -n 60 $(FUZZ_BUILD)/$*.log; exit 1; }
+	@sed -n 's/^stat::number_of_executed_units: */  FUZZ  $*: no finding; runs: /p' $(FUZZ_BUILD)/$*.log
 
 $(BUILD)/libfuzzsupport.a: $(call objects,$(FUZZ_SUPPORT))
 	$(call say,AR) rm -f $@ && $(AR) qcs $@ $^
