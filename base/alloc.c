@@ -1,6 +1,9 @@
 #include "base/alloc.h"
 
 #include <string.h>
+#include <sys/mman.h>
+
+enum { HUGE_PAGE_SIZE = 2 << 20 };
 
 void out_of_memory(void)
 {
@@ -23,6 +26,22 @@ void *xmalloc(size_t size)
 void *xcalloc(size_t count, size_t size)
 {
 	return checked(calloc(count ? count : 1, size ? size : 1));
+}
+
+/* calloc()'s fresh pages fault twice if they are read first, and small pages outrun the TLB. */
+void *xcalloc_table(size_t count, size_t size)
+{
+	size_t total;
+	void *table;
+
+	if (__builtin_mul_overflow(count, size, &total))
+		out_of_memory();
+	if (total < HUGE_PAGE_SIZE)
+		return memset(xmalloc(total), 0, total);
+	if (posix_memalign(&table, HUGE_PAGE_SIZE, total))
+		out_of_memory();
+	madvise(table, total, MADV_HUGEPAGE);
+	return memset(table, 0, total);
 }
 
 void *xreallocarray(void *pointer, size_t count, size_t size)

@@ -25,7 +25,7 @@ static void grow(struct idmap *map)
 	size_t old_capacity = map->capacity;
 
 	map->capacity = old_capacity ? old_capacity * 2 : 16;
-	map->slots = xcalloc(map->capacity, sizeof(*map->slots));
+	map->slots = xcalloc_table(map->capacity, sizeof(*map->slots));
 	for (size_t i = 0; i < old_capacity; i++)
 		if (old[i].key)
 			*probe(map, old[i].key) = old[i];

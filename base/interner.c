@@ -27,7 +27,7 @@ static void grow(struct interner *interner)
 	if (old_count > UINT32_MAX)
 		out_of_memory();
 	interner->slot_count = old_count ? old_count * 2 : 32;
-	interner->slots = xcalloc(interner->slot_count, sizeof(*interner->slots));
+	interner->slots = xcalloc_table(interner->slot_count, sizeof(*interner->slots));
 
 	size_t mask = interner->slot_count - 1;
 	for (size_t i = 0; i < old_count; i++) {
@@ -63,16 +63,22 @@ static struct span keep_copy(struct interner *interner, struct span bytes)
 	return (struct span){copy, bytes.size};
 }
 
+uint32_t interner_add_unindexed(struct interner *interner, struct span bytes)
+{
+	vec_push(&interner->entries, keep_copy(interner, bytes));
+	return interner_count(interner) - 1;
+}
+
 uint32_t interner_add(struct interner *interner, struct span bytes)
 {
-	if (interner->entries.count * 4 >= interner->slot_count * 3)
+	if (interner->used_slot_count * 4 >= interner->slot_count * 3)
 		grow(interner);
 
 	uint32_t hash = (uint32_t)hash_bytes(bytes);
 	uint64_t *slot = probe(interner, bytes, hash);
 	if (!*slot) {
-		vec_push(&interner->entries, keep_copy(interner, bytes));
-		*slot = (uint64_t)hash << 32 | interner->entries.count;
+		*slot = (uint64_t)hash << 32 | (interner_add_unindexed(interner, bytes) + 1);
+		interner->used_slot_count++;
 	}
 	return (uint32_t)*slot - 1;
 }

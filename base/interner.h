@@ -10,7 +10,7 @@
 struct interner {
 	VEC(struct span) entries;
 	uint64_t *slots; /* 32 bits of hash, then the number plus one; 0 when free */
-	size_t slot_count;
+	size_t slot_count, used_slot_count;
 	VEC(char *) blocks;
 	char *free_space;
 	size_t free_size;
@@ -22,6 +22,9 @@ struct interner {
 
 /* The number of `bytes`, which are copied if new. A new one's number is the count before. */
 uint32_t interner_add(struct interner *interner, struct span bytes);
+
+/* Numbers a copy that no look-up will find, for a caller that has a quicker way to it. */
+uint32_t interner_add_unindexed(struct interner *interner, struct span bytes);
 
 bool interner_find(const struct interner *interner, struct span bytes, uint32_t *ret);
 

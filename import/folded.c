@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "import/text_reader.h"
+#include "symbolize/demangle.h"
 
 enum { FRACTION_ONE = 1000000000, MAX_EXPONENT = 30 };
 
@@ -134,9 +135,10 @@ static bool detect(struct span head)
 static frame_id frame_of(struct text_reader *text, struct span written)
 {
 	struct named_frame frame = {.name = written};
+	bool is_worth_remembering = may_be_mangled(written);
 	frame_id known = 0;
 
-	if (text_reader_recall(text, written, &known))
+	if (is_worth_remembering && text_reader_recall(text, written, &known))
 		return known;
 	if (span_drop_suffix(&frame.name, SPAN("_[k]")))
 		frame.kind = FRAME_KERNEL;
@@ -145,7 +147,9 @@ static frame_id frame_of(struct text_reader *text, struct span written)
 	else if (span_drop_suffix(&frame.name, SPAN("_[i]")))
 		frame.kind = FRAME_INLINED;
 	frame.name = without_hex_offset(frame.name);
-	return text_reader_remember(text, written, text_reader_symbol(text, frame));
+
+	frame_id id = text_reader_symbol(text, frame);
+	return is_worth_remembering ? text_reader_remember(text, written, id) : id;
 }
 
 static void add_sample(struct folded_reader *reader, stack_id stack, struct span leaf, amount count)
@@ -250,11 +254,11 @@ static void read_line(struct folded_reader *reader, struct span line)
 	if (reader->column == COLUMN_UNDECIDED) {
 		struct span name = leaf;
 		amount before = 0;
-		frame_id known = 0;
+		string_id known = 0;
 
 		/* A leaf that is also a caller, number and all, is a name. */
 		if (take_count(&name, &before) && name.size &&
-		    !text_reader_recall(text, leaf, &known)) {
+		    !interner_find(&text->profile->strings, leaf, &known)) {
 			hold(reader, caller, leaf, count);
 			return;
 		}

@@ -3,7 +3,7 @@
 #include "base/quantity.h"
 #include "symbolize/jit_name.h"
 
-#define UNKNOWN SPAN("[unknown]")
+#define UNKNOWN SPAN(UNKNOWN_NAME)
 
 /* Where the parenthesis opens that the last byte of `text` closes; 0 if nowhere. */
 static size_t last_group_start(struct span text)

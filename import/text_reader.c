@@ -74,7 +74,7 @@ frame_id text_reader_frame(struct text_reader *reader, struct named_frame frame)
 	struct profile *profile = reader->profile;
 
 	if (!frame.name.size)
-		frame.name = SPAN("[unknown]");
+		frame.name = SPAN(UNKNOWN_NAME);
 	else if (span_equal(frame.name, SPAN("[truncated]")))
 		frame.kind = FRAME_TRUNCATED;
 	else if (span_equal(frame.name, SPAN("(garbage collector)")))

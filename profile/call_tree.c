@@ -21,6 +21,7 @@ struct symbol_facts {
 struct builder {
 	struct call_tree *tree;
 	struct call_tree_options options;
+	bool borrows_names; /* name ids are the string ids of the only profile */
 	VEC(struct draft_node) drafts;
 	struct idmap
 		later_children; /* by parent and match key, for those past the LISTED_CHILDREN */
@@ -42,7 +43,13 @@ static uint32_t intern_name(struct builder *builder, const struct profile *profi
 			    const struct frame *frame)
 {
 	struct buffer *name = &builder->name;
+	string_id shown = frame->name;
 
+	if (builder->borrows_names) {
+		if (!shown)
+			interner_find(&profile->strings, SPAN(UNKNOWN_NAME), &shown);
+		return shown;
+	}
 	name->size = 0;
 	frame_add_name(profile, frame, builder->options.lines, name);
 	for (size_t i = 0; builder->options.folded_names && i < name->size; i++) {
@@ -51,11 +58,15 @@ static uint32_t intern_name(struct builder *builder, const struct profile *profi
 		else if (name->data[i] == '\n' || name->data[i] == '\r')
 			name->data[i] = ' ';
 	}
+	return interner_add(&builder->tree->names, buffer_span(name));
+}
 
-	uint32_t id = interner_add(&builder->tree->names, buffer_span(name));
-	if (id == builder->first_of_name.count)
-		vec_push(&builder->first_of_name, 0);
-	return id;
+static struct span name_of_id(const struct builder *builder, const struct profile *profile,
+			      uint32_t id)
+{
+	if (!builder->borrows_names)
+		return interner_get(&builder->tree->names, id);
+	return id ? profile_string(profile, id) : SPAN(UNKNOWN_NAME);
 }
 
 static uint32_t intern_symbol(struct builder *builder, const struct profile *profile,
@@ -63,6 +74,10 @@ static uint32_t intern_symbol(struct builder *builder, const struct profile *pro
 {
 	struct call_tree *tree = builder->tree;
 	uint32_t name_id = intern_name(builder, profile, frame);
+
+	while (builder->first_of_name.count <= name_id)
+		vec_push(&builder->first_of_name, 0);
+
 	uint32_t *first = &builder->first_of_name.items[name_id];
 	uint32_t found = *first;
 
@@ -71,7 +86,7 @@ static uint32_t intern_symbol(struct builder *builder, const struct profile *pro
 		found = builder->facts.items[found - 1].next_of_name;
 	if (!found) {
 		vec_push(&tree->symbols,
-			 (struct call_symbol){interner_get(&tree->names, name_id), name_id,
+			 (struct call_symbol){name_of_id(builder, profile, name_id), name_id,
 					      frame->kind, SPAN(""), SPAN("")});
 		vec_push(&builder->facts, (struct symbol_facts){.next_of_name = *first});
 		found = *first = (uint32_t)tree->symbols.count;
@@ -217,7 +232,9 @@ static void add_up(struct call_tree *tree)
 void call_tree_init(struct call_tree *tree, const struct profile *after,
 		    const struct profile *before, struct call_tree_options options)
 {
-	SCOPED(builder_deinit) struct builder builder = {tree, options};
+	SCOPED(builder_deinit)
+	struct builder builder = {tree, options,
+				  !before && !options.lines && !options.folded_names};
 
 	*tree = (struct call_tree){0};
 	vec_reserve(&builder.drafts, after->nodes.count);

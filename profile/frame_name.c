@@ -24,7 +24,7 @@ void frame_add_name(const struct profile *profile, const struct frame *frame, bo
 	struct span name = profile_string(profile, frame->name);
 
 	if (!lines || !frame->line || ends_in_place(name)) {
-		buffer_add(out, name.size ? name : SPAN("[unknown]"));
+		buffer_add(out, name.size ? name : SPAN(UNKNOWN_NAME));
 		return;
 	}
 	if (frame->kind == FRAME_INTERPRETED && span_drop_suffix(&name, SPAN(")"))) {

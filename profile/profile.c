@@ -42,6 +42,7 @@ void profile_free(struct profile *profile)
 	idmap_deinit(&profile->node_index);
 	idmap_deinit(&profile->sample_index);
 	vec_deinit(&profile->first_samples);
+	vec_deinit(&profile->first_frames);
 	free(profile);
 }
 
@@ -52,6 +53,14 @@ string_id profile_intern(struct profile *profile, struct span text)
 
 frame_id profile_intern_frame(struct profile *profile, struct frame frame)
 {
+	while (profile->first_frames.count <= frame.name)
+		vec_push(&profile->first_frames, 0);
+
+	uint32_t *first = &profile->first_frames.items[frame.name];
+	if (!*first)
+		*first = interner_add_unindexed(&profile->frames, SPAN_OF_OBJECT(frame)) + 1;
+	if (!memcmp(profile_frame(profile, *first - 1), &frame, sizeof(frame)))
+		return *first - 1;
 	return interner_add(&profile->frames, SPAN_OF_OBJECT(frame));
 }
 

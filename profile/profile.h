@@ -19,6 +19,8 @@ typedef uint32_t labels_id; /* 0 is the empty set */
 
 enum { EMPTY_STACK = 0, NO_LABELS = 0 };
 
+#define UNKNOWN_NAME "[unknown]"
+
 /* The deepest stack that we sample. */
 enum { MAX_SAMPLED_DEPTH = 65536 };
 
@@ -132,6 +134,7 @@ struct profile {
 
 	/* By stack: its first sample's number plus one. Only later ones are in the index. */
 	u32_vec first_samples;
+	u32_vec first_frames; /* the same for frames, by name */
 };
 
 struct profile *profile_new(void);

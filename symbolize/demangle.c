@@ -147,7 +147,7 @@ static bool is_symbol_char(char c)
 
 struct span demangle(struct span name, struct buffer *scratch)
 {
-	if (!span_starts_with(name, SPAN("_Z")) && !span_starts_with(name, SPAN("_R")))
+	if (!may_be_mangled(name))
 		return name;
 
 	char symbol[MAX_MANGLED_SIZE + 1];

@@ -107,7 +107,7 @@ static frame_id look_up_user_frame(struct draft *draft, struct space *space, uin
 	const struct mapping *mapping = space ? space_mapping_at(space, address, time_ns) : NULL;
 
 	if (!mapping)
-		return profile_named_frame(draft->profile, SPAN("[unknown]"), FRAME_NATIVE);
+		return profile_named_frame(draft->profile, SPAN(UNKNOWN_NAME), FRAME_NATIVE);
 	if (!mapping->module)
 		return site_frame(draft, origin_number(draft, NULL, space_jit(space)), address);
 	return site_frame(draft, origin_number(draft, mapping->module, NULL),

@@ -73,7 +73,7 @@ static struct profile *extract(const struct parts *parts, const uint32_t *sample
 		if (stack == EMPTY_STACK)
 			stack = profile_push(
 				piece, stack,
-				profile_named_frame(piece, SPAN("[unknown]"), FRAME_NATIVE));
+				profile_named_frame(piece, SPAN(UNKNOWN_NAME), FRAME_NATIVE));
 		profile_add(piece, stack, NO_LABELS, sample->value);
 	}
 	return piece;
