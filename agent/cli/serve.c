@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "agent/cli/command.h"
 #include "agent/store/reader.h"
+#include "agent/store/writer.h"
 #include "agent/web/server.h"
 #include "base/signals.h"
 
@@ -32,19 +32,6 @@ static char *default_dir(void)
 	return home && *home ? xasprintf("%s/.local/state/flameagent", home) : NULL;
 }
 
-static struct error *make_folders(char *path)
-{
-	for (char *end = path; *end;) {
-		end = strchrnul(end + 1, '/');
-
-		AUTO(free) char *folder = xasprintf("%.*s", (int)(end - path), path);
-		if (mkdir(folder, 0750) < 0 && errno != EEXIST)
-			return error_advise(error_system(errno, "cannot make %s", folder),
-					    "choose another folder with --dir");
-	}
-	return NULL;
-}
-
 static struct error *serve_until_signal(const struct web_settings *settings, const char *given_dir)
 {
 	AUTO(free) char *dir = given_dir ? xstrdup(given_dir) : default_dir();
@@ -56,9 +43,10 @@ static struct error *serve_until_signal(const struct web_settings *settings, con
 		return error_system(errno, "cannot catch signals");
 
 	AUTO(web_server_free) struct web_server *server = NULL;
-	struct error *err = make_folders(dir);
-	if (!err)
-		err = web_server_start(settings, dir, NULL, &server);
+	struct error *err = store_make_folder(dir);
+	if (err)
+		return error_advise(err, "choose another folder with --dir");
+	err = web_server_start(settings, dir, NULL, &server);
 	if (!err)
 		TEMP_FAILURE_RETRY(poll(&(struct pollfd){signal_fd, POLLIN}, 1, -1));
 	return err;

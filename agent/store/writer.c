@@ -70,7 +70,7 @@ static struct error *make_folder(const char *path, mode_t mode)
 	return NULL;
 }
 
-static struct error *make_store_folder(const char *dir)
+struct error *store_make_folder(const char *dir)
 {
 	AUTO(free) char *path = xstrdup(dir);
 
@@ -94,7 +94,7 @@ static bool holds_folder(const struct store_writer *writer)
 
 static struct error *lock_folder(struct store_writer *writer)
 {
-	struct error *err = make_store_folder(writer->dir);
+	struct error *err = store_make_folder(writer->dir);
 
 	if (err)
 		return err;

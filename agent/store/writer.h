@@ -18,6 +18,9 @@ extern const struct option_table store_options; /* fills a struct store_settings
 
 const char *store_settings_dir(const struct store_settings *settings);
 
+/* With the folders above it. One that exists is left as it is. */
+struct error *store_make_folder(const char *dir);
+
 /* Since the writer was opened. */
 struct store_counts {
 	uint64_t intervals, samples;		     /* written */
