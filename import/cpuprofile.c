@@ -81,6 +81,7 @@ static struct error *read_cpuprofile(const struct import_job *job, struct profil
 
 const struct import_format import_format_cpuprofile = {
 	.name = "cpuprofile",
+	.has_one_event = true,
 	.detect = detect,
 	.read = read_cpuprofile,
 };

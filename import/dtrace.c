@@ -181,6 +181,7 @@ static struct error *read_dtrace(const struct import_job *job, struct profile **
 
 const struct import_format import_format_dtrace = {
 	.name = "dtrace",
+	.has_one_event = true,
 	.detect = detect,
 	.read = read_dtrace,
 };

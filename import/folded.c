@@ -356,6 +356,8 @@ static struct error *read_folded(const struct import_job *job, struct profile **
 	}
 	if (reader.held.count && !reader.text.failure)
 		choose_column(&reader);
+	else if (!span_equal(span_of(job->options->event), SPAN("single")))
+		import_ignore_event(job);
 	if (reader.fractions.count || reader.fractions.has_zero)
 		add_fractions(&reader);
 	return text_reader_finish(&reader.text, ret);

@@ -16,7 +16,8 @@ struct import_job {
 };
 
 struct import_format {
-	const char *name; /* for --input-format */
+	const char *name;   /* for --input-format */
+	bool has_one_event; /* so --event has nothing to choose from */
 	bool (*detect)(struct span head);
 
 	/*
@@ -29,6 +30,9 @@ struct import_format {
 	struct error *(*read_folder)(const char *path, const struct import_options *options,
 				     struct profile **ret);
 };
+
+/* Says, if --event was given, that it does nothing for this input. */
+void import_ignore_event(const struct import_job *job);
 
 extern const struct import_format import_format_perf_data;
 extern const struct import_format import_format_pack;

@@ -80,6 +80,13 @@ static struct error *vet_profile(const struct profile *profile, const char *name
 	return NULL;
 }
 
+void import_ignore_event(const struct import_job *job)
+{
+	if (job->options->event)
+		log_warning("%s has no events to choose from, so `--event %s` is ignored",
+			    job->name, job->options->event);
+}
+
 static struct error *read_any_format(const struct import_job *job, struct profile **ret)
 {
 	struct span head = stream_peek(job->in, IMPORT_HEAD_SIZE);
@@ -91,6 +98,8 @@ static struct error *read_any_format(const struct import_job *job, struct profil
 		head.size = IMPORT_HEAD_SIZE;
 
 	struct error *err = choose_format(head, job->options->format, &format);
+	if (format && format->has_one_event)
+		import_ignore_event(job);
 	return format ? format->read(job, ret) : err;
 }
 

@@ -196,6 +196,7 @@ static struct error *read_julia(const struct import_job *job, struct profile **r
 
 const struct import_format import_format_julia = {
 	.name = "julia",
+	.has_one_event = true,
 	.detect = detect,
 	.read = read_julia,
 };

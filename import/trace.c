@@ -292,6 +292,7 @@ static struct error *read_trace(const struct import_job *job, struct profile **r
 
 const struct import_format import_format_trace = {
 	.name = "trace",
+	.has_one_event = true,
 	.detect = detect,
 	.read = read_trace,
 };

@@ -391,6 +391,7 @@ static struct error *read_v8_log(const struct import_job *job, struct profile **
 
 const struct import_format import_format_v8_log = {
 	.name = "v8-log",
+	.has_one_event = true,
 	.detect = detect,
 	.read = read_v8_log,
 };

@@ -269,3 +269,14 @@ say "a,b" /a.js:3;[node] 1' in
 	run -0 --separate-stderr flameagent convert -o - late.txt
 	[[ $output == "kiln;glaze 3" ]]
 }
+
+@test "--event on a format without events is not ignored in silence" {
+	echo 'kiln;glaze 3' >plain.folded
+	for input in plain.folded "$DATA"/text/{node20.cpuprofile,node20-trace.json,julia-wide.txt} \
+		"$DATA/cases/v8-raw-comma-name.log"; do
+		folded -e cycles "$input" >/dev/null
+		warned 'no events to choose from, so .--event cycles. is ignored'
+	done
+	gives 'kiln;glaze 3' -e single plain.folded
+	no_warning
+}
