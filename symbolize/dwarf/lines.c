@@ -220,7 +220,6 @@ void line_table_deinit(struct line_table *table)
 	vec_deinit(&table->files);
 	vec_deinit(&table->rows);
 	range_map_deinit(&table->sequences);
-	interner_deinit(&table->full_paths);
 }
 
 const struct line_row *line_table_find(const struct line_table *table, uint64_t elf_vaddr)
@@ -248,19 +247,17 @@ static void descend(struct buffer *path, struct span part)
 	buffer_add(path, part);
 }
 
-struct span line_table_path(struct line_table *table, const struct dwarf_unit *unit, uint32_t file)
+void line_table_path(const struct line_table *table, const struct dwarf_unit *unit, uint32_t file,
+		     struct buffer *path)
 {
 	if (file >= table->files.count || !table->files.items[file].name.form)
-		return SPAN("");
+		return;
 
 	const struct line_path *entry = &table->files.items[file];
-	SCOPED(buffer_deinit) struct buffer path = {0};
 
-	descend(&path, dwarf_string(unit, DEBUG_INFO, unit->root.fields[FIELD_COMP_DIR]));
+	descend(path, dwarf_string(unit, DEBUG_INFO, unit->root.fields[FIELD_COMP_DIR]));
 	if (entry->folder && entry->folder < table->folders.count)
-		descend(&path,
+		descend(path,
 			dwarf_string(unit, DEBUG_LINE, table->folders.items[entry->folder].name));
-	descend(&path, dwarf_string(unit, DEBUG_LINE, entry->name));
-	return interner_get(&table->full_paths,
-			    interner_add(&table->full_paths, buffer_span(&path)));
+	descend(path, dwarf_string(unit, DEBUG_LINE, entry->name));
 }

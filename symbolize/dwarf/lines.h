@@ -1,7 +1,7 @@
 /* The source files of one DWARF unit, and the line that each of its instructions came from. */
 #pragma once
 
-#include "base/interner.h"
+#include "base/buffer.h"
 #include "symbolize/dwarf/unit.h"
 
 struct line_row {
@@ -20,7 +20,6 @@ struct line_table {
 	line_path_vec folders, files;
 	VEC(struct line_row) rows;
 	struct range_map sequences; /* values: the first row and the count, as an idmap_pair() */
-	struct interner full_paths;
 };
 
 /* False if the line program is damaged. What came before the damage is in the table. */
@@ -30,5 +29,6 @@ void line_table_deinit(struct line_table *table);
 /* NULL if no row covers the address. */
 const struct line_row *line_table_find(const struct line_table *table, uint64_t elf_vaddr);
 
-/* Empty if there is no such file. It lasts as long as the table. */
-struct span line_table_path(struct line_table *table, const struct dwarf_unit *unit, uint32_t file);
+/* Puts a file's path into `path`, which is empty, and stays so if there is no such file. */
+void line_table_path(const struct line_table *table, const struct dwarf_unit *unit, uint32_t file,
+		     struct buffer *path);

@@ -5,6 +5,7 @@
 #include "base/bisect.h"
 #include "base/clock.h"
 #include "base/idmap.h"
+#include "base/interner.h"
 #include "symbolize/dwarf/lines.h"
 #include "symbolize/dwarf/ranges.h"
 #include "symbolize/dwarf/scopes.h"
@@ -17,6 +18,7 @@ enum {
 	MAX_ORIGIN_HOPS = 8,
 	MAX_INLINE_DEPTH = 256,
 	SECONDS_PER_BATCH = 20,
+	BYTES_PER_TEXT = 64, /* beyond its own */
 };
 
 static const char *const section_names[DEBUG_SECTION_COUNT] = {
@@ -37,6 +39,10 @@ struct cached_unit {
 	bool is_valid, has_tables;
 	struct scope_table scopes;
 	struct line_table lines;
+
+	/* Numbers in the reader's texts, plus one. With these a lookup inflates no section. */
+	struct idmap names; /* by entry */
+	struct idmap paths; /* by file */
 };
 
 struct unit_start {
@@ -55,7 +61,8 @@ struct dwarf_reader {
 	struct range_map unit_offsets; /* by address */
 	bool has_read_aranges, has_scanned_units;
 
-	size_t cache_size; /* of the cached units */
+	struct interner texts;
+	size_t cache_size; /* of the cached units and their texts */
 	size_t largest_unit_size;
 	uint64_t spent_ns, lookup_start_ns; /* CPU time in this batch */
 	bool is_out_of_time;
@@ -97,6 +104,8 @@ static void forget_units(struct source *source)
 		scope_table_deinit(&cached->scopes);
 		line_table_deinit(&cached->lines);
 		dwarf_unit_deinit(&cached->unit);
+		idmap_deinit(&cached->names);
+		idmap_deinit(&cached->paths);
 		free(cached);
 	}
 	idmap_deinit(&source->units);
@@ -106,12 +115,14 @@ static void empty_cache(struct dwarf_reader *reader)
 {
 	forget_units(&reader->own);
 	forget_units(&reader->shared);
+	interner_deinit(&reader->texts);
 	reader->cache_size = 0;
 }
 
 void dwarf_reader_rest(struct dwarf_reader *reader)
 {
-	empty_cache(reader);
+	if (reader->cache_size > UNIT_CACHE_SIZE)
+		empty_cache(reader);
 	for_each_section(reader, debug_section_release);
 	reader->spent_ns = 0;
 }
@@ -349,6 +360,35 @@ static struct span name_of(struct dwarf_reader *reader, const struct dwarf_unit 
 	return name;
 }
 
+static uint32_t keep_text(struct dwarf_reader *reader, struct span text)
+{
+	reader->cache_size += text.size + BYTES_PER_TEXT;
+	return interner_add(&reader->texts, text) + 1;
+}
+
+static struct span scope_name(struct dwarf_reader *reader, struct cached_unit *cached,
+			      const struct scope *scope)
+{
+	uint64_t *text = idmap_slot(&cached->names, scope->entry);
+
+	if (!*text)
+		*text = keep_text(
+			reader, name_of(reader, &cached->unit, cached->unit.offset + scope->entry));
+	return interner_get(&reader->texts, (uint32_t)*text - 1);
+}
+
+static struct span file_path(struct dwarf_reader *reader, struct cached_unit *cached, uint32_t file)
+{
+	SCOPED(buffer_deinit) struct buffer path = {0};
+	uint64_t *text = idmap_slot(&cached->paths, file);
+
+	if (!*text) {
+		line_table_path(&cached->lines, &cached->unit, file, &path);
+		*text = keep_text(reader, buffer_span(&path));
+	}
+	return interner_get(&reader->texts, (uint32_t)*text - 1);
+}
+
 static void reverse(named_frame_vec *frames)
 {
 	for (size_t i = 0; i < frames->count / 2; i++) {
@@ -362,13 +402,12 @@ static void reverse(named_frame_vec *frames)
 static void describe(struct dwarf_reader *reader, struct cached_unit *cached, uint64_t elf_vaddr,
 		     named_frame_vec *ret)
 {
-	const struct dwarf_unit *unit = &cached->unit;
 	const struct line_row *row = line_table_find(&cached->lines, elf_vaddr);
 	const struct scope *scope = scope_table_find(&cached->scopes, elf_vaddr);
 	struct named_frame frame = {SPAN(""), .file = SPAN("")};
 
 	if (row) {
-		frame.file = line_table_path(&cached->lines, unit, row->file);
+		frame.file = file_path(reader, cached, row->file);
 		frame.line = row->line;
 	}
 	if (row && !scope)
@@ -379,10 +418,10 @@ static void describe(struct dwarf_reader *reader, struct cached_unit *cached, ui
 			ret->count = 0;
 			return;
 		}
-		frame.name = name_of(reader, unit, unit->offset + scope->entry);
+		frame.name = scope_name(reader, cached, scope);
 		vec_push(ret, frame);
 		if (scope->caller)
-			frame.file = line_table_path(&cached->lines, unit, scope->call_file);
+			frame.file = file_path(reader, cached, scope->call_file);
 		frame.line = scope->call_line;
 	}
 	reverse(ret);

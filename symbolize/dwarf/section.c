@@ -102,6 +102,8 @@ static bool prepare_decoder(struct debug_section *section, uint32_t kind)
 	if (kind == COMPRESSION_ZSTD ? !(section->zstd = ZSTD_createDCtx())
 				     : inflateInit(&section->zlib) != Z_OK)
 		out_of_memory();
+	/* The checksum is at the end, where a lookup seldom gets. */
+	inflateValidate(&section->zlib, false);
 	return true;
 }
 
