@@ -38,6 +38,7 @@ struct draft {
 	struct idmap
 		origin_numbers; /* by the address of the module or source: the number plus one */
 	VEC(struct site) sites;
+	struct idmap frame_notes;
 	struct recent_frame recent[1 << RECENT_BITS];
 };
 
@@ -62,6 +63,7 @@ void draft_free(struct draft *draft)
 	vec_deinit(&draft->origins);
 	vec_deinit(&draft->sites);
 	idmap_deinit(&draft->origin_numbers);
+	idmap_deinit(&draft->frame_notes);
 	profile_free(draft->profile);
 	free(draft);
 }
@@ -134,6 +136,11 @@ frame_id draft_user_frame(struct draft *draft, struct space *space, uint64_t add
 frame_id draft_kernel_frame(struct draft *draft, uint64_t address)
 {
 	return site_frame(draft, origin_number(draft, NULL, NULL), address);
+}
+
+uint64_t *draft_frame_note(struct draft *draft, uint64_t key)
+{
+	return idmap_slot(&draft->frame_notes, key);
 }
 
 struct frame_run {

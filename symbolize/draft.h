@@ -25,5 +25,8 @@ frame_id draft_user_frame(struct draft *draft, struct space *space, uint64_t add
 			  uint64_t time_ns);
 frame_id draft_kernel_frame(struct draft *draft, uint64_t address);
 
+/* Where the caller may note a frame of this draft, plus one, under a key of its own. */
+uint64_t *draft_frame_note(struct draft *draft, uint64_t key);
+
 /* The same profile with every frame named, and inlined functions as frames of their own. */
 struct profile *draft_name(struct draft *draft);

@@ -16,24 +16,34 @@ bool weave_is_loop(struct sent_stacks *stacks, const struct stack_builder *build
 	return interpreter && interpreter_loop_holds(interpreter, elf_vaddr);
 }
 
-static void push_word(struct sent_stacks *stacks, uint64_t word, struct stack_builder *builder)
+/* The word's frame plus one, or 0 if it shows none. */
+static uint64_t frame_of_word(struct sent_stacks *stacks, uint64_t word, struct profile *profile)
 {
 	const struct interpreted_code *code =
 		idmap_get_pointer(&stacks->codes, FRAME_WORD_CODE(word));
-	struct profile *profile = draft_profile(builder->draft);
 
 	if (!code)
-		return; /* only a mark */
+		return 0; /* only a mark */
 
 	struct named_frame named =
 		interpreter_name_frame(code, FRAME_WORD_POSITION(word), &stacks->scratch);
 	struct frame frame = {.line = named.line, .kind = named.kind};
 	if (!named.name.size)
-		return;
+		return 0;
 	frame.name = profile_intern(profile, named.name);
 	frame.file = profile_intern(profile, named.file);
-	builder->stack =
-		profile_push(profile, builder->stack, profile_intern_frame(profile, frame));
+	return profile_intern_frame(profile, frame) + 1;
+}
+
+static void push_word(struct sent_stacks *stacks, uint64_t word, struct stack_builder *builder)
+{
+	struct profile *profile = draft_profile(builder->draft);
+	uint64_t *frame = draft_frame_note(builder->draft, word);
+
+	if (!*frame)
+		*frame = frame_of_word(stacks, word, profile);
+	if (*frame)
+		builder->stack = profile_push(profile, builder->stack, (frame_id)*frame - 1);
 }
 
 /* Pushes the outermost group of the `*left` words. */
