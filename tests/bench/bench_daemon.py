@@ -1,10 +1,10 @@
 """The service's cost, its memory under short processes, and long queries.
 
 Cost: python3, node, perl, xz, sort and the C compiler keep every core busy in a cgroup, sampled at
-99 Hz. The daemon's CPU time and its BPF programs' are read around one whole interval, storing
-included. It follows a stored interval, which has paid once for kallsyms, unwind tables and DWARF.
-Intervals are half the default minute, and the web server is on; both only add to the cost. Memory
-is the peak resident size since the start, plus the BPF maps.
+99 Hz. The daemon's CPU time and its BPF programs' are read around each of some whole intervals of
+the default minute, storing included, with the web server on. They follow a minute or more that has
+paid once for kallsyms, unwind tables and DWARF. Memory is the peak resident size since the start,
+plus the BPF maps. The same load at 2,970 Hz shows how much of a sample's time is cache misses.
 
 Queries: the same load is sampled so fast that each of a few seconds holds as many samples as a
 minute at 99 Hz. These fill a day in turn, so its stacks repeat more than a real day's would. The
@@ -14,14 +14,14 @@ peer merges the same files without our roll-ups, an hour's only, since a day tak
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from harness import BUILD, FLAMEAGENT, ROOT, Figure, Row, call, wall_time
-from service import JAVASCRIPT, STRAIN, Cgroup, daemon_on, own_cgroup
+from harness import BUILD, FLAMEAGENT, REPEATS, ROOT, Figure, Row, call, wall_time
+from service import JAVASCRIPT, STRAIN, Cgroup, Daemon, daemon_on, own_cgroup
 
-WARM_UP_SECONDS = 5
-WINDOW_SECONDS = 30
+WARM_UP_SECONDS = 60
+FAST_HZ = 99 * 30
 PYTHON = (
     "import ast, inspect, json\nwhile 1: json.dumps(ast.dump(ast.parse(inspect.getsource(ast))))"
 )
@@ -37,25 +37,39 @@ def start_mix(group: Cgroup) -> None:
         group.start(["sh", "-c", TOOLS, "/bin/bash", ROOT, ROOT / "profile" / "profile.c"])
 
 
+def growth(daemon: Daemon, wait: Callable[[], None]) -> dict[str, float]:
+    """What each metric gained during `wait`, and under "machine" the CPU seconds that passed."""
+    before, started = daemon.metrics(), time.monotonic()
+    wait()
+    gains = {name: value - before[name] for name, value in daemon.metrics().items()}
+    return {**gains, "machine": (time.monotonic() - started) * os.cpu_count()}
+
+
+def sample_cost(windows: list[dict[str, float]]) -> Figure:
+    return Figure([1e6 * w["bpf_seconds_total"] / w["samples_taken_total"] for w in windows], "µs")
+
+
 def cost(group: Cgroup, folder: Path) -> Iterator[Row]:
-    with daemon_on(group, folder / "cost", ["--interval", WINDOW_SECONDS]) as daemon:
+    with daemon_on(group, folder / "cost", []) as daemon:
         time.sleep(WARM_UP_SECONDS)
         daemon.await_intervals(1)
-        before, started = daemon.metrics(), time.monotonic()
-        daemon.await_intervals(1)
-        after, machine = daemon.metrics(), (time.monotonic() - started) * os.cpu_count()
+        minutes = [growth(daemon, lambda: daemon.await_intervals(1)) for _ in range(REPEATS)]
         peak_mb = daemon.memory_mb("VmHWM")
-    agent, bpf = (
-        100 * (after[name] - before[name]) / machine
-        for name in ("cpu_seconds_total", "bpf_seconds_total")
-    )
-    rate = (after["samples_taken_total"] - before["samples_taken_total"]) / machine
+    with daemon_on(group, folder / "warm", ["-F", FAST_HZ]) as daemon:
+        time.sleep(3)
+        fast = [growth(daemon, lambda: time.sleep(2)) for _ in range(REPEATS)]
+
+    def share(*names: str) -> Figure:
+        return Figure([100 * sum(m[name] for name in names) / m["machine"] for m in minutes], "%")
+
+    total = share("cpu_seconds_total", "bpf_seconds_total")
     yield Row(
         "daemon at 99 Hz on mixed programs: share of the machine",
-        f"{agent + bpf:.2f}% (BPF {bpf:.2f}%; {rate:.0f} samples a second on each CPU)",
+        f"{total}, of which BPF {share('bpf_seconds_total')}: {sample_cost(minutes)} a sample, "
+        f"and {sample_cost(fast)} at {FAST_HZ:,} Hz",
         {},
         "at most 0.3%",
-        agent + bpf <= 0.3,
+        total.median <= 0.3,
     )
     yield Row(
         "the same: peak memory with maps",
@@ -84,7 +98,7 @@ def short_processes(group: Cgroup, folder: Path) -> Row:
 
 
 def record_minutes(group: Cgroup, folder: Path) -> list[Path]:
-    options = ["--interval", 2, "-F", 99 * 30, "-d", 10, "--dir", folder / "fast"]
+    options = ["--interval", 2, "-F", FAST_HZ, "-d", 10, "--dir", folder / "fast"]
     call([FLAMEAGENT, "daemon", "--cgroup", group.path, *options])
     return sorted(folder.glob("fast/*/*.pb.gz"))[1:-1]
 
