@@ -37,6 +37,8 @@ async function main([graph, repeats]) {
 	const browser = await chromium.launch({ executablePath });
 	const seconds = { open: [], zoom: [] };
 	try {
+		// A browser goes on starting for a while after it answers, and takes a core for that.
+		await (await browser.newPage()).waitForTimeout(3000);
 		for (let round = 0; round < Number(repeats); round++) {
 			const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
 			await page.goto(pathToFileURL(graph).href);
