@@ -20,6 +20,7 @@ static void build_program(const char *flag)
 	assert_ok(subprocess_run(&(struct subprocess_options){argv},
 				 SPAN("static void g(volatile int *p) { *p = 1; }\n"
 				      "void f(int *p) { g(p); }\n"
+				      "int h(void) { return 7; }\n"
 				      "int ends_in_f;\n"),
 				 0, &output));
 	assert_int_equal(output.status, 0);
@@ -77,16 +78,34 @@ static void a_known_address_needs_no_reloading(void **state)
 	assert_int_equal(frame_count(binary, address + 1), 2);
 }
 
+static void a_new_address_in_a_known_unit_has_its_names_after_a_rest(void **state)
+{
+	build_program("-gz");
+
+	AUTO(binary_free) struct binary *binary = open_program();
+	SCOPED(vec_deinit) named_frame_vec frames = {0};
+	uint64_t address = address_of(binary, "f");
+
+	assert_int_equal(frame_count(binary, address), 2);
+	binary_release_pages(binary);
+	binary_name_address(binary, address + 1, &frames);
+	assert_int_equal(frames.count, 2);
+	assert_true(span_equal(frames.items[1].name, SPAN("g")));
+	assert_true(span_contains(frames.items[1].file, SPAN("<stdin>")));
+	assert_int_equal(frames.items[1].line, 1);
+}
+
 static void a_file_truncated_under_us_costs_only_its_names(void **state)
 {
 	build_program("-gz=none");
 
 	AUTO(binary_free) struct binary *binary = open_program();
 	uint64_t address = address_of(binary, "f");
+	uint64_t unread_address = address_of(binary, "h");
 
 	assert_int_equal(frame_count(binary, address), 2);
 	assert_int_equal(truncate("program", 0), 0);
-	assert_int_equal(frame_count(binary, address + 1), 0);
+	assert_int_equal(frame_count(binary, unread_address), 0);
 }
 
 static void random_damage_never_hurts(void **state)
@@ -156,6 +175,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		in_scratch_folder(a_symbol_is_found_by_its_whole_name_only),
 		in_scratch_folder(a_known_address_needs_no_reloading),
+		in_scratch_folder(a_new_address_in_a_known_unit_has_its_names_after_a_rest),
 		in_scratch_folder(a_file_truncated_under_us_costs_only_its_names),
 		in_scratch_folder(random_damage_never_hurts),
 		cmocka_unit_test(the_vdso_has_names_though_it_has_no_file),

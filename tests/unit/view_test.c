@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "agent/view/view.h"
+#include "profile/call_tree.h"
 #include "profile/frame_pattern.h"
 #include "render/label.h"
 
@@ -286,6 +287,20 @@ static void assert_folds_to(struct view_settings settings, const struct profile 
 	assert_string_equal(got, wanted);
 }
 
+static void a_sample_without_frames_joins_the_unknown_ones(void **state)
+{
+	AUTO(profile_free) struct profile *profile = profile_new();
+	frame_id unknown = profile_named_frame(profile, SPAN(UNKNOWN_NAME), FRAME_NATIVE);
+	SCOPED(call_tree_deinit) struct call_tree tree;
+
+	profile_add(profile, profile_push(profile, EMPTY_STACK, unknown), NO_LABELS, 2);
+	profile_add(profile, EMPTY_STACK, NO_LABELS, 1);
+	call_tree_init(&tree, profile, NULL, (struct call_tree_options){0});
+	assert_int_equal(tree.nodes.count, 2);
+	assert_int_equal(tree.nodes.items[1].self[AFTER], 3);
+	assert_true(span_equal(call_tree_symbol(&tree, 1)->name, SPAN(UNKNOWN_NAME)));
+}
+
 static void labels_make_the_roots(void **state)
 {
 	AUTO(profile_free) struct profile *profile = profile_new();
@@ -433,6 +448,7 @@ int main(void)
 		cmocka_unit_test(cycles_collapse),
 		cmocka_unit_test(top_counts_a_sample_once_however_stacks_are_drawn),
 		cmocka_unit_test(calls_count_a_sample_once_and_pass_over_dropped_functions),
+		cmocka_unit_test(a_sample_without_frames_joins_the_unknown_ones),
 		cmocka_unit_test(labels_make_the_roots),
 		cmocka_unit_test(lines_go_where_each_language_puts_them),
 		cmocka_unit_test(noise_is_seldom_called_a_change_and_a_change_seldom_noise),
