@@ -234,7 +234,8 @@ void call_tree_init(struct call_tree *tree, const struct profile *after,
 {
 	SCOPED(builder_deinit)
 	struct builder builder = {tree, options,
-				  !before && !options.lines && !options.folded_names};
+				  options.may_borrow_names && !before && !options.lines &&
+					  !options.folded_names};
 
 	*tree = (struct call_tree){0};
 	vec_reserve(&builder.drafts, after->nodes.count);

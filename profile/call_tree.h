@@ -37,8 +37,9 @@ struct call_tree {
 
 struct call_tree_options {
 	bool lines;
-	bool by_name_alone; /* frames that differ in their annotation are one node */
-	bool folded_names;  /* `;` becomes `:`, and a line break a space */
+	bool by_name_alone;    /* frames that differ in their annotation are one node */
+	bool folded_names;     /* `;` becomes `:`, and a line break a space */
+	bool may_borrow_names; /* quicker, but then the names do not outlast the profile */
 };
 
 /* `before` may be NULL. Samples with an empty stack go under "[unknown]". */

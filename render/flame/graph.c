@@ -206,7 +206,8 @@ void flame_graph_init(struct flame_graph *graph, const struct render_job *job)
 
 	call_tree_init(&graph->tree, job->profile, job->before,
 		       (struct call_tree_options){.lines = job->lines,
-						  .by_name_alone = job->before || !job->annotate});
+						  .by_name_alone = job->before || !job->annotate,
+						  .may_borrow_names = true});
 	if (job->before)
 		paint_changes(graph);
 	else

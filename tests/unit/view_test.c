@@ -295,7 +295,7 @@ static void a_sample_without_frames_joins_the_unknown_ones(void **state)
 
 	profile_add(profile, profile_push(profile, EMPTY_STACK, unknown), NO_LABELS, 2);
 	profile_add(profile, EMPTY_STACK, NO_LABELS, 1);
-	call_tree_init(&tree, profile, NULL, (struct call_tree_options){0});
+	call_tree_init(&tree, profile, NULL, (struct call_tree_options){.may_borrow_names = true});
 	assert_int_equal(tree.nodes.count, 2);
 	assert_int_equal(tree.nodes.items[1].self[AFTER], 3);
 	assert_true(span_equal(call_tree_symbol(&tree, 1)->name, SPAN(UNKNOWN_NAME)));
