@@ -17,16 +17,21 @@ record_kiln() {
 	perf record -q -N -o perf.data -e cpu-clock:u -F 999 "$@" ./kiln 100
 }
 
+# Folded stacks from main on. A frame without a name is an address to perf, and a module to us.
+under_main() {
+	sed -nE 's/;(0x[0-9a-f]+|\[[^];]*\])/;unnamed/g; s/^(.*;)?main;//p' |
+		awk '{ sum[$1] += $2 } END { for (stack in sum) print stack, sum[stack] }' | sort
+}
+
 @test "perf text gives the stacks and counts of perf report" {
 	record_kiln -g
 	perf script -i perf.data >text
 	folded text >out
 	no_warning
 	perf report -i perf.data --stdio --no-children -n -g folded,0,caller,count -s comm 2>/dev/null |
-		awk '/^[0-9]+ .*main;/ { sub(/ .*main;/, " "); sum[$2] += $1 }
-			END { for (stack in sum) print stack, sum[stack] }' | sort >reported
+		awk '/^[0-9]+ / { print $2, $1 }' | under_main >reported
 	[[ $(total reported) -gt 50 ]]
-	sed -n 's/^kiln;.*main;//p' out | sort | diff - reported
+	under_main <out | diff - reported
 }
 
 @test "every set of perf script's fields gives the same counts" {
