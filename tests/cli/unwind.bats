@@ -39,7 +39,8 @@ exact_depths() {
 	local depth
 	"$@" "${CFLAGS_BARE[@]}" -o deep "$WORKLOADS/deep.c"
 	for depth in 100 1000 10000; do
-		profile -F 997 -- ./deep "$depth" 0.3
+		# At 10,000 frames one walk stands for several ticks, so 1% of a brief run is less than a walk.
+		profile -F 997 -- ./deep "$depth" "$( ((depth < 10000)) && echo 0.3 || echo 1)"
 		awk -v depth="$depth" '/;spin[; ]/ { all += $NF }
 			/;spin[; ]/ && /^deep;_start;/ && gsub(/;descend/, "") == depth { exact += $NF }
 			END { print 100 * exact / all }' out.folded >exact

@@ -21,6 +21,8 @@ load common
 	awk '/^verified_insns/ { print $2 }' printed | sort -n >counts
 	(($(wc -l <counts) >= 2))
 	within "$(tail -n 1 counts)" 1000 500000
-	grep '^deep;' printed >deep.folded
-	within "$(share deep.folded ';main;descend;.*;spin')" 80 100
+	# Under emulation, starting the program takes a good part of its time.
+	grep '^deep;.*;spin' printed >spin.folded
+	within "$(total spin.folded)" 100 250
+	within "$(share spin.folded ';main;descend;.*;spin')" 95 100
 }
