@@ -116,7 +116,9 @@ def table_rows() -> Iterator[Row]:
     def build() -> list[float]:
         return [float(word) for word in call([BUILD / "table_cost", node]).split()]
 
-    node = call(["node", "-p", "process.execPath"]).strip()
+    program = call(["node", "-p", "process.execPath"]).strip()
+    # Debian's node is a stub before libnode.
+    node = [*re.findall(r"/\S*libnode\S*", call(["ldd", program])), program][0]
     seconds = repeat(lambda: build()[0], "s")
     _, rows, rules, size = build()
     yield Row("node's unwind table: time to build", seconds, {}, "0.2 s", seconds.median <= 0.2)

@@ -241,6 +241,10 @@ static void reading_instructions_agrees_with_cfi(void **state)
 	assert_true(tally.declined < tally.right / 10);
 }
 
+/* Debian's node is a stub before libnode. */
+#define FIND_NODE_CODE                                                                             \
+	"node=$(node -p process.execPath) && { ldd \"$node\" | grep -o '/[^ ]*libnode[^ ]*' || echo \"$node\"; }"
+
 #define ON(test, name, command)                                                                    \
 	{                                                                                          \
 #test " on " name, test, NULL, NULL, (void *)(command)                             \
@@ -253,7 +257,7 @@ int main(void)
 		ON(table_equals_libdw, "libstdc++", "cc -print-file-name=libstdc++.so.6"),
 		ON(table_equals_libdw, "libcrypto", "cc -print-file-name=libcrypto.so.3"),
 		ON(table_equals_libdw, "python3", "echo /usr/bin/python3"),
-		ON(table_equals_libdw, "node", "node -p process.execPath"),
+		ON(table_equals_libdw, "node", FIND_NODE_CODE),
 		ON(table_equals_libdw, "cc1plus", "g++ -print-prog-name=cc1plus"),
 		ON(reading_instructions_agrees_with_cfi, "libc", "cc -print-file-name=libc.so.6"),
 		ON(reading_instructions_agrees_with_cfi, "libcrypto",
