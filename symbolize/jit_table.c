@@ -9,6 +9,7 @@ enum {
 	MAX_RANGES = 512 * 1024,
 	MAX_NAME_BYTES = 32 * 1024 * 1024,
 	MAX_NAME_SIZE = 4096,
+	V8_CODE_ALIGNMENT = 16, /* at least */
 
 	JITDUMP_MAGIC = 0x4a695444,
 	JITDUMP_HEADER_SIZE = 40,
@@ -34,10 +35,18 @@ static void make_room(struct jit_table *table)
 	table->overflowed = true;
 }
 
+/* V8 lists its bytecode too. That is never sampled, and lies at ever new places in the heap. */
+static bool is_v8_bytecode(uint64_t start, struct span name)
+{
+	return start % V8_CODE_ALIGNMENT && span_contains(take_first_word(&name), SPAN(":~"));
+}
+
 static bool add_code(struct jit_table *table, uint64_t start, uint64_t size, struct span name)
 {
 	if (!name.size || start + size < start)
 		return false;
+	if (is_v8_bytecode(start, name))
+		return true;
 	if (name.size > MAX_NAME_SIZE)
 		name.size = MAX_NAME_SIZE;
 	range_map_put(&table->code,

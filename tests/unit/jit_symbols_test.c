@@ -55,6 +55,16 @@ static void a_bad_line_costs_only_itself(void **state)
 	check_name(symbols, 0x300, "");
 }
 
+static void bytecode_is_not_kept(void **state)
+{
+	AUTO(jit_symbols_free) struct jit_symbols *symbols = open_symbols(geteuid(), 0);
+
+	put_file(MAP, "w", SPAN("136 1d JS:~f a.js:1\n240 100 JS:~f a.js:1\n403 9 odd :~\n"));
+	check_name(symbols, 0x136, "");
+	check_name(symbols, 0x240, "f a.js:1");
+	check_name(symbols, 0x403, "odd :~");
+}
+
 static void a_map_that_is_written_anew_is_read_anew(void **state)
 {
 	AUTO(jit_symbols_free) struct jit_symbols *symbols = open_symbols(geteuid(), 0);
@@ -162,6 +172,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		in_scratch_folder(a_map_may_come_late_grow_and_end_mid_line),
 		in_scratch_folder(a_bad_line_costs_only_itself),
+		in_scratch_folder(bytecode_is_not_kept),
 		in_scratch_folder(a_map_that_is_written_anew_is_read_anew),
 		in_scratch_folder(a_map_older_than_its_process_is_stale),
 		in_scratch_folder(a_map_of_another_user_is_ignored),
