@@ -106,7 +106,7 @@ attach_for_a_moment() {
 @test "node below npm start has names, keeps the user's NODE_OPTIONS, and leaves nothing" {
 	need node npm
 	mkdir deeper
-	echo '{"scripts": {"start": "cd deeper && node -p process.title && node ../chain.js 3 1500"}}' >package.json
+	echo '{"scripts": {"start": "cd deeper && node -p process.title && node ../chain.js 3 3000"}}' >package.json
 	NODE_OPTIONS=--title=mine npm_config_update_notifier=false npm_config_cache=/mnt/cache \
 		run -0 --separate-stderr with_own_tmp ./flameagent run -q -o out.folded npm start --silent --offline
 	[[ $output == $'mine\nstarted' && -z $stderr ]]
