@@ -117,6 +117,8 @@ attach_for_a_moment() {
 @test "nodes that are gone before we hear of them leave nothing either" {
 	need node
 	mkdir -p one/two
+	# Node 18 makes its code executable over and over, which would fill the ring while we are stopped.
+	export FLAMEAGENT_TEST_LIMITS=side-band=4194304
 	# shellcheck disable=SC2016 # for the inner shell
 	with_own_tmp ./flameagent run -q -o out.folded \
 		sh -c 'kill -STOP $PPID; node -e 1; cd one/two && node -e 1; kill -CONT $PPID'
