@@ -49,11 +49,18 @@ under_main() {
 	done
 }
 
+# Node 12 spoils one report in 30. Its reader compares only the low 32 bits of addresses, and so can
+# take compiled code for a library's; and its last SIGPROF can kill it. Neither involves us.
+record_v8_log() {
+	"$1" --prof --no-logfile-per-isolate --logfile=v8.log "$WORKLOADS/kiln.js" 400 &&
+		"$1" --prof-process v8.log >report 2>/dev/null &&
+		sed '/Bottom up/q' report | grep -q '\*glaze '
+}
+
 # check_v8_log NODE
 check_v8_log() {
 	need "$1" nm
-	"$1" --prof --no-logfile-per-isolate --logfile=v8.log "$WORKLOADS/kiln.js" 400
-	"$1" --prof-process v8.log >report 2>/dev/null
+	eventually record_v8_log "$1"
 	folded v8.log >out
 
 	[[ $(total out) == $(sed -n 's/.* (\([0-9]*\) ticks, .*/\1/p' report) ]]

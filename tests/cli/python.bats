@@ -44,10 +44,11 @@ check_version() {
 	done
 	[[ $(total out.folded '_PyEval_EvalFrameDefault.*chains\.py|chains\.py.*_PyEval_EvalFrameDefault') == 0 ]]
 
+	# Before 3.11 this stack is too large to copy, so the first walk into each library is cut.
 	flameagent run -o out.folded --max-depth 65536 "$python" "$WORKLOADS/chains.py" recursion 0.4
-	chains out.folded | awk '/;spin / { all += $NF; count = $NF
+	chains out.folded | awk '/;spin / && !/^\[truncated\]/ { whole += $NF; count = $NF
 		if (/^<module>;main;recursion;descend/ && gsub(/;descend/, "") == 5000) exact += count }
-		END { print all, exact; exit !(all > 250 && exact >= 0.99 * all) }'
+		END { print whole, exact; exit !(whole > 250 && exact >= 0.99 * whole) }'
 
 	flameagent run -o out.folded --lines "$python" "$WORKLOADS/chains.py" compress 0.1
 	local line
