@@ -1,7 +1,11 @@
 #include "render/flame/data.h"
 
+#include <sys/param.h>
+
 #include "render/caption.h"
 #include "render/escape.h"
+#include "render/flame/packing.h"
+#include "render/flame/symbol_order.h"
 
 /* XML parsers limit the size of a text node (libxml2 to 10 MB), and a comment ends one. */
 enum { TEXT_NODE_SIZE = 1 << 20 };
@@ -11,6 +15,14 @@ struct json {
 	size_t node_start;
 };
 
+static void limit_text_node(struct json *json)
+{
+	if (json->out->size - json->node_start > TEXT_NODE_SIZE) {
+		buffer_add(json->out, SPAN("<!---->"));
+		json->node_start = json->out->size;
+	}
+}
+
 /* Before each member or item. */
 static void separate(struct json *json)
 {
@@ -18,10 +30,7 @@ static void separate(struct json *json)
 
 	if (last != '[' && last != '{' && last != ':')
 		buffer_add_char(json->out, ',');
-	if (json->out->size - json->node_start > TEXT_NODE_SIZE) {
-		buffer_add(json->out, SPAN("<!---->"));
-		json->node_start = json->out->size;
-	}
+	limit_text_node(json);
 }
 
 static void add_text(struct json *json, struct span text)
@@ -38,7 +47,13 @@ static void add_count(struct json *json, uint64_t count)
 	buffer_add_u64(json->out, count);
 }
 
-/* `opener` is "[", "{" or "". */
+static void add_packed(struct json *json, uint64_t number)
+{
+	limit_text_node(json);
+	pack_number(json->out, number);
+}
+
+/* `opener` is a bracket, a brace, a quote or "". */
 static struct json *member(struct json *json, const char *key, const char *opener)
 {
 	separate(json);
@@ -94,11 +109,6 @@ static void add_colors(struct json *json, const struct flame_graph *graph)
 		add_color(json, *color);
 	buffer_add_char(json->out, ']');
 
-	member(json, "symbolColors", "[");
-	vec_foreach (index, &graph->symbol_colors)
-		add_count(json, *index);
-	buffer_add_char(json->out, ']');
-
 	member(json, "legend", "[");
 	vec_foreach (entry, &graph->legend) {
 		separate(json);
@@ -111,27 +121,55 @@ static void add_colors(struct json *json, const struct flame_graph *graph)
 	buffer_add_char(json->out, ']');
 }
 
-static void add_symbols(struct json *json, const struct call_tree *tree)
+static void add_names(struct json *json, const struct call_tree *tree,
+		      const struct symbol_order *order)
+{
+	member(json, "names", "[");
+	for (size_t first = 0; first < order->count; first += NAMES_PER_BLOCK) {
+		size_t count = MIN(order->count - first, NAMES_PER_BLOCK);
+		struct span names[NAMES_PER_BLOCK];
+
+		for (size_t i = 0; i < count; i++) {
+			names[i] = tree->symbols.items[order->sorted[first + i].symbol].name;
+			__builtin_prefetch(names[i].data);
+		}
+		separate(json);
+		buffer_add_char(json->out, '"');
+		for (size_t i = 0; i < count; i++) {
+			limit_text_node(json);
+			pack_name(json->out, names[i], i ? &names[i - 1] : NULL);
+		}
+		buffer_add_char(json->out, '"');
+	}
+	buffer_add_char(json->out, ']');
+}
+
+static void add_symbol_colors(struct json *json, const struct flame_graph *graph,
+			      const struct symbol_order *order)
+{
+	member(json, "symbolColors", "\"");
+	for (size_t i = 0; i < graph->symbol_colors.count; i++)
+		add_packed(json, graph->symbol_colors.items[order->sorted[i].symbol]);
+	buffer_add_char(json->out, '"');
+}
+
+static void add_places(struct json *json, const struct call_tree *tree,
+		       const struct symbol_order *order)
 {
 	SCOPED(interner_deinit) struct interner paths = {0};
 
-	member(json, "names", "[");
-	vec_foreach (symbol, &tree->symbols)
-		add_text(json, symbol->name);
-	buffer_add_char(json->out, ']');
-
-	member(json, "places", "[");
+	member(json, "places", "\"");
 	for (size_t i = 0; i < tree->symbols.count; i++) {
 		const struct call_symbol *symbol = &tree->symbols.items[i];
 
 		if (!symbol->module.size && !symbol->file.size)
 			continue;
-		add_count(json, i);
-		add_count(json, interner_add(&paths, symbol->module));
-		add_count(json, interner_add(&paths, symbol->file));
-		add_count(json, symbol->line);
+		add_packed(json, order->ranks[i]);
+		add_packed(json, interner_add(&paths, symbol->module));
+		add_packed(json, interner_add(&paths, symbol->file));
+		add_packed(json, symbol->line);
 	}
-	buffer_add_char(json->out, ']');
+	buffer_add_char(json->out, '"');
 
 	member(json, "paths", "[");
 	vec_foreach (path, &paths.entries)
@@ -139,32 +177,37 @@ static void add_symbols(struct json *json, const struct call_tree *tree)
 	buffer_add_char(json->out, ']');
 }
 
-static void add_nodes(struct json *json, const struct flame_graph *graph)
+static void add_nodes(struct json *json, const struct flame_graph *graph,
+		      const struct symbol_order *order)
 {
 	const struct call_node *nodes = graph->tree.nodes.items;
 
-	member(json, "nodes", "[");
+	member(json, "nodes", "\"");
 	for (size_t id = 1; id < graph->tree.nodes.count; id++) {
-		add_count(json, nodes[id].symbol);
-		add_count(json, nodes[id - 1].depth + 1 - nodes[id].depth);
-		add_count(json, nodes[id].self[AFTER]);
+		add_packed(json, order->ranks[nodes[id].symbol]);
+		add_packed(json, nodes[id - 1].depth + 1 - nodes[id].depth);
+		add_packed(json, nodes[id].self[AFTER]);
 		if (graph->job->before)
-			add_count(json, nodes[id].self[BEFORE]);
+			add_packed(json, nodes[id].self[BEFORE]);
 	}
-	buffer_add_char(json->out, ']');
+	buffer_add_char(json->out, '"');
 }
 
 void flame_add_data(struct buffer *out, const struct flame_graph *graph, struct span title,
 		    struct span caption)
 {
 	struct json json = {out, out->size};
+	SCOPED(symbol_order_deinit) struct symbol_order order;
 
+	symbol_order_init(&order, &graph->tree);
 	buffer_add_char(out, '{');
 	add_text(member(&json, "title", ""), title);
 	add_text(member(&json, "caption", ""), caption);
 	add_settings(&json, graph);
 	add_colors(&json, graph);
-	add_symbols(&json, &graph->tree);
-	add_nodes(&json, graph);
+	add_names(&json, &graph->tree, &order);
+	add_symbol_colors(&json, graph, &order);
+	add_places(&json, &graph->tree, &order);
+	add_nodes(&json, graph, &order);
 	buffer_add_char(out, '}');
 }

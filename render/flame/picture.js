@@ -1,5 +1,5 @@
 // Draws the boxes. Only the rows near the visible ones are in the document, and thin boxes share
-// one path for each colour, so the cost follows the size of the window and not of the profile.
+// a few paths for each colour, so the cost follows the size of the window and not of the profile.
 /* global Labeller */
 /* exported Picture, svgElement */
 
@@ -11,6 +11,7 @@ const BOX_GAP = 0.6;
 const LABEL_PADDING = 4;
 const SPARE_ROWS = 12;
 const CALLER_ROWS = 4;
+const TILE_SIZE = 256;
 
 /**
  * @typedef {object} Scene
@@ -250,6 +251,7 @@ class Picture {
 
 	/**
 	 * Each box is a stroke as thick as a row, on whole pixels: smoothing them would take most of a zoom.
+	 * A browser goes through a whole path for each tile that it touches, so no path spans many.
 	 * @param {number[]} ids in order
 	 * @param {(id: number) => string} colorOf
 	 */
@@ -268,11 +270,12 @@ class Picture {
 			const start = Math.min(Math.max(Math.round(x), paintedTo[row]), this.width - 1);
 			const end = Math.max(Math.round(x + width), start + 1);
 			const length = end - start - Number(end - start >= NARROWEST_WITH_GAP);
-			const color = colorOf(id);
-			const stroke = `M${start} ${y + height / 2}h${length}`;
-			strokes.set(color, (strokes.get(color) ?? "") + stroke);
+			const key = `${colorOf(id)} ${Math.floor(start / TILE_SIZE)} ${Math.floor(y / TILE_SIZE)}`;
+			strokes.set(key, `${strokes.get(key) ?? ""}M${start} ${y + height / 2}h${length}`);
 			paintedTo[row] = end;
 		}
-		return [...strokes].map(([stroke, d]) => svgElement("path", { stroke, "stroke-width": height, d }));
+		return [...strokes].map(([key, d]) =>
+			svgElement("path", { stroke: key.split(" ")[0], "stroke-width": height, d }),
+		);
 	}
 }

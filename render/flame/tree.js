@@ -1,6 +1,7 @@
 // The data of a graph, and what is computed from it. Trees are flat arrays in depth-first order,
 // with the root of all at 0, so nothing recurses. assets.c joins these files into one script.
-/* exported decodeStacks, reverseStacks, Tree, Matches */
+/* global unpackNumbers, Names */
+/* exported readGraphData, decodeStacks, reverseStacks, Tree, Matches */
 
 /**
  * @typedef {object} DiffData
@@ -24,71 +25,87 @@
  * @property {boolean} reversed
  * @property {DiffData} [diff]
  * @property {string[]} colors
- * @property {number[]} symbolColors
+ * @property {Float64Array} symbolColors
  * @property {{meaning: string, color: string, self: number}[]} legend
- * @property {string[]} names by symbol
- * @property {number[]} places in fours: symbol, module, file, line
+ * @property {Names} names by symbol; symbols are numbered in the order of their names
+ * @property {Float64Array} places in fours: symbol, module, file, line
  * @property {string[]} paths of those modules and files
- * @property {number[]} nodes for each: symbol, rows back from the last, self, and in a diff BEFORE's
+ * @property {Float64Array} nodes for each: symbol, rows back from the last, self, and in a diff BEFORE's
  *
  * @typedef {object} Stacks
- * @property {number[]} symbol
- * @property {number[]} parent
- * @property {number[]} after self values
- * @property {number[]} before
+ * @property {ArrayLike<number>} symbol
+ * @property {ArrayLike<number>} parent
+ * @property {ArrayLike<number>} after self values
+ * @property {ArrayLike<number>} before
  */
 
 const NO_SYMBOL = -1;
 const MAX_REVERSED_NODES = 5e6;
 const MAX_REVERSING_STEPS = 1e8;
 
-/** @returns {Stacks} */
-function emptyStacks() {
-	return { symbol: [NO_SYMBOL], parent: [0], after: [0], before: [0] };
+/**
+ * @param {string} text what data.c writes
+ * @returns {GraphData}
+ */
+function readGraphData(text) {
+	const data = JSON.parse(text);
+	for (const key of ["symbolColors", "places", "nodes"]) data[key] = unpackNumbers(data[key]);
+	return { ...data, names: new Names(data.names) };
 }
 
 /**
- * @param {Stacks} stacks
- * @param {number} symbol
- * @param {number} parent
+ * @param {GraphData} data
+ * @returns {Stacks}
  */
-function addNode(stacks, symbol, parent, after = 0, before = 0) {
-	stacks.parent.push(parent);
-	stacks.after.push(after);
-	stacks.before.push(before);
-	return stacks.symbol.push(symbol) - 1;
-}
-
-/** @param {GraphData} data */
 function decodeStacks({ nodes, diff }) {
-	const stacks = emptyStacks();
-	let last = 0;
-	for (let at = 0; at < nodes.length; at += diff ? 4 : 3) {
-		for (let back = nodes[at + 1]; back > 0; back--) last = stacks.parent[last];
-		last = addNode(stacks, nodes[at], last, nodes[at + 2], diff ? nodes[at + 3] : 0);
+	const step = diff ? 4 : 3;
+	const count = 1 + nodes.length / step;
+	const symbol = new Int32Array(count);
+	const parent = new Int32Array(count);
+	const after = new Float64Array(count);
+	const before = new Float64Array(count);
+
+	symbol[0] = NO_SYMBOL;
+	for (let id = 1, at = 0; id < count; id++, at += step) {
+		let caller = id - 1;
+		for (let back = nodes[at + 1]; back > 0; back--) caller = parent[caller];
+		symbol[id] = nodes[at];
+		parent[id] = caller;
+		after[id] = nodes[at + 2];
+		if (diff) before[id] = nodes[at + 3];
 	}
-	return stacks;
+	return { symbol, parent, after, before };
 }
 
 /**
  * Merges the stacks from their leaves, or returns null if that would exhaust the browser.
  * @param {Stacks} from
- * @param {string[]} names
+ * @returns {Stacks | null}
  */
-function reverseStacks(from, names) {
-	const to = emptyStacks();
+function reverseStacks(from) {
+	const to = { symbol: [NO_SYMBOL], parent: [0], after: [0], before: [0] };
+	/**
+	 * @param {number} symbol
+	 * @param {number} parent
+	 */
+	const addNode = (symbol, parent) => {
+		to.parent.push(parent);
+		to.after.push(0);
+		to.before.push(0);
+		return to.symbol.push(symbol) - 1;
+	};
 	// By leaf: how far towards its root each stack has been taken.
-	const cursor = Int32Array.from(from.symbol.keys());
+	const cursor = Int32Array.from(from.symbol, (_, id) => id);
 	const leaves = [...cursor].filter((id) => from.after[id] || from.before[id]);
 	const pending = [{ symbol: NO_SYMBOL, parent: 0, leaves }];
 	let steps = 0;
 
 	for (let next; (next = pending.pop()); ) {
-		let id = next.symbol === NO_SYMBOL ? 0 : addNode(to, next.symbol, next.parent);
+		let id = next.symbol === NO_SYMBOL ? 0 : addNode(next.symbol, next.parent);
 		if (next.leaves.length === 1) {
 			const [leaf] = next.leaves;
 			for (; cursor[leaf]; cursor[leaf] = from.parent[cursor[leaf]])
-				id = addNode(to, from.symbol[cursor[leaf]], id);
+				id = addNode(from.symbol[cursor[leaf]], id);
 		}
 		steps += next.leaves.length;
 		if (id > MAX_REVERSED_NODES || steps > MAX_REVERSING_STEPS) return null;
@@ -107,7 +124,7 @@ function reverseStacks(from, names) {
 				to.before[id] += from.before[leaf];
 			}
 		}
-		const lastFirst = [...callers].sort(([a], [b]) => (names[a] < names[b] ? 1 : -1));
+		const lastFirst = [...callers].sort(([a], [b]) => b - a);
 		for (const [symbol, group] of lastFirst) pending.push({ symbol, parent: id, leaves: group });
 	}
 	return to;
@@ -184,7 +201,7 @@ class Tree {
 
 	/** @param {number} id */
 	name(id) {
-		return id ? this.data.names[this.symbol[id]] : "all";
+		return id ? this.data.names.of(this.symbol[id]) : "all";
 	}
 
 	/** @param {number} id */
@@ -259,7 +276,7 @@ class Matches {
 	constructor(tree, pattern) {
 		/** @type {Tree} */
 		this.tree = tree;
-		this.bySymbol = tree.data.names.map((name) => pattern.test(name));
+		this.bySymbol = tree.data.names.test(pattern);
 
 		/** By box: how much of it passes through a match in it or beyond it. Each sample counts once. */
 		this.after = new Float64Array(tree.count);

@@ -1,5 +1,5 @@
 // Puts a viewer in the place of a still picture, and turns clicks, keys and the URL into its state.
-/* global decodeStacks, reverseStacks, Tree, Matches, Picture, Panels, svgElement */
+/* global readGraphData, decodeStacks, reverseStacks, Tree, Matches, Picture, Panels, svgElement */
 
 const LEAST_INLINE_HEIGHT = 130;
 const MOST_INLINE_HEIGHT = 640;
@@ -133,7 +133,7 @@ class Viewer {
 	/** @param {boolean} reverse */
 	treeFor(reverse) {
 		if (reverse && this.backward === undefined) {
-			const stacks = reverseStacks(this.stacks, this.data.names);
+			const stacks = reverseStacks(this.stacks);
 			this.backward = stacks && new Tree(stacks, this.data);
 		}
 		return (reverse && this.backward) || this.forward;
@@ -298,7 +298,7 @@ function start(svg, initial) {
 	if (!(svg instanceof SVGSVGElement) || svg.classList.contains("fa-live")) return;
 
 	const data = svg.querySelector(".fa-data")?.textContent;
-	if (data) new Viewer(svg, JSON.parse(data), initial ?? {});
+	if (data) new Viewer(svg, readGraphData(data), initial ?? {});
 }
 
 document.querySelectorAll("svg.flameagent").forEach((svg) => start(svg));

@@ -5,6 +5,7 @@ const fs = require("node:fs");
 const path = require("node:path");
 const { browserTest, flameagent } = require("./browser");
 
+const FLAME = path.join(__dirname, "../../render/flame");
 const STACKS = `main;parse;lex 300000
 main;parse;parse;lex 100000
 main;parse 100000
@@ -217,3 +218,29 @@ browserTest(
 	},
 	{ javaScriptEnabled: false },
 );
+
+browserTest("every name and count of a large graph reaches its script", async ({ page, folder }) => {
+	const parts = ["a", "ab", "std::vector<int>::", "é", "è", "窯", "😀", '"', "\\", "&", "x".repeat(70)];
+	let seed = 1;
+	const random = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
+	const name = () => Array.from({ length: 1 + random(6) }, () => parts[random(parts.length)]).join("");
+	const stacks = new Map([["huge", 2 ** 50 + 1]]);
+	while (stacks.size < 60000) stacks.set(`${name()};${name()};${name()}`, 1 + random(2 ** random(20)));
+	const lines = [...stacks].map(([stack, count]) => `${stack} ${count}`);
+
+	const graph = draw(folder, `${lines.join("\n")}\n`);
+	assert.match(fs.readFileSync(graph, "utf8"), /"nodes":"[^"]*<!---->|"names":\[[^\]]*<!---->/);
+	await page.goto(`file://${graph}`);
+	const sources = ["packing.js", "tree.js"].map((file) => fs.readFileSync(path.join(FLAME, file), "utf8"));
+	const read = await page.evaluate(`${sources.join("")}
+		const data = readGraphData(document.querySelector(".fa-data").textContent);
+		const { symbol, parent, after } = decodeStacks(data);
+		const stackOf = (id) => (parent[id] ? stackOf(parent[id]) + ";" : "") + data.names.of(symbol[id]);
+		JSON.stringify({
+			lines: [...after].flatMap((count, id) => (count ? [stackOf(id) + " " + count] : [])),
+			names: data.names.packed.flatMap((_, index) => data.names.block(index)),
+		})`);
+	const { lines: found, names } = JSON.parse(read);
+	assert.deepEqual(found.sort(), lines.sort());
+	assert.deepEqual(names, [...names].sort((a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b))));
+});

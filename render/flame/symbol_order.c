@@ -1,0 +1,104 @@
+/* A radix sort, eight bytes of the names at a time. qsort() would take a fifth of a large graph's
+ * time. */
+#include "render/flame/symbol_order.h"
+
+#include <endian.h>
+#include <sys/param.h>
+
+enum { KEY_SIZE = sizeof(uint64_t), FEW = 48 };
+
+/* Symbols whose names are equal in their first `depth` bytes. */
+struct tie {
+	struct sorted_symbol *items;
+	size_t count, depth;
+};
+
+static uint64_t key_of(struct span name, size_t depth)
+{
+	uint64_t key = 0;
+
+	if (depth < name.size)
+		memcpy(&key, name.data + depth, MIN(name.size - depth, KEY_SIZE));
+	return be64toh(key);
+}
+
+static void sort_few(struct sorted_symbol *items, size_t count)
+{
+	for (size_t i = 1; i < count; i++) {
+		struct sorted_symbol item = items[i];
+		size_t to = i;
+
+		for (; to && items[to - 1].key > item.key; to--)
+			items[to] = items[to - 1];
+		items[to] = item;
+	}
+}
+
+static void sort_many(struct sorted_symbol *items, size_t count, struct sorted_symbol *spare)
+{
+	uint64_t differing = 0;
+
+	for (size_t i = 0; i < count; i++)
+		differing |= items[i].key ^ items[0].key;
+	for (unsigned shift = 0; shift < 64; shift += 8) {
+		if (!(uint8_t)(differing >> shift))
+			continue;
+
+		uint32_t starts[UINT8_MAX + 2] = {0};
+		for (size_t i = 0; i < count; i++)
+			starts[(uint8_t)(items[i].key >> shift) + 1]++;
+		for (size_t byte = 1; byte <= UINT8_MAX; byte++)
+			starts[byte] += starts[byte - 1];
+		for (size_t i = 0; i < count; i++)
+			spare[starts[(uint8_t)(items[i].key >> shift)]++] = items[i];
+		memcpy(items, spare, count * sizeof(*items));
+	}
+}
+
+static void sort_symbols(const struct symbol_order *order, const struct call_symbol *symbols)
+{
+	AUTO(free) struct sorted_symbol *spare = xcalloc(order->count + 1, sizeof(*spare));
+	SCOPED(vec_deinit) VEC(struct tie) ties = {0};
+
+	vec_push(&ties, (struct tie){order->sorted, order->count});
+	while (ties.count) {
+		struct tie tie = ties.items[--ties.count];
+		struct sorted_symbol *items = tie.items;
+
+		for (size_t i = 0; i < tie.count; i++)
+			items[i].key = key_of(symbols[items[i].symbol].name, tie.depth);
+		if (tie.count <= FEW)
+			sort_few(items, tie.count);
+		else
+			sort_many(items, tie.count, spare);
+
+		for (size_t start = 0, end = 0; start < tie.count; start = end) {
+			bool names_go_on = (uint8_t)items[start].key;
+
+			while (end < tie.count && items[end].key == items[start].key)
+				end++;
+			if (end - start > 1 && names_go_on)
+				vec_push(&ties, (struct tie){items + start, end - start,
+							     tie.depth + KEY_SIZE});
+		}
+	}
+}
+
+void symbol_order_init(struct symbol_order *order, const struct call_tree *tree)
+{
+	size_t count = tree->symbols.count;
+
+	*order = (struct symbol_order){xcalloc(count + 1, sizeof(*order->sorted)),
+				       xcalloc(count + 1, sizeof(*order->ranks)), count};
+	for (uint32_t i = 0; i < count; i++)
+		order->sorted[i].symbol = i;
+	sort_symbols(order, tree->symbols.items);
+	for (uint32_t i = 0; i < count; i++)
+		order->ranks[order->sorted[i].symbol] = i;
+}
+
+void symbol_order_deinit(struct symbol_order *order)
+{
+	free(order->sorted);
+	free(order->ranks);
+}
