@@ -38,8 +38,10 @@ static __always_inline bool read_object(struct interpreter_walk *walk, __u64 add
 
 static __always_inline __u64 object_field(const struct interpreter_walk *walk, __u64 offset)
 {
+	const __u8 *object = walk->object; /* indexing the array would load byte by byte */
+
 	OPAQUE(offset);
-	return *(const __u64 *)&walk->object[offset & (OBJECT_SIZE - 1)];
+	return *(const __u64 *)(object + (offset & (OBJECT_SIZE - 1)));
 }
 
 /* The innermost frame of a thread's state, if that is the current thread's; else 0. */

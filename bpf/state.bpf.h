@@ -7,6 +7,7 @@
 #include <bpf/bpf_helpers.h>
 
 enum {
+	CACHE_LINE_SIZE = 64,
 	WINDOW_SIZE = ARCH_PAGE_SIZE,
 	RULE_CACHE_BITS = 10,
 	RULE_CACHE_WAYS = 4,
@@ -25,7 +26,11 @@ enum {
 /* A copy of the part of the user stack that the walk has reached. */
 struct unwind_memory {
 	__u64 base;
-	__u8 bytes[WINDOW_SIZE];
+	/*
+	 * Not bytes, which clang would load one by one. Aligned, since on AMD a copy to 8, 16 or 24
+	 * bytes into a page takes 20 times as long.
+	 */
+	__u64 words[WINDOW_SIZE / 8] __attribute__((aligned(CACHE_LINE_SIZE)));
 };
 
 /* The state of a walk through an interpreter's frames. */
@@ -88,7 +93,7 @@ struct walker {
 	struct cached_rule {
 		__u64 place; /* the table's root chunk, and the offset in it */
 		__u64 rule;
-	} rule_cache[1 << RULE_CACHE_BITS][RULE_CACHE_WAYS];
+	} rule_cache[1 << RULE_CACHE_BITS][RULE_CACHE_WAYS] __attribute__((aligned(CACHE_LINE_SIZE)));
 };
 
 const volatile struct sampler_settings settings;
@@ -115,8 +120,8 @@ __u64 sent[SENT_SETS][SENT_WAYS];
 #define DEFINE_HASH(name, key_type, value_type)                                                    \
 	DEFINE_MAP(name, BPF_MAP_TYPE_HASH, BPF_F_NO_PREALLOC, key_type, value_type)
 
-/* Not per-CPU maps, whose values are capped at 32 KiB. */
-DEFINE_MAP(walkers, BPF_MAP_TYPE_ARRAY, 0, __u32, struct walker);
+/* Not per-CPU maps, whose values are capped at 32 KiB. Only a mappable array's are aligned. */
+DEFINE_MAP(walkers, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, __u32, struct walker);
 DEFINE_MAP(statistics, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, __u32, struct slot_statistics);
 
 DEFINE_HASH(counts_even, struct count_key, struct count_value);

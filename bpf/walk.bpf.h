@@ -24,13 +24,13 @@ UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 address,
 	if (base + offset != address)
 		return false;
 	if (base != memory->base) {
-		if (bpf_probe_read_user(memory->bytes, WINDOW_SIZE, (const void *)base)) {
+		if (bpf_probe_read_user(memory->words, WINDOW_SIZE, (const void *)base)) {
 			memory->base = NO_WINDOW;
 			return false;
 		}
 		memory->base = base;
 	}
-	*ret = *(const __u64 *)&memory->bytes[offset];
+	*ret = memory->words[offset / 8];
 	return true;
 }
 
