@@ -79,6 +79,7 @@ __noinline int flush_frames(__u32 slot)
 		return 0;
 
 	__u64 count = walker->buffered;
+	walker->flushed += walker->buffered;
 	walker->buffered = 0;
 	if (!count || walker->ring == RING_NONE || walker->ring_failed)
 		return 0;
@@ -90,16 +91,18 @@ __noinline int flush_frames(__u32 slot)
 
 static __always_inline void emit(struct walker *walker, __u64 word)
 {
-	if (walker->buffered >= PIECE_FRAMES)
+	if (RARELY(walker->buffered >= PIECE_FRAMES))
 		flush_frames(walker->slot);
 
 	__u32 buffered = walker->buffered;
 	walker->piece.frames[buffered & (PIECE_FRAMES - 1)] = word;
 	walker->buffered = buffered + 1;
+	walker->hash = mix(walker->hash, word);
+}
 
-	/* The leaf is in the count key instead. */
-	if (walker->frame_count++)
-		walker->hash = mix(walker->hash, word);
+static __always_inline __u32 frame_count(const struct walker *walker)
+{
+	return walker->flushed + walker->buffered;
 }
 
 /* Sends what is left of the frames, and walker->end. Nonzero if all of the message got through. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/sampler.h"
+#include "bpf/unwind_step.h"
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
@@ -65,8 +66,7 @@ struct walker {
 	__u32 slot;
 	__u32 layout_id;
 	__u32 max_depth;
-	__u32 frame_count;
-	__u32 buffered;
+	__u32 flushed, buffered; /* frames */
 	__u32 ring; /* where full buffers go; with RING_NONE they are only hashed */
 	__u32 ring_failed;
 	__u32 evictions;

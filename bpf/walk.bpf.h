@@ -13,24 +13,27 @@
 #include "bpf/rules.bpf.h"
 #include "bpf/unwind_step.h"
 
-enum { SYSCALL_INSTRUCTION_SIZE = 2, NO_WINDOW = 1 };
+enum {
+	SYSCALL_INSTRUCTION_SIZE = 2,
+	WORD_IN_WINDOW = WINDOW_SIZE - 8, /* the bits of an address that choose it */
+	NO_WINDOW = 8,			  /* what no address is without those */
+};
 
 /* One helper call for each page, rather than for each frame, is most of the walk's speed. */
 UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 address, __u64 *ret)
 {
-	__u64 base = address & -(__u64)WINDOW_SIZE;
-	__u64 offset = address & (WINDOW_SIZE - 8);
+	__u64 base = address & ~(__u64)WORD_IN_WINDOW;
 
-	if (base + offset != address)
-		return false;
-	if (base != memory->base) {
+	if (RARELY(base != memory->base)) {
+		if (base % 8)
+			return false;
+		memory->base = base;
 		if (bpf_probe_read_user(memory->words, WINDOW_SIZE, (const void *)base)) {
 			memory->base = NO_WINDOW;
 			return false;
 		}
-		memory->base = base;
 	}
-	*ret = memory->words[offset / 8];
+	*ret = memory->words[(address & WORD_IN_WINDOW) / 8];
 	return true;
 }
 
@@ -45,26 +48,28 @@ static long walk_frame(__u32 index, struct walker **context)
 	struct walker *walker = *context;
 	struct unwind_registers *registers = &walker->end.registers;
 
-	if (!find_rule(walker, unwind_lookup_address(registers))) {
+	if (RARELY(!find_rule(walker, unwind_lookup_address(registers)))) {
 		walker->end.end = WALK_NEEDS_TABLE;
 		return 1;
 	}
 	emit(walker, unwind_frame_address(registers, &walker->rule));
 
 	enum walk_end end = unwind_step(registers, &walker->rule, &walker->memory);
-	if (end == WALK_GOING)
-		return 0;
-	walker->end.end = end;
-	return 1;
+	if (RARELY(end != WALK_GOING)) {
+		walker->end.end = end;
+		return 1;
+	}
+	return 0;
 }
 
 static __always_inline void start_walk(struct walker *walker)
 {
 	UNWIND_REGISTERS_LOAD(&walker->end.registers, &walker->user);
 	walker->end.registers.stack_switches = 0;
-	walker->hash = mix(walker->layout_id, walker->end.pid);
-	walker->frame_count = 0;
-	walker->buffered = 0;
+
+	/* Mixing in the first frame cancels its address here. The leaf is in the count key instead. */
+	walker->hash = mix(walker->layout_id, walker->end.pid) ^ walker->user.ip;
+	walker->flushed = walker->buffered = 0;
 	walker->rule_address = walker->range.end = 0;
 	walker->memory.base = NO_WINDOW;
 }
@@ -84,7 +89,7 @@ __noinline int walk_user_stack(__u32 slot)
 		walker->end.end = WALK_NEEDS_TABLE;
 	else
 		bpf_loop(walker->max_depth, walk_frame, &walker, 0);
-	walker->end.native_count = walker->frame_count;
+	walker->end.native_count = frame_count(walker);
 
 	if (walker->interpreter.layout.kind == INTERPRETER_PYTHON)
 		walk_python(slot);
@@ -149,11 +154,11 @@ static __always_inline bool send_user_stack(struct walker *walker, struct task_s
 {
 	bool is_unfinished = walker->end.end == WALK_NEEDS_TABLE;
 	bool copies = is_unfinished &&
-		      ring_room(&copy_ring) >= (__s64)walker->frame_count * 9 + COPY_RING_RESERVE;
+		      ring_room(&copy_ring) >= (__s64)frame_count(walker) * 9 + COPY_RING_RESERVE;
 
 	/* With no room for a copy the frames so far still go out, and ask for the table. */
 	begin_message(walker, copies ? RING_COPIES : RING_STACKS);
-	if (walker->frame_count > PIECE_FRAMES)
+	if (walker->flushed)
 		walk_user_stack(walker->slot);
 	walker->end.read_until = 0;
 	walker->end.copy_was_cut = true;
