@@ -91,7 +91,7 @@ __noinline int flush_frames(__u32 slot)
 
 static __always_inline void emit(struct walker *walker, __u64 word)
 {
-	if (RARELY(walker->buffered >= PIECE_FRAMES))
+	if (walker->buffered >= PIECE_FRAMES)
 		flush_frames(walker->slot);
 
 	__u32 buffered = walker->buffered;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "bpf/sampler.h"
-#include "bpf/unwind_step.h"
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
@@ -67,7 +66,7 @@ struct walker {
 	__u32 layout_id;
 	__u32 max_depth;
 	__u32 flushed, buffered; /* frames */
-	__u32 ring; /* where full buffers go; with RING_NONE they are only hashed */
+	__u32 ring;		 /* where full buffers go; with RING_NONE they are only hashed */
 	__u32 ring_failed;
 	__u32 evictions;
 	__u32 phase;
@@ -93,7 +92,8 @@ struct walker {
 	struct cached_rule {
 		__u64 place; /* the table's root chunk, and the offset in it */
 		__u64 rule;
-	} rule_cache[1 << RULE_CACHE_BITS][RULE_CACHE_WAYS] __attribute__((aligned(CACHE_LINE_SIZE)));
+	} rule_cache[1 << RULE_CACHE_BITS][RULE_CACHE_WAYS]
+		__attribute__((aligned(CACHE_LINE_SIZE)));
 };
 
 const volatile struct sampler_settings settings;

@@ -8,9 +8,6 @@
 
 #define UNWIND_INLINE static inline __attribute__((always_inline, unused))
 
-/* Keeps the usual step a straight run of instructions. */
-#define RARELY(condition) __builtin_expect(!!(condition), 0)
-
 /* Signal stacks, goroutines and fibres switch stacks a few times. A cycle does so for ever. */
 enum { MAX_STACK_SWITCHES = 16 };
 
@@ -31,7 +28,7 @@ UNWIND_INLINE __u64 unwind_lookup_address(const struct unwind_registers *registe
 UNWIND_INLINE __u64 unwind_frame_address(const struct unwind_registers *registers,
 					 const struct unwind_rule *rule)
 {
-	return RARELY(rule->kind == RULE_SIGNAL) ? registers->pc : unwind_lookup_address(registers);
+	return rule->kind == RULE_SIGNAL ? registers->pc : unwind_lookup_address(registers);
 }
 
 UNWIND_INLINE __u64 unwind_register(const struct unwind_registers *registers, __u8 number)
@@ -41,10 +38,10 @@ UNWIND_INLINE __u64 unwind_register(const struct unwind_registers *registers, __
 
 UNWIND_INLINE enum walk_end unwind_arrive(struct unwind_registers *registers, __u64 callee_sp)
 {
-	if (RARELY(registers->general[REGISTER_SP] <= callee_sp) &&
+	if (registers->general[REGISTER_SP] <= callee_sp &&
 	    ++registers->stack_switches > MAX_STACK_SWITCHES)
 		return WALK_TRUNCATED;
-	if (RARELY(registers->pc < ARCH_PAGE_SIZE || registers->pc >= ARCH_USER_ADDRESS_END))
+	if (registers->pc < ARCH_PAGE_SIZE || registers->pc >= ARCH_USER_ADDRESS_END)
 		return WALK_TRUNCATED;
 	return WALK_GOING;
 }
@@ -53,14 +50,14 @@ UNWIND_INLINE bool unwind_find_cfa(const struct unwind_registers *registers,
 				   const struct unwind_rule *rule, struct unwind_memory *memory,
 				   __u64 *ret)
 {
-	if (RARELY(rule->cfa_register >= REGISTER_R12) && !registers->exact)
+	if (rule->cfa_register >= REGISTER_R12 && !registers->exact)
 		return false;
 
 	__u64 cfa = unwind_register(registers, rule->cfa_register) + (__u64)(__s64)rule->cfa_offset;
-	if (RARELY(rule->kind == RULE_PLT)) {
+	if (rule->kind == RULE_PLT) {
 		cfa = registers->general[REGISTER_SP] +
 		      ((registers->pc & 15) >= rule->operand ? 16 : 8);
-	} else if (RARELY(rule->kind == RULE_CFA_LOADED)) {
+	} else if (rule->kind == RULE_CFA_LOADED) {
 		if (rule->flags & RULE_INDEXED)
 			cfa += 8 * unwind_register(registers, rule->operand);
 		if (!unwind_read_word(memory, cfa, &cfa))
@@ -80,19 +77,19 @@ UNWIND_INLINE enum walk_end unwind_step(struct unwind_registers *registers,
 	__u64 bp = registers->general[REGISTER_BP];
 	__u64 cfa;
 
-	if (RARELY(rule->kind == RULE_FRAME_POINTER)) {
+	if (rule->kind == RULE_FRAME_POINTER) {
 		cfa = bp + 16;
 		if (!unwind_read_word(memory, bp, &registers->general[REGISTER_BP]) ||
 		    !unwind_read_word(memory, bp + 8, &registers->pc))
 			return WALK_TRUNCATED;
-	} else if (!RARELY(rule->kind > RULE_PLT)) {
-		if (RARELY(rule->flags & RULE_ENDS_IN_CHILD) && !registers->general[REGISTER_AX])
+	} else if (rule->kind <= RULE_PLT) {
+		if (rule->flags & RULE_ENDS_IN_CHILD && !registers->general[REGISTER_AX])
 			return WALK_COMPLETE;
 		if (!unwind_find_cfa(registers, rule, memory, &cfa))
 			return WALK_TRUNCATED;
 
 		/* A slot that an epilogue has popped may be gone, but then it is not needed. */
-		__u64 saved = RARELY(rule->flags & RULE_SAVED_FROM_BP) ? bp : cfa;
+		__u64 saved = rule->flags & RULE_SAVED_FROM_BP ? bp : cfa;
 		if (rule->flags & RULE_SAVES_BX)
 			unwind_read_word(memory, saved + (__u64)(__s64)rule->bx_offset,
 					 &registers->general[REGISTER_BX]);
@@ -100,7 +97,7 @@ UNWIND_INLINE enum walk_end unwind_step(struct unwind_registers *registers,
 			unwind_read_word(memory, saved + (__u64)(__s64)rule->bp_offset,
 					 &registers->general[REGISTER_BP]);
 
-		if (RARELY(rule->flags & RULE_RETURN_IN_REGISTER))
+		if (rule->flags & RULE_RETURN_IN_REGISTER)
 			registers->pc = unwind_register(registers, rule->operand);
 		else if (!unwind_read_word(memory, cfa + (__u64)(__s64)rule->return_offset,
 					   &registers->pc))

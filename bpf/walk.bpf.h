@@ -15,6 +15,7 @@
 
 enum {
 	SYSCALL_INSTRUCTION_SIZE = 2,
+	FRAMES_PER_CALL = 16,
 	WORD_IN_WINDOW = WINDOW_SIZE - 8, /* the bits of an address that choose it */
 	NO_WINDOW = 8,			  /* what no address is without those */
 };
@@ -24,7 +25,7 @@ UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 address,
 {
 	__u64 base = address & ~(__u64)WORD_IN_WINDOW;
 
-	if (RARELY(base != memory->base)) {
+	if (base != memory->base) {
 		if (base % 8)
 			return false;
 		memory->base = base;
@@ -43,21 +44,30 @@ UNWIND_INLINE bool unwind_read_context(struct unwind_memory *memory, __u64 addre
 	return !bpf_probe_read_user(ret, sizeof(*ret), (const void *)address);
 }
 
-static long walk_frame(__u32 index, struct walker **context)
+static __always_inline enum walk_end walk_frame(struct walker *walker)
 {
-	struct walker *walker = *context;
 	struct unwind_registers *registers = &walker->end.registers;
 
-	if (RARELY(!find_rule(walker, unwind_lookup_address(registers)))) {
-		walker->end.end = WALK_NEEDS_TABLE;
-		return 1;
-	}
+	if (!find_rule(walker, unwind_lookup_address(registers)))
+		return WALK_NEEDS_TABLE;
 	emit(walker, unwind_frame_address(registers, &walker->rule));
+	return unwind_step(registers, &walker->rule, &walker->memory);
+}
 
-	enum walk_end end = unwind_step(registers, &walker->rule, &walker->memory);
-	if (RARELY(end != WALK_GOING)) {
-		walker->end.end = end;
-		return 1;
+/* Several to a call, since a kernel that guards its returns makes each cost half a frame. */
+static long walk_frames(__u32 index, struct walker **context)
+{
+	struct walker *walker = *context;
+	__u32 left = walker->max_depth - frame_count(walker);
+
+#pragma nounroll
+	for (__u32 i = 0; i < FRAMES_PER_CALL && i < left; i++) {
+		enum walk_end end = walk_frame(walker);
+
+		if (end != WALK_GOING) {
+			walker->end.end = end;
+			return 1;
+		}
 	}
 	return 0;
 }
@@ -67,7 +77,8 @@ static __always_inline void start_walk(struct walker *walker)
 	UNWIND_REGISTERS_LOAD(&walker->end.registers, &walker->user);
 	walker->end.registers.stack_switches = 0;
 
-	/* Mixing in the first frame cancels its address here. The leaf is in the count key instead. */
+	/* Mixing in the first frame cancels its address here. The leaf is in the count key instead.
+	 */
 	walker->hash = mix(walker->layout_id, walker->end.pid) ^ walker->user.ip;
 	walker->flushed = walker->buffered = 0;
 	walker->rule_address = walker->range.end = 0;
@@ -88,7 +99,7 @@ __noinline int walk_user_stack(__u32 slot)
 	else if (!walker->layout_id)
 		walker->end.end = WALK_NEEDS_TABLE;
 	else
-		bpf_loop(walker->max_depth, walk_frame, &walker, 0);
+		bpf_loop((walker->max_depth - 1) / FRAMES_PER_CALL + 1, walk_frames, &walker, 0);
 	walker->end.native_count = frame_count(walker);
 
 	if (walker->interpreter.layout.kind == INTERPRETER_PYTHON)
