@@ -4,32 +4,42 @@
 #include "bpf/state.bpf.h"
 
 /*
- * `step` if `start` is at most `wanted`, else 0; both are below 2^63. Without a branch, a search is
- * one path for the verifier, which also sees that the sum of the steps stays in bounds. A mask in
- * place of the product would not do: 7.3 forks on it, and takes 110,000 instructions.
+ * 1 if `start` is at most `wanted`, else 0; both are below 2^63. Without a branch, a search is one
+ * path for the verifier, which also sees that the sum of the steps stays in bounds.
  */
-static __always_inline __u64 step_if_reached(__u64 start, __u64 wanted, __u64 step)
+static __always_inline __u64 is_reached(__u64 start, __u64 wanted)
 {
-	__u64 is_reached = start - wanted - 1;
+	__u64 answer = start - wanted - 1;
 
-	OPAQUE(is_reached);
-	is_reached >>= 63;
-	OPAQUE(is_reached);
-	step *= is_reached;
-	OPAQUE(step); /* or clang would add steps with |, and 6.1 would lose their bound */
-	return step;
+	OPAQUE(answer);
+	answer >>= 63;
+	OPAQUE(answer);
+	return answer;
 }
 
-/* The last of `count` items whose start is at most `wanted`; `half` is the power of 2 below it. */
-#define SEARCH(items, count, half, wanted)                                                         \
-	({                                                                                         \
-		__u64 at_ = step_if_reached((items)[(count) - (half)].start, wanted,               \
-					    (count) - (half));                                     \
-		_Pragma("unroll") for (__u64 step_ = (half) / 2; step_; step_ /= 2)                \
+/* Moves `item` to the last of `parts` parts of `size` items whose start is at most `wanted`. */
+#define NARROW(item, parts, size, wanted)                                                          \
+	do {                                                                                       \
+		__u64 passed_ = 0;                                                                 \
+		_Pragma("unroll") for (int part_ = 1; part_ < (parts); part_++)                    \
 		{                                                                                  \
-			at_ += step_if_reached((items)[at_ + step_].start, wanted, step_);         \
+			passed_ += is_reached((item)[part_ * (size)].start, wanted);               \
 		}                                                                                  \
-		&(items)[at_];                                                                     \
+		(item) += passed_ * (size);                                                        \
+	} while (0)
+
+/*
+ * The last of a * b * c items whose start is at most `wanted`. The tables are seldom in the CPU's
+ * caches, so this waits for memory three times, where halving would wait for each probe in turn.
+ */
+#define SEARCH(items, a, b, c, wanted)                                                             \
+	({                                                                                         \
+		_Static_assert(sizeof(items) == sizeof(*(items)) * (a) * (b) * (c), "not all");    \
+		const __typeof__(*(items)) *item_ = (items);                                       \
+		NARROW(item_, a, (b) * (c), wanted);                                               \
+		NARROW(item_, b, c, wanted);                                                       \
+		NARROW(item_, c, 1, wanted);                                                       \
+		item_;                                                                             \
 	})
 
 /* Sets walker->range to the one that holds `address`. Zero if there is none. Verified once. */
@@ -44,7 +54,7 @@ __noinline int enter_range(__u32 slot, __u64 address)
 	if (!layout)
 		return 0;
 
-	const struct code_range *range = SEARCH(layout->ranges, LAYOUT_RANGES, 64, address);
+	const struct code_range *range = SEARCH(layout->ranges, 7, 4, 4, address);
 	if (address < range->start || address >= range->end)
 		return 0;
 	walker->range = *range;
@@ -62,7 +72,7 @@ __noinline int search_table(__u32 root, __u32 levels, __u32 offset)
 
 		if (!chunk)
 			return -1;
-		found = SEARCH(chunk->rows, CHUNK_ROWS, 256, (__u64)offset)->rule;
+		found = SEARCH(chunk->rows, 10, 5, 10, (__u64)offset)->rule;
 	}
 	return (int)found;
 }
