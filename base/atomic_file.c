@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <limits.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -18,6 +20,7 @@ struct atomic_file {
 	char *hidden_name;
 	bool has_hidden_name;
 	FILE *stream;
+	char stream_buffer[64 * 1024]; /* stdio's own would make a system call for each page */
 };
 
 static struct error *write_error(const struct atomic_file *file, int code)
@@ -85,6 +88,7 @@ struct error *atomic_file_open(const char *path, struct atomic_file_options opti
 	file->stream = fdopen(fd, "w");
 	if (!file->stream)
 		out_of_memory();
+	setvbuf(file->stream, file->stream_buffer, _IOFBF, sizeof(file->stream_buffer));
 
 	if (!in_place && exists && !options.mode)
 		fchmod(fd, old.st_mode & 0777);
@@ -97,6 +101,15 @@ struct error *atomic_file_open(const char *path, struct atomic_file_options opti
 FILE *atomic_file_stream(struct atomic_file *file)
 {
 	return file->stream;
+}
+
+struct error *atomic_file_add_from(struct atomic_file *file, int fd)
+{
+	ssize_t sent = fflush(file->stream) == 0 ? 1 : -1;
+
+	while (sent > 0)
+		sent = sendfile(fileno(file->stream), fd, NULL, INT_MAX);
+	return sent ? write_error(file, errno) : NULL;
 }
 
 static bool put_in_place(struct atomic_file *file)

@@ -30,6 +30,9 @@ struct error *atomic_file_open(const char *path, struct atomic_file_options opti
 /* Write errors need no checking: the commit reports them. */
 FILE *atomic_file_stream(struct atomic_file *file);
 
+/* Appends what is left to read of a regular file. */
+struct error *atomic_file_add_from(struct atomic_file *file, int fd);
+
 struct error *atomic_file_commit(struct atomic_file *file);
 
 /* Discards the content, unless it was committed. */

@@ -57,6 +57,16 @@ static __always_inline void read_name(struct task_struct *task, __u64 *ret)
 	bpf_probe_read_kernel_str(ret, TASK_NAME_SIZE, task->comm);
 }
 
+/* Quicker, but with whatever follows the NUL. */
+static __always_inline void copy_name(struct task_struct *task, __u64 *ret)
+{
+	const __u64 *name = (const __u64 *)task->comm;
+
+	OPAQUE(name); /* or clang would load it byte by byte */
+	ret[0] = name[0];
+	ret[1] = name[1];
+}
+
 /* The task's process id if it is to be sampled, else 0. */
 static __always_inline __u32 target_process_id(struct task_struct *task)
 {
@@ -91,8 +101,8 @@ static __always_inline void describe_task(struct task_struct *task, __u32 pid, _
 	key->pid = pid;
 	key->tid = thread_id(task);
 	key->program = program;
-	read_name(task->group_leader, key->process_name);
-	read_name(task, key->thread_name);
+	copy_name(task->group_leader, key->process_name);
+	copy_name(task, key->thread_name);
 }
 
 static __always_inline void inherit_target(__u32 parent_pid, __u32 child_pid)

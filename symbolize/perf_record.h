@@ -80,3 +80,10 @@ uint64_t perf_unwind_register_mask(void);
 /* False if the sample has no 64-bit user registers. */
 bool perf_sample_registers(const struct perf_event_attr *attr, const struct perf_sample *sample,
 			   struct unwind_registers *ret);
+
+/* Whether a new address space begins with it: an exec, or a fork that is not a thread's. */
+static inline bool perf_record_starts_process(const struct perf_record *record)
+{
+	return (record->type == PERF_RECORD_COMM && record->comm.is_exec) ||
+	       (record->type == PERF_RECORD_FORK && record->pid != record->task.parent_pid);
+}

@@ -137,12 +137,6 @@ static bool is_anonymous(struct span path)
 	return !path.size;
 }
 
-static bool starts_afresh(const struct perf_record *record)
-{
-	return (record->type == PERF_RECORD_COMM && record->comm.is_exec) ||
-	       (record->type == PERF_RECORD_FORK && record->pid != record->task.parent_pid);
-}
-
 static void open_jit_early(struct tracker *tracker, const struct perf_record *record)
 {
 	pthread_mutex_lock(&tracker->early_lock);
@@ -176,7 +170,7 @@ void tracker_open_early(struct tracker *tracker, const struct perf_record *recor
 {
 	if (!tracker->context.options.live || !record->pid)
 		return;
-	if (starts_afresh(record))
+	if (perf_record_starts_process(record))
 		outdate_early_jit(tracker, record);
 	if (record->type != PERF_RECORD_MMAP || !record->mmap.executable)
 		return;
@@ -363,7 +357,7 @@ void tracker_apply(struct tracker *tracker, const struct perf_record *record)
 		break;
 	case PERF_RECORD_COMM:
 	case PERF_RECORD_FORK:
-		if (!starts_afresh(record))
+		if (!perf_record_starts_process(record))
 			note_thread(tracker, record);
 		else if (record->type == PERF_RECORD_COMM)
 			apply_exec(tracker, record);

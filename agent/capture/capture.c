@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/pidfd.h>
 #include <sys/resource.h>
 
@@ -27,7 +28,7 @@
 
 enum { DRAIN_NICENESS = -10, MOST_EVENTS = 16 };
 
-enum { PROMPT_WAKEUPS = 100 /* in a round */, STORM_PAUSE_US = 1000 };
+enum { PROMPT_WAKEUPS = 100 /* in a round */, STORM_PAUSE_US = 1000, LONGEST_PAUSE_US = 5000 };
 
 /* In epoll's data. The engine's descriptors have 0. */
 enum wakeup { WAKEUP_ENGINE, WAKEUP_REQUEST, WAKEUP_EXIT };
@@ -66,6 +67,20 @@ static void wait_for_wakeup(struct capture *capture, uint64_t deadline_ns)
 			eventfd_write(capture->exit_fd, 1);
 }
 
+/*
+ * A process's start writes a dozen records, and waking for each would cost more than its samples.
+ * So they are taken together: in a storm, and where half the time between samples is long enough.
+ */
+static void pause_for_more(const struct event *event, const struct drain *drain, unsigned wakeups)
+{
+	uint64_t half_tick_us = event->is_clock ? event->attr.sample_period / NS_PER_US / 2 : 0;
+
+	if (wakeups > PROMPT_WAKEUPS)
+		usleep(STORM_PAUSE_US);
+	else if (drain->saw_start && half_tick_us >= STORM_PAUSE_US)
+		usleep((useconds_t)MIN(half_tick_us, LONGEST_PAUSE_US));
+}
+
 static void *drain_kernel(void *context)
 {
 	struct capture *capture = context;
@@ -85,6 +100,7 @@ static void *drain_kernel(void *context)
 		/* A recorder at work may be publishing what the records in this batch outdate. */
 		enum reader_state recorder = batch_queue_reader(&capture->queue);
 		drain.is_urgent = recorder != READER_SLEEPS;
+		drain.saw_start = false;
 		drain.is_congested = recorder == READER_IS_BEHIND;
 		if (drain.depth == DRAIN_URGENT && drain.now_ns >= round_ns)
 			drain.depth = DRAIN_ROUND;
@@ -100,11 +116,7 @@ static void *drain_kernel(void *context)
 		}
 		batch_queue_push(&capture->queue, &batch,
 				 drain.is_urgent || drain.depth >= DRAIN_ROUND);
-
-		/* A process's start writes a dozen records. In a storm of them, take several at
-		 * once. */
-		if (++wakeups > PROMPT_WAKEUPS)
-			usleep(STORM_PAUSE_US);
+		pause_for_more(&capture->event, &drain, ++wakeups);
 	}
 	return NULL;
 }

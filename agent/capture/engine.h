@@ -31,6 +31,7 @@ struct drain {
 	struct buffer *batch;
 	bool is_urgent; /* set by the engine: samples suffer until the recorder has seen the batch
 			 */
+	bool saw_start; /* likewise: a process has just forked or called exec */
 };
 
 struct engine {

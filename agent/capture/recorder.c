@@ -1,6 +1,7 @@
 #include "agent/capture/recorder.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "profile/copier.h"
 
 static void start_drafts(struct recorder *recorder)
@@ -39,6 +40,7 @@ void recorder_deinit(struct recorder *recorder)
 	for (size_t i = 0; i < PROGRAM_COUNT; i++)
 		draft_free(recorder->drafts[i]);
 	idmap_deinit(&recorder->noticed_spaces);
+	idmap_deinit(&recorder->labels);
 	cgroups_free(recorder->cgroups);
 	unwinder_free(recorder->unwinder);
 	tracker_free(recorder->tracker);
@@ -145,8 +147,12 @@ void recorder_add(struct recorder *recorder, const struct stack_builder *builder
 		  const struct sample_origin *origin, uint64_t value)
 {
 	struct profile *profile = draft_profile(builder->draft);
+	uint64_t *labels = idmap_slot(&recorder->labels,
+				      hash_bytes(SPAN_OF_OBJECT(*origin)) ^ (uintptr_t)profile);
 
-	profile_add(profile, builder->stack, intern_labels(recorder, profile, origin), value);
+	if (!*labels)
+		*labels = 1 + intern_labels(recorder, profile, origin);
+	profile_add(profile, builder->stack, (labels_id)*labels - 1, value);
 }
 
 void recorder_lose(struct recorder *recorder, enum sampler_program program, enum loss loss,
@@ -208,6 +214,7 @@ void recorder_cut(struct recorder *recorder, uint64_t monotonic_ns, uint64_t rea
 	ret->off_cpu = name_draft(recorder, PROGRAM_OFF_CPU, monotonic_ns);
 
 	idmap_deinit(&recorder->noticed_spaces);
+	idmap_deinit(&recorder->labels);
 	cgroups_forget(recorder->cgroups);
 	recorder->start_monotonic_ns = monotonic_ns;
 	recorder->start_realtime_ns = realtime_ns;

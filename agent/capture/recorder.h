@@ -23,13 +23,14 @@ struct recorder {
 	struct unwinder *unwinder;
 	struct cgroups *cgroups;
 	struct idmap noticed_spaces;
+	struct idmap labels; /* in a draft, by the hash of it and of a sample's origin; plus one */
 
 	struct draft *drafts[PROGRAM_COUNT]; /* NULL for what is not recorded */
 	uint32_t stretch; /* counts the cuts, from 1: stack ids hold within one */
 	uint64_t start_monotonic_ns, start_realtime_ns;
 };
 
-/* Whom a sample was taken of. */
+/* Whom a sample was taken of. Hashed byte for byte. */
 struct sample_origin {
 	pid_t pid, tid;
 	struct task_name process, thread;

@@ -2,10 +2,10 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "base/atomic_file.h"
 #include "base/buffer.h"
 #include "base/timestamp.h"
 
@@ -179,14 +179,33 @@ uint64_t interval_size(const char *dir, struct interval_name name, const char *e
 	return store_file_size(path);
 }
 
+struct error *store_begin_file(const char *path, struct atomic_file **ret)
+{
+	return atomic_file_open(
+		path, (struct atomic_file_options){.mode = STORE_FILE_MODE, .sync = true}, ret);
+}
+
 struct error *store_write_file(const char *path, struct span content)
 {
 	AUTO(atomic_file_free) struct atomic_file *file = NULL;
-	struct error *err = atomic_file_open(
-		path, (struct atomic_file_options){.mode = STORE_FILE_MODE, .sync = true}, &file);
+	struct error *err = store_begin_file(path, &file);
 
 	if (err)
 		return err;
 	fwrite(content.data, 1, content.size, atomic_file_stream(file));
+	return atomic_file_commit(file);
+}
+
+struct error *store_copy_file(const char *source, const char *path)
+{
+	AUTO(close) int fd = open(source, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+
+	if (fd < 0)
+		return error_system(errno, "%s", source);
+
+	AUTO(atomic_file_free) struct atomic_file *file = NULL;
+	struct error *err = store_begin_file(path, &file);
+	if (err || (err = atomic_file_add_from(file, fd)))
+		return err;
 	return atomic_file_commit(file);
 }

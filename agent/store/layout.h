@@ -1,6 +1,7 @@
 /* What the store's folders and files are called. docs/store.md describes the same for users. */
 #pragma once
 
+#include "base/atomic_file.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/span.h"
@@ -71,5 +72,7 @@ typedef void store_entry_visitor(void *context, const char *name);
 /* Visits the names in a folder. One that is missing, or is no folder, has none. */
 struct error *store_visit_folder(const char *path, store_entry_visitor *visit, void *context);
 
-/* Replaces a file atomically, and syncs it. */
+/* Each replaces a file atomically, and syncs it. */
+struct error *store_begin_file(const char *path, struct atomic_file **ret);
 struct error *store_write_file(const char *path, struct span content);
+struct error *store_copy_file(const char *source, const char *path);

@@ -184,26 +184,16 @@ static struct interval_name free_name(const char *dir, uint64_t start_ns)
 	}
 }
 
-static struct error *write_counted(struct store_writer *writer, struct interval_name name,
-				   const char *ending, struct span content)
+/* From the newest interval's file with that ending. */
+static struct error *copy_to_latest(struct store_writer *writer, const char *ending)
 {
-	AUTO(free) char *path = interval_path(writer->dir, name, ending);
-	struct error *err = store_write_file(path, content);
-
-	if (!err)
-		writer->retention.used_bytes += content.size;
-	return err;
-}
-
-static struct error *write_latest(struct store_writer *writer, const char *ending,
-				  struct span content)
-{
+	AUTO(free) char *source = interval_path(writer->dir, writer->newest, ending);
 	AUTO(free) char *path = xasprintf("%s/" STORE_LATEST "%s", writer->dir, ending);
 	uint64_t replaced_bytes = store_file_size(path);
-	struct error *err = store_write_file(path, content);
+	struct error *err = store_copy_file(source, path);
 
 	if (!err && writer->retention.used_bytes >= replaced_bytes)
-		writer->retention.used_bytes += content.size - replaced_bytes;
+		writer->retention.used_bytes += store_file_size(path) - replaced_bytes;
 	return err;
 }
 
@@ -212,10 +202,11 @@ static struct error *write_pending(struct store_writer *writer, const struct pen
 {
 	struct interval_name name = free_name(writer->dir, pending->start_ns);
 	AUTO(free) char *folder = store_day_path(writer->dir, interval_day(name), "");
+	AUTO(free) char *path = interval_path(writer->dir, name, STORE_ENDING);
 	struct span content = buffer_span(&pending->content);
 	struct error *err = make_folder(folder, STORE_FOLDER_MODE);
 
-	if (err || (err = write_counted(writer, name, STORE_ENDING, content)))
+	if (err || (err = store_write_file(path, content)))
 		return err;
 	writer->newest = name;
 	writer->may_end_stretch = true;
@@ -225,9 +216,9 @@ static struct error *write_pending(struct store_writer *writer, const struct pen
 	uint64_t line_bytes;
 	report(writer, index_append(writer->dir, name, content.size,
 				    buffer_span(&pending->description), &line_bytes));
-	writer->retention.used_bytes += line_bytes;
+	writer->retention.used_bytes += content.size + line_bytes;
 	if (writer->waiting.count == 1)
-		report(writer, write_latest(writer, STORE_ENDING, content));
+		report(writer, copy_to_latest(writer, STORE_ENDING));
 	return NULL;
 }
 
@@ -262,28 +253,26 @@ static struct error *write_derived(struct store_writer *writer, const struct pro
 	AUTO(free)
 	char *title = xasprintf("Profile of %s", format_timestamp_utc(cpu->start_ns).text);
 	struct view_subject subject = {.profile = cpu, .title = title, .allow_empty = true};
-	AUTO(free) char *data = NULL;
-	size_t size = 0;
-	FILE *out = open_memstream(&data, &size);
+	AUTO(free) char *path = interval_path(writer->dir, writer->newest, ending);
+	AUTO(atomic_file_free) struct atomic_file *file = NULL;
+	struct error *err = store_begin_file(path, &file);
 
-	if (!out)
-		out_of_memory();
+	if (err)
+		return err;
 
-	AUTO(free) char *name = xasprintf(STORE_LATEST "%s", ending);
 	AUTO(error_free)
-	struct error *refusal = view_render(writer->view, &subject, view_format_of_path(name), out);
-	if (fclose(out) != 0)
-		out_of_memory();
+	struct error *refusal = view_render(writer->view, &subject, view_format_of_path(path),
+					    atomic_file_stream(file));
 	if (refusal) {
 		if (!writer->has_view_warned)
 			log_warning("an interval has no %s file: %s", ending, refusal->text);
 		writer->has_view_warned = true;
 		return NULL;
 	}
-
-	struct error *err =
-		write_counted(writer, writer->newest, ending, (struct span){data, size});
-	return err ? err : write_latest(writer, ending, (struct span){data, size});
+	if ((err = atomic_file_commit(file)))
+		return err;
+	writer->retention.used_bytes += store_file_size(path);
+	return copy_to_latest(writer, ending);
 }
 
 /* Gives back the spare room, since the bytes may have to wait. */

@@ -62,6 +62,7 @@ static void pass_side_band(void *context, const struct perf_record *record, stru
 		    !is_target(drain, is_fork ? record->task.parent_pid : record->pid))
 			return;
 		drain->exits_since_sweep += record->type == PERF_RECORD_EXIT;
+		drain->now->saw_start |= perf_record_starts_process(record);
 		if (record->type == PERF_RECORD_MMAP) {
 			layout_drop_if_replaced(drain->sampler, record);
 			drain->now->is_urgent |= is_interpreter_path(record->mmap.path);
