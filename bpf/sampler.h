@@ -115,7 +115,7 @@ struct space_identity {
 	__u64 exec_id;
 };
 
-/* The code of one process that has been sampled so far. Unused ranges start at 2^63 - 1. */
+/* The code of one process that has been described so far. Unused ranges start at 2^63 - 1. */
 struct layout {
 	struct space_identity identity;
 	__u32 id; /* new whenever an address may have come to mean something else */

@@ -359,6 +359,11 @@ struct binary *module_binary(struct module *module)
 	} else if (!module->binary && !module->twin) {
 		seek_live(module);
 	}
+	return module_known_binary(module);
+}
+
+struct binary *module_known_binary(const struct module *module)
+{
 	return module->twin ? module->twin->binary : module->binary;
 }
 

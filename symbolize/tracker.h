@@ -99,3 +99,6 @@ const char *module_path(const struct module *module);
 
 /* Opens it on first use. NULL if it cannot be had, or is not the file that was mapped. */
 struct binary *module_binary(struct module *module);
+
+/* The same without opening it: NULL unless that has been done. */
+struct binary *module_known_binary(const struct module *module);

@@ -60,7 +60,7 @@ void batch_queue_deinit(struct batch_queue *queue)
 	buffer_deinit(&queue->waiting);
 }
 
-static void make_empty(struct buffer *batch)
+void batch_clear(struct buffer *batch)
 {
 	batch->size = 0;
 	if (batch->capacity > KEPT_CAPACITY)
@@ -90,12 +90,12 @@ void batch_queue_push(struct batch_queue *queue, struct buffer *batch, bool wake
 	pthread_mutex_unlock(&queue->lock);
 	if (wakes)
 		pthread_cond_broadcast(&queue->changed);
-	make_empty(batch);
+	batch_clear(batch);
 }
 
 void batch_queue_take(struct batch_queue *queue, struct buffer *batch)
 {
-	make_empty(batch);
+	batch_clear(batch);
 	pthread_mutex_lock(&queue->lock);
 	queue->reader_sleeps = true;
 	while (!queue->waiting.size)

@@ -50,6 +50,9 @@ void batch_add_loss(struct buffer *batch, enum sampler_program program, enum los
 /* Takes the first message off `rest`. */
 bool batch_next(struct span *rest, struct message *ret);
 
+/* Keeps its room, unless that is large. */
+void batch_clear(struct buffer *batch);
+
 struct batch_queue {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;

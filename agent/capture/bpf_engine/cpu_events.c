@@ -4,6 +4,10 @@
 #include <sys/ioctl.h>
 
 #include "agent/capture/host.h"
+#include "base/clock.h"
+#include "base/quantity.h"
+
+#define LONGEST_CHECK_GAP_NS (10 * NS_PER_SECOND)
 
 /* About 500 records: those of 50 new processes. */
 enum { SIDE_BAND_RING_SIZE = 64 * 1024 };
@@ -56,16 +60,35 @@ static bool is_alive(struct cpu_events *events, const struct perf_ring *ring)
 	return has_advanced;
 }
 
+/* A check interrupts every CPU. The kernel announces hotplug, except around a suspend. */
+static bool is_check_due(struct cpu_events *events)
+{
+	SCOPED(buffer_deinit) struct buffer text = {0};
+	uint64_t now_ns = monotonic_ns();
+	uint64_t count;
+
+	error_free(buffer_read_file(&text, "/sys/kernel/uevent_seqnum", ARCH_PAGE_SIZE));
+	if (!parse_decimal(span_trim(buffer_span(&text)), &count))
+		return true;
+	if (count == events->uevent_count && now_ns < events->next_check_ns)
+		return false;
+	events->uevent_count = count;
+	events->next_check_ns = now_ns + LONGEST_CHECK_GAP_NS;
+	return true;
+}
+
 bool cpu_events_follow_hotplug(struct cpu_events *events)
 {
 	struct perf_rings *rings = &events->rings;
 
+	if (!is_check_due(events))
+		return false;
 	for (size_t i = rings->rings.count; i--;)
 		if (!is_alive(events, &rings->rings.items[i]))
 			perf_rings_remove(rings, &rings->rings.items[i]);
 
 	size_t alive_count = rings->rings.count;
-	error_free(cpu_events_start(events)); /* tried again in the next round */
+	error_free(cpu_events_start(events)); /* tried again at the next check */
 	return rings->rings.count > alive_count;
 }
 

@@ -10,6 +10,8 @@ struct cpu_events {
 	int program_fd; /* below 0 when there are no ticks to sample */
 	struct perf_rings rings;
 	struct idmap enabled_ns; /* by CPU, at the last check */
+	uint64_t uevent_count;	 /* likewise */
+	uint64_t next_check_ns;
 };
 
 /* Starts sampling on each online CPU that has no event. The first two fields must be set. */

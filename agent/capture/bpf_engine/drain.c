@@ -80,7 +80,7 @@ static void drain_rings(struct bpf_drain *drain)
 	}
 	perf_rings_read(&drain->events.rings, &drain->setup->event->attr, pass_side_band, drain);
 	buffer_add(drain->now->batch, buffer_span(&drain->pieces));
-	buffer_deinit(&drain->pieces);
+	batch_clear(&drain->pieces);
 }
 
 static void pass_count(void *context, const void *key, const void *value)

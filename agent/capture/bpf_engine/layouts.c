@@ -60,6 +60,13 @@ static struct code_range generated_range(const mapping_vec *mappings, const stru
 	return (struct code_range){first->start, last->end};
 }
 
+static struct code_range range_with_table(const struct mapping *mapping,
+					  const struct kernel_table *table, uint64_t load_bias)
+{
+	return (struct code_range){mapping->start, mapping->end, load_bias + table->base_vaddr,
+				   table->root, table->levels};
+}
+
 /* False if the kernel side cannot be told. It follows unwinder_walk() in what has no table. */
 static bool describe_mapping(struct layouts *layouts, const struct mapping *mapping,
 			     uint64_t address, struct code_range *ret)
@@ -73,38 +80,51 @@ static bool describe_mapping(struct layouts *layouts, const struct mapping *mapp
 		return true;
 
 	const struct kernel_table *table = kernel_tables_get(&layouts->tables, binary);
-	if (!table)
-		return false;
-	ret->bias = address - (elf_vaddr - table->base_vaddr);
-	ret->root = table->root;
-	ret->levels = table->levels;
-	return true;
+	if (table)
+		*ret = range_with_table(mapping, table, address - elf_vaddr);
+	return table;
 }
 
-/* From the latest mappings: any that has been replaced since the sample must not be listed. */
-static void describe_addresses(struct layouts *layouts, uint32_t pid, struct space *space,
+static void describe_addresses(struct layouts *layouts, uint32_t pid, const mapping_vec *mappings,
 			       const uint64_t *addresses, size_t count, range_vec *ranges)
 {
-	SCOPED(vec_deinit) mapping_vec mappings = {0};
-
-	space_mappings(space, &mappings);
 	for (size_t i = 0; i < count && ranges->count < LAYOUT_RANGES; i++) {
 		uint64_t address = addresses[i];
 
 		if (find_overlap(ranges, address, address + 1))
 			continue;
 
-		const struct mapping *mapping = vec_floor(&mappings, start, address);
+		const struct mapping *mapping = vec_floor(mappings, start, address);
 		struct code_range range;
 		if (!mapping || address >= mapping->end)
 			continue;
 		if (!mapping->module) {
-			vec_push(ranges, generated_range(&mappings, mapping));
+			vec_push(ranges, generated_range(mappings, mapping));
 			continue;
 		}
 		interpreter_map_add_sampled(&layouts->interpreters, pid, mapping);
 		if (describe_mapping(layouts, mapping, address, &range))
 			vec_push(ranges, range);
+	}
+}
+
+/* Code whose table is loaded costs nothing to list, and spares the process a copy of its stack. */
+static void describe_loaded(struct layouts *layouts, uint32_t pid, const mapping_vec *mappings,
+			    range_vec *ranges)
+{
+	vec_foreach (mapping, mappings) {
+		struct binary *binary = mapping->module ? module_known_binary(mapping->module) : NULL;
+		const struct kernel_table *table =
+			binary ? kernel_tables_find(&layouts->tables, binary) : NULL;
+		uint64_t elf_vaddr;
+
+		if (ranges->count >= LAYOUT_RANGES / 2)
+			return;
+		if (!table || find_overlap(ranges, mapping->start, mapping->end) ||
+		    !binary_vaddr_of_offset(binary, mapping->file_offset, &elf_vaddr))
+			continue;
+		interpreter_map_add_sampled(&layouts->interpreters, pid, mapping);
+		vec_push(ranges, range_with_table(mapping, table, mapping->start - elf_vaddr));
 	}
 }
 
@@ -162,13 +182,17 @@ void layouts_describe(struct layouts *layouts, const struct stack_end *end, stru
 		      const uint64_t *addresses, size_t count)
 {
 	SCOPED(vec_deinit) range_vec ranges = {0};
+	SCOPED(vec_deinit) mapping_vec mappings = {0};
 	struct layout old;
 
 	if (!space || space_has_ended(space))
 		return;
 
 	start_afresh_if_full(layouts, end->time_ns);
-	describe_addresses(layouts, end->pid, space, addresses, count, &ranges);
+
+	/* The latest: any that has been replaced since the sample must not be listed. */
+	space_mappings(space, &mappings);
+	describe_addresses(layouts, end->pid, &mappings, addresses, count, &ranges);
 	if (!ranges.count)
 		return;
 
@@ -187,6 +211,7 @@ void layouts_describe(struct layouts *layouts, const struct stack_end *end, stru
 		else
 			keeps_id = false; /* that code could be replaced unnoticed */
 	}
+	describe_loaded(layouts, end->pid, &mappings, &ranges);
 	vec_sort(&ranges, compare_ranges);
 
 	layouts->last_id += layouts->last_id == UINT32_MAX; /* 0 means none */

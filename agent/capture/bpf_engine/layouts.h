@@ -1,6 +1,6 @@
 /*
- * Tells the kernel side where a process's code is. Only code that a walk has run into is listed,
- * so a process that is never sampled costs nothing, and only sampled binaries are compiled.
+ * Tells the kernel side where a process's code is. That waits until a walk has run into it, so a
+ * process that is never sampled costs nothing, and only sampled binaries are compiled.
  */
 #pragma once
 

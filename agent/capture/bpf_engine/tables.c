@@ -128,9 +128,15 @@ static bool load_tree(struct kernel_tables *tables, const struct unwind_table *t
 	return false;
 }
 
+struct kernel_table *kernel_tables_find(const struct kernel_tables *tables,
+					const struct binary *binary)
+{
+	return idmap_get_pointer(&tables->by_binary, binary_serial(binary));
+}
+
 const struct kernel_table *kernel_tables_get(struct kernel_tables *tables, struct binary *binary)
 {
-	struct kernel_table *kept = idmap_get_pointer(&tables->by_binary, binary_serial(binary));
+	struct kernel_table *kept = kernel_tables_find(tables, binary);
 
 	if (!kept) {
 		const struct unwind_table *table = unwinder_table(tables->unwinder, binary);
@@ -153,7 +159,7 @@ const struct kernel_table *kernel_tables_get(struct kernel_tables *tables, struc
 
 void kernel_tables_touch(struct kernel_tables *tables, const struct binary *binary)
 {
-	struct kernel_table *kept = idmap_get_pointer(&tables->by_binary, binary_serial(binary));
+	struct kernel_table *kept = kernel_tables_find(tables, binary);
 
 	if (kept)
 		kept->last_use = ++tables->clock;

@@ -34,6 +34,10 @@ void kernel_tables_deinit(struct kernel_tables *tables);
  */
 const struct kernel_table *kernel_tables_get(struct kernel_tables *tables, struct binary *binary);
 
+/* NULL unless it is loaded. */
+struct kernel_table *kernel_tables_find(const struct kernel_tables *tables,
+					const struct binary *binary);
+
 /* Says that a sample was in this binary, so that its table is among the last to go. */
 void kernel_tables_touch(struct kernel_tables *tables, const struct binary *binary);
 
