@@ -92,6 +92,19 @@ static inline uint64_t cursor_uleb(struct cursor *in)
 {
 	uint64_t value = 0;
 
+	/* Nearly all have one byte or two. */
+	if (cursor_left(in) >= 2) {
+		const uint8_t *bytes = (const uint8_t *)in->data + in->at;
+
+		if (bytes[0] < 0x80) {
+			in->at++;
+			return bytes[0];
+		}
+		if (bytes[1] < 0x80) {
+			in->at += 2;
+			return (bytes[0] & 0x7fU) | (unsigned)bytes[1] << 7;
+		}
+	}
 	for (unsigned shift = 0; shift < 64; shift += 7) {
 		uint8_t byte = cursor_u8(in);
 

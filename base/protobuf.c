@@ -1,7 +1,20 @@
 #include "base/protobuf.h"
 
+#include <sys/param.h>
+
 enum wire_type { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
 enum { WIRE_TYPE_BITS = 3, LARGEST_FIELD = (1 << 29) - 1, LONGEST_VARINT = 10 };
+
+/* Member by member: copying in a whole cursor that was just built stalls the CPU. */
+static void read_bytes(struct cursor *in, struct protobuf_field *ret)
+{
+	struct span bytes = cursor_bytes(in, cursor_uleb(in));
+
+	ret->is_bytes = true;
+	ret->bytes.data = bytes.data;
+	ret->bytes.size = bytes.size;
+	ret->bytes.origin = in->origin + in->at - bytes.size;
+}
 
 bool protobuf_next(struct cursor *in, struct protobuf_field *ret)
 {
@@ -24,8 +37,7 @@ bool protobuf_next(struct cursor *in, struct protobuf_field *ret)
 		ret->value = cursor_u32(in);
 		break;
 	case WIRE_BYTES:
-		ret->is_bytes = true;
-		ret->bytes = cursor_part(in, cursor_uleb(in));
+		read_bytes(in, ret);
 		break;
 	default:
 		cursor_fail(in);
@@ -37,13 +49,21 @@ bool protobuf_next(struct cursor *in, struct protobuf_field *ret)
 	return !in->failed;
 }
 
-bool protobuf_take_numbers(struct protobuf_field *field, size_t most, u64_vec *ret)
+bool protobuf_take_numbers(const struct protobuf_field *field, size_t most, u64_vec *ret)
 {
+	struct cursor in = field->bytes;
+
 	if (!field->is_bytes)
 		vec_push(ret, field->value);
-	while (cursor_left(&field->bytes) && ret->count <= most)
-		vec_push(ret, cursor_uleb(&field->bytes));
-	return !field->bytes.failed && ret->count <= most;
+	vec_reserve(ret, MIN(cursor_left(&in), most + 1));
+
+	/* In locals, which a store to the items cannot be taken to change. */
+	uint64_t *items = ret->items;
+	size_t count = ret->count;
+	while (cursor_left(&in) && count <= most)
+		items[count++] = cursor_uleb(&in);
+	ret->count = count;
+	return !in.failed && count <= most;
 }
 
 void protobuf_add_varint(struct buffer *out, uint64_t value)

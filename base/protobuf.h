@@ -19,7 +19,7 @@ bool protobuf_next(struct cursor *in, struct protobuf_field *ret);
  * Appends the numbers of a repeated field, packed or not. False if they are damaged, or would make
  * `ret` longer than `most`.
  */
-bool protobuf_take_numbers(struct protobuf_field *field, size_t most, u64_vec *ret);
+bool protobuf_take_numbers(const struct protobuf_field *field, size_t most, u64_vec *ret);
 
 /* A bare varint, as in a packed list. */
 void protobuf_add_varint(struct buffer *out, uint64_t value);

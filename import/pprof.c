@@ -52,6 +52,10 @@ struct decoder {
 	u64_vec locations, values;
 	VEC(struct label) labels;
 	struct buffer scratch;
+
+	/* Neighbours mostly end in the same labels: the last such bytes, and what they came to. */
+	struct span label_bytes;
+	labels_id label_set;
 };
 
 static void decoder_deinit(struct decoder *decoder)
@@ -256,11 +260,22 @@ static void add_frame(struct decoder *decoder, const struct pprof_row *mapping,
 	vec_push(&decoder->frames, profile_intern_frame(decoder->profile, frame));
 }
 
-static struct frame_run frames_of(struct decoder *decoder, const struct pprof_row *location)
+/* Empty if there is no such location. */
+static struct frame_run frames_of(struct decoder *decoder, uint64_t id)
 {
 	const struct pprof_tables *tables = &decoder->tables;
-	struct frame_run *run = &decoder->runs[location - tables->locations.rows.items];
+	const struct pprof_table *locations = &tables->locations;
 
+	/* Most writers count ids up from 1, and then the row need not be fetched. */
+	if (!locations->index.count && id - 1 < locations->rows.count &&
+	    decoder->runs[id - 1].count)
+		return decoder->runs[id - 1];
+
+	const struct pprof_row *location = pprof_table_find(locations, id);
+	if (!location)
+		return (struct frame_run){0};
+
+	struct frame_run *run = &decoder->runs[location - locations->rows.items];
 	if (run->count)
 		return *run;
 
@@ -281,12 +296,10 @@ static struct frame_run frames_of(struct decoder *decoder, const struct pprof_ro
 static struct error *push_location(struct decoder *decoder, uint64_t id, stack_id *stack)
 {
 	struct profile *profile = decoder->profile;
-	const struct pprof_row *location = pprof_table_find(&decoder->tables.locations, id);
+	struct frame_run run = frames_of(decoder, id);
 
-	if (!location)
+	if (!run.count)
 		return error_new("location %" PRIu64 " is not defined", id);
-
-	struct frame_run run = frames_of(decoder, location);
 	if (profile->nodes.items[*stack].depth + run.count > IMPORT_MAX_DEPTH)
 		return error_new("its stack is deeper than our limit of %s frames",
 				 format_count(IMPORT_MAX_DEPTH).text);
@@ -330,7 +343,10 @@ static struct error *read_label(struct decoder *decoder, struct cursor message)
 
 	struct label label = {string_of(decoder, &row, PPROF_LABEL_KEY),
 			      string_of(decoder, &row, PPROF_LABEL_TEXT)};
-	if (!label.value && row.fields[PPROF_LABEL_NUMBER]) {
+	if (decoder->options->drops_task_ids &&
+	    label_is_task_id(profile_string(decoder->profile, label.key))) {
+		label.value = 0; /* which is how a label is absent */
+	} else if (!label.value && row.fields[PPROF_LABEL_NUMBER]) {
 		decoder->scratch.size = 0;
 		buffer_printf(&decoder->scratch, "%" PRId64,
 			      (int64_t)row.fields[PPROF_LABEL_NUMBER]);
@@ -354,15 +370,45 @@ static struct error *read_sample_field(struct decoder *decoder, struct protobuf_
 	return NULL;
 }
 
-static struct error *read_sample(struct decoder *decoder, struct cursor in)
+/* Stops early at labels that are known. `*ret_labels` is the rest, if that has all the labels. */
+static struct error *read_sample_fields(struct decoder *decoder, struct cursor in,
+					struct span *ret_labels)
 {
 	struct error *err = NULL;
+	struct protobuf_field field;
 
 	decoder->locations.count = decoder->values.count = decoder->labels.count = 0;
-	for (struct protobuf_field field; !err && protobuf_next(&in, &field);)
+	*ret_labels = SPAN("");
+	for (size_t at = in.at; !err && protobuf_next(&in, &field); at = in.at) {
+		if (field.number != PPROF_SAMPLE_LABEL) {
+			*ret_labels = SPAN("");
+		} else if (!decoder->labels.count) {
+			*ret_labels = (struct span){(const char *)in.data + at, in.size - at};
+			if (span_equal(*ret_labels, decoder->label_bytes))
+				return NULL;
+		}
 		err = read_sample_field(decoder, &field);
-	if (err || in.failed)
-		return err ? err : cursor_check(&in, "a field");
+	}
+	return err || !in.failed ? err : cursor_check(&in, "a field");
+}
+
+static labels_id intern_labels(struct decoder *decoder, struct span bytes)
+{
+	if (decoder->labels.count || !bytes.size) {
+		decoder->label_bytes = bytes;
+		decoder->label_set = profile_intern_labels(decoder->profile, decoder->labels.items,
+							   decoder->labels.count);
+	}
+	return decoder->label_set;
+}
+
+static struct error *read_sample(struct decoder *decoder, struct cursor in)
+{
+	struct span label_bytes;
+	struct error *err = read_sample_fields(decoder, in, &label_bytes);
+
+	if (err)
+		return err;
 	if (decoder->values.count != decoder->tables.sample_types.count)
 		return error_new("it has %zu value%s, not %zu", decoder->values.count,
 				 plural(decoder->values.count), decoder->tables.sample_types.count);
@@ -375,9 +421,7 @@ static struct error *read_sample(struct decoder *decoder, struct cursor in)
 	stack_id stack;
 	err = build_stack(decoder, &stack);
 	if (!err)
-		profile_add(decoder->profile, stack,
-			    profile_intern_labels(decoder->profile, decoder->labels.items,
-						  decoder->labels.count),
+		profile_add(decoder->profile, stack, intern_labels(decoder, label_bytes),
 			    (uint64_t)value);
 	return err;
 }
@@ -396,6 +440,7 @@ static struct error *decode(struct decoder *decoder, struct span message)
 	decoder->strings = xcalloc(tables->strings.count, sizeof(*decoder->strings));
 	decoder->names = xcalloc(tables->strings.count, sizeof(*decoder->names));
 	decoder->runs = xcalloc(tables->locations.rows.count, sizeof(*decoder->runs));
+	vec_reserve(&decoder->frames, tables->lines.count);
 	decoder->frames_left = FRAME_ALLOWANCE + message.size * PPROF_FRAMES_PER_LOCATION;
 	read_metric(decoder);
 	read_comments(decoder);

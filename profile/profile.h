@@ -62,6 +62,11 @@ struct stack_node {
 #define LABEL_POD "pod"
 #define LABEL_HOST "host"
 
+static inline bool label_is_task_id(struct span key)
+{
+	return span_equal(key, SPAN(LABEL_PID)) || span_equal(key, SPAN(LABEL_TID));
+}
+
 struct label {
 	string_id key, value;
 };

@@ -18,7 +18,7 @@ void store_file_encode(const struct profile *cpu, const struct profile *off_cpu,
 	pprof_encode_gzipped((const struct profile *[]){cpu, off_cpu}, off_cpu ? 2 : 1, out);
 }
 
-struct error *store_file_read(const char *path, enum store_metric metric, struct profile **ret)
+struct error *store_file_read(const char *path, struct store_part part, struct profile **ret)
 {
 	AUTO(close) int fd = open(path, READ_FLAGS);
 
@@ -26,15 +26,17 @@ struct error *store_file_read(const char *path, enum store_metric metric, struct
 		return error_system(errno, "%s", path);
 
 	AUTO(stream_free) struct stream *in = stream_from_fd(fd, (struct stream_options){0});
-	struct import_options options = {.event = metric == STORE_OFF_CPU ? METRIC_OFF_CPU : NULL};
+	struct import_options options = {.event = part.metric == STORE_OFF_CPU ? METRIC_OFF_CPU
+									       : NULL,
+					 .drops_task_ids = part.drops_task_ids};
 	return error_wrap(pprof_read_whole(in, &options, ret), "%s", path);
 }
 
-struct error *interval_read(const char *dir, struct interval_name name, enum store_metric metric,
+struct error *interval_read(const char *dir, struct interval_name name, struct store_part part,
 			    struct profile **ret)
 {
 	AUTO(free) char *path = interval_path(dir, name, STORE_ENDING);
-	struct error *err = store_file_read(path, metric, ret);
+	struct error *err = store_file_read(path, part, ret);
 
 	if (!err)
 		(*ret)->start_ns = interval_start_ns(name, (*ret)->start_ns);

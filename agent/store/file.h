@@ -8,15 +8,21 @@
 /* What a file can hold. */
 enum store_metric { STORE_CPU, STORE_OFF_CPU, STORE_METRIC_COUNT };
 
+/* What to read of one. */
+struct store_part {
+	enum store_metric metric;
+	bool drops_task_ids;
+};
+
 /* Appends the file's content. Only the CPU profile is required. */
 void store_file_encode(const struct profile *cpu, const struct profile *off_cpu,
 		       struct buffer *out);
 
 /* Errors name the path. The code is ENODATA if the file lacks the metric, ENOENT if it is gone. */
-struct error *store_file_read(const char *path, enum store_metric metric, struct profile **ret);
+struct error *store_file_read(const char *path, struct store_part part, struct profile **ret);
 
 /* The same by name. The profile starts in the second that the name gives. */
-struct error *interval_read(const char *dir, struct interval_name name, enum store_metric metric,
+struct error *interval_read(const char *dir, struct interval_name name, struct store_part part,
 			    struct profile **ret);
 
 /* Whether it is a regular file that starts as ours do. */

@@ -184,11 +184,11 @@ static struct error *rebuild(struct index_reader *reader, struct interval_name n
 {
 	AUTO(profile_free) struct profile *cpu = NULL;
 	AUTO(profile_free) struct profile *off_cpu = NULL;
-	struct error *err = interval_read(reader->dir, name, STORE_CPU, &cpu);
+	struct error *err = interval_read(reader->dir, name, (struct store_part){STORE_CPU}, &cpu);
 
 	if (err)
 		return err;
-	error_free(interval_read(reader->dir, name, STORE_OFF_CPU, &off_cpu));
+	error_free(interval_read(reader->dir, name, (struct store_part){STORE_OFF_CPU}, &off_cpu));
 	reader->rebuilt.size = 0;
 	index_describe(cpu, off_cpu, &reader->rebuilt);
 	parse_description(buffer_span(&reader->rebuilt), ret);

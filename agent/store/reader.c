@@ -129,7 +129,8 @@ struct error *store_read_interval(const struct store_range *range, uint64_t star
 		if (name->second != second)
 			continue;
 		error_free(err);
-		err = interval_read(range->dir, *name, metric_of(range), &profile);
+		err = interval_read(range->dir, *name, (struct store_part){metric_of(range)},
+				    &profile);
 		if (!err && profile->start_ns == start_ns) {
 			*ret = TAKE(profile);
 			return NULL;

@@ -8,7 +8,6 @@
 #include "base/quantity.h"
 #include "base/thread.h"
 #include "profile/merge.h"
-#include "profile/relabel.h"
 
 #define ROLLUP_ENDING ".rollup"
 
@@ -19,17 +18,14 @@ enum { MOST_THREADS = 4, FEWEST_PER_THREAD = 16 };
 
 static const uint32_t stretch_seconds[] = {60 * 60, 10 * 60}; /* longest first */
 
-/* They differ for every short-lived process, so with them a sum is as large as its parts. */
-static const char *const dropped_labels[] = {LABEL_PID, LABEL_TID};
-
+/* Task ids differ for every short-lived process, so with them a sum is as large as its parts. */
 bool rollups_keep(const text_vec *label_keys)
 {
 	if (!label_keys)
 		return false;
 	vec_foreach (key, label_keys)
-		for (size_t i = 0; i < ARRAY_SIZE(dropped_labels); i++)
-			if (!strcmp(*key, dropped_labels[i]))
-				return false;
+		if (label_is_task_id(span_of(*key)))
+			return false;
 	return true;
 }
 
@@ -103,7 +99,8 @@ static size_t read_rollup(struct interval_run run, enum store_metric metric, str
 	for (size_t i = 0; i < ARRAY_SIZE(stretch_seconds); i++) {
 		struct interval_run members = first_stretch(run, stretch_seconds[i]);
 		AUTO(free) char *path = rollup_path(members, stretch_seconds[i]);
-		AUTO(error_free) struct error *err = store_file_read(path, metric, ret);
+		AUTO(error_free)
+		struct error *err = store_file_read(path, (struct store_part){metric}, ret);
 
 		if (!err)
 			(*ret)->start_ns = interval_start_ns(members.names[0], (*ret)->start_ns);
@@ -116,7 +113,8 @@ static size_t read_rollup(struct interval_run run, enum store_metric metric, str
 static struct error *add_interval(struct run_sum *sum, const char *dir, struct interval_name name)
 {
 	struct profile *part = NULL;
-	AUTO(error_free) struct error *err = interval_read(dir, name, sum->metric, &part);
+	struct store_part wanted = {sum->metric, .drops_task_ids = sum->uses_rollups};
+	AUTO(error_free) struct error *err = interval_read(dir, name, wanted, &part);
 
 	if (!err) {
 		AUTO(free) char *path = interval_path(dir, name, STORE_ENDING);
@@ -168,13 +166,23 @@ static void *sum_share(void *context)
 	return NULL;
 }
 
+/* How many intervals at the start of `run` belong together, for the sake of a roll-up. */
+static size_t first_part(struct interval_run run)
+{
+	struct interval_run longest = first_stretch(run, stretch_seconds[0]);
+	AUTO(free) char *path = rollup_path(longest, stretch_seconds[0]);
+
+	return store_file_size(path) ? longest.count : first_stretch(run, stretch_seconds[1]).count;
+}
+
 /* About one of `parts` equal parts off the front of `run`. No roll-up is cut in two. */
 static struct interval_run first_share(struct interval_run run, size_t parts, bool uses_rollups)
 {
-	size_t count = MIN(run.count, MAX(run.count / parts, FEWEST_PER_THREAD));
+	size_t wanted = MIN(run.count, MAX(run.count / parts, FEWEST_PER_THREAD));
+	size_t count = uses_rollups && wanted < run.count ? 0 : wanted;
 
-	if (uses_rollups)
-		count += first_stretch(run_skip(run, count - 1), stretch_seconds[0]).count - 1;
+	while (count < wanted)
+		count += first_part(run_skip(run, count));
 	return (struct interval_run){run.dir, run.names, count};
 }
 
@@ -217,8 +225,6 @@ static bool sum_members(struct interval_run members, enum store_metric metric, s
 			      .most_nodes = MOST_ROLLUP_NODES};
 	AUTO(error_free) struct error *err = add_run(&sum, members);
 
-	for (size_t i = 0; sum.profile && !err && i < ARRAY_SIZE(dropped_labels); i++)
-		profile_set_label(sum.profile, span_of(dropped_labels[i]), SPAN(""));
 	*ret = sum.profile;
 	return !err;
 }
