@@ -218,6 +218,36 @@ static void a_few_bytes_cannot_ask_for_endless_work(void **state)
 		     "more frames than our limit");
 }
 
+/* The reader skips labels that repeat those of the sample before. */
+static void labels_are_right_wherever_they_stand_in_a_sample(void **state)
+{
+#define ONE "\x10\x01"
+#define KEY_A "\x1a\x04\x08\x01\x10\x02"
+#define KEY_B "\x1a\x04\x08\x01\x10\x03"
+	const struct span samples[] = {
+		SPAN(ONE KEY_A), SPAN(ONE KEY_A),	SPAN(ONE),	 SPAN(ONE KEY_A),
+		SPAN(KEY_B ONE), SPAN(KEY_B ONE),	SPAN(ONE KEY_A), SPAN("\x10\x00" KEY_B),
+		SPAN(ONE KEY_B), SPAN(KEY_A ONE KEY_B), SPAN(ONE KEY_A),
+	};
+	const char *const strings[] = {"", "key", "a", "b"};
+	SCOPED(buffer_deinit) struct buffer file = {0};
+	AUTO(profile_free) struct profile *profile = NULL;
+	uint64_t counts[3] = {0};
+
+	protobuf_add_bytes(&file, PPROF_SAMPLE_TYPE, SPAN("\x08\x00"));
+	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
+		protobuf_add_bytes(&file, PPROF_STRING, span_of(strings[i]));
+	for (size_t i = 0; i < ARRAY_SIZE(samples); i++)
+		protobuf_add_bytes(&file, PPROF_SAMPLE, samples[i]);
+	assert_ok(decode(buffer_span(&file), (struct import_options){0}, &profile));
+	vec_foreach (sample, &profile->samples) {
+		struct span value = profile_label_value(profile, sample->labels, SPAN("key"));
+
+		counts[value.size ? 1 + value.data[0] - 'a' : 0] += sample->value;
+	}
+	assert_memory_equal(counts, ((uint64_t[]){1, 5, 4}), sizeof(counts));
+}
+
 static void text_is_not_taken_for_pprof(void **state)
 {
 	static const char *const texts[] = {
@@ -237,6 +267,7 @@ int main(void)
 		cmocka_unit_test(names_become_valid_utf8),
 		cmocka_unit_test(damage_never_crashes_and_a_cut_never_adds),
 		cmocka_unit_test(a_few_bytes_cannot_ask_for_endless_work),
+		cmocka_unit_test(labels_are_right_wherever_they_stand_in_a_sample),
 		cmocka_unit_test(text_is_not_taken_for_pprof),
 	};
 
