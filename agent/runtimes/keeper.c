@@ -33,6 +33,7 @@ struct ward {
 	size_t removed_logs;
 	bool map_is_ours, logs_are_ours, socket_is_ours;
 	bool has_started, is_unreachable;
+	struct jvm_flags jvm_flags; /* once it has started */
 };
 
 struct keeper {
@@ -116,7 +117,7 @@ static void meet_node(struct keeper *keeper, struct ward *ward, bool is_alive)
 
 	runtime_process_read(&ward->process, "cmdline", &arguments);
 	runtime_process_read_variable(&ward->process, "NODE_OPTIONS", &variable);
-	is_alive = is_alive && runtime_process_is_alive(&ward->process) && arguments.size;
+	is_alive = is_alive && runtime_process_is_readable(&ward->process);
 
 	struct span own = buffer_span(&arguments);
 	struct span options = buffer_span(&variable);
@@ -141,7 +142,7 @@ static void meet_julia(struct keeper *keeper, const struct ward *ward)
 	SCOPED(buffer_deinit) struct buffer value = {0};
 
 	runtime_process_read_variable(&ward->process, "ENABLE_JITPROFILING", &value);
-	if (!value.size && runtime_process_is_alive(&ward->process) &&
+	if (!value.size && runtime_process_is_readable(&ward->process) &&
 	    should_advise(keeper, ADVICE_JULIA))
 		log_warning(
 			"julia (pid %d) writes no jitdump, so compiled functions have no names; "
@@ -160,27 +161,28 @@ static void ask_jvm(struct keeper *keeper, struct ward *ward, uint64_t deadline_
 
 	ward->socket_is_ours |= !had_socket;
 	if (!had_map && !ward->map_is_ours)
-		ward->map_is_ours = !jvm_read_flags(&ward->process).writes_map_at_exit;
+		ward->map_is_ours = !ward->jvm_flags.writes_map_at_exit;
 	if (!err || !runtime_process_is_alive(&ward->process))
 		return;
 	ward->is_unreachable = err->code != ETIMEDOUT;
-	if (!jvm_read_flags(&ward->process).writes_map_at_exit &&
+	if (!ward->jvm_flags.writes_map_at_exit && runtime_process_is_readable(&ward->process) &&
 	    should_advise(keeper, ADVICE_JVM_MAP))
 		log_warning("cannot get method names from the JVM (pid %d): %s", ward->process.pid,
 			    err->text);
 }
 
-/* False while it is still starting. */
+/* False while it is still starting, or if it is exiting by then. */
 static bool greet_jvm(struct keeper *keeper, struct ward *ward)
 {
 	if (ward->has_started)
 		return true;
 	if (!jvm_has_started(&ward->process) && ward->pause_ns < JVM_START_NS)
 		return false;
+	ward->jvm_flags = jvm_read_flags(&ward->process);
+	if (!runtime_process_is_readable(&ward->process))
+		return false;
 	ward->has_started = true;
-	if (!jvm_read_flags(&ward->process).keeps_frame_pointers &&
-	    runtime_process_is_alive(&ward->process) &&
-	    should_advise(keeper, ADVICE_FRAME_POINTERS))
+	if (!ward->jvm_flags.keeps_frame_pointers && should_advise(keeper, ADVICE_FRAME_POINTERS))
 		log_warning("the JVM (pid %d) keeps no frame pointers, so Java callers are missing "
 			    "from its stacks; start it with -XX:+PreserveFramePointer",
 			    ward->process.pid);

@@ -68,6 +68,14 @@ bool runtime_process_is_alive(const struct runtime_process *process)
 	return process->pidfd >= 0 && poll(&exited, 1, 0) == 0;
 }
 
+bool runtime_process_is_readable(const struct runtime_process *process)
+{
+	AUTO(close) int fd = openat(process->proc_fd, "cmdline", O_RDONLY | O_CLOEXEC);
+	char first;
+
+	return fd >= 0 && read(fd, &first, 1) == 1;
+}
+
 bool runtime_process_catches(const struct runtime_process *process, int signal_number)
 {
 	SCOPED(buffer_deinit) struct buffer status = {0};

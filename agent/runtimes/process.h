@@ -18,6 +18,9 @@ bool runtime_process_init(struct runtime_process *process, pid_t pid);
 void runtime_process_deinit(struct runtime_process *process);
 
 bool runtime_process_is_alive(const struct runtime_process *process);
+
+/* An exiting process loses its arguments and environment first. Ask after reading those. */
+bool runtime_process_is_readable(const struct runtime_process *process);
 bool runtime_process_catches(const struct runtime_process *process, int signal_number);
 bool runtime_process_has_thread(const struct runtime_process *process, const char *name);
 bool runtime_process_shares_our_users(const struct runtime_process *process);

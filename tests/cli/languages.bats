@@ -191,6 +191,13 @@ attach_for_a_moment() {
 	nothing_is_left
 }
 
+@test "a JVM that is exiting draws no advice" {
+	build ending_jvm
+	cc -shared -x c -o libjvm.so - <<<'int answer(void) { return 42; }'
+	run -0 --separate-stderr flameagent run -q -o out.folded ending_jvm "$PWD/libjvm.so"
+	[[ -z $stderr ]]
+}
+
 @test "a JVM below a wrapper has names, even if it is killed" {
 	need java javac
 	run -137 --separate-stderr with_own_tmp ./flameagent run -q -o out.folded sh -c '
