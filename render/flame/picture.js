@@ -11,7 +11,7 @@ const BOX_GAP = 0.6;
 const LABEL_PADDING = 4;
 const SPARE_ROWS = 12;
 const CALLER_ROWS = 4;
-const TILE_SIZE = 256;
+const TILE_SIZE = 512;
 
 /**
  * @typedef {object} Scene
@@ -259,7 +259,8 @@ class Picture {
 		const { first, last } = this.drawnRows;
 		const height = this.rowHeight - 1;
 		const paintedTo = new Float64Array(last - first + 1);
-		/** @type {Map<string, string>} */
+		const tilesAcross = Math.ceil(this.width / TILE_SIZE);
+		/** @type {Map<string, string[]>} by colour, and then by tile */
 		const strokes = new Map();
 
 		for (const id of ids) {
@@ -270,12 +271,15 @@ class Picture {
 			const start = Math.min(Math.max(Math.round(x), paintedTo[row]), this.width - 1);
 			const end = Math.max(Math.round(x + width), start + 1);
 			const length = end - start - Number(end - start >= NARROWEST_WITH_GAP);
-			const key = `${colorOf(id)} ${Math.floor(start / TILE_SIZE)} ${Math.floor(y / TILE_SIZE)}`;
-			strokes.set(key, `${strokes.get(key) ?? ""}M${start} ${y + height / 2}h${length}`);
+			const tile = Math.floor((row * this.rowHeight) / TILE_SIZE) * tilesAcross + Math.floor(start / TILE_SIZE);
+			const color = colorOf(id);
+			const tiles = strokes.get(color) ?? [];
+			if (!tiles.length) strokes.set(color, tiles);
+			tiles[tile] = `${tiles[tile] ?? ""}M${start} ${y + height / 2}h${length}`;
 			paintedTo[row] = end;
 		}
-		return [...strokes].map(([key, d]) =>
-			svgElement("path", { stroke: key.split(" ")[0], "stroke-width": height, d }),
+		return [...strokes].flatMap(([stroke, tiles]) =>
+			tiles.flatMap((d) => svgElement("path", { stroke, "stroke-width": height, d })),
 		);
 	}
 }
