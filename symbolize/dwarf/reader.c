@@ -12,6 +12,7 @@
 
 enum {
 	UNIT_CACHE_SIZE = 2 * 1024 * 1024,
+	FEWEST_LOOKUPS_TO_KEEP = 8,
 	MAX_CACHE_SIZE = 256 * 1024 * 1024, /* even within one lookup */
 	MAX_UNITS = 1024 * 1024,
 	MAX_UNIT_RANGES = 2 * 1024 * 1024,
@@ -65,6 +66,7 @@ struct dwarf_reader {
 	size_t cache_size; /* of the cached units and their texts */
 	size_t largest_unit_size;
 	uint64_t spent_ns, lookup_start_ns; /* CPU time in this batch */
+	uint64_t lookup_count;		    /* likewise */
 	bool is_out_of_time;
 	bool is_damaged;
 };
@@ -121,10 +123,10 @@ static void empty_cache(struct dwarf_reader *reader)
 
 void dwarf_reader_rest(struct dwarf_reader *reader)
 {
-	if (reader->cache_size > UNIT_CACHE_SIZE)
+	if (reader->cache_size > UNIT_CACHE_SIZE || reader->lookup_count < FEWEST_LOOKUPS_TO_KEEP)
 		empty_cache(reader);
 	for_each_section(reader, debug_section_release);
-	reader->spent_ns = 0;
+	reader->spent_ns = reader->lookup_count = 0;
 }
 
 void dwarf_reader_free(struct dwarf_reader *reader)
@@ -432,6 +434,7 @@ void dwarf_reader_lookup(struct dwarf_reader *reader, uint64_t elf_vaddr, named_
 	uint64_t offset;
 
 	ret->count = 0;
+	reader->lookup_count++;
 	reader->lookup_start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	if (reader->is_out_of_time || !find_unit_offset(reader, elf_vaddr, &offset))
 		return;

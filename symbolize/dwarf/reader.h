@@ -25,7 +25,7 @@ void dwarf_reader_lookup(struct dwarf_reader *reader, uint64_t elf_vaddr, named_
 /* NULL, or why lookups have given less than they should. */
 const char *dwarf_reader_problem(const struct dwarf_reader *reader);
 
-/* After a batch of lookups: frees all but the indexes, and 2 MiB of units, for the next batch. */
+/* After a batch of lookups: frees all but the indexes and, unless it was small, 2 MiB of units. */
 void dwarf_reader_rest(struct dwarf_reader *reader);
 
 /* Bytes of memory. */
