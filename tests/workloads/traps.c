@@ -86,12 +86,14 @@ OWN_FRAME static void in_sigreturn(void)
 	while (has_time());
 }
 
-/* With LD_BIND_NOT=1, every call binds anew. */
+/* Few ticks would land in the stub if it were cached. With LD_BIND_NOT=1, every call binds anew. */
 OWN_FRAME static void in_plt(void)
 {
 	do
-		for (long i = 0; i <= batch / 100; i++)
+		for (long i = 0; i <= batch / 100; i++) {
+			__asm__ volatile("clflush sched_getcpu@PLT(%rip)");
 			KEEP(sched_getcpu());
+		}
 	while (has_time());
 }
 
