@@ -6,6 +6,9 @@ the default minute, storing included, with the web server on. They follow a minu
 paid once for kallsyms, unwind tables and DWARF. Memory is the peak resident size since the start,
 plus the BPF maps. The same load at 2,970 Hz shows how much of a sample's time is cache misses.
 
+Short processes: the heap reaches its working size during the first storms, and then its resident
+part varies by about 1 MB with fragmentation.
+
 Queries: the same load is sampled so fast that each of a few seconds holds as many samples as a
 minute at 99 Hz. These fill a day in turn, so its stacks repeat more than a real day's would. The
 peer merges the same files without our roll-ups, an hour's only, since a day takes it minutes.
@@ -83,17 +86,17 @@ def cost(group: Cgroup, folder: Path) -> Iterator[Row]:
 def short_processes(group: Cgroup, folder: Path) -> Row:
     with daemon_on(group, folder / "forks", ["--interval", 1]) as daemon:
         sizes = []
-        for count in (4000, 20000):
+        for count in (4000, 20000, 20000):
             for storm in [group.start([STRAIN, "forks", count // 2]) for _ in range(2)]:
                 storm.wait()
             daemon.await_intervals(3)
             sizes.append(daemon.memory_mb())
     return Row(
-        "daemon's memory before and after 20,000 short processes",
-        f"{sizes[0]:.1f} MB, {sizes[1]:.1f} MB",
+        "daemon's memory after 4,000, 24,000 and 44,000 short processes",
+        ", ".join(f"{size:.1f} MB" for size in sizes),
         {},
-        "flat (within 5%)",
-        sizes[1] <= sizes[0] * 1.05,
+        "flat: the last 20,000 add at most 5%",
+        sizes[2] <= sizes[1] * 1.05,
     )
 
 
