@@ -142,7 +142,7 @@ for i in range(100): re.findall(r"\d+", json.dumps(list(range(9999)))); decimal.
 	local linker
 	for linker in bfd lld; do
 		gcc "${CFLAGS_BARE[@]}" -fuse-ld=$linker -o traps "$WORKLOADS/traps.c"
-		profile -- ./traps plt 0.25
+		profile -F 9999 -- ./traps plt 0.4
 		complete 99.5
 		always 'sched_getcpu@plt ' ';main;enter;in_plt;sched_getcpu@plt$'
 	done

@@ -86,13 +86,25 @@ OWN_FRAME static void in_sigreturn(void)
 	while (has_time());
 }
 
-/* Few ticks would land in the stub if it were cached. With LD_BIND_NOT=1, every call binds anew. */
+#define CALL_AFTER(nops)                                                                           \
+	({                                                                                         \
+		__asm__ volatile(".rept " #nops "; nop; .endr");                                   \
+		KEEP(sched_getcpu());                                                              \
+	})
+
+/*
+ * Ticks land only between the groups in which instructions retire, so the calls are spaced
+ * unevenly. With LD_BIND_NOT=1, every call binds anew.
+ */
 OWN_FRAME static void in_plt(void)
 {
 	do
-		for (long i = 0; i <= batch / 100; i++) {
-			__asm__ volatile("clflush sched_getcpu@PLT(%rip)");
-			KEEP(sched_getcpu());
+		for (long i = 0; i <= batch / 500; i++) {
+			CALL_AFTER(0);
+			CALL_AFTER(1);
+			CALL_AFTER(2);
+			CALL_AFTER(3);
+			CALL_AFTER(5);
 		}
 	while (has_time());
 }
