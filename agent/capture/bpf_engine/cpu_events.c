@@ -1,6 +1,7 @@
 #include "agent/capture/bpf_engine/cpu_events.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/ioctl.h>
 
 #include "agent/capture/host.h"
@@ -29,7 +30,7 @@ static struct error *start_on_cpu(struct cpu_events *events, uint32_t cpu)
 	return err;
 }
 
-struct error *cpu_events_start(struct cpu_events *events)
+static struct error *start_on_new_cpus(struct cpu_events *events)
 {
 	SCOPED(vec_deinit) u32_vec cpus = {0};
 
@@ -44,6 +45,12 @@ struct error *cpu_events_start(struct cpu_events *events)
 			return TAKE(err);
 	}
 	return NULL;
+}
+
+struct error *cpu_events_start(struct cpu_events *events)
+{
+	events->uevent_count_fd = open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC);
+	return start_on_new_cpus(events);
 }
 
 /* Going offline ends a CPU's event for good, even if it is back at once. Only its clock tells. */
@@ -63,12 +70,12 @@ static bool is_alive(struct cpu_events *events, const struct perf_ring *ring)
 /* A check interrupts every CPU. The kernel announces hotplug, except around a suspend. */
 static bool is_check_due(struct cpu_events *events)
 {
-	SCOPED(buffer_deinit) struct buffer text = {0};
+	char text[32];
+	ssize_t size = pread(events->uevent_count_fd, text, sizeof(text), 0);
 	uint64_t now_ns = monotonic_ns();
 	uint64_t count;
 
-	error_free(buffer_read_file(&text, "/sys/kernel/uevent_seqnum", ARCH_PAGE_SIZE));
-	if (!parse_decimal(span_trim(buffer_span(&text)), &count))
+	if (size <= 0 || !parse_decimal(span_trim((struct span){text, (size_t)size}), &count))
 		return true;
 	if (count == events->uevent_count && now_ns < events->next_check_ns)
 		return false;
@@ -88,7 +95,7 @@ bool cpu_events_follow_hotplug(struct cpu_events *events)
 			perf_rings_remove(rings, &rings->rings.items[i]);
 
 	size_t alive_count = rings->rings.count;
-	error_free(cpu_events_start(events)); /* tried again at the next check */
+	error_free(start_on_new_cpus(events)); /* tried again at the next check */
 	return rings->rings.count > alive_count;
 }
 
@@ -102,4 +109,6 @@ void cpu_events_deinit(struct cpu_events *events)
 {
 	perf_rings_deinit(&events->rings);
 	idmap_deinit(&events->enabled_ns);
+	if (events->setup)
+		close_on_exit(&events->uevent_count_fd);
 }

@@ -219,7 +219,8 @@ static bool start_reader(struct bpf_drain *drain, struct ring_reader *reader,
 struct error *bpf_drain_start(struct bpf_drain *drain, const struct engine_setup *setup,
 			      const struct sampler *sampler)
 {
-	*drain = (struct bpf_drain){setup, sampler, .events = {setup, sampler->tick_program_fd}};
+	*drain =
+		(struct bpf_drain){setup, sampler, .events = {setup, sampler->tick_program_fd, -1}};
 	if (!start_reader(drain, &drain->readers[0], MESSAGE_COPY_PIECE, sampler->copy_ring) ||
 	    !start_reader(drain, &drain->readers[1], MESSAGE_STACK_PIECE, sampler->stack_ring))
 		return error_system(errno, "cannot read the BPF rings");

@@ -113,7 +113,8 @@ static void describe_loaded(struct layouts *layouts, uint32_t pid, const mapping
 			    range_vec *ranges)
 {
 	vec_foreach (mapping, mappings) {
-		struct binary *binary = mapping->module ? module_known_binary(mapping->module) : NULL;
+		struct binary *binary =
+			mapping->module ? module_known_binary(mapping->module) : NULL;
 		const struct kernel_table *table =
 			binary ? kernel_tables_find(&layouts->tables, binary) : NULL;
 		uint64_t elf_vaddr;
