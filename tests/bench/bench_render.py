@@ -3,8 +3,8 @@
 The input is a seeded random call tree of 200,000 frames: once with 5,000 functions, as in a large
 program, and once with a name for each frame, which is the worst case for us and the one opened.
 Both programs get the same folded file and their default options. Opening is timed from the start of
-navigation in a new tab of a running browser, and zooming from the click, each until the browser has
-drawn a frame with the result.
+navigation in a new tab of a running browser, and zooming from a click half a second later, each
+until the browser has drawn a frame with the result.
 """
 
 import json

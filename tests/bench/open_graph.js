@@ -19,7 +19,8 @@ async function measure() {
 	const box = rects.filter((rect) => width(rect) < 0.7 * whole).sort((a, b) => width(b) - width(a))[0];
 	const name = box.nextElementSibling.textContent.replace(/[.…]+$/, "");
 	box.scrollIntoView({ block: "nearest" });
-	await drawn();
+	// As long as a hand takes. Until then Chromium is still setting up its new window, on both cores.
+	await new Promise((done) => setTimeout(done, 500));
 
 	const { x, y } = box.getBoundingClientRect();
 	const clicked = performance.now();
