@@ -155,6 +155,8 @@ static void add_side(struct builder *builder, const struct profile *profile, enu
 		if (__builtin_add_overflow(*weight, totals[id], weight))
 			*weight = UINT64_MAX;
 	}
+	vec_reserve(&builder->tree->symbols, frame_count);
+	vec_reserve(&builder->facts, frame_count);
 	for (frame_id id = 0; id < frame_count; id++)
 		if (weights[id])
 			symbols[id] = intern_symbol(builder, profile, profile_frame(profile, id),

@@ -42,7 +42,7 @@ static inline rgb_color color_mix(rgb_color from, rgb_color to, double part)
 	for (unsigned shift = 0; shift < 24; shift += 8) {
 		double start = from >> shift & 0xff;
 
-		color |= (rgb_color)lround(start + ((to >> shift & 0xff) - start) * part) << shift;
+		color |= (rgb_color)(start + ((to >> shift & 0xff) - start) * part + 0.5) << shift;
 	}
 	return color;
 }

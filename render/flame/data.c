@@ -5,7 +5,6 @@
 #include "render/caption.h"
 #include "render/escape.h"
 #include "render/flame/packing.h"
-#include "render/flame/symbol_order.h"
 
 /* XML parsers limit the size of a text node (libxml2 to 10 MB), and a comment ends one. */
 enum { TEXT_NODE_SIZE = 1 << 20 };
@@ -144,12 +143,11 @@ static void add_names(struct json *json, const struct call_tree *tree,
 	buffer_add_char(json->out, ']');
 }
 
-static void add_symbol_colors(struct json *json, const struct flame_graph *graph,
-			      const struct symbol_order *order)
+static void add_symbol_colors(struct json *json, const struct flame_graph *graph)
 {
 	member(json, "symbolColors", "\"");
 	for (size_t i = 0; i < graph->symbol_colors.count; i++)
-		add_packed(json, graph->symbol_colors.items[order->sorted[i].symbol]);
+		add_packed(json, graph->symbol_colors.items[graph->order.sorted[i].symbol]);
 	buffer_add_char(json->out, '"');
 }
 
@@ -177,14 +175,13 @@ static void add_places(struct json *json, const struct call_tree *tree,
 	buffer_add_char(json->out, ']');
 }
 
-static void add_nodes(struct json *json, const struct flame_graph *graph,
-		      const struct symbol_order *order)
+static void add_nodes(struct json *json, const struct flame_graph *graph)
 {
 	const struct call_node *nodes = graph->tree.nodes.items;
 
 	member(json, "nodes", "\"");
 	for (size_t id = 1; id < graph->tree.nodes.count; id++) {
-		add_packed(json, order->ranks[nodes[id].symbol]);
+		add_packed(json, graph->order.ranks[nodes[id].symbol]);
 		add_packed(json, nodes[id - 1].depth + 1 - nodes[id].depth);
 		add_packed(json, nodes[id].self[AFTER]);
 		if (graph->job->before)
@@ -197,17 +194,15 @@ void flame_add_data(struct buffer *out, const struct flame_graph *graph, struct 
 		    struct span caption)
 {
 	struct json json = {out, out->size};
-	SCOPED(symbol_order_deinit) struct symbol_order order;
 
-	symbol_order_init(&order, &graph->tree);
 	buffer_add_char(out, '{');
 	add_text(member(&json, "title", ""), title);
 	add_text(member(&json, "caption", ""), caption);
 	add_settings(&json, graph);
 	add_colors(&json, graph);
-	add_names(&json, &graph->tree, &order);
-	add_symbol_colors(&json, graph, &order);
-	add_places(&json, &graph->tree, &order);
-	add_nodes(&json, graph, &order);
+	add_names(&json, &graph->tree, &graph->order);
+	add_symbol_colors(&json, graph);
+	add_places(&json, &graph->tree, &graph->order);
+	add_nodes(&json, graph);
 	buffer_add_char(out, '}');
 }

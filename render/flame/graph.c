@@ -208,6 +208,8 @@ void flame_graph_init(struct flame_graph *graph, const struct render_job *job)
 		       (struct call_tree_options){.lines = job->lines,
 						  .by_name_alone = job->before || !job->annotate,
 						  .may_borrow_names = true});
+	if (!drawing->no_script)
+		symbol_order_start(&graph->order, &graph->tree);
 	if (job->before)
 		paint_changes(graph);
 	else
@@ -217,6 +219,7 @@ void flame_graph_init(struct flame_graph *graph, const struct render_job *job)
 
 void flame_graph_deinit(struct flame_graph *graph)
 {
+	symbol_order_deinit(&graph->order);
 	call_tree_deinit(&graph->tree);
 	vec_deinit(&graph->colors);
 	vec_deinit(&graph->symbol_colors);

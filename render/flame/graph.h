@@ -2,6 +2,7 @@
 #pragma once
 
 #include "render/flame/palette.h"
+#include "render/flame/symbol_order.h"
 #include "render/job.h"
 
 enum { FLAME_MARGIN = 12, LONGEST_UNFOLDED_RUN = 16 };
@@ -23,6 +24,7 @@ struct legend_entry {
 struct flame_graph {
 	const struct render_job *job;
 	struct call_tree tree;
+	struct symbol_order order; /* only for the script */
 
 	unsigned width, row_height;
 	double font_size;

@@ -195,6 +195,7 @@ struct error *flame_write(const struct render_job *job, FILE *out)
 	/* The data comes first, so that a browser does not paint the picture while it reads that.
 	 */
 	if (!job->drawing.no_script && graph.boxes.count) {
+		symbol_order_wait(&graph.order);
 		buffer_add(&head, SPAN("<metadata class=\"fa-data\">"));
 		flame_add_data(&head, &graph, title, buffer_span(&caption));
 		buffer_add(&head, SPAN("</metadata>\n"));

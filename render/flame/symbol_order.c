@@ -3,9 +3,10 @@
 #include "render/flame/symbol_order.h"
 
 #include <endian.h>
-#include <sys/param.h>
 
-enum { KEY_SIZE = sizeof(uint64_t), FEW = 48 };
+#include "base/thread.h"
+
+enum { KEY_SIZE = sizeof(uint64_t), FEW = 48, FEWEST_FOR_A_THREAD = 10000 };
 
 /* Symbols whose names are equal in their first `depth` bytes. */
 struct tie {
@@ -17,9 +18,13 @@ static uint64_t key_of(struct span name, size_t depth)
 {
 	uint64_t key = 0;
 
-	if (depth < name.size)
-		memcpy(&key, name.data + depth, MIN(name.size - depth, KEY_SIZE));
-	return be64toh(key);
+	if (depth + KEY_SIZE <= name.size) {
+		memcpy(&key, name.data + depth, KEY_SIZE);
+		return be64toh(key);
+	}
+	for (size_t at = depth; at < depth + KEY_SIZE; at++)
+		key = key << 8 | (at < name.size ? (uint8_t)name.data[at] : 0);
+	return key;
 }
 
 static void sort_few(struct sorted_symbol *items, size_t count)
@@ -55,7 +60,7 @@ static void sort_many(struct sorted_symbol *items, size_t count, struct sorted_s
 	}
 }
 
-static void sort_symbols(const struct symbol_order *order, const struct call_symbol *symbols)
+static void sort_symbols(const struct symbol_order *order)
 {
 	AUTO(free) struct sorted_symbol *spare = xcalloc(order->count + 1, sizeof(*spare));
 	SCOPED(vec_deinit) VEC(struct tie) ties = {0};
@@ -66,7 +71,7 @@ static void sort_symbols(const struct symbol_order *order, const struct call_sym
 		struct sorted_symbol *items = tie.items;
 
 		for (size_t i = 0; i < tie.count; i++)
-			items[i].key = key_of(symbols[items[i].symbol].name, tie.depth);
+			items[i].key = key_of(order->symbols[items[i].symbol].name, tie.depth);
 		if (tie.count <= FEW)
 			sort_few(items, tie.count);
 		else
@@ -84,21 +89,41 @@ static void sort_symbols(const struct symbol_order *order, const struct call_sym
 	}
 }
 
-void symbol_order_init(struct symbol_order *order, const struct call_tree *tree)
+static void *rank_symbols(void *context)
+{
+	struct symbol_order *order = context;
+
+	for (uint32_t i = 0; i < order->count; i++)
+		order->sorted[i].symbol = i;
+	sort_symbols(order);
+	for (uint32_t i = 0; i < order->count; i++)
+		order->ranks[order->sorted[i].symbol] = i;
+	return NULL;
+}
+
+void symbol_order_start(struct symbol_order *order, const struct call_tree *tree)
 {
 	size_t count = tree->symbols.count;
 
 	*order = (struct symbol_order){xcalloc(count + 1, sizeof(*order->sorted)),
-				       xcalloc(count + 1, sizeof(*order->ranks)), count};
-	for (uint32_t i = 0; i < count; i++)
-		order->sorted[i].symbol = i;
-	sort_symbols(order, tree->symbols.items);
-	for (uint32_t i = 0; i < count; i++)
-		order->ranks[order->sorted[i].symbol] = i;
+				       xcalloc(count + 1, sizeof(*order->ranks)), count,
+				       tree->symbols.items};
+	order->has_thread =
+		count >= FEWEST_FOR_A_THREAD && !thread_start(&order->thread, rank_symbols, order);
+	if (!order->has_thread)
+		rank_symbols(order);
+}
+
+void symbol_order_wait(struct symbol_order *order)
+{
+	if (order->has_thread)
+		pthread_join(order->thread, NULL);
+	order->has_thread = false;
 }
 
 void symbol_order_deinit(struct symbol_order *order)
 {
+	symbol_order_wait(order);
 	free(order->sorted);
 	free(order->ranks);
 }

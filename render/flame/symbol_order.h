@@ -1,6 +1,8 @@
 /* A tree's symbols in the order of their names, which puts those with the same start together. */
 #pragma once
 
+#include <pthread.h>
+
 #include "profile/call_tree.h"
 
 struct symbol_order {
@@ -10,7 +12,16 @@ struct symbol_order {
 	} * sorted;
 	uint32_t *ranks; /* by symbol: its place in `sorted` */
 	size_t count;
+
+	const struct call_symbol *symbols;
+	pthread_t thread;
+	bool has_thread;
 };
 
-void symbol_order_init(struct symbol_order *order, const struct call_tree *tree);
+/* A long sort goes on in the background, so `order` must stay where it is. */
+void symbol_order_start(struct symbol_order *order, const struct call_tree *tree);
+
+/* Comes before any use. */
+void symbol_order_wait(struct symbol_order *order);
+
 void symbol_order_deinit(struct symbol_order *order);

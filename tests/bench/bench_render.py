@@ -2,9 +2,9 @@
 
 The input is a seeded random call tree of 200,000 frames: once with 5,000 functions, as in a large
 program, and once with a name for each frame, which is the worst case for us and the one opened.
-Both programs get the same folded file and their default options. Opening is timed from the start of
-navigation in a new tab of a running browser, and zooming from a click half a second later, each
-until the browser has drawn a frame with the result.
+Both programs get the same folded file and their default options, and take turns. Opening is timed
+from the start of navigation in a new tab of a running browser, and zooming from a click half a
+second later, each until the browser has drawn a frame with the result.
 """
 
 import json
@@ -12,7 +12,7 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import FLAMEAGENT, REPEATS, Figure, Row, call, measure, repeat, wall_time
+from harness import FLAMEAGENT, REPEATS, Figure, Row, call, measure
 
 FLAMEGRAPH_PL = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
 FRAMES = 200_000
@@ -44,9 +44,12 @@ def browse(graph: Path) -> dict[str, Figure]:
 
 def compare_writing(folder: Path, functions: int) -> Row:
     write_stacks(folder / "stacks.folded", functions)
-    ours = wall_time([FLAMEAGENT, "convert", "stacks.folded", "-o", "ours.svg"], folder)
+    convert = [FLAMEAGENT, "convert", "stacks.folded", "-o", "ours.svg"]
     perl = ["perl", FLAMEGRAPH_PL, "stacks.folded"]
-    theirs = repeat(lambda: measure(perl, folder, folder / "theirs.svg").seconds, "s")
+    ours, theirs = Figure([], "s"), Figure([], "s")
+    for _ in range(REPEATS):
+        ours.values.append(measure(convert, folder).seconds)
+        theirs.values.append(measure(perl, folder, folder / "theirs.svg").seconds)
     return Row(
         f"folded to SVG, {FRAMES:,} frames of {functions:,} functions",
         ours,
