@@ -61,20 +61,40 @@ __noinline int enter_range(__u32 slot, __u64 address)
 	return 1;
 }
 
-/* The index of the rule in a table, or -1 if that has been evicted. Verified once. */
-__noinline int search_table(__u32 root, __u32 levels, __u32 offset)
+static __always_inline struct cached_row *cache_ways(struct walker *walker, __u32 offset)
 {
-	__u32 found = root;
+	__u64 place = (__u64)walker->range.root << 32 | offset / ROW_CACHE_REACH;
 
-	for (__u32 level = 0; level < MAX_TABLE_LEVELS && level < levels; level++) {
-		__u32 id = found;
+	return walker->row_cache[(place * 0x9e3779b97f4a7c15ULL) >> (64 - ROW_CACHE_BITS)];
+}
+
+/*
+ * The index of the rule in the table of walker->range, or -1 if that has been evicted. Caches its
+ * row. Verified once.
+ */
+__noinline int search_table(__u32 slot, __u32 offset)
+{
+	struct walker *walker = bpf_map_lookup_elem(&walkers, &slot);
+
+	if (!walker)
+		return -1;
+
+	struct cached_row found = {.root = walker->range.root, .rule = walker->range.root};
+	for (__u32 level = 0; level < MAX_TABLE_LEVELS && level < walker->range.levels; level++) {
+		__u32 id = found.rule;
 		const struct table_chunk *chunk = bpf_map_lookup_elem(&chunks, &id);
 
 		if (!chunk)
 			return -1;
-		found = SEARCH(chunk->rows, 10, 5, 10, (__u64)offset)->rule;
+
+		const struct unwind_row *row = SEARCH(chunk->rows, 10, 5, 10, (__u64)offset);
+		found.start = row->start;
+		found.size = row[1].start - row->start;
+		found.rule = row->rule;
 	}
-	return (int)found;
+	if ((int)found.rule >= 0)
+		cache_ways(walker, offset)[walker->evictions++ % ROW_CACHE_WAYS] = found;
+	return (int)found.rule;
 }
 
 /*
@@ -93,19 +113,13 @@ static __always_inline int find_rule_index(struct walker *walker, __u64 address)
 	if (!range->levels || offset >= 0xffffffff)
 		return 0;
 
-	__u64 place = (__u64)range->root << 32 | offset;
-	struct cached_rule *ways =
-		walker->rule_cache[(place * 0x9e3779b97f4a7c15ULL) >> (64 - RULE_CACHE_BITS)];
+	const struct cached_row *ways = cache_ways(walker, (__u32)offset);
 #pragma unroll
-	for (int way = 0; way < RULE_CACHE_WAYS; way++)
-		if (ways[way].place == place)
+	for (int way = 0; way < ROW_CACHE_WAYS; way++)
+		if ((__u32)offset - ways[way].start < ways[way].size &&
+		    ways[way].root == range->root)
 			return (int)ways[way].rule;
-
-	int index = search_table(range->root, range->levels, (__u32)offset);
-	if (index >= 0)
-		ways[walker->evictions++ % RULE_CACHE_WAYS] =
-			(struct cached_rule){place, (__u64)index};
-	return index;
+	return search_table(walker->slot, (__u32)offset);
 }
 
 /* Leaves the rule for `address` in walker->rule. */

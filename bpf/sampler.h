@@ -100,6 +100,7 @@ struct slot_statistics {
 /* An inner chunk's rows hold the ids of chunks in place of rules. Unused rows start at 2^32 - 1. */
 struct table_chunk {
 	struct unwind_row rows[CHUNK_ROWS];
+	struct unwind_row next; /* says only where the last row ends */
 };
 
 struct code_range {

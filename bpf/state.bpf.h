@@ -9,8 +9,9 @@
 enum {
 	CACHE_LINE_SIZE = 64,
 	WINDOW_SIZE = ARCH_PAGE_SIZE,
-	RULE_CACHE_BITS = 10,
-	RULE_CACHE_WAYS = 4,
+	ROW_CACHE_BITS = 10,
+	ROW_CACHE_WAYS = 4,
+	ROW_CACHE_REACH = 128, /* bytes of code that share their ways */
 	SENT_SETS = 16384,
 	SENT_WAYS = 4,
 	CACHED_THREADS = 64,
@@ -89,11 +90,11 @@ struct walker {
 	} piece;
 
 	/* Last, since an instruction reaches only 32 KiB from a pointer. */
-	struct cached_rule {
-		__u64 place; /* the table's root chunk, and the offset in it */
-		__u64 rule;
-	} rule_cache[1 << RULE_CACHE_BITS][RULE_CACHE_WAYS]
-		__attribute__((aligned(CACHE_LINE_SIZE)));
+	struct cached_row {
+		__u32 root; /* of its table; 0 is none */
+		__u32 start, size;
+		__u32 rule;
+	} row_cache[1 << ROW_CACHE_BITS][ROW_CACHE_WAYS] __attribute__((aligned(CACHE_LINE_SIZE)));
 };
 
 const volatile struct sampler_settings settings;

@@ -1,8 +1,6 @@
 /* The colours around the data. */
 #pragma once
 
-#include <math.h>
-#include <stdint.h>
 
 enum theme { THEME_AUTO, THEME_LIGHT, THEME_DARK };
 

@@ -95,6 +95,8 @@ static bool load_level(struct kernel_tables *tables, const struct unwind_row *ro
 			if (indexes)
 				chunk.rows[i].rule = indexes[chunk.rows[i].rule];
 		}
+		if (count - first > CHUNK_ROWS)
+			chunk.next = rows[first + CHUNK_ROWS];
 		if (bpf_map_update_elem(tables->sampler->chunks_fd, &id, &chunk, BPF_NOEXIST) < 0)
 			return false;
 		tables->chunk_count++;
