@@ -1,6 +1,7 @@
 /* The colours around the data. */
 #pragma once
 
+#include <stdint.h>
 
 enum theme { THEME_AUTO, THEME_LIGHT, THEME_DARK };
 
