@@ -1,7 +1,9 @@
 #include "base/alloc.h"
 
+#include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 enum { HUGE_PAGE_SIZE = 2 << 20 };
 
@@ -29,19 +31,25 @@ void *xcalloc(size_t count, size_t size)
 }
 
 /* calloc()'s fresh pages fault twice if they are read first, and small pages outrun the TLB. */
-void *xcalloc_table(size_t count, size_t size)
+void *xmalloc_table(size_t count, size_t size)
 {
 	size_t total;
 	void *table;
 
-	if (__builtin_mul_overflow(count, size, &total))
+	if (__builtin_mul_overflow(count, size, &total) || total > SIZE_MAX / 2)
 		out_of_memory();
 	if (total < HUGE_PAGE_SIZE)
-		return memset(xmalloc(total), 0, total);
+		return xmalloc(total);
+	total = roundup(total, (size_t)HUGE_PAGE_SIZE);
 	if (posix_memalign(&table, HUGE_PAGE_SIZE, total))
 		out_of_memory();
 	madvise(table, total, MADV_HUGEPAGE);
-	return memset(table, 0, total);
+	return table;
+}
+
+void *xcalloc_table(size_t count, size_t size)
+{
+	return memset(xmalloc_table(count, size), 0, count * size);
 }
 
 void *xreallocarray(void *pointer, size_t count, size_t size)

@@ -18,8 +18,9 @@ NEVER_NULL char *xstrdup(const char *text);
 NEVER_NULL char *xvasprintf(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
 NEVER_NULL char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2);
 
-/* xcalloc() for memory that will all be used, and in no order. */
+/* For memory that will all be used. If it is large, it comes in huge pages. */
 NEVER_NULL void *xcalloc_table(size_t count, size_t size);
+NEVER_NULL void *xmalloc_table(size_t count, size_t size);
 
 /* Inside a printf-like function: its message, which the caller frees. */
 #define FORMATTED(format)                                                                          \

@@ -24,6 +24,17 @@ typedef VEC(const char *) text_vec; /* of borrowed strings */
 						sizeof(__typeof__(*(vec)->items)));                \
 	})
 
+/* The same for room that is about to be filled. If the vector is new, that takes fewer faults. */
+#define vec_reserve_table(vec, extra)                                                              \
+	({                                                                                         \
+		if (!(vec)->items) {                                                               \
+			(vec)->capacity = (extra);                                                 \
+			(vec)->items =                                                             \
+				xmalloc_table((vec)->capacity, sizeof(__typeof__(*(vec)->items))); \
+		}                                                                                  \
+		vec_reserve(vec, extra);                                                           \
+	})
+
 /* The item is evaluated first, so it may come from the vector itself. */
 #define vec_push(vec, ...)                                                                         \
 	({                                                                                         \

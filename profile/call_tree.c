@@ -139,8 +139,8 @@ static void add_side(struct builder *builder, const struct profile *profile, enu
 	const struct stack_node *nodes = profile->nodes.items;
 	size_t count = profile->nodes.count;
 	uint32_t frame_count = profile_frame_count(profile);
-	AUTO(free) uint64_t *totals = xcalloc(count, sizeof(*totals));
-	AUTO(free) uint64_t *weights = xcalloc(frame_count, sizeof(*weights));
+	AUTO(free) uint64_t *totals = xcalloc_table(count, sizeof(*totals));
+	AUTO(free) uint64_t *weights = xcalloc_table(frame_count, sizeof(*weights));
 	AUTO(free) uint32_t *symbols = xcalloc(frame_count, sizeof(*symbols));
 	AUTO(free) uint32_t *drafts = xcalloc(count, sizeof(*drafts));
 
@@ -155,8 +155,8 @@ static void add_side(struct builder *builder, const struct profile *profile, enu
 		if (__builtin_add_overflow(*weight, totals[id], weight))
 			*weight = UINT64_MAX;
 	}
-	vec_reserve(&builder->tree->symbols, frame_count);
-	vec_reserve(&builder->facts, frame_count);
+	vec_reserve_table(&builder->tree->symbols, frame_count);
+	vec_reserve_table(&builder->facts, frame_count);
 	for (frame_id id = 0; id < frame_count; id++)
 		if (weights[id])
 			symbols[id] = intern_symbol(builder, profile, profile_frame(profile, id),
@@ -192,7 +192,7 @@ static void put_in_order(const struct builder *builder)
 	const struct draft_node *drafts = builder->drafts.items;
 	SCOPED(vec_deinit) VEC(struct pending_node) pending = {0};
 
-	vec_reserve(&tree->nodes, builder->drafts.count);
+	vec_reserve_table(&tree->nodes, builder->drafts.count);
 	vec_push(&pending, (struct pending_node){0});
 	while (pending.count) {
 		struct pending_node next = pending.items[--pending.count];
@@ -240,7 +240,7 @@ void call_tree_init(struct call_tree *tree, const struct profile *after,
 					  !options.folded_names};
 
 	*tree = (struct call_tree){0};
-	vec_reserve(&builder.drafts, after->nodes.count);
+	vec_reserve_table(&builder.drafts, after->nodes.count);
 	vec_push(&builder.drafts, (struct draft_node){0});
 	add_side(&builder, after, AFTER);
 	if (before)

@@ -62,7 +62,7 @@ static void sort_many(struct sorted_symbol *items, size_t count, struct sorted_s
 
 static void sort_symbols(const struct symbol_order *order)
 {
-	AUTO(free) struct sorted_symbol *spare = xcalloc(order->count + 1, sizeof(*spare));
+	AUTO(free) struct sorted_symbol *spare = xmalloc_table(order->count, sizeof(*spare));
 	SCOPED(vec_deinit) VEC(struct tie) ties = {0};
 
 	vec_push(&ties, (struct tie){order->sorted, order->count});
@@ -105,7 +105,7 @@ void symbol_order_start(struct symbol_order *order, const struct call_tree *tree
 {
 	size_t count = tree->symbols.count;
 
-	*order = (struct symbol_order){xcalloc(count + 1, sizeof(*order->sorted)),
+	*order = (struct symbol_order){xmalloc_table(count, sizeof(*order->sorted)),
 				       xcalloc(count + 1, sizeof(*order->ranks)), count,
 				       tree->symbols.items};
 	order->has_thread =
