@@ -76,7 +76,7 @@ names_with() {
 		run_hidden
 		dd if=/dev/zero of=/dev/null bs=1M count=1000 status=none
 		systemctl stop flameagent
-		flameagent query -q -o - | grep -oE 'descend|read_zero' | sort -u | xargs
+		flameagent query -q -o - | grep -oE '\bdescend\b|read_zero' | sort -u | xargs
 	fi
 	rm "$OVERRIDES/rights.conf"
 	systemctl daemon-reload
