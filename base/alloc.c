@@ -30,7 +30,7 @@ void *xcalloc(size_t count, size_t size)
 	return checked(calloc(count ? count : 1, size ? size : 1));
 }
 
-/* calloc()'s fresh pages fault twice if they are read first, and small pages outrun the TLB. */
+/* Small pages each take a fault, and outrun the TLB. */
 void *xmalloc_table(size_t count, size_t size)
 {
 	size_t total;
@@ -47,6 +47,7 @@ void *xmalloc_table(size_t count, size_t size)
 	return table;
 }
 
+/* calloc()'s fresh pages would fault twice if they are read first. */
 void *xcalloc_table(size_t count, size_t size)
 {
 	return memset(xmalloc_table(count, size), 0, count * size);

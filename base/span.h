@@ -48,6 +48,19 @@ static inline bool span_ends_with(struct span span, struct span suffix)
 	       span_equal(span_skip(span, span.size - suffix.size), suffix);
 }
 
+static inline size_t span_common_prefix_size(struct span a, struct span b)
+{
+	enum { STRIDE = 16 };
+	size_t most = a.size < b.size ? a.size : b.size;
+	size_t size = 0;
+
+	while (size + STRIDE <= most && !memcmp(a.data + size, b.data + size, STRIDE))
+		size += STRIDE;
+	while (size < most && a.data[size] == b.data[size])
+		size++;
+	return size;
+}
+
 /* Removes `prefix` if the span starts with it. */
 static inline bool span_drop_prefix(struct span *span, struct span prefix)
 {

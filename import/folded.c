@@ -200,24 +200,11 @@ static void release_held(struct folded_reader *reader, enum column column)
 	reader->held.count = 0;
 }
 
-static size_t common_prefix_size(struct span a, struct span b)
-{
-	enum { STRIDE = 16 };
-	size_t most = a.size < b.size ? a.size : b.size;
-	size_t size = 0;
-
-	while (size + STRIDE <= most && !memcmp(a.data + size, b.data + size, STRIDE))
-		size += STRIDE;
-	while (size < most && a.data[size] == b.data[size])
-		size++;
-	return size;
-}
-
 /* The stack of all frames of `line` but the last, which goes to `ret_leaf`. */
 static stack_id read_callers(struct folded_reader *reader, struct span line, struct span *ret_leaf)
 {
 	struct text_reader *text = &reader->text;
-	size_t shared = common_prefix_size(line, buffer_span(&reader->previous));
+	size_t shared = span_common_prefix_size(line, buffer_span(&reader->previous));
 
 	reader->previous.size = shared;
 	buffer_add(&reader->previous, span_skip(line, shared));

@@ -1,5 +1,7 @@
 #include "profile/profile.h"
 
+#include "base/sort.h"
+
 struct profile *profile_new(void)
 {
 	struct profile *profile = xcalloc(1, sizeof(*profile));
@@ -105,14 +107,7 @@ stack_id profile_push(struct profile *profile, stack_id caller, frame_id frame)
 labels_id profile_intern_labels(struct profile *profile, struct label *labels, size_t count)
 {
 	/* Sets are small, and the order of equal keys must hold. */
-	for (size_t i = 1; i < count; i++) {
-		struct label moved = labels[i];
-		size_t at = i;
-
-		for (; at && labels[at - 1].key > moved.key; at--)
-			labels[at] = labels[at - 1];
-		labels[at] = moved;
-	}
+	sort_few(labels, count, key);
 
 	size_t kept = 0;
 	for (size_t i = 0; i < count; i++)

@@ -1,7 +1,5 @@
 #include "render/flame/packing.h"
 
-#include <sys/param.h>
-
 #include "render/escape.h"
 
 enum { DIGIT_BITS = 5, MORE_DIGITS = 1 << DIGIT_BITS, LONGEST_NUMBER = 64 / DIGIT_BITS + 1 };
@@ -24,19 +22,10 @@ void pack_number(struct buffer *out, uint64_t number)
 /* Only ASCII, where each byte is one of JavaScript's characters. */
 static size_t shared_start(struct span a, struct span b)
 {
+	size_t common = span_common_prefix_size(a, b);
 	size_t size = 0;
 
-	for (size_t most = MIN(a.size, b.size); size + sizeof(uint64_t) <= most;
-	     size += sizeof(uint64_t)) {
-		uint64_t words[2];
-
-		memcpy(&words[0], a.data + size, sizeof(words[0]));
-		memcpy(&words[1], b.data + size, sizeof(words[1]));
-		if (words[0] != words[1] || words[0] & 0x8080808080808080)
-			break;
-	}
-	while (size < a.size && size < b.size && a.data[size] == b.data[size] &&
-	       (unsigned char)a.data[size] < 0x80)
+	while (size < common && (unsigned char)a.data[size] < 0x80)
 		size++;
 	return size;
 }

@@ -4,6 +4,7 @@
 
 #include <endian.h>
 
+#include "base/sort.h"
 #include "base/thread.h"
 
 enum { KEY_SIZE = sizeof(uint64_t), FEW = 48, FEWEST_FOR_A_THREAD = 10000 };
@@ -25,18 +26,6 @@ static uint64_t key_of(struct span name, size_t depth)
 	for (size_t at = depth; at < depth + KEY_SIZE; at++)
 		key = key << 8 | (at < name.size ? (uint8_t)name.data[at] : 0);
 	return key;
-}
-
-static void sort_few(struct sorted_symbol *items, size_t count)
-{
-	for (size_t i = 1; i < count; i++) {
-		struct sorted_symbol item = items[i];
-		size_t to = i;
-
-		for (; to && items[to - 1].key > item.key; to--)
-			items[to] = items[to - 1];
-		items[to] = item;
-	}
 }
 
 static void sort_many(struct sorted_symbol *items, size_t count, struct sorted_symbol *spare)
@@ -73,7 +62,7 @@ static void sort_symbols(const struct symbol_order *order)
 		for (size_t i = 0; i < tie.count; i++)
 			items[i].key = key_of(order->symbols[items[i].symbol].name, tie.depth);
 		if (tie.count <= FEW)
-			sort_few(items, tie.count);
+			sort_few(items, tie.count, key);
 		else
 			sort_many(items, tie.count, spare);
 
