@@ -201,6 +201,8 @@ agrees() {
 	[[ $stderr == *'perf did not finish it'* ]]
 	mostly killed.folded 'main;alpha_work'
 
+	# perf writes one CPU's records after another's, so the cut could lose the mappings.
+	taskset -p -c 0 "$BASHPID"
 	record -g -o whole.data "$BUILT/alpha" tree 300
 	head -c 60001 whole.data >cut.data
 	run -0 --separate-stderr flameagent convert -o cut.folded cut.data
