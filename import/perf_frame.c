@@ -1,7 +1,7 @@
 #include "import/perf_frame.h"
 
 #include "base/quantity.h"
-#include "symbolize/jit_name.h"
+#include "symbolize/jit/jit_name.h"
 
 #define UNKNOWN SPAN(UNKNOWN_NAME)
 

@@ -5,8 +5,8 @@
 
 #include "base/log.h"
 #include "base/quantity.h"
-#include "symbolize/module_file.h"
-#include "symbolize/range_map.h"
+#include "base/range_map.h"
+#include "symbolize/process/module_file.h"
 
 enum { MAX_OPEN_BINARIES = 256, MAX_NAMED_ADDRESSES = 1 << 20 };
 

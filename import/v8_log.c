@@ -18,7 +18,7 @@
 #include "base/utf8.h"
 #include "import/v8_code_map.h"
 #include "import/v8_libraries.h"
-#include "symbolize/jit_name.h"
+#include "symbolize/jit/jit_name.h"
 
 enum { STATE_GC = 1, MAX_TIER_SIZE = 3, MAX_BROKEN_NAME = 1 << 20 };
 

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/quantity.h"
-#include "symbolize/jit_name.h"
+#include "symbolize/jit/jit_name.h"
 
 /* In place of a node's stack, while it is being worked out. */
 #define UNVISITED UINT32_MAX

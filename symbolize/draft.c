@@ -3,10 +3,10 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "profile/copier.h"
-#include "symbolize/kernel_names.h"
-#include "symbolize/module.h"
-#include "symbolize/module_file.h"
-#include "symbolize/space.h"
+#include "symbolize/kernel/kernel_names.h"
+#include "symbolize/process/module.h"
+#include "symbolize/process/module_file.h"
+#include "symbolize/process/space.h"
 
 /* The kind of a frame that stands for a site. Its `line` is the site's number. */
 #define FRAME_SITE FRAME_KIND_COUNT

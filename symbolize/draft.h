@@ -6,7 +6,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "symbolize/tracker.h"
+#include "symbolize/process/tracker.h"
 
 struct draft;
 

@@ -12,7 +12,7 @@
 #include "base/idmap.h"
 #include "base/interner.h"
 #include "base/words.h"
-#include "symbolize/process.h"
+#include "symbolize/target/proc.h"
 
 enum { CONTAINER_ID_SIZE = 64, SHORTEST_POD_UID = 32, CGROUP_FILE_LIMIT = 65536 };
 

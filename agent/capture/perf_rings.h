@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/vec.h"
-#include "symbolize/perf_record.h"
+#include "symbolize/process/perf_record.h"
 
 struct perf_ring {
 	uint32_t cpu;

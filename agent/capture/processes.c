@@ -6,7 +6,7 @@
 #include "base/buffer.h"
 #include "base/quantity.h"
 #include "base/words.h"
-#include "symbolize/process.h"
+#include "symbolize/target/proc.h"
 
 enum { PROC_FILE_LIMIT = 1024 * 1024 };
 

@@ -7,7 +7,7 @@
 #include "agent/capture/host.h"
 #include "agent/doctor/doctor.h"
 #include "base/subprocess.h"
-#include "symbolize/kallsyms.h"
+#include "symbolize/kernel/kallsyms.h"
 
 /* Prints `err` if there is one, and frees it; else the words for when all is well. */
 PRINTF_LIKE(3, 4)

@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "base/utf8.h"
-#include "symbolize/interpreter.h"
-#include "symbolize/tracker.h"
+#include "symbolize/process/tracker.h"
+#include "symbolize/runtimes/interpreter.h"
 #include "symbolize/unwind/table.h"
 
 struct findings {

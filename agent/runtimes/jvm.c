@@ -18,7 +18,7 @@
 #include <sys/un.h>
 
 #include "base/clock.h"
-#include "symbolize/target_root.h"
+#include "symbolize/target/target_root.h"
 
 enum { MAX_COUNTERS_SIZE = 1024 * 1024, MAX_ANSWER_SIZE = 256, SOCKET_POLL_MS = 5 };
 

@@ -8,8 +8,8 @@
 
 #include "base/quantity.h"
 #include "base/words.h"
-#include "symbolize/process.h"
-#include "symbolize/target_root.h"
+#include "symbolize/target/proc.h"
+#include "symbolize/target/target_root.h"
 
 enum { MAX_PROC_FILE_SIZE = 4 * 1024 * 1024 };
 

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "base/vec.h"
-#include "symbolize/process.h"
+#include "symbolize/target/proc.h"
 
 #define WATCH_NS (300 * NS_PER_MS)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/idmap.h"
-#include "symbolize/perf_record.h"
+#include "symbolize/process/perf_record.h"
 
 /* All zeros, but for the first two, is an empty one. */
 struct perf_deferred {

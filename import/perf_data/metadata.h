@@ -6,7 +6,7 @@
 #pragma once
 
 #include "import/perf_events.h"
-#include "symbolize/tracker.h"
+#include "symbolize/process/tracker.h"
 
 #define PERF_MAGIC "PERFILE2"
 #define PERF_MAGIC_SWAPPED "2ELIFREP"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "symbolize/perf_record.h"
+#include "symbolize/process/perf_record.h"
 
 struct perf_thread {
 	string_id name; /* 0 until a record gives one */

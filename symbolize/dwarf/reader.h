@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "symbolize/elf_file.h"
+#include "symbolize/elf/elf_file.h"
 #include "symbolize/naming.h"
 
 struct dwarf_reader;

@@ -1,7 +1,7 @@
 /* A debug section, of which only the parts that are read take memory, compressed or not. */
 #pragma once
 
-#include "symbolize/elf_file.h"
+#include "symbolize/elf/elf_file.h"
 
 struct debug_section;
 

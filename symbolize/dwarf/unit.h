@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "base/range_map.h"
 #include "symbolize/dwarf/section.h"
-#include "symbolize/range_map.h"
 
 enum dwarf_section {
 	DEBUG_INFO,

@@ -1,6 +1,6 @@
 #include "symbolize/unwind/code_layout.h"
 
-#include "symbolize/elf_file.h"
+#include "symbolize/elf/elf_file.h"
 #include "symbolize/unwind/row_writer.h"
 
 enum { EH_FRAME_HDR_VERSION = 1 };

@@ -1,8 +1,8 @@
 /* Where a binary keeps its code and its call frame information, with or without section headers. */
 #pragma once
 
-#include "symbolize/elf_file.h"
-#include "symbolize/unwind/cfi_entry.h"
+#include "symbolize/elf/elf_file.h"
+#include "symbolize/unwind/cfi/cfi_entry.h"
 
 struct code_range {
 	uint64_t elf_vaddr;

@@ -7,9 +7,9 @@
 
 #include <sys/param.h>
 
-#include "symbolize/unwind/bare_code.h"
-#include "symbolize/unwind/cfi_program.h"
-#include "symbolize/unwind/go_code.h"
+#include "symbolize/unwind/cfi/cfi_program.h"
+#include "symbolize/unwind/x86_64/bare_code.h"
+#include "symbolize/unwind/x86_64/go_code.h"
 
 /* Best first. */
 enum source { SOURCE_EH_FRAME, SOURCE_DEBUG_FRAME, SOURCE_GO, SOURCE_COUNT };

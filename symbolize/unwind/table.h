@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/unwind_rule.h"
-#include "symbolize/binary.h"
+#include "symbolize/binary/binary.h"
 
 struct unwind_table {
 	uint64_t base_vaddr; /* rows count from this ELF address */

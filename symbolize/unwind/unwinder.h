@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbolize/tracker.h"
+#include "symbolize/process/tracker.h"
 #include "symbolize/unwind/table.h"
 
 /* A run of the target's memory. */

@@ -1,4 +1,4 @@
-#include "symbolize/binary.h"
+#include "symbolize/binary/binary.h"
 
 #include <sys/mman.h>
 

@@ -1,5 +1,5 @@
 #include "symbolize/demangle.h"
-#include "symbolize/jit_name.h"
+#include "symbolize/jit/jit_name.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

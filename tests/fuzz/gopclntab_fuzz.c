@@ -1,4 +1,4 @@
-#include "symbolize/gopclntab.h"
+#include "symbolize/elf/gopclntab.h"
 
 #include "tests/fuzz/fuzz.h"
 

@@ -1,4 +1,4 @@
-#include "symbolize/jit_table.h"
+#include "symbolize/jit/jit_table.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

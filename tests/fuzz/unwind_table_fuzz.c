@@ -1,6 +1,6 @@
 /* The bytes as .eh_frame, as .debug_frame, and as code that has neither. */
-#include "symbolize/unwind/bare_code.h"
-#include "symbolize/unwind/cfi_program.h"
+#include "symbolize/unwind/cfi/cfi_program.h"
+#include "symbolize/unwind/x86_64/bare_code.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { CODE_VADDR = 0x1000 };

@@ -1,10 +1,10 @@
-#include "symbolize/binary.h"
+#include "symbolize/binary/binary.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/subprocess.h"
-#include "symbolize/target_root.h"
+#include "symbolize/target/target_root.h"
 #include "tests/unit/names_support.h"
 #include "tests/unit/unit.h"
 

@@ -1,10 +1,10 @@
-#include "symbolize/jit_symbols.h"
+#include "symbolize/jit/jit_symbols.h"
 
 #include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "symbolize/range_map.h"
+#include "base/range_map.h"
 #include "tests/unit/names_support.h"
 #include "tests/unit/unit.h"
 

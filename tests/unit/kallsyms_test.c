@@ -1,4 +1,4 @@
-#include "symbolize/kallsyms.h"
+#include "symbolize/kernel/kallsyms.h"
 
 #include <bpf/bpf.h>
 #include <zlib.h>

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/vec.h"
-#include "symbolize/perf_record.h"
+#include "symbolize/process/perf_record.h"
 
 /* All zeros but for the attr, which gives the layout of the records. */
 struct perf_builder {

@@ -1,5 +1,5 @@
 #include "symbolize/demangle.h"
-#include "symbolize/jit_name.h"
+#include "symbolize/jit/jit_name.h"
 #include "tests/unit/unit.h"
 
 static void check_demangled(const char *raw, const char *wanted)

@@ -7,8 +7,8 @@
 #include <inttypes.h>
 
 #include "bpf/unwind_step.h"
-#include "symbolize/unwind/bare_code.h"
-#include "symbolize/unwind/x86_decode.h"
+#include "symbolize/unwind/x86_64/bare_code.h"
+#include "symbolize/unwind/x86_64/x86_decode.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/unwind_support.h"
 

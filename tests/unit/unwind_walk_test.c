@@ -15,7 +15,7 @@
 #include "base/clock.h"
 #include "base/subprocess.h"
 #include "symbolize/unwind/unwinder.h"
-#include "symbolize/unwind/x86_decode.h"
+#include "symbolize/unwind/x86_64/x86_decode.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/unwind_support.h"
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "agent/capture/bpf_engine/sampler.h"
-#include "symbolize/interpreter.h"
+#include "symbolize/runtimes/interpreter.h"
 
 struct interpreter_map {
 	const struct sampler *sampler;

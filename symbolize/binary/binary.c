@@ -1,0 +1,282 @@
+#include "symbolize/binary/binary.h"
+
+#include <stdatomic.h>
+#include <sys/auxv.h>
+
+#include "base/log.h"
+#include "symbolize/binary/name_cache.h"
+#include "symbolize/binary/name_sources.h"
+#include "symbolize/dwarf/section.h"
+#include "symbolize/elf/gopclntab.h"
+#include "symbolize/elf/symtab.h"
+
+enum { MAX_WHOLE_SECTION_SIZE = 256 * 1024 * 1024 };
+
+/* A debug section that was asked for whole. */
+struct held_section {
+	char *name;
+	struct debug_section *section;
+};
+
+struct binary {
+	const struct naming_options *options;
+	char *path;
+	uint64_t serial;
+	int fd;
+	struct elf_file *file;
+	struct debug_set debug_files;
+	VEC(struct held_section) held_sections;
+
+	struct name_sources *sources; /* NULL until needed */
+	struct name_cache cache;
+	bool has_warned;
+};
+
+static struct binary *binary_new(struct elf_file *file, struct binary_source source,
+				 const struct naming_options *options)
+{
+	static _Atomic uint64_t last_serial;
+	struct binary *binary = xmalloc(sizeof(*binary));
+
+	*binary = (struct binary){options, xstrdup(source.path), ++last_serial, source.fd, file};
+	binary->debug_files = (struct debug_set){{options, source.root_fd}, file, binary->path};
+	return binary;
+}
+
+struct error *binary_open(struct binary_source source, const struct naming_options *options,
+			  struct binary **ret)
+{
+	struct elf_file *file;
+	struct error *err = elf_file_open(source.fd, &file);
+
+	if (err) {
+		close_on_exit(&source.fd);
+		return error_wrap(err, "%s", source.path);
+	}
+	*ret = binary_new(file, source, options);
+	return NULL;
+}
+
+struct error *binary_open_vdso(const struct naming_options *options, struct binary **ret)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	struct buffer image = {0};
+	struct elf_file *file;
+
+	if (!header)
+		return error_new("this kernel maps no vdso");
+
+	/* The section headers come last. */
+	buffer_add(&image, (struct span){(const char *)header,
+					 header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr)});
+
+	struct error *err = elf_file_from_memory(&image, &file);
+
+	if (err)
+		return error_wrap(err, "[vdso]");
+	*ret = binary_new(file, (struct binary_source){-1, "[vdso]", -1}, options);
+	return NULL;
+}
+
+void binary_free(struct binary *binary)
+{
+	if (!binary)
+		return;
+	name_sources_free(binary->sources);
+	name_cache_deinit(&binary->cache);
+	vec_foreach (held, &binary->held_sections) {
+		debug_section_free(held->section);
+		free(held->name);
+	}
+	vec_deinit(&binary->held_sections);
+	debug_set_deinit(&binary->debug_files);
+	elf_file_free(binary->file);
+	close_on_exit(&binary->fd);
+	free(binary->path);
+	free(binary);
+}
+
+const char *binary_path(const struct binary *binary)
+{
+	return binary->path;
+}
+
+struct span binary_build_id(const struct binary *binary)
+{
+	return binary->file->build_id;
+}
+
+uint64_t binary_serial(const struct binary *binary)
+{
+	return binary->serial;
+}
+
+struct Elf *binary_elf(struct binary *binary)
+{
+	return binary->file->elf;
+}
+
+const struct elf_file *binary_file(const struct binary *binary)
+{
+	return binary->file;
+}
+
+bool binary_vaddr_of_offset(const struct binary *binary, uint64_t file_offset, uint64_t *ret_vaddr)
+{
+	const GElf_Phdr *found = NULL;
+
+	vec_foreach (segment, &binary->file->segments) {
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+			continue;
+
+		/* A mapping starts on a page, which under lld and mold is before its segment. */
+		uint64_t lead = segment->p_offset % (uint64_t)getpagesize();
+
+		if (file_offset - segment->p_offset < segment->p_filesz ||
+		    (!found && segment->p_offset - file_offset <= lead))
+			found = segment;
+	}
+	if (found)
+		*ret_vaddr = found->p_vaddr + (file_offset - found->p_offset);
+	return found;
+}
+
+static struct debug_section *hold_debug_section(struct binary *binary, const char *name)
+{
+	vec_foreach (held, &binary->held_sections) {
+		if (!strcmp(held->name, name))
+			return held->section;
+	}
+
+	const struct elf_file *file = debug_section_exists(binary->file, name)
+					      ? binary->file
+					      : debug_set_separate(&binary->debug_files);
+	struct debug_section *section = file ? debug_section_open(file, name) : NULL;
+
+	vec_push(&binary->held_sections, (struct held_section){xstrdup(name), section});
+	return section;
+}
+
+bool binary_find_section(struct binary *binary, const char *name, struct binary_section *ret)
+{
+	if (span_starts_with(span_of(name), SPAN(".debug_"))) {
+		struct debug_section *section = hold_debug_section(binary, name);
+
+		*ret = (struct binary_section){
+			debug_section_read(section, 0, MAX_WHOLE_SECTION_SIZE)};
+		return section;
+	}
+
+	const struct elf_section *section = elf_file_section(binary->file, name);
+
+	if (section)
+		*ret = (struct binary_section){
+			elf_file_read(binary->file, section->bytes, 0, UINT64_MAX),
+			section->header.sh_addr,
+		};
+	return section;
+}
+
+void binary_release_pages(struct binary *binary)
+{
+	const struct elf_file *files[] = {binary->file, binary->debug_files.separate.file.elf,
+					  binary->debug_files.shared.file.elf};
+
+	if (binary->sources)
+		name_sources_rest(binary->sources);
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		if (files[i])
+			elf_file_release(files[i]);
+	}
+}
+
+bool binary_find_symbol(struct binary *binary, const char *name, struct binary_symbol *ret)
+{
+	struct gopclntab go;
+	GElf_Sym symbol;
+
+	if (symtab_find(binary->file, SHT_DYNSYM, name, &symbol) ||
+	    symtab_find(binary->file, SHT_SYMTAB, name, &symbol)) {
+		*ret = (struct binary_symbol){symbol.st_value, symbol.st_size};
+		return true;
+	}
+	return gopclntab_init(&go, binary->file) &&
+	       gopclntab_find(&go, name, &ret->elf_vaddr, &ret->size);
+}
+
+/* `frames` is scratch space. */
+static void learn_address(struct binary *binary, uint64_t elf_vaddr, named_frame_vec *frames)
+{
+	if (!binary->sources)
+		binary->sources = name_sources_load(&binary->debug_files);
+	name_sources_lookup(binary->sources, elf_vaddr, frames);
+	name_cache_begin(&binary->cache, elf_vaddr);
+	vec_foreach (frame, frames) {
+		if (!binary->options->raw_names)
+			frame->name = name_sources_tidy(binary->sources, frame->name);
+		name_cache_add(&binary->cache, elf_vaddr, *frame);
+	}
+	frames->count = 0;
+
+	const char *problem = name_sources_problem(binary->sources);
+
+	if (problem && !binary->has_warned) {
+		binary->has_warned = true;
+		log_warning("%s: %s, so some inlined functions and lines are missing", binary->path,
+			    problem);
+	}
+}
+
+void binary_name_address(struct binary *binary, uint64_t elf_vaddr, named_frame_vec *ret)
+{
+	if (debug_set_has_news(&binary->debug_files)) {
+		binary_drop_names(binary);
+		name_cache_deinit(&binary->cache);
+	}
+	ret->count = 0;
+	if (!name_cache_find(&binary->cache, elf_vaddr, ret)) {
+		learn_address(binary, elf_vaddr, ret);
+		name_cache_find(&binary->cache, elf_vaddr, ret);
+	}
+	vec_foreach (frame, ret)
+		frame->module = span_of(binary->path);
+}
+
+void binary_expect_naming(struct binary *binary)
+{
+	debug_set_request(&binary->debug_files);
+}
+
+void binary_drop_names(struct binary *binary)
+{
+	name_sources_free(TAKE(binary->sources));
+	binary_release_pages(binary);
+}
+
+size_t binary_names_size(const struct binary *binary)
+{
+	return binary->sources ? name_sources_size(binary->sources) : 0;
+}
+
+char *binary_describe_names(struct binary *binary, bool *ret_is_stripped)
+{
+	struct debug_set *files = &binary->debug_files;
+	struct gopclntab go;
+
+	debug_set_complete(files);
+	*ret_is_stripped = false;
+	if (debug_set_separate(files))
+		return xasprintf("%s (%s)", debug_set_dwarf(files) ? "DWARF" : ".symtab",
+				 files->separate.file.path);
+	if (debug_set_dwarf(files))
+		return xstrdup("DWARF");
+	if (gopclntab_init(&go, binary->file))
+		return xstrdup(".gopclntab");
+	if (elf_file_section_of_type(binary->file, SHT_SYMTAB))
+		return xstrdup(".symtab");
+	if (elf_file_section(binary->file, ".gnu_debugdata"))
+		return xstrdup("MiniDebugInfo");
+	*ret_is_stripped = true;
+	return xstrdup(elf_file_section_of_type(binary->file, SHT_DYNSYM) ? ".dynsym only"
+									  : "none");
+}

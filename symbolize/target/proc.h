@@ -1,0 +1,48 @@
+/* What /proc tells of a running process. Safe from any thread. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "base/vec.h"
+#include "symbolize/process/perf_record.h"
+
+/* Returned by value, for use as an argument. */
+struct process_path {
+	char text[80];
+};
+
+/* "/proc/TID/ENTRY". Any thread's id works there, although only processes are listed. */
+struct process_path process_path(pid_t tid, const char *entry);
+
+/* Whether the pid is taken, if only by a zombie. Cheaper than the rest. */
+bool process_exists(pid_t pid);
+
+/* A thread that has not exited, the main one if possible; or 0. */
+pid_t process_live_thread(pid_t pid);
+
+/* Uid and Gid have four columns, and the NS lines one for each of up to 33 nested namespaces. */
+enum status_column { STATUS_EFFECTIVE_ID = 1, STATUS_LAST = 64 };
+
+/* From the line of /proc/PID/status that starts with `key`. Too high a column gives the last. */
+bool process_status_number(struct span status, const char *key, enum status_column column,
+			   uint64_t *ret);
+
+struct process_identity {
+	pid_t inner_pid;     /* in its own pid namespace */
+	uid_t owner;	     /* of the files that it creates */
+	uint64_t started_ns; /* since 1970, rounded down */
+};
+
+bool process_identify(pid_t pid, struct process_identity *ret);
+
+struct process_maps {
+	pid_t tid;		     /* through which they were read */
+	VEC(struct perf_mmap) mmaps; /* the executable ones, in order of address */
+	struct buffer text;	     /* holds their paths */
+};
+
+/* False if there are none to be had. `maps` starts as all zeros. */
+bool process_maps_read(struct process_maps *maps, pid_t pid);
+
+void process_maps_deinit(struct process_maps *maps);
