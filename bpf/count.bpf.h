@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "bpf/message.bpf.h"
 #include "bpf/target.bpf.h"
+#include "bpf/walk/message.bpf.h"
 
 struct slot {
 	struct walker *walker;

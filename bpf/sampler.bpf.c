@@ -1,6 +1,6 @@
 /* The kernel side's entry points. sampler.h says how it talks to userspace. */
-#include "bpf/off_cpu.bpf.h"
-#include "bpf/on_cpu.bpf.h"
+#include "bpf/kinds/off_cpu.bpf.h"
+#include "bpf/kinds/on_cpu.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 

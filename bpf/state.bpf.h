@@ -1,7 +1,7 @@
 /* The sampler's maps and globals. Userspace sets the maps' sizes before loading. */
 #pragma once
 
-#include "bpf/sampler.h"
+#include "bpf/shared/sampler.h"
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>

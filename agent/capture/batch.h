@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "base/buffer.h"
-#include "bpf/sampler.h"
+#include "bpf/shared/sampler.h"
 #include "profile/profile.h"
 
 enum message_type {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/capture/settings.h"
-#include "bpf/sampler.h"
+#include "bpf/shared/sampler.h"
 
 struct task_name {
 	char text[TASK_NAME_SIZE]; /* zeros to the end */

@@ -4,7 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "base/cursor.h"
-#include "bpf/arch.h"
+#include "bpf/shared/arch.h"
 
 /* Bits that are newer than the oldest kernel headers that we build with. */
 enum { PERF_READ_FORMAT_LOST = 1 << 4, PERF_BRANCH_TYPE_COUNTERS = 1 << 19 };

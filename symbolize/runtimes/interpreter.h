@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "bpf/interpreter.h"
+#include "bpf/shared/interpreter.h"
 #include "symbolize/binary/binary.h"
 
 enum { MAX_LOOP_PARTS = 4 };

@@ -1,7 +1,7 @@
 /* A binary's .eh_frame and .debug_frame, compiled into the rows and rules that a walk looks up. */
 #pragma once
 
-#include "bpf/unwind_rule.h"
+#include "bpf/shared/unwind_rule.h"
 #include "symbolize/binary/binary.h"
 
 struct unwind_table {

@@ -3,7 +3,7 @@
 #include <sys/queue.h>
 
 #include "base/idmap.h"
-#include "bpf/unwind_step.h"
+#include "bpf/shared/unwind_step.h"
 
 struct cached_table {
 	TAILQ_ENTRY(cached_table) link;

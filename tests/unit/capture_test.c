@@ -5,7 +5,7 @@
 #include "agent/capture/cgroups.h"
 #include "agent/capture/host.h"
 #include "base/interner.h"
-#include "bpf/sampler.h"
+#include "bpf/shared/sampler.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 

@@ -6,7 +6,7 @@
 #include <elfutils/libdw.h>
 #include <inttypes.h>
 
-#include "bpf/unwind_step.h"
+#include "bpf/shared/unwind_step.h"
 #include "symbolize/unwind/x86_64/bare_code.h"
 #include "symbolize/unwind/x86_64/x86_decode.h"
 #include "tests/unit/unit.h"

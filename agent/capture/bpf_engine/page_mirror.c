@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
-#include "bpf/sampler.h"
+#include "bpf/shared/sampler.h"
 
 /* The pages of one stack take neighbouring places, and so never each other's. */
 static size_t place_of(struct span piece)

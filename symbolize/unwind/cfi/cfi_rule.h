@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/span.h"
-#include "bpf/unwind_rule.h"
+#include "bpf/shared/unwind_rule.h"
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
 /* What a function has done to the stack by some instruction, and the rule that undoes it. */
 #pragma once
 
-#include "bpf/unwind_rule.h"
+#include "bpf/shared/unwind_rule.h"
 #include "symbolize/unwind/x86_64/x86_decode.h"
 
 enum shape_flag {

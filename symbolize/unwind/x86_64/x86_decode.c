@@ -2,7 +2,7 @@
 #include "symbolize/unwind/x86_64/x86_decode.h"
 
 #include "base/cursor.h"
-#include "bpf/arch.h"
+#include "bpf/shared/arch.h"
 
 /*
  * What follows each opcode, 16 to a line:

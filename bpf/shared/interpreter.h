@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/types.h"
+#include "bpf/shared/types.h"
 
 enum interpreter_kind { INTERPRETER_NONE, INTERPRETER_PYTHON };
 

@@ -10,7 +10,7 @@
 #pragma once
 
 #include "bpf/count.bpf.h"
-#include "bpf/walk.bpf.h"
+#include "bpf/walk/walk.bpf.h"
 
 #define WAIT_WINDOW_NS 100000000ULL
 

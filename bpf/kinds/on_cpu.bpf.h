@@ -9,7 +9,7 @@
 #pragma once
 
 #include "bpf/count.bpf.h"
-#include "bpf/walk.bpf.h"
+#include "bpf/walk/walk.bpf.h"
 
 #define BUDGET_WINDOW_NS 100000000ULL
 #define MAX_STRIDE 1024

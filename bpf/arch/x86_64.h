@@ -1,7 +1,7 @@
 /* Registers and ABI facts of x86-64, for the kernel side and for userspace. */
 #pragma once
 
-#include "bpf/types.h"
+#include "bpf/shared/types.h"
 
 /* DWARF's numbers (System V psABI, "DWARF Register Number Mapping"). */
 enum unwind_register {

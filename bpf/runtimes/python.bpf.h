@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/message.bpf.h"
+#include "bpf/walk/message.bpf.h"
 
 enum {
 	MAX_PYTHON_THREADS = 4096,

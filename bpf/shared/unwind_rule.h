@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/arch.h"
+#include "bpf/shared/arch.h"
 
 /* The CFA, or canonical frame address, is the caller's stack pointer. */
 enum rule_kind {

@@ -8,10 +8,10 @@
  */
 #pragma once
 
-#include "bpf/message.bpf.h"
-#include "bpf/python.bpf.h"
-#include "bpf/rules.bpf.h"
-#include "bpf/unwind_step.h"
+#include "bpf/runtimes/python.bpf.h"
+#include "bpf/shared/unwind_step.h"
+#include "bpf/walk/message.bpf.h"
+#include "bpf/walk/rules.bpf.h"
 
 enum {
 	SYSCALL_INSTRUCTION_SIZE = 2,

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/unwind_rule.h"
+#include "bpf/shared/unwind_rule.h"
 
 #define UNWIND_INLINE static inline __attribute__((always_inline, unused))
 

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "bpf/interpreter.h"
-#include "bpf/unwind_rule.h"
+#include "bpf/shared/interpreter.h"
+#include "bpf/shared/unwind_rule.h"
 
 enum {
 	TASK_NAME_SIZE = 16,
