@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "import/pprof.h"
+#include "import/pprof/pprof.h"
 #include "profile/pprof_fields.h"
 #include "render/pprof.h"
 

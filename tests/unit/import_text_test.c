@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "import/import.h"
-#include "import/v8_code_map.h"
+#include "import/v8/code_map.h"
 #include "render/folded.h"
 #include "tests/unit/unit.h"
 

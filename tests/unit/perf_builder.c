@@ -1,6 +1,6 @@
 #include "tests/unit/perf_builder.h"
 
-#include "import/perf_data/metadata.h"
+#include "import/perf/metadata.h"
 
 enum { FILLER = 0x5a5a5a5a, MAPPING_SIZE = 0x1000, FILE_HEADER_SIZE = 104 };
 

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <zstd.h>
 
-#include "import/perf_data/metadata.h"
-#include "import/perf_data/queue.h"
+#include "import/perf/metadata.h"
+#include "import/perf/queue.h"
 #include "tests/unit/perf_builder.h"
 #include "tests/unit/unit.h"
 

@@ -1,4 +1,4 @@
-#include "import/pprof.h"
+#include "import/pprof/pprof.h"
 
 #include "base/protobuf.h"
 #include "import/format.h"

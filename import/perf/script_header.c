@@ -3,12 +3,12 @@
  * (the time, else the event, else a sampled address) and work outwards from there. Bare numbers
  * are told apart by the widths that perf pads them to.
  */
-#include "import/perf_header.h"
+#include "import/perf/script_header.h"
 
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "base/words.h"
-#include "import/text_reader.h"
+#include "import/text/text_reader.h"
 
 enum {
 	MICROSECOND_DIGITS = 6,

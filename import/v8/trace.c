@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "base/quantity.h"
-#include "import/v8_tree.h"
+#include "import/v8/tree.h"
 
 enum { MAX_RECORDINGS = 1 << 16 };
 

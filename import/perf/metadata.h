@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "import/perf_events.h"
+#include "import/perf/events.h"
 #include "symbolize/process/tracker.h"
 
 #define PERF_MAGIC "PERFILE2"

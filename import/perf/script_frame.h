@@ -1,7 +1,7 @@
 /* A frame as `perf script` prints it, and as bpftrace imitates: "ADDRESS SYMBOL+0x1f (MODULE)". */
 #pragma once
 
-#include "import/text_reader.h"
+#include "import/text/text_reader.h"
 
 struct perf_frame {
 	uint64_t address;

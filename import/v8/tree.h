@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "import/text_reader.h"
+#include "import/text/text_reader.h"
 
 /* A text reader whose input is JSON. */
 struct v8_reader {

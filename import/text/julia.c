@@ -8,7 +8,7 @@
  */
 #include "base/log.h"
 #include "base/quantity.h"
-#include "import/text_reader.h"
+#include "import/text/text_reader.h"
 
 #define BAR SPAN("╎")
 #define ELLIPSIS SPAN("…")

@@ -1,4 +1,4 @@
-#include "import/v8_code_map.h"
+#include "import/v8/code_map.h"
 
 #include <search.h>
 

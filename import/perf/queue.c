@@ -1,4 +1,4 @@
-#include "import/perf_data/queue.h"
+#include "import/perf/queue.h"
 
 #include "base/buffer.h"
 

@@ -1,4 +1,4 @@
-#include "import/perf_data/metadata.h"
+#include "import/perf/metadata.h"
 
 #include <inttypes.h>
 

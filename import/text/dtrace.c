@@ -3,7 +3,7 @@
  * indented count. A blank line parts a kernel stack from its user stack, and ends nothing.
  */
 #include "base/quantity.h"
-#include "import/text_reader.h"
+#include "import/text/text_reader.h"
 #include "symbolize/demangle.h"
 
 /* DTrace indents frames by 14 and text keys by 2, and pads numbers by their type. */

@@ -1,4 +1,4 @@
-#include "import/perf_data/threads.h"
+#include "import/perf/threads.h"
 
 /* It lasts until the next call. */
 static struct perf_thread *thread_of(struct perf_threads *threads, uint32_t tid)

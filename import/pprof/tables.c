@@ -1,4 +1,4 @@
-#include "import/pprof_tables.h"
+#include "import/pprof/tables.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

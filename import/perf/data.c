@@ -12,12 +12,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/quantity.h"
-#include "import/perf_data/deferred.h"
-#include "import/perf_data/metadata.h"
-#include "import/perf_data/queue.h"
-#include "import/perf_data/source.h"
-#include "import/perf_data/stacks.h"
-#include "import/perf_data/threads.h"
+#include "import/perf/deferred.h"
+#include "import/perf/metadata.h"
+#include "import/perf/queue.h"
+#include "import/perf/source.h"
+#include "import/perf/stacks.h"
+#include "import/perf/threads.h"
 
 enum {
 	MAX_QUEUE_SIZE = 128 << 20,

@@ -1,5 +1,5 @@
 /* Samples refer to tables that may come after them, so the message is held whole and read twice. */
-#include "import/pprof.h"
+#include "import/pprof/pprof.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "import/format.h"
-#include "import/pprof_tables.h"
+#include "import/pprof/tables.h"
 #include "profile/pprof_fields.h"
 #include "profile/summary.h"
 #include "symbolize/demangle.h"

@@ -1,4 +1,4 @@
-#include "import/perf_frame.h"
+#include "import/perf/script_frame.h"
 
 #include "base/quantity.h"
 #include "symbolize/jit/jit_name.h"

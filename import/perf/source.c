@@ -1,8 +1,8 @@
-#include "import/perf_data/source.h"
+#include "import/perf/source.h"
 
 #include <inttypes.h>
 
-#include "import/perf_data/metadata.h"
+#include "import/perf/metadata.h"
 
 enum {
 	HEADER_SIZE = sizeof(struct perf_event_header),

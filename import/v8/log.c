@@ -16,8 +16,8 @@
 #include "base/quantity.h"
 #include "base/utf16.h"
 #include "base/utf8.h"
-#include "import/v8_code_map.h"
-#include "import/v8_libraries.h"
+#include "import/v8/code_map.h"
+#include "import/v8/libraries.h"
 #include "symbolize/jit/jit_name.h"
 
 enum { STATE_GC = 1, MAX_TIER_SIZE = 3, MAX_BROKEN_NAME = 1 << 20 };

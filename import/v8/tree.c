@@ -1,4 +1,4 @@
-#include "import/v8_tree.h"
+#include "import/v8/tree.h"
 
 #include <inttypes.h>
 

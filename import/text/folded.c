@@ -8,7 +8,7 @@
 
 #include "base/log.h"
 #include "base/quantity.h"
-#include "import/text_reader.h"
+#include "import/text/text_reader.h"
 #include "symbolize/demangle.h"
 
 enum { FRACTION_ONE = 1000000000, MAX_EXPONENT = 30 };

@@ -1,4 +1,4 @@
-#include "import/v8_libraries.h"
+#include "import/v8/libraries.h"
 
 #include <fcntl.h>
 #include <gelf.h>

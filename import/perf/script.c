@@ -6,9 +6,9 @@
  * up before any is parsed.
  */
 #include "base/quantity.h"
-#include "import/perf_events.h"
-#include "import/perf_frame.h"
-#include "import/perf_header.h"
+#include "import/perf/events.h"
+#include "import/perf/script_frame.h"
+#include "import/perf/script_header.h"
 
 enum {
 	MAX_THREAD_NAME = 16,

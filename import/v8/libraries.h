@@ -1,7 +1,7 @@
 /* The native code in a V8 log: its shared-library records, and names from those files. */
 #pragma once
 
-#include "import/text_reader.h"
+#include "import/text/text_reader.h"
 
 struct v8_libraries;
 

@@ -1,4 +1,4 @@
-#include "import/perf_data/stacks.h"
+#include "import/perf/stacks.h"
 
 #include <asm/perf_regs.h>
 

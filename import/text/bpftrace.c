@@ -11,7 +11,7 @@
 
 #include "base/log.h"
 #include "base/quantity.h"
-#include "import/perf_frame.h"
+#include "import/perf/script_frame.h"
 
 enum { MAX_MAPS = 1024, MAX_SCALARS = 32 };
 

@@ -1,6 +1,6 @@
 /* V8's .cpuprofile, in the nested and the flat layout, and its .heapprofile. */
 #include "base/clock.h"
-#include "import/v8_tree.h"
+#include "import/v8/tree.h"
 
 /* Longer spans than this come from clocks in some other unit. */
 #define MAX_DURATION_NS (365 * 24 * 3600 * 1e9)

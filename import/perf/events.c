@@ -1,4 +1,4 @@
-#include "import/perf_events.h"
+#include "import/perf/events.h"
 
 #include "base/buffer.h"
 #include "base/log.h"

@@ -1,4 +1,4 @@
-#include "import/text_reader.h"
+#include "import/text/text_reader.h"
 
 #include <inttypes.h>
 

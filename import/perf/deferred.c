@@ -1,4 +1,4 @@
-#include "import/perf_data/deferred.h"
+#include "import/perf/deferred.h"
 
 #include "base/buffer.h"
 #include "base/vec.h"
