@@ -1,6 +1,6 @@
 /* flameagent parse-upload: the web server's worker. Only the server calls it. */
 #include "agent/cli/command.h"
-#include "agent/web/worker.h"
+#include "agent/web/sandbox/worker.h"
 
 static int run(const struct command *command, char *const arguments[])
 {

@@ -1,8 +1,8 @@
 /* The life of one request: admission, its body piece by piece, the handler, the reply. */
 #pragma once
 
-#include "agent/web/clients.h"
-#include "agent/web/request.h"
+#include "agent/web/http/clients.h"
+#include "agent/web/http/request.h"
 
 struct exchange;
 

@@ -4,10 +4,10 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "agent/web/json_builder.h"
-#include "agent/web/json_fields.h"
-#include "agent/web/private_files.h"
-#include "agent/web/token.h"
+#include "agent/web/http/json_builder.h"
+#include "agent/web/http/json_fields.h"
+#include "agent/web/http/private_files.h"
+#include "agent/web/http/token.h"
 #include "base/clock.h"
 #include "base/locked.h"
 #include "base/log.h"

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "agent/web/token.h"
+#include "agent/web/http/token.h"
 #include "base/embed.h"
 #include "base/hash.h"
 #include "render/flame/assets.h"

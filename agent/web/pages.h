@@ -1,7 +1,7 @@
 /* The pages and their styles and scripts, from agent/web/page/, built into the binary. */
 #pragma once
 
-#include "agent/web/request.h"
+#include "agent/web/http/request.h"
 
 bool is_page(const char *path);
 

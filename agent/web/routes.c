@@ -1,11 +1,11 @@
 #include "agent/web/routes.h"
 
-#include "agent/web/capture_routes.h"
-#include "agent/web/guard.h"
-#include "agent/web/history_routes.h"
-#include "agent/web/monitoring.h"
+#include "agent/web/api/capture_routes.h"
+#include "agent/web/api/history_routes.h"
+#include "agent/web/api/monitoring.h"
+#include "agent/web/api/store_routes.h"
+#include "agent/web/http/guard.h"
 #include "agent/web/pages.h"
-#include "agent/web/store_routes.h"
 
 static const struct route routes[] = {
 	{"GET", "/healthz", serve_health, .is_public = true},

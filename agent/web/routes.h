@@ -1,7 +1,7 @@
 /* Which handler answers which method and path. */
 #pragma once
 
-#include "agent/web/request.h"
+#include "agent/web/http/request.h"
 
 struct route {
 	const char *method;

@@ -9,12 +9,12 @@
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
-#include "agent/web/capture_jobs.h"
+#include "agent/web/api/capture_jobs.h"
+#include "agent/web/api/run_root.h"
 #include "agent/web/exchange.h"
-#include "agent/web/private_files.h"
-#include "agent/web/run_root.h"
+#include "agent/web/http/private_files.h"
+#include "agent/web/http/token.h"
 #include "agent/web/site.h"
-#include "agent/web/token.h"
 #include "base/log.h"
 
 enum {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "agent/web/listener.h"
+#include "agent/web/http/listener.h"
 #include "base/clock.h"
 
 #define DEFAULT_MAX_UPLOAD_BYTES (UINT64_C(1) << 30)

@@ -5,7 +5,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
-#include "agent/web/listener.h"
+#include "agent/web/http/listener.h"
 #include "agent/web/server.h"
 
 enum { HTTP_STATUS_LIMIT = 600 };

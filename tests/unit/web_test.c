@@ -5,9 +5,9 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "agent/web/confine.h"
 #include "agent/web/history.h"
-#include "agent/web/json_fields.h"
+#include "agent/web/http/json_fields.h"
+#include "agent/web/sandbox/confine.h"
 #include "base/utf8.h"
 #include "tests/unit/unit.h"
 

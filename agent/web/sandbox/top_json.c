@@ -1,0 +1,47 @@
+#include "agent/web/sandbox/top_json.h"
+
+#include "agent/web/http/json_builder.h"
+#include "profile/summary.h"
+
+/* `diff` is NULL for a single profile. */
+static void put_amount(struct buffer *out, const char *key, const uint64_t values[SIDE_COUNT],
+		       const struct comparison *diff)
+{
+	json_open(out, key, '{');
+	json_put_u64(out, "value", values[AFTER]);
+	if (diff) {
+		json_put_u64(out, "before", values[BEFORE]);
+		json_put_real(out, "change", comparison_points(diff, values));
+		json_put_bool(out, "is_noise", !comparison_is_beyond_noise(diff, values));
+	}
+	json_close(out, '}');
+}
+
+struct error *top_json_render(const struct view_settings *settings,
+			      const struct view_subject *subject, FILE *out)
+{
+	SCOPED(top_list_deinit) struct top_list list = {0};
+	struct error *err = view_top(settings, subject, &list);
+	if (err)
+		return err;
+
+	SCOPED(buffer_deinit) struct buffer json = {0};
+	const struct comparison *diff = subject->before ? &list.comparison : NULL;
+	json_open(&json, NULL, '{');
+	json_put_text(&json, "unit", profile_unit_name(subject->profile));
+	json_put_u64(&json, "total", list.comparison.totals[AFTER]);
+	if (diff)
+		json_put_u64(&json, "before", diff->totals[BEFORE]);
+	json_open(&json, "rows", '[');
+	vec_foreach (row, &list.rows) {
+		json_open(&json, NULL, '{');
+		json_put_span(&json, "name", (*row)->name);
+		put_amount(&json, "self", (*row)->self, diff);
+		put_amount(&json, "total", (*row)->total, diff);
+		json_close(&json, '}');
+	}
+	json_close(&json, ']');
+	json_close(&json, '}');
+	fwrite(json.data, 1, json.size, out);
+	return NULL;
+}

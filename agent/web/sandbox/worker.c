@@ -1,0 +1,154 @@
+#include "agent/web/sandbox/worker.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "agent/view/inputs.h"
+#include "agent/view/view.h"
+#include "agent/web/history.h"
+#include "agent/web/sandbox/confine.h"
+#include "agent/web/sandbox/top_json.h"
+#include "base/archive.h"
+#include "render/pprof.h"
+
+/* Not all of these options are offered, since some name files. */
+static const struct option_binding all_reading_options[] = {{&input_options}, {0}};
+
+static struct error *set_input_format(void *field, const char *text)
+{
+	return options_find(all_reading_options, "input-format")->set(field, text);
+}
+
+static struct error *set_weight(void *field, const char *text)
+{
+	return options_find(all_reading_options, "weight")->set(field, text);
+}
+
+#define FIELD(name) offsetof(struct worker_settings, name)
+
+static const struct option_table worker_options = {
+	"Worker",
+	(const struct option_spec[]){
+		{"symfs", 0, "DIR", option_set_text, FIELD(reading.naming.symfs)},
+		{"kallsyms", 0, "FILE", option_set_text, FIELD(reading.naming.kallsyms)},
+		{"draw", 0, "FORMAT", option_set_text, FIELD(draw)},
+		{"before-size", 0, "BYTES", option_set_count, FIELD(before_size)},
+		{0},
+	},
+};
+
+const struct option_table worker_reading_options = {
+	"Reading",
+	(const struct option_spec[]){
+		{"name", 0, "NAME", option_set_text, FIELD(name), "what to call it"},
+		{"input-format", 0, "NAME", set_input_format, FIELD(reading.format), "its format"},
+		{"event", 0, "NAME", option_set_text, FIELD(reading.event), "which event to take"},
+		{"weight", 0, "KIND", set_weight, FIELD(reading.weight), "samples or period"},
+		{0},
+	},
+};
+
+static struct error *parse_upload(const struct worker_settings *settings)
+{
+	AUTO(stream_free)
+	struct stream *in = stream_from_fd(STDIN_FILENO, (struct stream_options){0});
+	AUTO(profile_free) struct profile *profile = NULL;
+	struct error *err = import_stream(in, settings->name, &settings->reading, &profile);
+	if (err)
+		return err;
+
+	SCOPED(history_entry_deinit) struct history_entry facts = {0};
+	SCOPED(buffer_deinit) struct buffer out = {0};
+	history_entry_describe(&facts, profile);
+	history_entry_to_json(&facts, &out);
+	buffer_add_char(&out, '\n');
+	pprof_encode_gzipped((const struct profile *[]){profile}, 1, &out);
+	fwrite(out.data, 1, out.size, stdout);
+	return NULL;
+}
+
+static struct error *read_pprof(struct span bytes, const char *name, struct profile **ret)
+{
+	AUTO(stream_free) struct stream *in = stream_from_memory(bytes);
+
+	return import_stream(in, name, &(struct import_options){"pprof", .allow_empty = true}, ret);
+}
+
+static struct error *draw_input(const struct worker_settings *settings, struct span input)
+{
+	AUTO(profile_free) struct profile *before = NULL;
+	AUTO(profile_free) struct profile *profile = NULL;
+	struct error *err = NULL;
+
+	if (settings->before_size > input.size)
+		return error_new("the input is shorter than --before-size");
+	if (settings->before_size)
+		err = read_pprof(span_slice(input, 0, settings->before_size), settings->name,
+				 &before);
+	if (!err)
+		err = read_pprof(span_skip(input, settings->before_size), settings->name, &profile);
+	if (err)
+		return err;
+
+	/* An idle stretch of the store is drawn as such. A filter that leaves nothing is a mistake.
+	 */
+	bool is_idle = !profile->total || (before && !before->total);
+	struct view_subject subject = {profile, before, settings->name, .allow_empty = is_idle};
+	if (!strcmp(settings->draw, FORMAT_TOP_JSON))
+		return top_json_render(&settings->view, &subject, stdout);
+
+	const struct view_format *format = view_format_named(settings->draw);
+	if (!format)
+		return error_new("there is no format '%s'", settings->draw);
+	return view_render(&settings->view, &subject, format, stdout);
+}
+
+static struct error *draw(const struct worker_settings *settings)
+{
+	struct stat file;
+	void *bytes = fstat(STDIN_FILENO, &file) < 0 ? MAP_FAILED
+						     : mmap(NULL, (size_t)file.st_size, PROT_READ,
+							    MAP_PRIVATE, STDIN_FILENO, 0);
+	if (bytes == MAP_FAILED)
+		return error_system(errno, "%s", settings->name);
+
+	struct error *err = draw_input(settings, (struct span){bytes, (size_t)file.st_size});
+	munmap(bytes, (size_t)file.st_size);
+	return err;
+}
+
+static struct error *seal(const struct worker_settings *settings)
+{
+	if (settings->draw) /* A call graph is laid out by dot, which must be started. */
+		return strcmp(settings->draw, "callgraph") ? confine_seal(NULL) : NULL;
+
+	/* Loaded while that is possible. If it is missing, the reader of packs says so. */
+	error_free(archive_prepare());
+	return confine_seal(settings->reading.naming.symfs);
+}
+
+struct error *worker_main(char *const arguments[])
+{
+	struct worker_settings settings = {.name = "upload"};
+	SCOPED(vec_deinit) text_vec operands = {0};
+	const struct option_binding bindings[] = {
+		{&worker_options, &settings},
+		{&worker_reading_options, &settings},
+		VIEW_BINDINGS(&settings.view),
+		{&view_diff_options, &settings.view},
+		{0},
+	};
+
+	struct error *err = confine_drop_powers();
+	if (!err)
+		err = options_parse(bindings, arguments, false, &operands);
+	if (!err)
+		err = seal(&settings);
+	if (!err)
+		err = settings.draw ? draw(&settings) : parse_upload(&settings);
+	if (!err && (fflush(stdout) != 0 || ferror(stdout)))
+		err = error_system(errno, "%s: cannot write the result", settings.name);
+	view_settings_deinit(&settings.view);
+	return err;
+}

@@ -1,7 +1,0 @@
-/* /api/query and /api/timeline: the daemon's store, over time. */
-#pragma once
-
-#include "agent/web/request.h"
-
-request_handler serve_query;
-request_handler serve_timeline;
