@@ -7,7 +7,7 @@
 #pragma once
 
 #include "agent/capture/settings.h"
-#include "agent/runtimes/runtimes.h"
+#include "agent/jit_maps/jit_maps.h"
 #include "profile/profile.h"
 
 /* One stretch of time. A profile that was not asked for is NULL; one that was may be empty. */

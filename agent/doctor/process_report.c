@@ -1,6 +1,6 @@
 #include "agent/capture/processes.h"
 #include "agent/doctor/doctor.h"
-#include "agent/runtimes/runtimes.h"
+#include "agent/jit_maps/jit_maps.h"
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "base/utf8.h"

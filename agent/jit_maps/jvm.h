@@ -1,7 +1,7 @@
 /* A running HotSpot JVM: its flags, and its attach protocol. */
 #pragma once
 
-#include "agent/runtimes/process.h"
+#include "agent/jit_maps/process.h"
 
 struct jvm_flags {
 	bool keeps_frame_pointers;

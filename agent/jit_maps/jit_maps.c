@@ -1,8 +1,8 @@
 /* The callers must not wait, so a thread of our own, started for the first runtime, does the work.
  */
-#include "agent/runtimes/runtimes.h"
+#include "agent/jit_maps/jit_maps.h"
 
-#include "agent/runtimes/keeper.h"
+#include "agent/jit_maps/keeper.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"

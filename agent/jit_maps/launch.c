@@ -1,10 +1,10 @@
-#include "agent/runtimes/launch.h"
+#include "agent/jit_maps/launch.h"
 
 #include <ctype.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 
-#include "agent/runtimes/litter.h"
+#include "agent/jit_maps/litter.h"
 #include "base/buffer.h"
 #include "base/invoker.h"
 

@@ -1,4 +1,4 @@
-#include "agent/runtimes/process.h"
+#include "agent/jit_maps/process.h"
 
 #include <dirent.h>
 #include <fcntl.h>

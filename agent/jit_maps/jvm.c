@@ -5,7 +5,7 @@
  *
  * The signal is the dangerous part: uncaught it kills, and unexplained it prints a thread dump.
  */
-#include "agent/runtimes/jvm.h"
+#include "agent/jit_maps/jvm.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "agent/runtimes/litter.h"
+#include "agent/jit_maps/litter.h"
 
 #include <fcntl.h>
 #include <string.h>

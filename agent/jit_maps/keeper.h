@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "agent/runtimes/launch.h"
-#include "agent/runtimes/runtimes.h"
+#include "agent/jit_maps/jit_maps.h"
+#include "agent/jit_maps/launch.h"
 
 enum runtime_kind { RUNTIME_NODE, RUNTIME_JVM, RUNTIME_JULIA };
 

@@ -1,10 +1,10 @@
-#include "agent/runtimes/v8_logs.h"
+#include "agent/jit_maps/v8_logs.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "agent/runtimes/litter.h"
+#include "agent/jit_maps/litter.h"
 #include "base/quantity.h"
 
 enum { MAX_DEPTH = 16, MAX_ENTRIES = 200000 };

@@ -1,11 +1,11 @@
-#include "agent/runtimes/keeper.h"
+#include "agent/jit_maps/keeper.h"
 
 #include <errno.h>
 #include <fcntl.h>
 
-#include "agent/runtimes/jvm.h"
-#include "agent/runtimes/litter.h"
-#include "agent/runtimes/v8_logs.h"
+#include "agent/jit_maps/jvm.h"
+#include "agent/jit_maps/litter.h"
+#include "agent/jit_maps/v8_logs.h"
 #include "base/clock.h"
 #include "base/log.h"
 
