@@ -5,7 +5,7 @@
 
 enum { EH_FRAME_HDR_VERSION = 1 };
 
-static void add_code(struct code_layout *layout, struct code_range range)
+static void add_code(struct code_layout *layout, struct machine_code range)
 {
 	if (range.bytes.size && range.elf_vaddr < ARCH_USER_ADDRESS_END)
 		vec_push(&layout->code, range);
@@ -16,15 +16,15 @@ static void find_code(struct code_layout *layout, const struct elf_file *file)
 	vec_foreach (section, &file->sections)
 		if (section->header.sh_flags & SHF_EXECINSTR)
 			add_code(layout,
-				 (struct code_range){section->header.sh_addr, section->bytes,
-						     strcmp(section->name, ".plt") == 0});
+				 (struct machine_code){section->header.sh_addr, section->bytes,
+						       strcmp(section->name, ".plt") == 0});
 	if (layout->code.count)
 		return;
 	vec_foreach (segment, &file->segments)
 		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
 			add_code(layout,
-				 (struct code_range){segment->p_vaddr,
-						     elf_file_bytes_at(file, segment->p_vaddr)});
+				 (struct machine_code){segment->p_vaddr,
+						       elf_file_bytes_at(file, segment->p_vaddr)});
 }
 
 static struct cfi_section follow_eh_frame_hdr(const struct elf_file *file, uint64_t hdr_vaddr)
@@ -58,7 +58,7 @@ static struct cfi_section find_eh_frame(const struct elf_file *file)
 
 static int compare_ranges(const void *left, const void *right)
 {
-	const struct code_range *a = left, *b = right;
+	const struct machine_code *a = left, *b = right;
 
 	return COMPARE(a->elf_vaddr, b->elf_vaddr);
 }
@@ -72,9 +72,9 @@ static void keep_sound_ranges(struct code_layout *layout, size_t file_size)
 	vec_sort(&layout->code, compare_ranges);
 	vec_foreach (range, &layout->code) {
 		if (range->elf_vaddr < end || range->bytes.size > bytes_left ||
-		    code_range_end(range) - layout->code.items[0].elf_vaddr > MAX_TABLE_SPAN)
+		    machine_code_end(range) - layout->code.items[0].elf_vaddr > MAX_TABLE_SPAN)
 			continue;
-		end = code_range_end(range);
+		end = machine_code_end(range);
 		bytes_left -= range->bytes.size;
 		layout->code.items[kept++] = *range;
 	}

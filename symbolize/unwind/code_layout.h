@@ -4,21 +4,21 @@
 #include "symbolize/elf/elf_file.h"
 #include "symbolize/unwind/cfi/cfi_entry.h"
 
-struct code_range {
+struct machine_code {
 	uint64_t elf_vaddr;
 	struct span bytes;
 	bool is_plt;
 };
 
-static inline uint64_t code_range_end(const struct code_range *range)
+static inline uint64_t machine_code_end(const struct machine_code *range)
 {
 	return range->elf_vaddr + range->bytes.size;
 }
 
 /* The bytes are the binary's. */
 struct code_layout {
-	VEC(struct code_range) code; /* in order of address, without overlaps */
-	uint64_t entry_vaddr;	     /* where a process starts, or 0 */
+	VEC(struct machine_code) code; /* in order of address, without overlaps */
+	uint64_t entry_vaddr;	       /* where a process starts, or 0 */
 	struct cfi_section eh_frame;
 };
 

@@ -46,7 +46,7 @@ static void add_function(struct builder *builder, enum source source, uint64_t s
 
 	/* Linkers leave the FDEs of discarded functions in .debug_frame, at 0 or -1. */
 	if (!start || start < base || start >= end ||
-	    end > code_range_end(&vec_last(&builder->layout.code)) || where > UINT32_MAX)
+	    end > machine_code_end(&vec_last(&builder->layout.code)) || where > UINT32_MAX)
 		return;
 	builder->described_bytes[source] += end - start;
 	vec_push(&builder->functions,
@@ -126,29 +126,30 @@ static void list_functions(struct builder *builder, struct binary *binary)
 }
 
 /* Through elf_file_read(), so that the pages of a large binary's code do not add up. */
-static struct code_range read_code(const struct builder *builder, const struct code_range *range,
-				   uint64_t start, uint64_t end)
+static struct machine_code read_code(const struct builder *builder,
+				     const struct machine_code *range, uint64_t start, uint64_t end)
 {
 	struct span bytes =
 		elf_file_read(builder->file, range->bytes, start - range->elf_vaddr, end - start);
 
-	return (struct code_range){start, bytes, range->is_plt};
+	return (struct machine_code){start, bytes, range->is_plt};
 }
 
-static bool write_go_function(struct builder *builder, const struct code_range *range, size_t index)
+static bool write_go_function(struct builder *builder, const struct machine_code *range,
+			      size_t index)
 {
 	struct go_function function;
 
 	if (!go_function_read(&builder->go, index, &function))
 		return false;
 
-	struct code_range code =
+	struct machine_code code =
 		read_code(builder, range, function.elf_vaddr, function.elf_vaddr + function.size);
 	return go_function_describe(&function, &code, &builder->writer);
 }
 
 /* False if it is damaged. */
-static bool write_function(struct builder *builder, const struct code_range *range,
+static bool write_function(struct builder *builder, const struct machine_code *range,
 			   const struct function *function)
 {
 	if (function->source == SOURCE_GO)
@@ -162,7 +163,7 @@ static bool write_function(struct builder *builder, const struct code_range *ran
 	       cfi_program_run(&reader->cie, &fde, &builder->writer);
 }
 
-static void write_gap(struct builder *builder, const struct code_range *range, uint64_t start,
+static void write_gap(struct builder *builder, const struct machine_code *range, uint64_t start,
 		      uint64_t end)
 {
 	enum { FUNCTION_ALIGNMENT = 16 };
@@ -186,7 +187,7 @@ static void write_gap(struct builder *builder, const struct code_range *range, u
 		return;
 	}
 
-	struct code_range gap = read_code(builder, range, start, end);
+	struct machine_code gap = read_code(builder, range, start, end);
 	bare_code_describe(&gap, builder->layout.entry_vaddr, &builder->writer);
 }
 
@@ -197,7 +198,7 @@ static void write_rows(struct builder *builder)
 	size_t next = 0;
 
 	vec_foreach (range, &builder->layout.code) {
-		uint64_t end = code_range_end(range);
+		uint64_t end = machine_code_end(range);
 
 		done = MAX(done, range->elf_vaddr);
 		for (; next < builder->functions.count; next++) {

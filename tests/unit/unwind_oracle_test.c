@@ -222,7 +222,7 @@ static void reading_instructions_agrees_with_cfi(void **state)
 
 	assert_true(binary_find_section(binary, ".text", &text));
 	row_writer_init(&writer, read);
-	bare_code_describe(&(struct code_range){text.elf_vaddr, text.bytes}, 0, &writer);
+	bare_code_describe(&(struct machine_code){text.elf_vaddr, text.bytes}, 0, &writer);
 	row_writer_deinit(&writer);
 	assert_table_is_sound(read);
 

@@ -38,7 +38,7 @@ static struct unwind_rule choose_rule(const struct code_flow *flow, struct frame
 }
 
 /* Bytes between instructions are padding or data, and keep the rule before them. */
-static void write_rows(const struct code_flow *flow, const struct code_range *code,
+static void write_rows(const struct code_flow *flow, const struct machine_code *code,
 		       struct row_writer *writer)
 {
 	struct frame_shape shape, last = {.depth = -1};
@@ -65,7 +65,7 @@ static void write_rows(const struct code_flow *flow, const struct code_range *co
 }
 
 /* The psABI's lazy PLT: each entry pushes its number and jumps to the first, which pushes again. */
-static bool describe_lazy_plt(const struct code_range *code, struct row_writer *writer)
+static bool describe_lazy_plt(const struct machine_code *code, struct row_writer *writer)
 {
 	enum { PLT_ENTRY_SIZE = 16, PUSH_SIZE = 6, PUSHED_AT = 11, PUSHED_AT_AFTER_ENDBR = 9 };
 	struct unwind_rule entry = rule_of_depth(0);
@@ -85,7 +85,7 @@ static bool describe_lazy_plt(const struct code_range *code, struct row_writer *
 	return true;
 }
 
-void bare_code_describe(const struct code_range *code, uint64_t entry_vaddr,
+void bare_code_describe(const struct machine_code *code, uint64_t entry_vaddr,
 			struct row_writer *writer)
 {
 	if (describe_lazy_plt(code, writer))

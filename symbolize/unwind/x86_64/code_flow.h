@@ -1,4 +1,4 @@
-/* Finds the functions in a stretch of machine code, and the frame's shape at each instruction. */
+/* Finds the functions in a range of machine code, and the frame's shape at each instruction. */
 #pragma once
 
 #include "base/cleanup.h"

@@ -103,7 +103,7 @@ static bool write_frame_sizes(uint64_t elf_vaddr, size_t size, struct span pcsp,
 	return frame_size != UINT64_MAX && !in.failed;
 }
 
-bool go_function_describe(const struct go_function *function, const struct code_range *code,
+bool go_function_describe(const struct go_function *function, const struct machine_code *code,
 			  struct row_writer *writer)
 {
 	struct span name = function->name;

@@ -18,5 +18,5 @@ struct go_function {
 bool go_function_read(const struct gopclntab *table, size_t index, struct go_function *ret);
 
 /* `code` is the function's. If its table is damaged, the rule is RULE_UNUSABLE. */
-bool go_function_describe(const struct go_function *function, const struct code_range *code,
+bool go_function_describe(const struct go_function *function, const struct machine_code *code,
 			  struct row_writer *writer);
