@@ -24,9 +24,9 @@ static __always_inline bool find_slot(__u32 index, struct slot *ret)
 	return true;
 }
 
-static __always_inline bool find_own_slot(enum sampler_program program, struct slot *ret)
+static __always_inline bool find_own_slot(enum profile_kind kind, struct slot *ret)
 {
-	return find_slot(settings.first_slot[program] + bpf_get_smp_processor_id(), ret);
+	return find_slot(settings.first_slot[kind] + bpf_get_smp_processor_id(), ret);
 }
 
 static __always_inline void enter(struct slot slot)
@@ -47,12 +47,12 @@ static __always_inline __u64 leave(struct slot slot, __u64 start_ns)
 }
 
 static __always_inline void begin_sample(struct walker *walker, struct task_struct *task, __u32 pid,
-					 enum sampler_program program, __u64 now_ns)
+					 enum profile_kind kind, __u64 now_ns)
 {
-	describe_task(task, pid, program, &walker->key);
+	describe_task(task, pid, kind, &walker->key);
 	walker->key.stack = (struct stack_ids){0};
 	walker->end.pid = pid;
-	walker->end.program = program;
+	walker->end.kind = kind;
 	walker->end.time_ns = now_ns;
 }
 

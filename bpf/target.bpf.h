@@ -93,14 +93,14 @@ static __always_inline __u32 target_process_id(struct task_struct *task)
 }
 
 /* All of the key but the stack. */
-static __always_inline void describe_task(struct task_struct *task, __u32 pid, __u32 program,
+static __always_inline void describe_task(struct task_struct *task, __u32 pid, __u32 kind,
 					  struct count_key *key)
 {
 	key->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
 	key->blocked_since_ns = 0;
 	key->pid = pid;
 	key->tid = thread_id(task);
-	key->program = program;
+	key->kind = kind;
 	copy_name(task->group_leader, key->process_name);
 	copy_name(task, key->thread_name);
 }

@@ -30,10 +30,9 @@ void batch_add(struct buffer *batch, enum message_type type, struct span bytes)
 	memcpy(batch_reserve(batch, type, bytes.size), bytes.data, bytes.size);
 }
 
-void batch_add_loss(struct buffer *batch, enum sampler_program program, enum loss loss,
-		    uint64_t count)
+void batch_add_loss(struct buffer *batch, enum profile_kind kind, enum loss loss, uint64_t count)
 {
-	struct loss_message message = {program, loss, count};
+	struct loss_message message = {kind, loss, count};
 
 	if (count)
 		batch_add(batch, MESSAGE_LOSS, SPAN_OF_OBJECT(message));

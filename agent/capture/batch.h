@@ -25,7 +25,7 @@ enum message_type {
 };
 
 struct loss_message {
-	enum sampler_program program;
+	enum profile_kind kind;
 	enum loss loss;
 	uint64_t count;
 };
@@ -44,8 +44,7 @@ struct message {
 void *batch_reserve(struct buffer *batch, enum message_type type, size_t size);
 
 void batch_add(struct buffer *batch, enum message_type type, struct span bytes);
-void batch_add_loss(struct buffer *batch, enum sampler_program program, enum loss loss,
-		    uint64_t count);
+void batch_add_loss(struct buffer *batch, enum profile_kind kind, enum loss loss, uint64_t count);
 
 /* Takes the first message off `rest`. */
 bool batch_next(struct span *rest, struct message *ret);

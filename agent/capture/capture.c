@@ -52,7 +52,7 @@ struct capture {
 
 	pthread_mutex_t cut_lock; /* one cut at a time */
 	pthread_barrier_t result_is_ready;
-	struct capture_result result;
+	struct kind_profiles result;
 };
 
 static void wait_for_wakeup(struct capture *capture, uint64_t deadline_ns)
@@ -148,7 +148,7 @@ static bool take_message(struct capture *capture, struct message message)
 		capture->engine->observe(capture->engine, NULL);
 		break;
 	case MESSAGE_LOSS:
-		recorder_lose(recorder, loss->program, loss->loss, loss->count);
+		recorder_lose(recorder, loss->kind, loss->loss, loss->count);
 		break;
 	case MESSAGE_ROUND:
 		if (*round_ns > HISTORY_NS)
@@ -298,7 +298,7 @@ struct error *capture_start(const struct capture_settings *settings,
 	return NULL;
 }
 
-static void request_cut(struct capture *capture, enum drain_depth depth, struct capture_result *ret)
+static void request_cut(struct capture *capture, enum drain_depth depth, struct kind_profiles *ret)
 {
 	pthread_mutex_lock(&capture->cut_lock);
 	capture->request = depth;
@@ -308,23 +308,17 @@ static void request_cut(struct capture *capture, enum drain_depth depth, struct 
 	pthread_mutex_unlock(&capture->cut_lock);
 }
 
-void capture_cut(struct capture *capture, struct capture_result *ret)
+void capture_cut(struct capture *capture, struct kind_profiles *ret)
 {
 	request_cut(capture, DRAIN_CUT, ret);
 }
 
-void capture_finish(struct capture *capture, struct capture_result *ret)
+void capture_finish(struct capture *capture, struct kind_profiles *ret)
 {
 	request_cut(capture, DRAIN_LAST, ret);
 	pthread_join(capture->drain_thread, NULL);
 	pthread_join(capture->record_thread, NULL);
 	capture->is_running = false;
-}
-
-void capture_result_deinit(struct capture_result *result)
-{
-	profile_free(TAKE(result->cpu));
-	profile_free(TAKE(result->off_cpu));
 }
 
 struct capture_status capture_status(struct capture *capture)
@@ -342,7 +336,7 @@ void capture_free(struct capture *capture)
 	if (!capture)
 		return;
 	if (capture->is_running) {
-		SCOPED(capture_result_deinit) struct capture_result unwanted;
+		SCOPED(kind_profiles_deinit) struct kind_profiles unwanted;
 
 		capture_finish(capture, &unwanted);
 	}

@@ -8,15 +8,8 @@
 
 #include "agent/capture/settings.h"
 #include "agent/jit_maps/jit_maps.h"
+#include "agent/kinds.h"
 #include "profile/profile.h"
-
-/* One stretch of time. A profile that was not asked for is NULL; one that was may be empty. */
-struct capture_result {
-	struct profile *cpu;
-	struct profile *off_cpu;
-};
-
-void capture_result_deinit(struct capture_result *result);
 
 /* Totals since the start. */
 struct capture_status {
@@ -34,11 +27,11 @@ struct error *capture_start(const struct capture_settings *settings,
 			    const struct capture_target *target, struct runtimes *runtimes,
 			    struct capture **ret);
 
-/* Ends the current stretch now, starts the next, and waits until the ended one is named. */
-void capture_cut(struct capture *capture, struct capture_result *ret);
+/* Ends the current profiles now, starts the next, and waits until the ended ones are named. */
+void capture_cut(struct capture *capture, struct kind_profiles *ret);
 
 /* The same, but sampling stops for good. */
-void capture_finish(struct capture *capture, struct capture_result *ret);
+void capture_finish(struct capture *capture, struct kind_profiles *ret);
 
 /* Safe from any thread. */
 struct capture_status capture_status(struct capture *capture);

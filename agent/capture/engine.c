@@ -7,11 +7,11 @@ void engine_pass_side_band(const struct engine_setup *setup, struct buffer *batc
 {
 	switch (record->type) {
 	case PERF_RECORD_LOST:
-		batch_add_loss(batch, PROGRAM_CPU, lost_as, record->lost);
+		batch_add_loss(batch, KIND_CPU, lost_as, record->lost);
 		batch_add(batch, MESSAGE_GAP, SPAN(""));
 		break;
 	case PERF_RECORD_THROTTLE:
-		batch_add_loss(batch, PROGRAM_CPU, LOSS_THROTTLED, 1);
+		batch_add_loss(batch, KIND_CPU, LOSS_THROTTLED, 1);
 		break;
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_COMM:

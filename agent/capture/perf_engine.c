@@ -56,7 +56,7 @@ static void pass_sample(struct perf_engine *engine, const struct perf_record *re
 	/* The chain has only kernel frames, behind their marker. */
 	if (chain.size)
 		chain = span_skip(chain, sizeof(uint64_t));
-	batch_add_loss(engine->drain->batch, PROGRAM_CPU, LOSS_COPY_DROPPED,
+	batch_add_loss(engine->drain->batch, KIND_CPU, LOSS_COPY_DROPPED,
 		       engine->drain->is_congested);
 
 	struct sample_message *message = batch_reserve(engine->drain->batch, MESSAGE_SAMPLE,
@@ -179,7 +179,7 @@ static void record_sample(struct engine *base, struct message message)
 	const struct sample_message *sample = (const void *)message.bytes.data;
 	size_t kernel_count = sample->kernel_frame_count;
 	struct stack_builder builder = {
-		.draft = recorder->drafts[PROGRAM_CPU],
+		.draft = recorder->drafts[KIND_CPU],
 		.space = recorder_space(recorder, sample->pid, sample->time_ns),
 		.time_ns = sample->time_ns,
 	};
@@ -322,7 +322,7 @@ static struct error *open_events(struct perf_engine *engine)
 
 bool perf_engine_serves(const struct engine_setup *setup)
 {
-	return (setup->pids->count || setup->target->name) && !setup->settings->off_cpu;
+	return (setup->pids->count || setup->target->name) && setup->settings->kind == KIND_CPU;
 }
 
 const char *perf_engine_shortcomings(const struct engine *base)

@@ -6,18 +6,18 @@
 
 static void start_drafts(struct recorder *recorder)
 {
-	const struct capture_settings *settings = recorder->settings;
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++) {
+		if (!capture_records(recorder->settings, kind))
+			continue;
+		recorder->drafts[kind] = draft_new(recorder->tracker);
 
-	if (!settings->off_cpu || settings->cpu_beside_off_cpu) {
-		recorder->drafts[PROGRAM_CPU] = draft_new(recorder->tracker);
-		event_set_metric(recorder->event, draft_profile(recorder->drafts[PROGRAM_CPU]));
+		struct profile *profile = draft_profile(recorder->drafts[kind]);
+		if (kinds[kind].unit)
+			profile_set_metric(profile, kinds[kind].metric, kinds[kind].unit);
+		else
+			event_set_metric(recorder->event, profile);
 	}
-	if (settings->off_cpu) {
-		recorder->drafts[PROGRAM_OFF_CPU] = draft_new(recorder->tracker);
-		profile_set_metric(draft_profile(recorder->drafts[PROGRAM_OFF_CPU]), METRIC_OFF_CPU,
-				   UNIT_MICROSECONDS);
-	}
-	recorder->stretch++;
+	recorder->cut_number++;
 }
 
 void recorder_init(struct recorder *recorder, const struct capture_settings *settings,
@@ -37,7 +37,7 @@ void recorder_init(struct recorder *recorder, const struct capture_settings *set
 
 void recorder_deinit(struct recorder *recorder)
 {
-	for (size_t i = 0; i < PROGRAM_COUNT; i++)
+	for (size_t i = 0; i < KIND_COUNT; i++)
 		draft_free(recorder->drafts[i]);
 	idmap_deinit(&recorder->noticed_spaces);
 	idmap_deinit(&recorder->labels);
@@ -155,13 +155,13 @@ void recorder_add(struct recorder *recorder, const struct stack_builder *builder
 	profile_add(profile, builder->stack, (labels_id)*labels - 1, value);
 }
 
-void recorder_lose(struct recorder *recorder, enum sampler_program program, enum loss loss,
+void recorder_lose(struct recorder *recorder, enum profile_kind kind, enum loss loss,
 		   uint64_t count)
 {
-	/* Losses of side-band records come under PROGRAM_CPU even if that is not recorded. */
-	struct draft *draft = recorder->drafts[program];
+	/* Losses of side-band records come under KIND_CPU even if that is not recorded. */
+	struct draft *draft = recorder->drafts[kind];
 
-	draft_profile(draft ? draft : recorder->drafts[PROGRAM_OFF_CPU])->losses[loss] += count;
+	draft_profile(draft ?: recorder->drafts[recorder->settings->kind])->losses[loss] += count;
 }
 
 /* A stack taken at a tracepoint ends in the frames that lead from there to our program. */
@@ -188,10 +188,10 @@ static struct profile *without_tracing_frames(const struct profile *profile)
 	return copier.to;
 }
 
-static struct profile *name_draft(struct recorder *recorder, enum sampler_program program,
+static struct profile *name_draft(struct recorder *recorder, enum profile_kind kind,
 				  uint64_t end_ns)
 {
-	AUTO(draft_free) struct draft *draft = TAKE(recorder->drafts[program]);
+	AUTO(draft_free) struct draft *draft = TAKE(recorder->drafts[kind]);
 
 	if (!draft)
 		return NULL;
@@ -202,16 +202,16 @@ static struct profile *name_draft(struct recorder *recorder, enum sampler_progra
 	unnamed->group_by = profile_intern(unnamed, SPAN(LABEL_PROCESS));
 
 	AUTO(profile_free) struct profile *named = draft_name(draft);
-	return program == PROGRAM_OFF_CPU ? without_tracing_frames(named) : TAKE(named);
+	return kinds[kind].times_waits ? without_tracing_frames(named) : TAKE(named);
 }
 
 void recorder_cut(struct recorder *recorder, uint64_t monotonic_ns, uint64_t realtime_ns,
-		  struct capture_result *ret)
+		  struct kind_profiles *ret)
 {
 	if (recorder->runtimes)
 		runtimes_refresh(recorder->runtimes);
-	ret->cpu = name_draft(recorder, PROGRAM_CPU, monotonic_ns);
-	ret->off_cpu = name_draft(recorder, PROGRAM_OFF_CPU, monotonic_ns);
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
+		ret->of[kind] = name_draft(recorder, kind, monotonic_ns);
 
 	idmap_deinit(&recorder->noticed_spaces);
 	idmap_deinit(&recorder->labels);

@@ -25,8 +25,8 @@ struct recorder {
 	struct idmap noticed_spaces;
 	struct idmap labels; /* in a draft, by the hash of it and of a sample's origin; plus one */
 
-	struct draft *drafts[PROGRAM_COUNT]; /* NULL for what is not recorded */
-	uint32_t stretch; /* counts the cuts, from 1: stack ids hold within one */
+	struct draft *drafts[KIND_COUNT]; /* NULL for what is not recorded */
+	uint32_t cut_number; /* of the next cut, from 1: a draft's stack ids last until then */
 	uint64_t start_monotonic_ns, start_realtime_ns;
 };
 
@@ -67,9 +67,9 @@ void stack_builder_push_kernel(struct stack_builder *builder, uint64_t leaf,
 
 void recorder_add(struct recorder *recorder, const struct stack_builder *builder,
 		  const struct sample_origin *origin, uint64_t value);
-void recorder_lose(struct recorder *recorder, enum sampler_program program, enum loss loss,
+void recorder_lose(struct recorder *recorder, enum profile_kind kind, enum loss loss,
 		   uint64_t count);
 
-/* Names what has been recorded, and starts the next stretch at the time given. */
+/* Names what has been recorded, and starts new drafts at the time given. */
 void recorder_cut(struct recorder *recorder, uint64_t monotonic_ns, uint64_t realtime_ns,
-		  struct capture_result *ret);
+		  struct kind_profiles *ret);

@@ -61,7 +61,7 @@ const struct option_table capture_options = {
 		{"max-depth", 0, "N", set_max_depth, SETTING(max_depth),
 		 "frames to keep of a stack (16384; up to 65536)"},
 		{"engine", 0, "NAME", set_engine, SETTING(engine), "auto, bpf or perf"},
-		{"off-cpu", 0, NULL, option_set_flag, SETTING(off_cpu),
+		{"off-cpu", 0, NULL, kind_set_off_cpu, SETTING(kind),
 		 "record where threads block, in microseconds"},
 		{"min-block", 0, "DURATION", set_min_block, SETTING(min_block_ns),
 		 "leave out waits shorter than this (50us)"},
@@ -77,11 +77,12 @@ struct error *capture_settings_check(const struct capture_settings *settings)
 {
 	if (settings->frequency_hz && settings->period)
 		return error_new("give either -F or -c, not both");
-	if (settings->min_block_ns && !settings->off_cpu)
+	if (settings->min_block_ns && !kinds[settings->kind].times_waits)
 		return error_new("--min-block needs --off-cpu");
-	if (settings->off_cpu && !settings->cpu_beside_off_cpu &&
+	if (!capture_records(settings, KIND_CPU) &&
 	    (settings->event || settings->frequency_hz || settings->period))
-		return error_new("--off-cpu records every wait, so -e, -F and -c do not apply");
+		return error_new("%s records every wait, so -e, -F and -c do not apply",
+				 kinds[settings->kind].option);
 	return NULL;
 }
 

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "agent/kinds.h"
 #include "base/options.h"
 #include "symbolize/naming.h"
 
@@ -17,13 +18,18 @@ struct capture_settings {
 	const char *event;
 	uint64_t max_depth;
 	enum capture_engine engine;
-	bool off_cpu; /* record where threads block */
+	enum profile_kind kind;
 	uint64_t min_block_ns;
 	uint64_t table_budget_bytes;
 	struct naming_options naming;
 
-	bool cpu_beside_off_cpu; /* with off_cpu, sample CPU too, as the daemon does */
+	bool always_samples_cpu; /* whatever the kind, as the daemon does */
 };
+
+static inline bool capture_records(const struct capture_settings *settings, enum profile_kind kind)
+{
+	return kind == settings->kind || (kind == KIND_CPU && settings->always_samples_cpu);
+}
 
 /* Fills a struct capture_settings. -d and --no-runtime-flags are the commands' own. */
 extern const struct option_table capture_options;

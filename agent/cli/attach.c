@@ -86,7 +86,7 @@ static void show_progress(const struct capture_command *call, struct capture *ca
 	SCOPED(buffer_deinit) struct buffer line = {0};
 
 	buffer_printf(&line, "%s: %s, ", name, format_duration(elapsed_ns).text);
-	if (call->capture.off_cpu)
+	if (kinds[call->capture.kind].times_waits)
 		buffer_add(&line, SPAN("recording waits"));
 	else
 		buffer_printf(&line, "%s samples",
@@ -131,11 +131,11 @@ static struct error *profile_target(struct capture_command *call, const char *na
 		return err;
 	wait_for_end(call, capture, name, signal_fd);
 
-	SCOPED(capture_result_deinit) struct capture_result result;
+	SCOPED(kind_profiles_deinit) struct kind_profiles result;
 	capture_finish(capture, &result);
 	log_progress_end();
 
-	struct view_subject subject = {capture_command_profile(&result), .title = name};
+	struct view_subject subject = {result.of[call->capture.kind], .title = name};
 	if (!subject.profile->total && call->target.name && !is_name_in_use(name))
 		return error_new("no samples: no process is named %s; see ps -e", name);
 	if (!subject.profile->total)

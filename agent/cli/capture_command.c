@@ -72,7 +72,7 @@ struct error *capture_command_explain_empty(const struct capture_command *call, 
 	if (profile_summary(profile).lost)
 		return error_new("no samples of %s in %s: %s", name, time.text,
 				 buffer_text(&losses));
-	if (call->capture.off_cpu)
+	if (kinds[call->capture.kind].times_waits)
 		return error_new("no samples: %s never blocked in %s", name, time.text);
 	return error_new(
 		"no samples: %s used too little CPU in %s; sample for longer, raise -F, or see "
@@ -83,11 +83,6 @@ struct error *capture_command_explain_empty(const struct capture_command *call, 
 uint64_t capture_command_deadline(const struct capture_command *call)
 {
 	return call->duration_ns ? monotonic_ns() + call->duration_ns : UINT64_MAX;
-}
-
-const struct profile *capture_command_profile(const struct capture_result *result)
-{
-	return result->off_cpu ? result->off_cpu : result->cpu;
 }
 
 void capture_command_deinit(struct capture_command *call)

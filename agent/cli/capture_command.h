@@ -31,7 +31,4 @@ struct error *capture_command_explain_empty(const struct capture_command *call, 
 /* The monotonic time at which -d runs out, counted from now; far away without it. */
 uint64_t capture_command_deadline(const struct capture_command *call);
 
-/* The profile that the user asked for. */
-const struct profile *capture_command_profile(const struct capture_result *result);
-
 void capture_command_deinit(struct capture_command *call);

@@ -30,7 +30,7 @@ static const struct option_table query_options = {
 		{"to", 0, "TIME", option_set_text, FIELD(to), "the same forms, or now (now)"},
 		{"versus", 0, "DURATION", option_set_duration, FIELD(versus_ns),
 		 "compare with the same range that much earlier"},
-		{"off-cpu", 0, NULL, option_set_flag, FIELD(range.off_cpu),
+		{"off-cpu", 0, NULL, kind_set_off_cpu, FIELD(range.kind),
 		 "blocked time instead of CPU time"},
 		{"list", 0, NULL, option_set_flag, FIELD(lists),
 		 "list the stored intervals (all, unless a range is given)"},
@@ -96,7 +96,7 @@ static struct error *list(const struct store_range *range)
 	if (err || !intervals.count)
 		return err ? err : store_explain_empty(range);
 	printf("%-19s %10s %14s %10s\n", "START", "SECONDS",
-	       range->off_cpu ? "MICROSECONDS" : "SAMPLES", "BYTES");
+	       kinds[range->kind].times_waits ? "MICROSECONDS" : "SAMPLES", "BYTES");
 	vec_foreach (interval, &intervals) {
 		printf("%-19s %10.1f %14" PRIu64 " %10" PRIu64 "\n",
 		       format_timestamp_local(interval->start_ns).text,

@@ -72,13 +72,12 @@ static void wait_for_command(const struct subprocess *child, int signal_fd, uint
 
 static struct error *write_profile(struct capture_command *call, struct capture *capture)
 {
-	SCOPED(capture_result_deinit) struct capture_result result;
+	SCOPED(kind_profiles_deinit) struct kind_profiles result;
 
 	capture_finish(capture, &result);
 
 	/* Without the arguments: they may hold secrets, and graphs get shared. */
-	struct view_subject subject = {capture_command_profile(&result),
-				       .title = command_name(call)};
+	struct view_subject subject = {result.of[call->capture.kind], .title = command_name(call)};
 	if (!subject.profile->total) {
 		subject.allow_empty = true;
 		log_warning_for(

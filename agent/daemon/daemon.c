@@ -37,7 +37,7 @@ struct daemon {
 	struct web_server *web;
 
 	struct schedule schedule;
-	struct capture_result interval; /* the pieces cut from the open interval so far */
+	struct kind_profiles interval; /* the pieces cut from the open interval so far */
 	struct ledger ledger;
 };
 
@@ -47,7 +47,7 @@ static void daemon_deinit(struct daemon *daemon)
 		taps_close(daemon->taps);
 	web_server_free(daemon->web);
 	taps_free(daemon->taps);
-	capture_result_deinit(&daemon->interval);
+	kind_profiles_deinit(&daemon->interval);
 	capture_free(daemon->capture);
 	runtimes_free(daemon->runtimes);
 	pusher_free(daemon->pusher);
@@ -137,14 +137,14 @@ static void add_piece(const struct daemon *daemon, struct profile **sum, struct 
 
 static void cut(struct daemon *daemon, bool is_last)
 {
-	SCOPED(capture_result_deinit) struct capture_result piece = {0};
+	SCOPED(kind_profiles_deinit) struct kind_profiles piece = {0};
 	uint64_t cut_ns = monotonic_ns();
 
 	(is_last ? capture_finish : capture_cut)(daemon->capture, &piece);
 
-	const struct profile *cpu = piece.cpu;
-	add_piece(daemon, &daemon->interval.cpu, &piece.cpu);
-	add_piece(daemon, &daemon->interval.off_cpu, &piece.off_cpu);
+	const struct profile *cpu = piece.of[KIND_CPU];
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
+		add_piece(daemon, &daemon->interval.of[kind], &piece.of[kind]);
 	taps_pour(daemon->taps, cpu, cut_ns);
 }
 
@@ -163,11 +163,11 @@ static void store_interval(struct daemon *daemon, bool is_last)
 
 	cut(daemon, is_last);
 
-	SCOPED(capture_result_deinit) struct capture_result interval = daemon->interval;
-	daemon->interval = (struct capture_result){0};
-	set_span(interval.cpu, start_ns, duration_ns);
-	set_span(interval.off_cpu, start_ns, duration_ns);
-	store_writer_add(daemon->store, interval.cpu, interval.off_cpu);
+	SCOPED(kind_profiles_deinit) struct kind_profiles interval = daemon->interval;
+	daemon->interval = (struct kind_profiles){0};
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
+		set_span(interval.of[kind], start_ns, duration_ns);
+	store_writer_add(daemon->store, &interval);
 	if (daemon->pusher)
 		pusher_wake(daemon->pusher);
 

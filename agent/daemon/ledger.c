@@ -46,17 +46,17 @@ static void describe_cost(struct ledger *ledger, struct capture_status status, s
 	ledger->line_cost_ns = cost_ns;
 }
 
-void ledger_add_interval(struct ledger *ledger, const struct capture_result *interval,
+void ledger_add_interval(struct ledger *ledger, const struct kind_profiles *interval,
 			 struct capture_status status, struct store_counts store,
 			 struct buffer *out)
 {
-	const struct profile *cpu = interval->cpu;
+	const struct profile *cpu = interval->of[KIND_CPU];
 	struct summary summary = profile_summary(cpu);
 	LOCKED(&ledger->lock);
 
-	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
-		ledger->losses[loss] += cpu->losses[loss] +
-					(interval->off_cpu ? interval->off_cpu->losses[loss] : 0);
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
+		for (enum loss loss = 0; interval->of[kind] && loss < LOSS_COUNT; loss++)
+			ledger->losses[loss] += interval->of[kind]->losses[loss];
 	ledger->lost += summary.lost;
 	ledger->truncated += summary.truncated;
 	ledger->last_end_ns = cpu->start_ns + cpu->duration_ns;
@@ -64,10 +64,15 @@ void ledger_add_interval(struct ledger *ledger, const struct capture_result *int
 
 	buffer_printf(out, "%s: ", format_timestamp_utc(cpu->start_ns).text);
 	profile_describe(cpu, out);
-	if (interval->off_cpu) {
-		buffer_printf(out, "; %s off CPU, ",
-			      format_duration(interval->off_cpu->total * NS_PER_US).text);
-		profile_describe_losses(interval->off_cpu, out);
+	for (enum profile_kind kind = KIND_CPU + 1; kind < KIND_COUNT; kind++) {
+		const struct profile *profile = interval->of[kind];
+
+		if (!profile)
+			continue;
+		buffer_printf(out, "; %s %s, ",
+			      format_duration(profile->total * kinds[kind].ns_per_value).text,
+			      kinds[kind].spent);
+		profile_describe_losses(profile, out);
 	}
 	describe_cost(ledger, status, out);
 	if (store.waiting_intervals)

@@ -21,7 +21,7 @@ struct ledger {
 void ledger_init(struct ledger *ledger);
 
 /* Books an interval that the store has been given, and appends its line to `out`. */
-void ledger_add_interval(struct ledger *ledger, const struct capture_result *interval,
+void ledger_add_interval(struct ledger *ledger, const struct kind_profiles *interval,
 			 struct capture_status status, struct store_counts store,
 			 struct buffer *out);
 

@@ -34,7 +34,7 @@ struct error *daemon_settings_complete(struct daemon_settings *settings)
 	struct capture_settings *capture = &settings->capture;
 	struct error *err = capture_target_check(&settings->target);
 
-	capture->cpu_beside_off_cpu = true;
+	capture->always_samples_cpu = true;
 	if (err || (err = capture_settings_check(capture)) ||
 	    (err = push_settings_check(&settings->push)))
 		return err;

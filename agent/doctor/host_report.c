@@ -21,9 +21,9 @@ static bool report(const char *topic, struct error *err, const char *format, ...
 }
 
 /* Really starts it, on this process. */
-static struct error *try_engine(enum capture_engine engine, bool off_cpu)
+static struct error *try_engine(enum capture_engine engine, enum profile_kind kind)
 {
-	struct capture_settings settings = {.engine = engine, .off_cpu = off_cpu};
+	struct capture_settings settings = {.engine = engine, .kind = kind};
 	SCOPED(capture_target_deinit) struct capture_target target = {.awaits_exec = true};
 	AUTO(capture_free) struct capture *capture = NULL;
 
@@ -86,10 +86,11 @@ bool doctor_report_host(void)
 	report("other users", check_other_users(), "their processes can be named");
 	report_sysctls();
 
-	bool has_bpf = report("BPF engine", try_engine(ENGINE_BPF, false), "loads and attaches");
-	bool has_perf = report("perf engine", try_engine(ENGINE_PERF, false), "opens its events");
+	bool has_bpf = report("BPF engine", try_engine(ENGINE_BPF, KIND_CPU), "loads and attaches");
+	bool has_perf =
+		report("perf engine", try_engine(ENGINE_PERF, KIND_CPU), "opens its events");
 	report("--off-cpu",
-	       has_bpf ? try_engine(ENGINE_BPF, true) : error_new("needs the BPF engine"),
+	       has_bpf ? try_engine(ENGINE_BPF, KIND_OFF_CPU) : error_new("needs the BPF engine"),
 	       "loads and attaches");
 	report("--cgroup", cgroup_find_id("/", &root_id), "cgroup v2 is mounted");
 	report("kernel names", check_kernel_names(), "/proc/kallsyms is readable");

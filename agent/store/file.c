@@ -13,9 +13,15 @@ enum { MARKED_HEAD_SIZE = 1024 };
 /* O_NONBLOCK: a pipe under one of our names must not hang us. */
 enum { READ_FLAGS = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY };
 
-void store_file_encode(const struct profile *cpu, const struct profile *off_cpu, struct buffer *out)
+void store_file_encode(const struct kind_profiles *profiles, struct buffer *out)
 {
-	pprof_encode_gzipped((const struct profile *[]){cpu, off_cpu}, off_cpu ? 2 : 1, out);
+	const struct profile *recorded[KIND_COUNT];
+	size_t count = 0;
+
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
+		if (profiles->of[kind])
+			recorded[count++] = profiles->of[kind];
+	pprof_encode_gzipped(recorded, count, out);
 }
 
 struct error *store_file_read(const char *path, struct store_part part, struct profile **ret)
@@ -26,8 +32,8 @@ struct error *store_file_read(const char *path, struct store_part part, struct p
 		return error_system(errno, "%s", path);
 
 	AUTO(stream_free) struct stream *in = stream_from_fd(fd, (struct stream_options){0});
-	struct import_options options = {.event = part.metric == STORE_OFF_CPU ? METRIC_OFF_CPU
-									       : NULL,
+	struct import_options options = {.event = kinds[part.kind].unit ? kinds[part.kind].metric
+									: NULL,
 					 .drops_task_ids = part.drops_task_ids};
 	return error_wrap(pprof_read_whole(in, &options, ret), "%s", path);
 }

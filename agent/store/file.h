@@ -1,22 +1,19 @@
 /* One pprof file of the store: an interval or a roll-up. */
 #pragma once
 
+#include "agent/kinds.h"
 #include "agent/store/layout.h"
 #include "base/buffer.h"
 #include "profile/profile.h"
 
-/* What a file can hold. */
-enum store_metric { STORE_CPU, STORE_OFF_CPU, STORE_METRIC_COUNT };
-
 /* What to read of one. */
 struct store_part {
-	enum store_metric metric;
+	enum profile_kind kind;
 	bool drops_task_ids;
 };
 
 /* Appends the file's content. Only the CPU profile is required. */
-void store_file_encode(const struct profile *cpu, const struct profile *off_cpu,
-		       struct buffer *out);
+void store_file_encode(const struct kind_profiles *profiles, struct buffer *out);
 
 /* Errors name the path. The code is ENODATA if the file lacks the metric, ENOENT if it is gone. */
 struct error *store_file_read(const char *path, struct store_part part, struct profile **ret);

@@ -14,7 +14,6 @@
 
 enum { LARGEST_INDEX = 256 << 20, CHECKSUM_LENGTH = 8 };
 
-static const char *const metric_names[STORE_METRIC_COUNT] = {METRIC_CPU, METRIC_OFF_CPU};
 static const char *const indexed_labels[] = {LABEL_PROCESS, LABEL_UNIT};
 
 static void add_number(struct buffer *out, uint64_t value)
@@ -30,15 +29,14 @@ static void add_text(struct buffer *out, struct span text)
 	buffer_add_char(out, '\t');
 }
 
-static void add_shares(const struct profile *profile, enum store_metric metric, const char *key,
+static void add_shares(const struct profile *profile, enum profile_kind kind, const char *key,
 		       struct buffer *out)
 {
-	uint64_t ns_per_value =
-		metric == STORE_OFF_CPU ? NS_PER_US : profile_cpu_ns_per_value(profile);
+	uint64_t ns_per_value = kinds[kind].ns_per_value ?: profile_cpu_ns_per_value(profile);
 	SCOPED(interner_deinit) struct interner values = {0};
 	SCOPED(vec_deinit) u64_vec sums = {0};
 
-	if (!profile || !ns_per_value)
+	if (!ns_per_value)
 		return;
 	vec_foreach (sample, &profile->samples) {
 		uint32_t id = interner_add(
@@ -49,23 +47,23 @@ static void add_shares(const struct profile *profile, enum store_metric metric, 
 		sums.items[id] += sample->value;
 	}
 	for (uint32_t id = 0; id < sums.count; id++) {
-		add_text(out, span_of(metric_names[metric]));
+		add_text(out, span_of(kinds[kind].metric));
 		add_text(out, span_of(key));
 		add_text(out, interner_get(&values, id));
 		add_number(out, sums.items[id] * ns_per_value);
 	}
 }
 
-void index_describe(const struct profile *cpu, const struct profile *off_cpu, struct buffer *out)
+void index_describe(const struct kind_profiles *profiles, struct buffer *out)
 {
-	add_number(out, cpu->start_ns);
-	add_number(out, cpu->duration_ns);
-	add_number(out, cpu->total);
-	add_number(out, off_cpu ? off_cpu->total : 0);
-	for (size_t i = 0; i < ARRAY_SIZE(indexed_labels); i++) {
-		add_shares(cpu, STORE_CPU, indexed_labels[i], out);
-		add_shares(off_cpu, STORE_OFF_CPU, indexed_labels[i], out);
-	}
+	add_number(out, profiles->of[KIND_CPU]->start_ns);
+	add_number(out, profiles->of[KIND_CPU]->duration_ns);
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
+		add_number(out, profiles->of[kind] ? profiles->of[kind]->total : 0);
+	for (size_t i = 0; i < ARRAY_SIZE(indexed_labels); i++)
+		for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
+			if (profiles->of[kind])
+				add_shares(profiles->of[kind], kind, indexed_labels[i], out);
 }
 
 static uint64_t checksum_of(struct span text)
@@ -156,10 +154,10 @@ static bool take_number(struct span *rest, uint64_t *ret)
 
 static bool parse_description(struct span text, struct index_entry *ret)
 {
-	bool is_whole = take_number(&text, &ret->start_ns) &&
-			take_number(&text, &ret->duration_ns) &&
-			take_number(&text, &ret->totals[STORE_CPU]) &&
-			take_number(&text, &ret->totals[STORE_OFF_CPU]);
+	bool is_whole = take_number(&text, &ret->start_ns) && take_number(&text, &ret->duration_ns);
+
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
+		is_whole = is_whole && take_number(&text, &ret->totals[kind]);
 
 	ret->shares = text;
 	return is_whole;
@@ -182,15 +180,18 @@ static bool parse_line(struct span line, struct index_entry *ret)
 static struct error *rebuild(struct index_reader *reader, struct interval_name name,
 			     struct index_entry *ret)
 {
-	AUTO(profile_free) struct profile *cpu = NULL;
-	AUTO(profile_free) struct profile *off_cpu = NULL;
-	struct error *err = interval_read(reader->dir, name, (struct store_part){STORE_CPU}, &cpu);
+	SCOPED(kind_profiles_deinit) struct kind_profiles profiles = {0};
 
-	if (err)
-		return err;
-	error_free(interval_read(reader->dir, name, (struct store_part){STORE_OFF_CPU}, &off_cpu));
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++) {
+		AUTO(error_free)
+		struct error *err = interval_read(reader->dir, name, (struct store_part){kind},
+						  &profiles.of[kind]);
+
+		if (err && kind == KIND_CPU)
+			return TAKE(err);
+	}
 	reader->rebuilt.size = 0;
-	index_describe(cpu, off_cpu, &reader->rebuilt);
+	index_describe(&profiles, &reader->rebuilt);
 	parse_description(buffer_span(&reader->rebuilt), ret);
 	return NULL;
 }
@@ -215,7 +216,7 @@ void index_reader_deinit(struct index_reader *reader)
 	buffer_deinit(&reader->rebuilt);
 }
 
-void index_visit_shares(const struct index_entry *entry, enum store_metric metric,
+void index_visit_shares(const struct index_entry *entry, enum profile_kind kind,
 			const char *label_key, store_share_visitor *visit, void *context)
 {
 	for (struct span rest = entry->shares; rest.size;) {
@@ -225,7 +226,7 @@ void index_visit_shares(const struct index_entry *entry, enum store_metric metri
 					    span_cut(&rest, '\t')};
 
 		if (take_number(&rest, &share.spent_ns) &&
-		    span_equal(metric_name, span_of(metric_names[metric])) &&
+		    span_equal(metric_name, span_of(kinds[kind].metric)) &&
 		    span_equal(key, span_of(label_key)))
 			visit(context, &share);
 	}

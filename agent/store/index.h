@@ -10,12 +10,12 @@
 
 struct index_entry {
 	uint64_t size_bytes, start_ns, duration_ns;
-	uint64_t totals[STORE_METRIC_COUNT];
+	uint64_t totals[KIND_COUNT];
 	struct span shares; /* lasts until the next lookup */
 };
 
-/* Appends what a line says of these profiles. `off_cpu` may be NULL. */
-void index_describe(const struct profile *cpu, const struct profile *off_cpu, struct buffer *out);
+/* Appends what a line says of these profiles. */
+void index_describe(const struct kind_profiles *profiles, struct buffer *out);
 
 /* Adds the line of an interval that has been stored, and gives its length. */
 struct error *index_append(const char *dir, struct interval_name name, uint64_t size_bytes,
@@ -40,5 +40,5 @@ struct error *index_lookup(struct index_reader *reader, struct interval_name nam
 
 void index_reader_deinit(struct index_reader *reader);
 
-void index_visit_shares(const struct index_entry *entry, enum store_metric metric,
+void index_visit_shares(const struct index_entry *entry, enum profile_kind kind,
 			const char *label_key, store_share_visitor *visit, void *context);

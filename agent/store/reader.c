@@ -7,11 +7,6 @@
 #include "base/log.h"
 #include "base/timestamp.h"
 
-static enum store_metric metric_of(const struct store_range *range)
-{
-	return range->off_cpu ? STORE_OFF_CPU : STORE_CPU;
-}
-
 /* The intervals that begin in the range, behind those of the last second before that has any. */
 static struct error *list_candidates(const struct store_range *range, interval_name_vec *ret)
 {
@@ -77,7 +72,7 @@ static struct error *visit_entries(const struct store_range *range, entry_visito
 }
 
 struct listing {
-	enum store_metric metric;
+	enum profile_kind kind;
 	store_interval_vec *intervals;
 };
 
@@ -87,16 +82,16 @@ static void list_entry(void *context, struct interval_name name, const struct in
 
 	vec_push(listing->intervals,
 		 (struct store_interval){entry->start_ns, entry->duration_ns,
-					 entry->totals[listing->metric], entry->size_bytes});
+					 entry->totals[listing->kind], entry->size_bytes});
 }
 
 struct error *store_list(const struct store_range *range, store_interval_vec *ret)
 {
-	return visit_entries(range, list_entry, &(struct listing){metric_of(range), ret});
+	return visit_entries(range, list_entry, &(struct listing){range->kind, ret});
 }
 
 struct share_walk {
-	enum store_metric metric;
+	enum profile_kind kind;
 	const char *label_key;
 	store_share_visitor *visit;
 	void *context;
@@ -106,14 +101,14 @@ static void walk_shares(void *context, struct interval_name name, const struct i
 {
 	const struct share_walk *walk = context;
 
-	index_visit_shares(entry, walk->metric, walk->label_key, walk->visit, walk->context);
+	index_visit_shares(entry, walk->kind, walk->label_key, walk->visit, walk->context);
 }
 
 struct error *store_totals(const struct store_range *range, const char *label_key,
 			   store_share_visitor *visit, void *context)
 {
 	return visit_entries(range, walk_shares,
-			     &(struct share_walk){metric_of(range), label_key, visit, context});
+			     &(struct share_walk){range->kind, label_key, visit, context});
 }
 
 struct error *store_read_interval(const struct store_range *range, uint64_t start_ns,
@@ -129,8 +124,7 @@ struct error *store_read_interval(const struct store_range *range, uint64_t star
 		if (name->second != second)
 			continue;
 		error_free(err);
-		err = interval_read(range->dir, *name, (struct store_part){metric_of(range)},
-				    &profile);
+		err = interval_read(range->dir, *name, (struct store_part){range->kind}, &profile);
 		if (!err && profile->start_ns == start_ns) {
 			*ret = TAKE(profile);
 			return NULL;
@@ -198,17 +192,16 @@ struct error *store_query(const struct store_range *range, const text_vec *label
 	if (err)
 		return err;
 
-	struct run_sum sum = {metric_of(range), .uses_rollups = rollups_keep(label_keys),
+	struct run_sum sum = {range->kind, .uses_rollups = rollups_keep(label_keys),
 			      .most_nodes = range->most_nodes};
 	err = run_sum_add(&sum, (struct interval_run){range->dir, names.items, names.count});
 
 	AUTO(profile_free) struct profile *profile = sum.profile;
 	if (err)
 		return error_advise(err, "choose a shorter range");
-	if (!profile && range->off_cpu && sum.damaged_count < names.count)
-		return error_new("%s holds no off-CPU time in that range; the daemon records it "
-				 "with --off-cpu",
-				 range->dir);
+	if (!profile && kinds[range->kind].option && sum.damaged_count < names.count)
+		return error_new("%s holds no %s time in that range; the daemon records it with %s",
+				 range->dir, kinds[range->kind].words, kinds[range->kind].option);
 	if (!profile)
 		return error_new("%s: no interval in that range can be read", range->dir);
 	profile->losses[LOSS_SKIPPED_INPUT] += sum.damaged_count;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "agent/kinds.h"
 #include "base/options.h"
 #include "profile/profile.h"
 
@@ -12,7 +13,7 @@
 struct store_range {
 	const char *dir;
 	uint64_t from_ns, to_ns;
-	bool off_cpu; /* read that sample type instead of CPU */
+	enum profile_kind kind;
 
 	/* Call-tree nodes and samples past which store_query() fails with E2BIG; 0 for no limit. */
 	size_t most_nodes;

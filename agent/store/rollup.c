@@ -11,12 +11,12 @@
 
 #define ROLLUP_ENDING ".rollup"
 
-/* Bounds the daemon's memory. A stretch with a larger call tree is read from its parts. */
+/* Bounds the daemon's memory. A period with a larger call tree is read from its parts. */
 enum { MOST_ROLLUP_NODES = 1 << 20 };
 
 enum { MOST_THREADS = 4, FEWEST_PER_THREAD = 16 };
 
-static const uint32_t stretch_seconds[] = {60 * 60, 10 * 60}; /* longest first */
+static const uint32_t period_seconds[] = {60 * 60, 10 * 60}; /* longest first */
 
 /* Task ids differ for every short-lived process, so with them a sum is as large as its parts. */
 bool rollups_keep(const text_vec *label_keys)
@@ -29,8 +29,8 @@ bool rollups_keep(const text_vec *label_keys)
 	return true;
 }
 
-/* The start of `run`, as far as it lies in one stretch. */
-static struct interval_run first_stretch(struct interval_run run, uint32_t seconds)
+/* The start of `run`, as far as it lies in one period. */
+static struct interval_run first_period(struct interval_run run, uint32_t seconds)
 {
 	size_t count = 0;
 
@@ -94,13 +94,13 @@ static struct error *add_part(struct run_sum *sum, struct profile *part)
  * Reads the longest roll-up that the run starts with, unless it lacks the metric, and returns how
  * many intervals it stands for. A damaged one counts as missing.
  */
-static size_t read_rollup(struct interval_run run, enum store_metric metric, struct profile **ret)
+static size_t read_rollup(struct interval_run run, enum profile_kind kind, struct profile **ret)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(stretch_seconds); i++) {
-		struct interval_run members = first_stretch(run, stretch_seconds[i]);
-		AUTO(free) char *path = rollup_path(members, stretch_seconds[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(period_seconds); i++) {
+		struct interval_run members = first_period(run, period_seconds[i]);
+		AUTO(free) char *path = rollup_path(members, period_seconds[i]);
 		AUTO(error_free)
-		struct error *err = store_file_read(path, (struct store_part){metric}, ret);
+		struct error *err = store_file_read(path, (struct store_part){kind}, ret);
 
 		if (!err)
 			(*ret)->start_ns = interval_start_ns(members.names[0], (*ret)->start_ns);
@@ -113,7 +113,7 @@ static size_t read_rollup(struct interval_run run, enum store_metric metric, str
 static struct error *add_interval(struct run_sum *sum, const char *dir, struct interval_name name)
 {
 	struct profile *part = NULL;
-	struct store_part wanted = {sum->metric, .drops_task_ids = sum->uses_rollups};
+	struct store_part wanted = {sum->kind, .drops_task_ids = sum->uses_rollups};
 	AUTO(error_free) struct error *err = interval_read(dir, name, wanted, &part);
 
 	if (!err) {
@@ -138,12 +138,12 @@ static struct error *add_run(struct run_sum *sum, struct interval_run run)
 	for (size_t count; run.count && !err; run = run_skip(run, count)) {
 		struct profile *rollup = NULL;
 
-		count = sum->uses_rollups ? read_rollup(run, sum->metric, &rollup) : 0;
+		count = sum->uses_rollups ? read_rollup(run, sum->kind, &rollup) : 0;
 		if (rollup)
 			err = add_part(sum, rollup);
 		if (count)
 			continue;
-		count = first_stretch(run, stretch_seconds[ARRAY_SIZE(stretch_seconds) - 1]).count;
+		count = first_period(run, period_seconds[ARRAY_SIZE(period_seconds) - 1]).count;
 		for (size_t i = 0; i < count && !err; i++)
 			err = add_interval(sum, run.dir, run.names[i]);
 	}
@@ -169,10 +169,10 @@ static void *sum_share(void *context)
 /* How many intervals at the start of `run` belong together, for the sake of a roll-up. */
 static size_t first_part(struct interval_run run)
 {
-	struct interval_run longest = first_stretch(run, stretch_seconds[0]);
-	AUTO(free) char *path = rollup_path(longest, stretch_seconds[0]);
+	struct interval_run longest = first_period(run, period_seconds[0]);
+	AUTO(free) char *path = rollup_path(longest, period_seconds[0]);
 
-	return store_file_size(path) ? longest.count : first_stretch(run, stretch_seconds[1]).count;
+	return store_file_size(path) ? longest.count : first_period(run, period_seconds[1]).count;
 }
 
 /* About one of `parts` equal parts off the front of `run`. No roll-up is cut in two. */
@@ -197,7 +197,7 @@ struct error *run_sum_add(struct run_sum *sum, struct interval_run run)
 		struct share *share = &shares[count];
 
 		share->run = first_share(run, most - count, sum->uses_rollups);
-		share->sum = (struct run_sum){sum->metric, sum->uses_rollups,
+		share->sum = (struct run_sum){sum->kind, sum->uses_rollups,
 					      .most_nodes = sum->most_nodes};
 		run = run_skip(run, share->run.count);
 		share->has_thread = run.count && !thread_start(&share->thread, sum_share, share);
@@ -219,9 +219,9 @@ struct error *run_sum_add(struct run_sum *sum, struct interval_run run)
 }
 
 /* False if the members cannot be summed: then queries read them, and say what is wrong. */
-static bool sum_members(struct interval_run members, enum store_metric metric, struct profile **ret)
+static bool sum_members(struct interval_run members, enum profile_kind kind, struct profile **ret)
 {
-	struct run_sum sum = {metric, .uses_rollups = true, .is_strict = true,
+	struct run_sum sum = {kind, .uses_rollups = true, .is_strict = true,
 			      .most_nodes = MOST_ROLLUP_NODES};
 	AUTO(error_free) struct error *err = add_run(&sum, members);
 
@@ -231,14 +231,15 @@ static bool sum_members(struct interval_run members, enum store_metric metric, s
 
 static struct error *write_rollup(struct interval_run members, uint32_t seconds, uint64_t *bytes)
 {
-	AUTO(profile_free) struct profile *cpu = NULL;
-	AUTO(profile_free) struct profile *off_cpu = NULL;
+	SCOPED(kind_profiles_deinit) struct kind_profiles sums = {0};
 	SCOPED(buffer_deinit) struct buffer content = {0};
 
-	if (members.count < 2 || !sum_members(members, STORE_CPU, &cpu) ||
-	    !sum_members(members, STORE_OFF_CPU, &off_cpu))
+	if (members.count < 2)
 		return NULL;
-	store_file_encode(cpu, off_cpu, &content);
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
+		if (!sum_members(members, kind, &sums.of[kind]))
+			return NULL;
+	store_file_encode(&sums, &content);
 	*bytes += content.size;
 
 	AUTO(free) char *path = rollup_path(members, seconds);
@@ -252,8 +253,8 @@ struct error *rollups_write(const char *dir, uint64_t second, uint64_t now_secon
 	struct error *err = NULL;
 
 	*ret_bytes = 0;
-	for (size_t i = ARRAY_SIZE(stretch_seconds); i > 0 && !err; i--) {
-		uint32_t seconds = stretch_seconds[i - 1];
+	for (size_t i = ARRAY_SIZE(period_seconds); i > 0 && !err; i--) {
+		uint32_t seconds = period_seconds[i - 1];
 
 		if (now_second / seconds == second / seconds)
 			break;
@@ -264,7 +265,7 @@ struct error *rollups_write(const char *dir, uint64_t second, uint64_t now_secon
 		while (run.count && run.names[0].second / seconds < second / seconds)
 			run = run_skip(run, 1);
 		if (!err)
-			err = write_rollup(first_stretch(run, seconds), seconds, ret_bytes);
+			err = write_rollup(first_period(run, seconds), seconds, ret_bytes);
 	}
 	return err;
 }

@@ -18,7 +18,7 @@ struct interval_run {
 bool rollups_keep(const text_vec *label_keys);
 
 struct run_sum {
-	enum store_metric metric;
+	enum profile_kind kind;
 	bool uses_rollups;
 	bool is_strict;	   /* a damaged file is an error, not a warning */
 	size_t most_nodes; /* 0 for no limit; past it, the error's code is E2BIG */
@@ -33,9 +33,9 @@ struct run_sum {
  */
 struct error *run_sum_add(struct run_sum *sum, struct interval_run run);
 
-/* Rolls up the stretches that hold `second` and that have ended by `now_second`. */
+/* Rolls up the periods that hold `second` and that have ended by `now_second`. */
 struct error *rollups_write(const char *dir, uint64_t second, uint64_t now_second,
 			    uint64_t *ret_bytes);
 
-/* Whether a file in a day's folder is a roll-up, and when its stretch begins. */
+/* Whether a file in a day's folder is a roll-up, and when its period begins. */
 bool rollup_parse_name(const char *file, uint64_t day, uint64_t *ret_second);

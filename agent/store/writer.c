@@ -31,7 +31,7 @@ struct store_writer {
 	size_t waiting_bytes;
 	struct store_counts counts;
 	struct interval_name newest; /* zeros until one is written */
-	bool may_end_stretch;
+	bool may_end_period;
 	bool is_in_trouble;    /* and has said so */
 	bool failed_since_add; /* anything, since the last interval came */
 	bool has_view_warned;
@@ -209,7 +209,7 @@ static struct error *write_pending(struct store_writer *writer, const struct pen
 	if (err || (err = store_write_file(path, content)))
 		return err;
 	writer->newest = name;
-	writer->may_end_stretch = true;
+	writer->may_end_period = true;
 	writer->counts.intervals++;
 	writer->counts.samples += pending->samples;
 
@@ -282,14 +282,14 @@ static void shrink(struct buffer *buffer)
 	buffer->data = xreallocarray(buffer->data, buffer->capacity, 1);
 }
 
-void store_writer_add(struct store_writer *writer, const struct profile *cpu,
-		      const struct profile *off_cpu)
+void store_writer_add(struct store_writer *writer, const struct kind_profiles *interval)
 {
+	const struct profile *cpu = interval->of[KIND_CPU];
 	struct pending pending = {.start_ns = cpu->start_ns, .samples = cpu->total};
 	bool failed_before = writer->failed_since_add;
 
-	store_file_encode(cpu, off_cpu, &pending.content);
-	index_describe(cpu, off_cpu, &pending.description);
+	store_file_encode(interval, &pending.content);
+	index_describe(interval, &pending.description);
 	shrink(&pending.content);
 	writer->waiting_bytes += pending.content.capacity + pending.description.capacity;
 	vec_push(&writer->waiting, pending);
@@ -315,10 +315,10 @@ void store_writer_tidy(struct store_writer *writer, uint64_t now_ns)
 
 	if (!holds_folder(writer))
 		return;
-	if (writer->may_end_stretch)
+	if (writer->may_end_period)
 		report(writer, rollups_write(writer->dir, writer->newest.second,
 					     now_ns / NS_PER_SECOND, &rollup_bytes));
-	writer->may_end_stretch = false;
+	writer->may_end_period = false;
 	writer->retention.used_bytes += rollup_bytes;
 	report(writer, retention_apply(&writer->retention, writer->newest, now_ns));
 }

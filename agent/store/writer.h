@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "agent/kinds.h"
 #include "agent/view/settings.h"
 #include "profile/profile.h"
 
@@ -37,11 +38,10 @@ struct error *store_writer_open(const struct store_settings *settings,
 				const struct view_settings *view, struct store_writer **ret);
 
 /*
- * Stores an interval under the start time of `cpu`; `off_cpu` may be NULL. Trouble with the disk
+ * Stores an interval under the start time of its CPU profile. Trouble with the disk
  * is logged when it begins and when it ends.
  */
-void store_writer_add(struct store_writer *writer, const struct profile *cpu,
-		      const struct profile *off_cpu);
+void store_writer_add(struct store_writer *writer, const struct kind_profiles *interval);
 
 /* The slower work between intervals: roll-ups and retention. The next begins at `now_ns`. */
 void store_writer_tidy(struct store_writer *writer, uint64_t now_ns);

@@ -73,7 +73,7 @@ static __always_inline void begin_wait(void *context, struct slot slot, struct t
 	} else if (wait->window_walks >= MOST_WALKS_PER_WINDOW) {
 		slot.statistics->reweighted++;
 	} else {
-		begin_sample(walker, task, pid, PROGRAM_OFF_CPU, now_ns);
+		begin_sample(walker, task, pid, KIND_OFF_CPU, now_ns);
 
 		long size = bpf_get_stack(context, walker->piece.frames, MAX_KERNEL_FRAMES * 8, 0);
 		if (!identify_kernel_stack(walker->slot, (int)size) ||
@@ -120,7 +120,7 @@ static __always_inline void switch_tasks(void *context, bool is_preempted, struc
 		ended = 0;
 
 	struct slot slot;
-	if ((!pid && !ended) || !find_own_slot(PROGRAM_OFF_CPU, &slot))
+	if ((!pid && !ended) || !find_own_slot(KIND_OFF_CPU, &slot))
 		return;
 
 	__u64 now_ns = bpf_ktime_get_ns();
@@ -170,7 +170,7 @@ static __always_inline void adopt_wait(struct task_struct *task)
 
 	__u64 now_ns = bpf_ktime_get_ns();
 	walker->phase = READ_ONCE(phase);
-	begin_sample(walker, task, pid, PROGRAM_OFF_CPU, now_ns);
+	begin_sample(walker, task, pid, KIND_OFF_CPU, now_ns);
 
 	long size = bpf_get_task_stack(task, walker->piece.frames, MAX_KERNEL_FRAMES * 8, 0);
 	if (!identify_kernel_stack(walker->slot, (int)size) ||

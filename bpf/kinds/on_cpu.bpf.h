@@ -54,7 +54,7 @@ static __always_inline void sample_tick(struct bpf_perf_event_data *event)
 	__u32 pid = target_process_id(task);
 	struct slot slot;
 
-	if (!pid || !find_own_slot(PROGRAM_CPU, &slot))
+	if (!pid || !find_own_slot(KIND_CPU, &slot))
 		return;
 
 	struct walker *walker = slot.walker;
@@ -67,7 +67,7 @@ static __always_inline void sample_tick(struct bpf_perf_event_data *event)
 	value.first_ns = bpf_ktime_get_ns();
 
 	enter(slot);
-	begin_sample(walker, task, pid, PROGRAM_CPU, value.first_ns);
+	begin_sample(walker, task, pid, KIND_CPU, value.first_ns);
 
 	bool is_identified = identify_stacks(event, walker, task);
 

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "bpf/shared/interpreter.h"
+#include "bpf/shared/kind.h"
 #include "bpf/shared/unwind_rule.h"
 
 enum {
@@ -24,8 +25,6 @@ enum {
 /* Where a row's rule did not fit into the kernel's array, so that userspace must take over. */
 #define RULE_INDEX_MISSING 0xffffffffU
 
-enum sampler_program { PROGRAM_CPU, PROGRAM_OFF_CPU, PROGRAM_COUNT };
-
 enum target_kind { TARGET_ALL, TARGET_PIDS, TARGET_NAME, TARGET_CGROUP };
 
 struct sampler_settings {
@@ -39,8 +38,8 @@ struct sampler_settings {
 	__u32 weigh_by_period;
 	__u32 counts_alarm; /* this many keys in the live count map wake userspace */
 
-	/* Scratch space and statistics have a slot for each program on each CPU. */
-	__u32 first_slot[PROGRAM_COUNT];
+	/* Scratch space and statistics have a slot for each kind of profile on each CPU. */
+	__u32 first_slot[KIND_COUNT];
 	__u32 iterator_slot;
 };
 
@@ -61,7 +60,7 @@ struct count_key {
 	__u64 process_name[TASK_NAME_SIZE / 8];
 	__u64 thread_name[TASK_NAME_SIZE / 8];
 	__u32 pid, tid; /* in the agent's namespace */
-	__u64 program;
+	__u64 kind;	/* enum profile_kind */
 };
 _Static_assert(sizeof(struct count_key) == 96, "count_key has padding");
 
@@ -159,7 +158,7 @@ struct stack_end {
 	struct unwind_registers registers;
 	__u64 read_until; /* for a blocked thread, whose stack userspace reads itself; else 0 */
 	__u32 copy_was_cut;
-	__u32 program;
+	__u32 kind;
 };
 
 /*

@@ -50,7 +50,7 @@ static struct error *fill(int argc, char *argv[])
 
 		profile->start_ns = start_ns;
 		profile->duration_ns = MINUTE_NS;
-		store_writer_add(writer, profile, NULL);
+		store_writer_add(writer, &(struct kind_profiles){{profile}});
 		store_writer_tidy(writer, start_ns + MINUTE_NS);
 	}
 	return NULL;

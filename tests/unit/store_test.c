@@ -48,7 +48,7 @@ static void add_minutes(struct store_writer *writer, uint64_t first, uint64_t en
 		AUTO(profile_free) struct profile *off_cpu = one_minute(minute(i), 1000);
 
 		profile_set_metric(off_cpu, METRIC_OFF_CPU, UNIT_MICROSECONDS);
-		store_writer_add(writer, cpu, i % 3 ? NULL : off_cpu);
+		store_writer_add(writer, &(struct kind_profiles){{cpu, i % 3 ? NULL : off_cpu}});
 		store_writer_tidy(writer, minute(i + 1));
 	}
 }
@@ -170,7 +170,7 @@ static void an_interval_never_replaces_one_of_the_same_second(void **state)
 
 	assert_ok(store_writer_open(&(struct store_settings){STORE}, &view, &writer));
 	add_minutes(writer, 0, 1);
-	store_writer_add(writer, later, NULL);
+	store_writer_add(writer, &(struct kind_profiles){{later}});
 	assert_int_equal(count_files(STORE "/2026-01-31/230000-2.*"), 3);
 	assert_int_equal(query(0, UINT64_MAX, false, NULL), 101);
 	assert_ok(store_read_interval(&(struct store_range){STORE}, later->start_ns, &read));

@@ -36,9 +36,9 @@ static void push_user_stack(struct counts *counts, struct sent_stack *stack, uin
 	struct pushed_callers unkept = {0};
 	struct pushed_callers *pushed = stack ? &stack->pushed[leaf_is_loop] : &unkept;
 
-	if (pushed->stretch != counts->recorder->stretch || pushed->draft != builder->draft) {
+	if (pushed->cut_number != counts->recorder->cut_number || pushed->draft != builder->draft) {
 		pushed->has_leaf = push_callers(counts, stack, leaf_is_loop, builder);
-		pushed->stretch = counts->recorder->stretch;
+		pushed->cut_number = counts->recorder->cut_number;
 		pushed->draft = builder->draft;
 		pushed->stack = builder->stack;
 	}
@@ -65,7 +65,7 @@ static void record(struct counts *counts, const struct count_message *count, uin
 	struct sent_stack *user = use_stack(counts, ids->user_callers, until_epoch);
 	struct sent_stack *kernel = use_stack(counts, ids->kernel_callers, until_epoch);
 	struct sample_origin origin = origin_of(&count->key);
-	struct stack_builder builder = {.draft = counts->recorder->drafts[count->key.program],
+	struct stack_builder builder = {.draft = counts->recorder->drafts[count->key.kind],
 					.time_ns = count->value.first_ns};
 
 	if (!value)
@@ -86,9 +86,12 @@ static void record(struct counts *counts, const struct count_message *count, uin
 	recorder_add(counts->recorder, &builder, &origin, value);
 }
 
-static uint64_t microseconds(uint64_t ns)
+/* In the unit of that kind of wait. */
+static uint64_t rounded(const struct count_key *key, uint64_t ns)
 {
-	return (ns + NS_PER_US / 2) / NS_PER_US;
+	uint64_t unit_ns = kinds[key->kind].ns_per_value;
+
+	return (ns + unit_ns / 2) / unit_ns;
 }
 
 static uint64_t wait_id(const struct count_key *key)
@@ -100,7 +103,7 @@ void counts_take(struct counts *counts, const struct count_message *count)
 {
 	uint64_t value = count->value.amount;
 
-	if (count->key.program == PROGRAM_OFF_CPU) {
+	if (kinds[count->key.kind].times_waits) {
 		const uint64_t *credited_ns =
 			count->key.blocked_since_ns
 				? idmap_find(&counts->credited, wait_id(&count->key))
@@ -112,7 +115,7 @@ void counts_take(struct counts *counts, const struct count_message *count)
 		} else if (value < counts->recorder->settings->min_block_ns) {
 			return;
 		}
-		value = microseconds(value);
+		value = rounded(&count->key, value);
 	}
 	record(counts, count, value, counts->epoch);
 }
@@ -129,7 +132,7 @@ void counts_take_open_wait(struct counts *counts, const struct count_message *wa
 	}
 
 	/* Its stack will not be sent again, so it must outlive this epoch. */
-	record(counts, wait, microseconds(new_ns), counts->epoch + 1);
+	record(counts, wait, rounded(&wait->key, new_ns), counts->epoch + 1);
 }
 
 /* Stacks go one swap after their epoch: a wait may have ended just as that did. */

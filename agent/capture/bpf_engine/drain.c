@@ -108,19 +108,17 @@ static void pass_open_wait(void *context, const void *key, const void *value)
 	batch_add(drain->now->batch, MESSAGE_OPEN_WAIT, SPAN_OF_OBJECT(open));
 }
 
-static void pass_losses(struct bpf_drain *drain, enum sampler_program program)
+static void pass_losses(struct bpf_drain *drain, enum profile_kind kind)
 {
-	struct slot_statistics now = sampler_statistics(drain->sampler, program);
-	const struct slot_statistics *then = &drain->reported[program];
+	struct slot_statistics now = sampler_statistics(drain->sampler, kind);
+	const struct slot_statistics *then = &drain->reported[kind];
 	struct buffer *batch = drain->now->batch;
 
-	batch_add_loss(batch, program, LOSS_MAP_FULL, now.lost_map_full - then->lost_map_full);
-	batch_add_loss(batch, program, LOSS_RING_FULL, now.lost_ring_full - then->lost_ring_full);
-	batch_add_loss(batch, program, LOSS_UNTRACKED, now.untracked - then->untracked);
-	batch_add_loss(batch, program,
-		       program == PROGRAM_CPU ? LOSS_TICKS_REWEIGHTED : LOSS_WAITS_REWEIGHTED,
-		       now.reweighted - then->reweighted);
-	drain->reported[program] = now;
+	batch_add_loss(batch, kind, LOSS_MAP_FULL, now.lost_map_full - then->lost_map_full);
+	batch_add_loss(batch, kind, LOSS_RING_FULL, now.lost_ring_full - then->lost_ring_full);
+	batch_add_loss(batch, kind, LOSS_UNTRACKED, now.untracked - then->untracked);
+	batch_add_loss(batch, kind, kinds[kind].reweighted, now.reweighted - then->reweighted);
+	drain->reported[kind] = now;
 }
 
 static void swap_counts(struct bpf_drain *drain, bool begins_epoch)
@@ -144,15 +142,15 @@ static void swap_counts(struct bpf_drain *drain, bool begins_epoch)
 					   sizeof(struct count_value), true, pass_count, drain});
 	sampler->live_keys[drained] = 0;
 
-	if (begins_epoch && drain->setup->settings->off_cpu)
+	if (begins_epoch && drain->sampler->times_waits)
 		map_scan((struct map_scan){sampler->waits_fd, sizeof(uint32_t), sizeof(struct wait),
 					   false, pass_open_wait, drain});
 
 	struct epoch_message passed = {epoch, epoch + begins_epoch};
 	batch_add(drain->now->batch, MESSAGE_EPOCH, SPAN_OF_OBJECT(passed));
 	drain->sent_pages = (struct page_mirror_keys){0};
-	for (enum sampler_program program = 0; program < PROGRAM_COUNT; program++)
-		pass_losses(drain, program);
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
+		pass_losses(drain, kind);
 }
 
 static void list_if_gone(void *context, const void *key, const void *value)
@@ -193,7 +191,7 @@ bool bpf_drain_run(struct bpf_drain *drain, struct drain *now, bool wants_new_ep
 		drain_rings(drain);
 
 	/* A wait that ended between the swap and the look at open waits is in neither. */
-	if (now->depth == DRAIN_LAST && drain->setup->settings->off_cpu)
+	if (now->depth == DRAIN_LAST && drain->sampler->times_waits)
 		swap_counts(drain, false);
 	if (now->depth == DRAIN_LAST || now->depth == DRAIN_URGENT)
 		return begins_epoch;

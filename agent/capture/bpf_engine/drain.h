@@ -23,7 +23,7 @@ struct bpf_drain {
 	struct drain *now;
 	struct buffer pieces; /* held back until the side-band records before them are passed on */
 	struct page_mirror_keys sent_pages;
-	struct slot_statistics reported[PROGRAM_COUNT];
+	struct slot_statistics reported[KIND_COUNT];
 	size_t exits_since_sweep;
 };
 

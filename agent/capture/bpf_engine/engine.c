@@ -47,14 +47,16 @@ static void observe(struct engine *base, const struct perf_record *record)
 static struct capture_status report_status(struct engine *base)
 {
 	struct bpf_engine *engine = (struct bpf_engine *)base;
-	struct slot_statistics on_cpu = sampler_statistics(&engine->sampler, PROGRAM_CPU);
-	struct slot_statistics off_cpu = sampler_statistics(&engine->sampler, PROGRAM_OFF_CPU);
+	struct slot_statistics on_cpu = sampler_statistics(&engine->sampler, KIND_CPU);
+	uint64_t busy_ns = 0;
 	uint64_t pages = engine->layouts.count + engine->layouts.tables.chunk_count;
 
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
+		busy_ns += sampler_statistics(&engine->sampler, kind).busy_ns;
 	return (struct capture_status){
 		.samples = on_cpu.taken,
 		.lost = on_cpu.lost_map_full + on_cpu.lost_ring_full,
-		.bpf_ns = on_cpu.busy_ns + off_cpu.busy_ns,
+		.bpf_ns = busy_ns,
 		.map_bytes = engine->sampler.fixed_bytes + pages * ARCH_PAGE_SIZE,
 		.engine = "bpf",
 	};
@@ -87,8 +89,8 @@ struct error *bpf_engine_start(const struct engine_setup *setup, struct engine *
 		interpreter_map_add_process(&engine->layouts.interpreters, setup->pids->items[i]);
 	if (!err)
 		err = bpf_drain_start(&engine->drain, setup, &engine->sampler);
-	if (!err && setup->settings->off_cpu)
-		err = sampler_start_off_cpu(&engine->sampler);
+	if (!err && engine->sampler.times_waits)
+		err = sampler_start_waits(&engine->sampler);
 	if (err)
 		free_engine(&engine->engine);
 	else

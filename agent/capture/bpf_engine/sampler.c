@@ -84,7 +84,8 @@ static void size_maps(struct sampler *sampler, const struct engine_setup *setup,
 		{skeleton->maps.interpreters, MOST_LAYOUTS},
 		{skeleton->maps.chunks,
 		 (uint32_t)MIN(settings->table_budget_bytes / ARCH_PAGE_SIZE + 1, 1U << 20)},
-		{skeleton->maps.waits, settings->off_cpu ? engine_limit("waits", MOST_WAITS) : 1},
+		{skeleton->maps.waits,
+		 sampler->times_waits ? engine_limit("waits", MOST_WAITS) : 1},
 		{skeleton->maps.stack_ring, engine_limit("stack-ring", stack_ring)},
 		{skeleton->maps.copy_ring, engine_limit("copy-ring", copy_ring)},
 	};
@@ -104,20 +105,38 @@ static void size_maps(struct sampler *sampler, const struct engine_setup *setup,
 	}
 }
 
+/* Gives each kind that is recorded its program, and a slot on each CPU. */
+static void choose_programs(struct sampler *sampler, const struct capture_settings *settings,
+			    uint32_t cpu_count)
+{
+	struct sampler_bpf *skeleton = sampler->skeleton;
+
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++) {
+		bool is_wanted = capture_records(settings, kind);
+
+		bpf_program__set_autoload(
+			bpf_object__find_program_by_name(skeleton->obj, kinds[kind].program),
+			is_wanted);
+		sampler->first_slot[kind + 1] = sampler->first_slot[kind] + is_wanted * cpu_count;
+		sampler->times_waits |= is_wanted && kinds[kind].times_waits;
+	}
+
+	/* The task iterator's slot comes last, and counts with the kind before it. */
+	bpf_program__set_autoload(skeleton->progs.for_each_task, sampler->times_waits);
+	sampler->first_slot[KIND_COUNT] += sampler->times_waits;
+	sampler->slot_count = sampler->first_slot[KIND_COUNT];
+}
+
 static struct error *configure(struct sampler *sampler, const struct engine_setup *setup)
 {
 	struct sampler_bpf *skeleton = sampler->skeleton;
 	struct sampler_settings *settings = (struct sampler_settings *)&skeleton->rodata->settings;
-	bool on_cpu = setup->recorder->drafts[PROGRAM_CPU];
-	bool off_cpu = setup->recorder->drafts[PROGRAM_OFF_CPU];
 	int cpu_count = libbpf_num_possible_cpus();
 
 	if (cpu_count <= 0)
 		return error_system(-cpu_count, "/sys/devices/system/cpu/possible");
 
-	/* The iterator's slot comes last, and counts with the off-CPU ones. */
-	sampler->first_slot[PROGRAM_OFF_CPU] = on_cpu ? (uint32_t)cpu_count : 0;
-	sampler->slot_count = (uint32_t)((on_cpu + off_cpu) * cpu_count + off_cpu);
+	choose_programs(sampler, setup->settings, (uint32_t)cpu_count);
 	size_maps(sampler, setup, (size_t)cpu_count);
 	*settings = (struct sampler_settings){
 		.min_block_ns = setup->settings->min_block_ns,
@@ -126,14 +145,10 @@ static struct error *configure(struct sampler *sampler, const struct engine_setu
 		.pid_namespace = host_pid_namespace(),
 		.weigh_by_period = setup->event->period_varies,
 		.counts_alarm = sampler->counts_alarm,
-		.first_slot[PROGRAM_OFF_CPU] = sampler->first_slot[PROGRAM_OFF_CPU],
 		.iterator_slot = sampler->slot_count - 1,
 	};
 
-	bpf_program__set_autoload(skeleton->progs.on_tick, on_cpu);
-
-	bpf_program__set_autoload(skeleton->progs.on_switch, off_cpu);
-	bpf_program__set_autoload(skeleton->progs.for_each_task, off_cpu);
+	memcpy(settings->first_slot, sampler->first_slot, sizeof(settings->first_slot));
 	return describe_target(setup, settings);
 }
 
@@ -224,7 +239,7 @@ struct error *sampler_load(struct sampler *sampler, const struct engine_setup *s
 	return err ? err : follow_processes(sampler, setup);
 }
 
-struct error *sampler_start_off_cpu(struct sampler *sampler)
+struct error *sampler_start_waits(struct sampler *sampler)
 {
 	struct sampler_bpf *skeleton = sampler->skeleton;
 
@@ -255,14 +270,12 @@ void sampler_wait_for_programs(const struct sampler *sampler)
 	}
 }
 
-struct slot_statistics sampler_statistics(const struct sampler *sampler,
-					  enum sampler_program program)
+struct slot_statistics sampler_statistics(const struct sampler *sampler, enum profile_kind kind)
 {
-	uint32_t end = program + 1 < PROGRAM_COUNT ? sampler->first_slot[program + 1]
-						   : sampler->slot_count;
 	struct slot_statistics sum = {0};
 
-	for (uint32_t slot = sampler->first_slot[program]; slot < end; slot++) {
+	for (uint32_t slot = sampler->first_slot[kind]; slot < sampler->first_slot[kind + 1];
+	     slot++) {
 		const volatile struct slot_statistics *part = &sampler->statistics[slot];
 
 		sum.taken += part->taken;

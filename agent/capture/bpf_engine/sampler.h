@@ -7,9 +7,10 @@ struct sampler_bpf;
 
 struct sampler {
 	struct sampler_bpf *skeleton;
-	struct slot_statistics *statistics; /* mapped from the kernel */
-	uint32_t first_slot[PROGRAM_COUNT];
+	struct slot_statistics *statistics;  /* mapped from the kernel */
+	uint32_t first_slot[KIND_COUNT + 1]; /* the last is past the end */
 	uint32_t slot_count;
+	bool times_waits;
 	uint32_t counts_alarm;
 	uint64_t fixed_bytes; /* of kernel memory, whatever the maps hold */
 
@@ -31,14 +32,13 @@ struct sampler {
 struct error *sampler_load(struct sampler *sampler, const struct engine_setup *setup);
 
 /* Starts recording waits, those under way included. */
-struct error *sampler_start_off_cpu(struct sampler *sampler);
+struct error *sampler_start_waits(struct sampler *sampler);
 
 /* Returns once every run of our programs that is under way now has ended. */
 void sampler_wait_for_programs(const struct sampler *sampler);
 
-/* The statistics of a program, summed over the CPUs. Safe from any thread. */
-struct slot_statistics sampler_statistics(const struct sampler *sampler,
-					  enum sampler_program program);
+/* The statistics of a kind of profile, summed over the CPUs. Safe from any thread. */
+struct slot_statistics sampler_statistics(const struct sampler *sampler, enum profile_kind kind);
 
 typedef void map_entry_visitor(void *context, const void *key, const void *value);
 

@@ -87,7 +87,7 @@ static enum walk_end finish_walk(struct sent_stacks *stacks, struct assembly *as
 	};
 	enum walk_end result = unwinder_walk(recorder->unwinder, &request, &assembly->addresses);
 	if (result != WALK_COMPLETE && end->copy_was_cut)
-		recorder_lose(recorder, end->program, LOSS_COPY_DROPPED, 1);
+		recorder_lose(recorder, end->kind, LOSS_COPY_DROPPED, 1);
 	if (!end->read_until)
 		layouts_describe(stacks->layouts, end, request.space,
 				 assembly->addresses.items + known,

@@ -13,7 +13,7 @@ struct sent_stack {
 
 	/* Where its callers are in a draft, by whether the leaf is an interpreter's loop. */
 	struct pushed_callers {
-		uint32_t stretch; /* in which this holds */
+		uint32_t cut_number; /* the recorder's, while this holds */
 		const struct draft *draft;
 		stack_id stack;
 		bool has_leaf;

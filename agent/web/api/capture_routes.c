@@ -32,7 +32,7 @@ static const struct option_spec order_fields[] = {
 	{"argv", 0, "TEXT", option_add_text, FIELD(argv)},
 	{"seconds", 0, "NUMBER", option_set_duration, FIELD(duration_ns)},
 	{"frequency", 0, "NUMBER", set_frequency, FIELD(settings)},
-	{"off_cpu", 0, NULL, option_set_flag, FIELD(settings.off_cpu)},
+	{"off_cpu", 0, NULL, kind_set_off_cpu, FIELD(settings.kind)},
 	{0},
 };
 

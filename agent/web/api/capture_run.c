@@ -70,7 +70,7 @@ static struct error *explain_no_samples(const struct capture_order *order, bool 
 	if (has_exited && status != NO_PROGRAM)
 		return error_new("no samples: %s exited at once, with status %d", order->name,
 				 status);
-	if (order->settings.off_cpu)
+	if (kinds[order->settings.kind].times_waits)
 		return error_new("no samples: %s never waited; try a CPU capture", order->name);
 	return error_new("no samples: %s used no CPU; an off-CPU capture shows what it waits for",
 			 order->name);
@@ -79,13 +79,13 @@ static struct error *explain_no_samples(const struct capture_order *order, bool 
 struct error *capture_run_keep(struct capture_run *run, struct history *history,
 			       char ret_id[static HISTORY_ID_SIZE])
 {
-	SCOPED(capture_result_deinit) struct capture_result result = {0};
+	SCOPED(kind_profiles_deinit) struct kind_profiles result = {0};
 	bool has_exited = poll(&(struct pollfd){capture_exit_fd(run->capture), POLLIN}, 1, 0) > 0;
 
 	capture_finish(run->capture, &result);
 
 	int status = end_program(&run->program);
-	const struct profile *profile = run->order->settings.off_cpu ? result.off_cpu : result.cpu;
+	const struct profile *profile = result.of[run->order->settings.kind];
 	if (!profile->total)
 		return explain_no_samples(run->order, has_exited, status);
 

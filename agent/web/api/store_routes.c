@@ -11,7 +11,7 @@
 
 struct range_settings {
 	const char *from, *to;
-	bool off_cpu;
+	enum profile_kind kind;
 	const char *before_from, *before_to;
 	uint64_t versus_ns;
 	const char *by;
@@ -23,7 +23,7 @@ struct range_settings {
 	{"from", 0, "TIME", option_set_text, FIELD(from)},                                         \
 		{"to", 0, "TIME", option_set_text, FIELD(to)},                                     \
 	{                                                                                          \
-		"off-cpu", 0, NULL, option_set_flag, FIELD(off_cpu)                                \
+		"off-cpu", 0, NULL, kind_set_off_cpu, FIELD(kind)                                  \
 	}
 
 static const struct option_table query_options = {
@@ -120,7 +120,7 @@ struct error *serve_query(struct request *request)
 
 	struct error *err = view_reply_begin(&view, request, request->rest,
 					     (struct option_binding){&query_options, &settings});
-	struct store_range range = {request->site->store_dir, .off_cpu = settings.off_cpu};
+	struct store_range range = {request->site->store_dir, .kind = settings.kind};
 	if (!err)
 		err = set_times(settings.from, settings.to, &range);
 	if (!err)
@@ -139,7 +139,7 @@ struct error *serve_timeline(struct request *request)
 	struct error *err = request_read_options(
 		request, (struct option_binding[]){{&timeline_options, &settings}, {0}}, NULL,
 		NULL);
-	struct store_range range = {request->site->store_dir, .off_cpu = settings.off_cpu};
+	struct store_range range = {request->site->store_dir, .kind = settings.kind};
 	if (!err)
 		err = error_wrap(option_parse_choice(settings.by, keys, &(unsigned){0}), "--by");
 	if (!err)
