@@ -7,8 +7,8 @@
 #include "agent/capture/capture.h"
 #include "agent/capture/cgroups.h"
 #include "agent/capture/event.h"
-#include "agent/capture/processes.h"
 #include "symbolize/draft.h"
+#include "symbolize/target/tasks.h"
 #include "symbolize/unwind/unwinder.h"
 
 enum { USUAL_MAX_DEPTH = 16384, USUAL_TABLE_BUDGET = 32 * 1024 * 1024 };

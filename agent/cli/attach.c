@@ -2,13 +2,13 @@
 #include <poll.h>
 #include <sys/param.h>
 
-#include "agent/capture/processes.h"
 #include "agent/cli/capture_command.h"
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/signals.h"
+#include "symbolize/target/tasks.h"
 
 #define PROGRESS_PERIOD_NS (250 * NS_PER_MS)
 

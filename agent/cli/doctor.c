@@ -1,6 +1,6 @@
 #include "agent/doctor/doctor.h"
-#include "agent/capture/processes.h"
 #include "agent/cli/command.h"
+#include "symbolize/target/tasks.h"
 
 static const struct option_table doctor_options = {
 	"Naming",

@@ -8,10 +8,10 @@
 
 #include <sys/utsname.h>
 
-#include "agent/daemon/ledger.h"
 #include "agent/daemon/notify.h"
 #include "agent/daemon/schedule.h"
-#include "agent/daemon/taps.h"
+#include "agent/daemon/scrapes.h"
+#include "agent/daemon/stats.h"
 #include "agent/push/pusher.h"
 #include "agent/web/server.h"
 #include "base/clock.h"

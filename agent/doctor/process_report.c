@@ -1,4 +1,3 @@
-#include "agent/capture/processes.h"
 #include "agent/doctor/doctor.h"
 #include "agent/jit_maps/jit_maps.h"
 #include "base/clock.h"
@@ -6,6 +5,7 @@
 #include "base/utf8.h"
 #include "symbolize/process/tracker.h"
 #include "symbolize/runtimes/interpreter.h"
+#include "symbolize/target/tasks.h"
 #include "symbolize/unwind/table.h"
 
 struct findings {

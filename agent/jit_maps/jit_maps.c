@@ -2,7 +2,7 @@
  */
 #include "agent/jit_maps/jit_maps.h"
 
-#include "agent/jit_maps/keeper.h"
+#include "agent/jit_maps/monitor.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 
-#include "agent/jit_maps/litter.h"
+#include "agent/jit_maps/temp_files.h"
 #include "base/buffer.h"
 #include "base/invoker.h"
 

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "agent/jit_maps/litter.h"
+#include "agent/jit_maps/temp_files.h"
 #include "base/quantity.h"
 
 enum { MAX_DEPTH = 16, MAX_ENTRIES = 200000 };

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "agent/jit_maps/litter.h"
+#include "agent/jit_maps/temp_files.h"
 #include "tests/unit/unit.h"
 
 int scratch_fd;

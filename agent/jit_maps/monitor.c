@@ -1,10 +1,10 @@
-#include "agent/jit_maps/keeper.h"
+#include "agent/jit_maps/monitor.h"
 
 #include <errno.h>
 #include <fcntl.h>
 
 #include "agent/jit_maps/jvm.h"
-#include "agent/jit_maps/litter.h"
+#include "agent/jit_maps/temp_files.h"
 #include "agent/jit_maps/v8_logs.h"
 #include "base/clock.h"
 #include "base/log.h"

@@ -1,4 +1,4 @@
-#include "agent/capture/processes.h"
+#include "symbolize/target/tasks.h"
 
 #include <dirent.h>
 #include <sys/param.h>

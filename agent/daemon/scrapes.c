@@ -1,4 +1,4 @@
-#include "agent/daemon/taps.h"
+#include "agent/daemon/scrapes.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>

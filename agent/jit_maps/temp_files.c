@@ -1,4 +1,4 @@
-#include "agent/jit_maps/litter.h"
+#include "agent/jit_maps/temp_files.h"
 
 #include <fcntl.h>
 #include <string.h>

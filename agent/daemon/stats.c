@@ -1,4 +1,4 @@
-#include "agent/daemon/ledger.h"
+#include "agent/daemon/stats.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
