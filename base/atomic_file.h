@@ -1,6 +1,6 @@
 /*
  * A file that appears whole or not at all. Until it is committed it has no name (or, where the
- * file system cannot do that, a hidden one), so a crash leaves the old file and no litter.
+ * file system cannot do that, a hidden one), so a crash leaves the old file and nothing else.
  */
 #pragma once
 

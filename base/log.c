@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sys/ioctl.h>
 
+#include "base/locked.h"
 #include "base/utf8.h"
 
 #define ERASE_LINE "\r\033[K"
@@ -15,12 +16,11 @@ static bool progress_is_shown;
 
 static void write_text(struct span text, bool is_progress)
 {
-	pthread_mutex_lock(&lock);
+	LOCKED(&lock);
 	if (progress_is_shown)
 		fputs(ERASE_LINE, stderr);
 	progress_is_shown = is_progress;
 	fwrite(text.data, 1, text.size, stderr);
-	pthread_mutex_unlock(&lock);
 }
 
 static void write_line(const char *prefix, const char *text)

@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "base/locked.h"
+
 static struct error *load(struct shared_library *library)
 {
 	void *handle = dlopen(library->soname, RTLD_LAZY | RTLD_LOCAL);
@@ -25,8 +27,7 @@ struct error *shared_library_load(struct shared_library *library)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-	pthread_mutex_lock(&lock);
+	LOCKED(&lock);
 	struct error *err = library->loaded ? NULL : load(library);
-	pthread_mutex_unlock(&lock);
 	return error_advise(err, "install the package %s", library->package);
 }

@@ -1,5 +1,7 @@
 #include "agent/capture/batch.h"
 
+#include "base/locked.h"
+
 enum {
 	CONGESTED_BYTES = 32 * 1024 * 1024,
 	MOST_BYTES = 64 * 1024 * 1024,
@@ -78,15 +80,16 @@ void batch_queue_push(struct batch_queue *queue, struct buffer *batch, bool wake
 {
 	if (!batch->size)
 		return;
-	pthread_mutex_lock(&queue->lock);
-	while (queue->waiting.size > MOST_BYTES)
-		pthread_cond_wait(&queue->changed, &queue->lock);
-	if (queue->waiting.size)
-		buffer_add(&queue->waiting, buffer_span(batch));
-	else
-		swap_buffers(&queue->waiting, batch);
-	wakes |= queue->waiting.size > KEPT_CAPACITY / 2;
-	pthread_mutex_unlock(&queue->lock);
+	{
+		LOCKED(&queue->lock);
+		while (queue->waiting.size > MOST_BYTES)
+			pthread_cond_wait(&queue->changed, &queue->lock);
+		if (queue->waiting.size)
+			buffer_add(&queue->waiting, buffer_span(batch));
+		else
+			swap_buffers(&queue->waiting, batch);
+		wakes |= queue->waiting.size > KEPT_CAPACITY / 2;
+	}
 	if (wakes)
 		pthread_cond_broadcast(&queue->changed);
 	batch_clear(batch);
@@ -95,22 +98,21 @@ void batch_queue_push(struct batch_queue *queue, struct buffer *batch, bool wake
 void batch_queue_take(struct batch_queue *queue, struct buffer *batch)
 {
 	batch_clear(batch);
-	pthread_mutex_lock(&queue->lock);
-	queue->reader_sleeps = true;
-	while (!queue->waiting.size)
-		pthread_cond_wait(&queue->changed, &queue->lock);
-	queue->reader_sleeps = false;
-	swap_buffers(&queue->waiting, batch);
-	pthread_mutex_unlock(&queue->lock);
+	{
+		LOCKED(&queue->lock);
+		queue->reader_sleeps = true;
+		while (!queue->waiting.size)
+			pthread_cond_wait(&queue->changed, &queue->lock);
+		queue->reader_sleeps = false;
+		swap_buffers(&queue->waiting, batch);
+	}
 	pthread_cond_broadcast(&queue->changed);
 }
 
 enum reader_state batch_queue_reader(struct batch_queue *queue)
 {
-	pthread_mutex_lock(&queue->lock);
-	enum reader_state state = queue->waiting.size > CONGESTED_BYTES ? READER_IS_BEHIND
-				  : queue->reader_sleeps		? READER_SLEEPS
-									: READER_WORKS;
-	pthread_mutex_unlock(&queue->lock);
-	return state;
+	LOCKED(&queue->lock);
+	return queue->waiting.size > CONGESTED_BYTES ? READER_IS_BEHIND
+	       : queue->reader_sleeps		     ? READER_SLEEPS
+						     : READER_WORKS;
 }

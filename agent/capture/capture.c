@@ -16,6 +16,7 @@
 #include "agent/capture/engine.h"
 #include "agent/capture/host.h"
 #include "base/clock.h"
+#include "base/locked.h"
 #include "base/log.h"
 #include "base/thread.h"
 
@@ -256,7 +257,7 @@ static void allow_more_open_files(void)
 }
 
 struct error *capture_start(const struct capture_settings *settings,
-			    const struct capture_target *target, struct runtimes *runtimes,
+			    const struct capture_target *target, struct jit_maps *jit_maps,
 			    struct capture **ret)
 {
 	AUTO(capture_free) struct capture *capture = xcalloc(1, sizeof(*capture));
@@ -279,7 +280,7 @@ struct error *capture_start(const struct capture_settings *settings,
 	if (err)
 		return err;
 
-	recorder_init(&capture->recorder, &capture->settings, &capture->event, runtimes,
+	recorder_init(&capture->recorder, &capture->settings, &capture->event, jit_maps,
 		      target->pids.count);
 	capture->setup = (struct engine_setup){&capture->settings, target,
 					       &capture->pids,	   &capture->event,
@@ -300,12 +301,11 @@ struct error *capture_start(const struct capture_settings *settings,
 
 static void request_cut(struct capture *capture, enum drain_depth depth, struct kind_profiles *ret)
 {
-	pthread_mutex_lock(&capture->cut_lock);
+	LOCKED(&capture->cut_lock);
 	capture->request = depth;
 	eventfd_write(capture->request_fd, 1);
 	pthread_barrier_wait(&capture->result_is_ready);
 	*ret = capture->result;
-	pthread_mutex_unlock(&capture->cut_lock);
 }
 
 void capture_cut(struct capture *capture, struct kind_profiles *ret)

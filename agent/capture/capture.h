@@ -22,9 +22,9 @@ struct capture_status {
 
 struct capture;
 
-/* All arguments must outlive the capture. `runtimes` may be NULL. Errors carry their remedy. */
+/* All arguments must outlive the capture. `jit_maps` may be NULL. Errors carry their remedy. */
 struct error *capture_start(const struct capture_settings *settings,
-			    const struct capture_target *target, struct runtimes *runtimes,
+			    const struct capture_target *target, struct jit_maps *jit_maps,
 			    struct capture **ret);
 
 /* Ends the current profiles now, starts the next, and waits until the ended ones are named. */

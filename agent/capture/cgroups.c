@@ -14,7 +14,7 @@
 #include "base/words.h"
 #include "symbolize/target/proc.h"
 
-enum { CONTAINER_ID_SIZE = 64, SHORTEST_POD_UID = 32, CGROUP_FILE_LIMIT = 65536 };
+enum { CONTAINER_ID_SIZE = 64, SHORTEST_POD_UID = 32 };
 
 /* After the first in a profile, walks of the whole tree may take one part in so many of the time.
  */
@@ -161,9 +161,7 @@ static void remember(struct cgroups *cgroups, struct idmap *index, uint64_t key,
 
 static struct span read_current_path(pid_t pid, struct buffer *buffer)
 {
-	error_free(buffer_read_file(buffer, process_path(pid, "cgroup").text, CGROUP_FILE_LIMIT));
-
-	struct span path = value_after_key(buffer_span(buffer), '\n', "0::");
+	struct span path = value_after_key(process_read(pid, "cgroup", buffer), '\n', "0::");
 	span_drop_suffix(&path, SPAN(" (deleted)"));
 	return path;
 }

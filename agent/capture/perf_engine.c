@@ -13,6 +13,7 @@
 #include "agent/capture/host.h"
 #include "agent/capture/perf_rings.h"
 #include "base/log.h"
+#include "symbolize/target/proc.h"
 
 enum {
 	/* A record's size has 16 bits. The kernel trims this to what the other fields leave. */
@@ -282,7 +283,7 @@ static void list_threads(const struct engine_setup *setup, u32_vec *tids)
 	else if (!setup->target->awaits_exec)
 		processes_add_descendants(&pids);
 	vec_foreach (pid, &pids)
-		process_add_threads((pid_t)*pid, tids);
+		process_list_threads((pid_t)*pid, tids);
 }
 
 /* A thread may exit meanwhile, or be another user's: only a failure of all is one. */

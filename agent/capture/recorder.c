@@ -21,12 +21,12 @@ static void start_drafts(struct recorder *recorder)
 }
 
 void recorder_init(struct recorder *recorder, const struct capture_settings *settings,
-		   const struct event *event, struct runtimes *runtimes, bool targets_are_pids)
+		   const struct event *event, struct jit_maps *jit_maps, bool targets_are_pids)
 {
 	*recorder = (struct recorder){
 		.settings = settings,
 		.event = event,
-		.runtimes = runtimes,
+		.jit_maps = jit_maps,
 		.notices_every_mapping = targets_are_pids,
 		.tracker = tracker_new((struct tracker_options){&settings->naming, .live = true}),
 		.unwinder = unwinder_new(settings->table_budget_bytes),
@@ -49,16 +49,16 @@ void recorder_deinit(struct recorder *recorder)
 void recorder_apply(struct recorder *recorder, const struct perf_record *record)
 {
 	tracker_apply(recorder->tracker, record);
-	if (recorder->runtimes && recorder->notices_every_mapping &&
+	if (recorder->jit_maps && recorder->notices_every_mapping &&
 	    record->type == PERF_RECORD_MMAP)
-		runtimes_notice(recorder->runtimes, (pid_t)record->pid, record->mmap.path.data);
+		jit_maps_notice(recorder->jit_maps, (pid_t)record->pid, record->mmap.path.data);
 }
 
 struct space *recorder_space(struct recorder *recorder, pid_t pid, uint64_t time_ns)
 {
 	struct space *space = tracker_space_at(recorder->tracker, pid, time_ns);
 
-	if (!space || !recorder->runtimes || space_has_ended(space) ||
+	if (!space || !recorder->jit_maps || space_has_ended(space) ||
 	    (*idmap_slot(&recorder->noticed_spaces, space_serial(space)))++)
 		return space;
 
@@ -66,7 +66,7 @@ struct space *recorder_space(struct recorder *recorder, pid_t pid, uint64_t time
 	space_mappings(space, &mappings);
 	vec_foreach (mapping, &mappings)
 		if (mapping->module)
-			runtimes_notice(recorder->runtimes, pid, module_path(mapping->module));
+			jit_maps_notice(recorder->jit_maps, pid, module_path(mapping->module));
 	return space;
 }
 
@@ -208,8 +208,8 @@ static struct profile *name_draft(struct recorder *recorder, enum profile_kind k
 void recorder_cut(struct recorder *recorder, uint64_t monotonic_ns, uint64_t realtime_ns,
 		  struct kind_profiles *ret)
 {
-	if (recorder->runtimes)
-		runtimes_refresh(recorder->runtimes);
+	if (recorder->jit_maps)
+		jit_maps_refresh(recorder->jit_maps);
 	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
 		ret->of[kind] = name_draft(recorder, kind, monotonic_ns);
 

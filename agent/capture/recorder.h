@@ -16,7 +16,7 @@ enum { USUAL_MAX_DEPTH = 16384, USUAL_TABLE_BUDGET = 32 * 1024 * 1024 };
 struct recorder {
 	const struct capture_settings *settings;
 	const struct event *event;
-	struct runtimes *runtimes;
+	struct jit_maps *jit_maps;
 	bool notices_every_mapping;
 
 	struct tracker *tracker;
@@ -47,7 +47,7 @@ struct stack_builder {
 
 /* `settings` has its defaults filled in. All arguments must outlive the recorder. */
 void recorder_init(struct recorder *recorder, const struct capture_settings *settings,
-		   const struct event *event, struct runtimes *runtimes, bool targets_are_pids);
+		   const struct event *event, struct jit_maps *jit_maps, bool targets_are_pids);
 void recorder_deinit(struct recorder *recorder);
 
 void recorder_apply(struct recorder *recorder, const struct perf_record *record);

@@ -121,11 +121,11 @@ static void wait_for_end(const struct capture_command *call, struct capture *cap
 static struct error *profile_target(struct capture_command *call, const char *name)
 {
 	AUTO(close) int signal_fd = signals_catch_ending();
-	AUTO(runtimes_free)
-	struct runtimes *runtimes = runtimes_new(
-		(struct runtime_settings){.ask_jvms = !call->no_runtime_flags, .advise = true});
+	AUTO(jit_maps_free)
+	struct jit_maps *jit_maps = jit_maps_new(
+		(struct jit_map_settings){.ask_jvms = !call->no_runtime_flags, .advise = true});
 	AUTO(capture_free) struct capture *capture = NULL;
-	struct error *err = capture_start(&call->capture, &call->target, runtimes, &capture);
+	struct error *err = capture_start(&call->capture, &call->target, jit_maps, &capture);
 
 	if (err)
 		return err;

@@ -90,13 +90,13 @@ static int profile_command(struct capture_command *call)
 {
 	static const int passed_on[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, 0};
 	bool helps = !call->no_runtime_flags;
-	AUTO(runtimes_free)
-	struct runtimes *runtimes =
-		runtimes_new((struct runtime_settings){helps, helps, .advise = true});
+	AUTO(jit_maps_free)
+	struct jit_maps *jit_maps =
+		jit_maps_new((struct jit_map_settings){helps, helps, .advise = true});
 
 	vec_push(&call->operands, NULL);
 
-	struct prepared_command command = runtimes_prepare(runtimes, call->operands.items);
+	struct prepared_command command = jit_maps_prepare(jit_maps, call->operands.items);
 	struct subprocess_options options = {command.argv, command.environment, .held = true,
 					     .transparent = true};
 	AUTO(close) int signal_fd = signals_catch(passed_on);
@@ -109,7 +109,7 @@ static int profile_command(struct capture_command *call)
 	signal(SIGPIPE, SIG_IGN);
 	vec_push(&call->target.pids, child.pid);
 	call->target.awaits_exec = true;
-	err = capture_start(&call->capture, &call->target, runtimes, &capture);
+	err = capture_start(&call->capture, &call->target, jit_maps, &capture);
 	if (err)
 		return fail_with(err, STATUS_OWN_FAILURE);
 	err = subprocess_release(&child);

@@ -29,27 +29,27 @@ struct daemon {
 	int signal_fd;
 	struct notifier notifier;
 	struct store_writer *store;
-	struct runtimes *runtimes;
+	struct jit_maps *jit_maps;
 	struct capture *capture;
 	struct pusher *pusher;
-	struct taps *taps;
+	struct scrapes *scrapes;
 	struct web_daemon web_daemon;
 	struct web_server *web;
 
 	struct schedule schedule;
 	struct kind_profiles interval; /* the pieces cut from the open interval so far */
-	struct ledger ledger;
+	struct daemon_stats stats;
 };
 
 static void daemon_deinit(struct daemon *daemon)
 {
-	if (daemon->taps)
-		taps_close(daemon->taps);
+	if (daemon->scrapes)
+		scrapes_close(daemon->scrapes);
 	web_server_free(daemon->web);
-	taps_free(daemon->taps);
+	scrapes_free(daemon->scrapes);
 	kind_profiles_deinit(&daemon->interval);
 	capture_free(daemon->capture);
-	runtimes_free(daemon->runtimes);
+	jit_maps_free(daemon->jit_maps);
 	pusher_free(daemon->pusher);
 	store_writer_free(daemon->store);
 	notifier_deinit(&daemon->notifier);
@@ -60,14 +60,14 @@ static struct error *profile_next(void *context, uint64_t duration_ns, struct pr
 {
 	const struct daemon *daemon = context;
 
-	return taps_take(daemon->taps, duration_ns, ret);
+	return scrapes_wait(daemon->scrapes, duration_ns, ret);
 }
 
 static void add_metrics(void *context, struct buffer *out)
 {
 	struct daemon *daemon = context;
 
-	ledger_add_metrics(&daemon->ledger, capture_status(daemon->capture), out);
+	stats_add_metrics(&daemon->stats, capture_status(daemon->capture), out);
 	if (daemon->pusher)
 		pusher_add_metrics(daemon->pusher, out);
 }
@@ -88,20 +88,20 @@ static struct error *start(struct daemon *daemon)
 	const char *dir = store_settings_dir(&settings->store);
 	struct error *err = catch_signals(daemon);
 
-	if (err || (err = taps_new(&daemon->taps)) ||
+	if (err || (err = scrapes_new(&daemon->scrapes)) ||
 	    (err = store_writer_open(&settings->store, &settings->view, &daemon->store)))
 		return err;
 	if (settings->push.url && (err = pusher_start(&settings->push, dir, &daemon->pusher)))
 		return err;
 
-	daemon->runtimes = runtimes_new(
-		(struct runtime_settings){.ask_jvms = settings->asks_jvms, .advise = true});
-	err = capture_start(&settings->capture, &settings->target, daemon->runtimes,
+	daemon->jit_maps = jit_maps_new(
+		(struct jit_map_settings){.ask_jvms = settings->asks_jvms, .advise = true});
+	err = capture_start(&settings->capture, &settings->target, daemon->jit_maps,
 			    &daemon->capture);
 	if (err)
 		return err;
 	daemon->schedule = schedule_begin(settings->interval_ns, moment_now());
-	ledger_init(&daemon->ledger);
+	stats_init(&daemon->stats);
 
 	daemon->web_daemon = (struct web_daemon){daemon, profile_next, add_metrics};
 	if (settings->web.listen &&
@@ -145,7 +145,7 @@ static void cut(struct daemon *daemon, bool is_last)
 	const struct profile *cpu = piece.of[KIND_CPU];
 	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
 		add_piece(daemon, &daemon->interval.of[kind], &piece.of[kind]);
-	taps_pour(daemon->taps, cpu, cut_ns);
+	scrapes_add_piece(daemon->scrapes, cpu, cut_ns);
 }
 
 static void set_span(struct profile *profile, uint64_t start_ns, uint64_t duration_ns)
@@ -172,8 +172,8 @@ static void store_interval(struct daemon *daemon, bool is_last)
 		pusher_wake(daemon->pusher);
 
 	SCOPED(buffer_deinit) struct buffer line = {0};
-	ledger_add_interval(&daemon->ledger, &interval, capture_status(daemon->capture),
-			    store_writer_counts(daemon->store), &line);
+	stats_add_interval(&daemon->stats, &interval, capture_status(daemon->capture),
+			   store_writer_counts(daemon->store), &line);
 	log_note("%s", buffer_text(&line));
 
 	AUTO(free) char *status = xasprintf("STATUS=%s", buffer_text(&line));
@@ -194,16 +194,16 @@ static bool sleep_until_due(struct daemon *daemon, uint64_t deadline_ns)
 	struct moment now = moment_now();
 	uint64_t wait_ns = schedule_wait_ns(&daemon->schedule, now);
 	uint64_t ping_ns = notifier_keep_alive(&daemon->notifier);
-	uint64_t tap_ns = taps_next_cut_ns(daemon->taps);
+	uint64_t scrape_ns = scrapes_next_cut_ns(daemon->scrapes);
 	uint64_t wake_ns = now.monotonic_ns + MIN(wait_ns, LONGEST_SLEEP_NS);
 	struct pollfd events[] = {
 		{daemon->signal_fd, POLLIN},
 		{capture_exit_fd(daemon->capture), POLLIN},
-		{taps_wake_fd(daemon->taps), POLLIN},
+		{scrapes_wake_fd(daemon->scrapes), POLLIN},
 	};
 
 	poll(events, ARRAY_SIZE(events),
-	     poll_timeout_until(MIN(MIN(wake_ns, deadline_ns), MIN(ping_ns, tap_ns))));
+	     poll_timeout_until(MIN(MIN(wake_ns, deadline_ns), MIN(ping_ns, scrape_ns))));
 	return !events[0].revents && !events[1].revents && monotonic_ns() < deadline_ns;
 }
 
@@ -222,14 +222,14 @@ struct error *daemon_run(const struct daemon_settings *settings)
 	while (sleep_until_due(&daemon, deadline_ns)) {
 		if (!schedule_wait_ns(&daemon.schedule, moment_now()))
 			close_interval(&daemon, false);
-		else if (taps_next_cut_ns(daemon.taps) <= monotonic_ns())
+		else if (scrapes_next_cut_ns(daemon.scrapes) <= monotonic_ns())
 			cut(&daemon, false);
 	}
 	notifier_send(&daemon.notifier, "STOPPING=1");
 	close_interval(&daemon, true);
 
 	SCOPED(buffer_deinit) struct buffer line = {0};
-	ledger_describe(&daemon.ledger, capture_status(daemon.capture), &line);
+	stats_describe(&daemon.stats, capture_status(daemon.capture), &line);
 	if (store_writer_counts(daemon.store).waiting_intervals)
 		return error_new("stopped while %s could not be written: %s",
 				 store_settings_dir(&settings->store), buffer_text(&line));

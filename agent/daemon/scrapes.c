@@ -10,102 +10,102 @@
 #include "profile/merge.h"
 
 /* Lives on the stack of the thread that waits for it. */
-struct tap {
-	LIST_ENTRY(tap) link;
-	enum { TAP_WAITING, TAP_OPEN, TAP_DONE } state;
+struct scrape {
+	LIST_ENTRY(scrape) link;
+	enum { SCRAPE_WAITING, SCRAPE_OPEN, SCRAPE_DONE } state;
 	uint64_t duration_ns;
 	uint64_t cut_ns; /* when it was asked for; once open, when it ends */
 	struct profile *profile;
 };
 
-struct taps {
+struct scrapes {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
-	LIST_HEAD(, tap) list;
+	LIST_HEAD(, scrape) list;
 	bool is_closed;
 	int wake_fd;
 };
 
-struct error *taps_new(struct taps **ret)
+struct error *scrapes_new(struct scrapes **ret)
 {
 	int wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
 	if (wake_fd < 0)
 		return error_system(errno, "cannot make an eventfd");
 	*ret = xmalloc(sizeof(**ret));
-	**ret = (struct taps){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-			      .wake_fd = wake_fd};
+	**ret = (struct scrapes){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+				 .wake_fd = wake_fd};
 	return NULL;
 }
 
-struct error *taps_take(struct taps *taps, uint64_t duration_ns, struct profile **ret)
+struct error *scrapes_wait(struct scrapes *scrapes, uint64_t duration_ns, struct profile **ret)
 {
-	struct tap tap = {.duration_ns = duration_ns, .cut_ns = monotonic_ns()};
-	LOCKED(&taps->lock);
+	struct scrape scrape = {.duration_ns = duration_ns, .cut_ns = monotonic_ns()};
+	LOCKED(&scrapes->lock);
 
-	LIST_INSERT_HEAD(&taps->list, &tap, link);
-	eventfd_write(taps->wake_fd, 1);
-	while (tap.state != TAP_DONE && !taps->is_closed)
-		pthread_cond_wait(&taps->changed, &taps->lock);
-	LIST_REMOVE(&tap, link);
+	LIST_INSERT_HEAD(&scrapes->list, &scrape, link);
+	eventfd_write(scrapes->wake_fd, 1);
+	while (scrape.state != SCRAPE_DONE && !scrapes->is_closed)
+		pthread_cond_wait(&scrapes->changed, &scrapes->lock);
+	LIST_REMOVE(&scrape, link);
 
-	if (tap.state != TAP_DONE) {
-		profile_free(tap.profile);
+	if (scrape.state != SCRAPE_DONE) {
+		profile_free(scrape.profile);
 		return error_new("the daemon is stopping");
 	}
-	*ret = tap.profile;
+	*ret = scrape.profile;
 	return NULL;
 }
 
-int taps_wake_fd(const struct taps *taps)
+int scrapes_wake_fd(const struct scrapes *scrapes)
 {
-	return taps->wake_fd;
+	return scrapes->wake_fd;
 }
 
-uint64_t taps_next_cut_ns(struct taps *taps)
+uint64_t scrapes_next_cut_ns(struct scrapes *scrapes)
 {
 	uint64_t next_ns = UINT64_MAX;
-	const struct tap *tap;
+	const struct scrape *scrape;
 	eventfd_t wakes;
-	LOCKED(&taps->lock);
+	LOCKED(&scrapes->lock);
 
-	eventfd_read(taps->wake_fd, &wakes);
-	LIST_FOREACH(tap, &taps->list, link)
-	if (tap->state != TAP_DONE)
-		next_ns = MIN(next_ns, tap->cut_ns);
+	eventfd_read(scrapes->wake_fd, &wakes);
+	LIST_FOREACH(scrape, &scrapes->list, link)
+	if (scrape->state != SCRAPE_DONE)
+		next_ns = MIN(next_ns, scrape->cut_ns);
 	return next_ns;
 }
 
-void taps_pour(struct taps *taps, const struct profile *piece, uint64_t cut_ns)
+void scrapes_add_piece(struct scrapes *scrapes, const struct profile *piece, uint64_t cut_ns)
 {
-	struct tap *tap;
-	LOCKED(&taps->lock);
+	struct scrape *scrape;
+	LOCKED(&scrapes->lock);
 
-	LIST_FOREACH(tap, &taps->list, link)
+	LIST_FOREACH(scrape, &scrapes->list, link)
 	{
 		/* The pieces of one capture are alike, so they always merge. */
-		if (tap->state == TAP_OPEN)
-			error_free(profile_merge(&tap->profile, piece));
-		if (tap->state == TAP_DONE || cut_ns < tap->cut_ns)
+		if (scrape->state == SCRAPE_OPEN)
+			error_free(profile_merge(&scrape->profile, piece));
+		if (scrape->state == SCRAPE_DONE || cut_ns < scrape->cut_ns)
 			continue;
-		tap->state = tap->state == TAP_WAITING ? TAP_OPEN : TAP_DONE;
-		tap->cut_ns = cut_ns + tap->duration_ns;
+		scrape->state = scrape->state == SCRAPE_WAITING ? SCRAPE_OPEN : SCRAPE_DONE;
+		scrape->cut_ns = cut_ns + scrape->duration_ns;
 	}
-	pthread_cond_broadcast(&taps->changed);
+	pthread_cond_broadcast(&scrapes->changed);
 }
 
-void taps_close(struct taps *taps)
+void scrapes_close(struct scrapes *scrapes)
 {
-	LOCKED(&taps->lock);
+	LOCKED(&scrapes->lock);
 
-	taps->is_closed = true;
-	pthread_cond_broadcast(&taps->changed);
+	scrapes->is_closed = true;
+	pthread_cond_broadcast(&scrapes->changed);
 }
 
-void taps_free(struct taps *taps)
+void scrapes_free(struct scrapes *scrapes)
 {
-	if (!taps)
+	if (!scrapes)
 		return;
-	close(taps->wake_fd);
-	free(taps);
+	close(scrapes->wake_fd);
+	free(scrapes);
 }

@@ -7,12 +7,11 @@
 #include "base/locked.h"
 #include "base/timestamp.h"
 #include "profile/summary.h"
+#include "symbolize/target/proc.h"
 
-enum { LARGEST_STATM = 256 };
-
-void ledger_init(struct ledger *ledger)
+void stats_init(struct daemon_stats *stats)
 {
-	*ledger = (struct ledger){
+	*stats = (struct daemon_stats){
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.line_ns = monotonic_ns(),
 		.line_cost_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID),
@@ -24,43 +23,41 @@ static uint64_t resident_bytes(void)
 	SCOPED(buffer_deinit) struct buffer statm = {0};
 	uint64_t pages = 0;
 
-	error_free(buffer_read_file(&statm, "/proc/self/statm", LARGEST_STATM));
-
-	struct span rest = buffer_span(&statm);
+	struct span rest = process_read(getpid(), "statm", &statm);
 	span_cut(&rest, ' ');
 	parse_decimal(span_cut(&rest, ' '), &pages);
 	return pages * (uint64_t)getpagesize();
 }
 
-static void describe_cost(struct ledger *ledger, struct capture_status status, struct buffer *out)
+static void describe_cost(struct daemon_stats *stats, struct capture_status status,
+			  struct buffer *out)
 {
 	uint64_t now_ns = monotonic_ns();
 	uint64_t cost_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + status.bpf_ns;
 	double machine_ns =
-		(double)MAX(now_ns - ledger->line_ns, 1) * (double)sysconf(_SC_NPROCESSORS_ONLN);
+		(double)MAX(now_ns - stats->line_ns, 1) * (double)sysconf(_SC_NPROCESSORS_ONLN);
 
 	buffer_printf(out, "; cost %.2f%% of all CPUs, %s",
-		      100 * (double)(cost_ns - ledger->line_cost_ns) / machine_ns,
+		      100 * (double)(cost_ns - stats->line_cost_ns) / machine_ns,
 		      format_size(resident_bytes() + status.map_bytes).text);
-	ledger->line_ns = now_ns;
-	ledger->line_cost_ns = cost_ns;
+	stats->line_ns = now_ns;
+	stats->line_cost_ns = cost_ns;
 }
 
-void ledger_add_interval(struct ledger *ledger, const struct kind_profiles *interval,
-			 struct capture_status status, struct store_counts store,
-			 struct buffer *out)
+void stats_add_interval(struct daemon_stats *stats, const struct kind_profiles *interval,
+			struct capture_status status, struct store_counts store, struct buffer *out)
 {
 	const struct profile *cpu = interval->of[KIND_CPU];
 	struct summary summary = profile_summary(cpu);
-	LOCKED(&ledger->lock);
+	LOCKED(&stats->lock);
 
 	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
 		for (enum loss loss = 0; interval->of[kind] && loss < LOSS_COUNT; loss++)
-			ledger->losses[loss] += interval->of[kind]->losses[loss];
-	ledger->lost += summary.lost;
-	ledger->truncated += summary.truncated;
-	ledger->last_end_ns = cpu->start_ns + cpu->duration_ns;
-	ledger->store = store;
+			stats->losses[loss] += interval->of[kind]->losses[loss];
+	stats->lost += summary.lost;
+	stats->truncated += summary.truncated;
+	stats->last_end_ns = cpu->start_ns + cpu->duration_ns;
+	stats->store = store;
 
 	buffer_printf(out, "%s: ", format_timestamp_utc(cpu->start_ns).text);
 	profile_describe(cpu, out);
@@ -74,21 +71,21 @@ void ledger_add_interval(struct ledger *ledger, const struct kind_profiles *inte
 			      kinds[kind].spent);
 		profile_describe_losses(profile, out);
 	}
-	describe_cost(ledger, status, out);
+	describe_cost(stats, status, out);
 	if (store.waiting_intervals)
 		buffer_add(out, SPAN("; held in memory"));
 }
 
-void ledger_describe(struct ledger *ledger, struct capture_status status, struct buffer *out)
+void stats_describe(struct daemon_stats *stats, struct capture_status status, struct buffer *out)
 {
-	LOCKED(&ledger->lock);
-	const struct store_counts *store = &ledger->store;
+	LOCKED(&stats->lock);
+	const struct store_counts *store = &stats->store;
 
 	buffer_printf(
 		out, "%s samples taken, %s stored in %s interval%s, %s lost",
 		format_count(status.samples).text, format_count(store->samples).text,
 		format_count(store->intervals).text, plural(store->intervals),
-		format_count(ledger->lost + store->dropped_samples + store->waiting_samples).text);
+		format_count(stats->lost + store->dropped_samples + store->waiting_samples).text);
 }
 
 static void add_head(struct buffer *out, const char *name, const char *help)
@@ -109,23 +106,23 @@ static void add_seconds(struct buffer *out, const char *name, const char *help, 
 	buffer_printf(out, "flameagent_%s %.6f\n", name, (double)ns / NS_PER_SECOND);
 }
 
-void ledger_add_metrics(struct ledger *ledger, struct capture_status status, struct buffer *out)
+void stats_add_metrics(struct daemon_stats *stats, struct capture_status status, struct buffer *out)
 {
 	uint64_t resident = resident_bytes();
-	LOCKED(&ledger->lock);
-	const struct store_counts *store = &ledger->store;
+	LOCKED(&stats->lock);
+	const struct store_counts *store = &stats->store;
 
 	add_count(out, "samples_taken_total", "Samples taken, the open interval's included.",
 		  status.samples);
 	add_count(out, "samples_stored_total", "Samples written to the store.", store->samples);
 	add_count(out, "samples_lost_total", "Samples of closed intervals that will not be stored.",
-		  ledger->lost + store->dropped_samples);
+		  stats->lost + store->dropped_samples);
 	add_count(out, "samples_truncated_total", "Samples whose stack is incomplete.",
-		  ledger->truncated);
+		  stats->truncated);
 	add_head(out, "losses_total", "What was dropped or estimated while sampling, by kind.");
 	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
 		buffer_printf(out, "flameagent_losses_total{kind=\"%s\"} %" PRIu64 "\n",
-			      loss_key(loss), ledger->losses[loss]);
+			      loss_key(loss), stats->losses[loss]);
 
 	add_count(out, "intervals_stored_total", "Intervals written.", store->intervals);
 	add_count(out, "intervals_waiting", "Intervals held in memory until the disk recovers.",
@@ -133,7 +130,7 @@ void ledger_add_metrics(struct ledger *ledger, struct capture_status status, str
 	add_count(out, "intervals_dropped_total", "Intervals that could wait no longer.",
 		  store->dropped_intervals);
 	add_seconds(out, "last_interval_end_timestamp_seconds", "When the last interval ended.",
-		    ledger->last_end_ns);
+		    stats->last_end_ns);
 	add_count(out, "store_write_failures_total", "Failed changes to the store.",
 		  store->failed_writes);
 	add_count(out, "store_bytes", "The size that --max-size bounds.", store->used_bytes);

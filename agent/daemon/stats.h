@@ -7,7 +7,7 @@
 #include "agent/store/writer.h"
 #include "base/buffer.h"
 
-struct ledger {
+struct daemon_stats {
 	pthread_mutex_t lock;
 	uint64_t losses[LOSS_COUNT];
 	uint64_t lost, truncated;
@@ -18,15 +18,16 @@ struct ledger {
 	uint64_t line_ns, line_cost_ns;
 };
 
-void ledger_init(struct ledger *ledger);
+void stats_init(struct daemon_stats *stats);
 
-/* Books an interval that the store has been given, and appends its line to `out`. */
-void ledger_add_interval(struct ledger *ledger, const struct kind_profiles *interval,
-			 struct capture_status status, struct store_counts store,
-			 struct buffer *out);
+/* Counts an interval that the store has been given, and appends its line to `out`. */
+void stats_add_interval(struct daemon_stats *stats, const struct kind_profiles *interval,
+			struct capture_status status, struct store_counts store,
+			struct buffer *out);
 
 /* Appends what became of all the samples. */
-void ledger_describe(struct ledger *ledger, struct capture_status status, struct buffer *out);
+void stats_describe(struct daemon_stats *stats, struct capture_status status, struct buffer *out);
 
 /* Appends the counters in Prometheus's text format. Safe from any thread. */
-void ledger_add_metrics(struct ledger *ledger, struct capture_status status, struct buffer *out);
+void stats_add_metrics(struct daemon_stats *stats, struct capture_status status,
+		       struct buffer *out);

@@ -88,8 +88,8 @@ struct error *doctor_report_process(pid_t pid, const struct naming_options *nami
 			"another user's, which needs sudo",
 			pid);
 
-	AUTO(runtimes_free)
-	struct runtimes *runtimes = runtimes_new((struct runtime_settings){.advise = true});
+	AUTO(jit_maps_free)
+	struct jit_maps *jit_maps = jit_maps_new((struct jit_map_settings){.advise = true});
 	SCOPED(idmap_deinit) struct idmap reported = {0};
 	struct findings findings = {0};
 
@@ -101,11 +101,11 @@ struct error *doctor_report_process(pid_t pid, const struct naming_options *nami
 		    (*idmap_slot(&reported, (uintptr_t)mapping->module))++)
 			continue;
 		report_module(mapping->module, &findings);
-		runtimes_notice(runtimes, pid, module_path(mapping->module));
+		jit_maps_notice(jit_maps, pid, module_path(mapping->module));
 	}
 	advise(&findings);
 	interpreters_deinit(&findings.interpreters);
 	fflush(stdout);
-	runtimes_refresh(runtimes);
+	jit_maps_refresh(jit_maps);
 	return NULL;
 }

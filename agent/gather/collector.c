@@ -9,6 +9,7 @@
 #include "agent/gather/perf_labels.h"
 #include "agent/gather/run_folder.h"
 #include "base/clock.h"
+#include "base/locked.h"
 #include "import/format.h"
 #include "profile/merge.h"
 #include "profile/relabel.h"
@@ -55,13 +56,12 @@ static struct error *merge(struct collector *collector, const struct profile *pr
 {
 	struct error *err = NULL;
 
-	pthread_mutex_lock(&collector->lock);
+	LOCKED(&collector->lock);
 	if (collector->merged && profile->total > INT64_MAX - collector->merged->total)
 		err = error_new("its counts are too large");
 	else
 		err = profile_merge(&collector->merged, profile);
 	collector->merged_count += !err;
-	pthread_mutex_unlock(&collector->lock);
 	return error_wrap(err, "left out of the merged profile");
 }
 

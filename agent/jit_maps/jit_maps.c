@@ -4,6 +4,7 @@
 
 #include "agent/jit_maps/monitor.h"
 #include "base/clock.h"
+#include "base/locked.h"
 #include "base/log.h"
 #include "base/thread.h"
 
@@ -18,8 +19,8 @@ struct sighting {
 
 typedef VEC(struct sighting) sighting_vec;
 
-struct runtimes {
-	struct runtime_settings settings;
+struct jit_maps {
+	struct jit_map_settings settings;
 	struct launch launch;
 	pthread_t thread;
 
@@ -30,81 +31,87 @@ struct runtimes {
 	bool has_thread, is_ending;
 };
 
-struct runtimes *runtimes_new(struct runtime_settings settings)
+struct jit_maps *jit_maps_new(struct jit_map_settings settings)
 {
-	struct runtimes *runtimes = xmalloc(sizeof(*runtimes));
+	struct jit_maps *jit_maps = xmalloc(sizeof(*jit_maps));
 
-	*runtimes = (struct runtimes){
+	*jit_maps = (struct jit_maps){
 		.settings = settings,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 	};
-	return runtimes;
+	return jit_maps;
 }
 
-struct prepared_command runtimes_prepare(struct runtimes *runtimes, const char *const *argv)
+struct prepared_command jit_maps_prepare(struct jit_maps *jit_maps, const char *const *argv)
 {
-	if (!runtimes->settings.add_flags)
+	if (!jit_maps->settings.add_flags)
 		return (struct prepared_command){argv, (const char *const *)environ};
-	launch_init(&runtimes->launch, argv);
-	return (struct prepared_command){runtimes->launch.argv.items,
-					 runtimes->launch.environment.items};
+	launch_init(&jit_maps->launch, argv);
+	return (struct prepared_command){jit_maps->launch.argv.items,
+					 jit_maps->launch.environment.items};
 }
 
 /* False once the deadline has passed. 0 is no deadline. */
-static bool wait_for_change(struct runtimes *runtimes, uint64_t deadline_ns)
+static bool wait_for_change(struct jit_maps *jit_maps, uint64_t deadline_ns)
 {
 	struct timespec deadline = timespec_from_ns(deadline_ns);
 
 	if (!deadline_ns)
-		return pthread_cond_wait(&runtimes->changed, &runtimes->lock) == 0;
-	return pthread_cond_clockwait(&runtimes->changed, &runtimes->lock, CLOCK_MONOTONIC,
+		return pthread_cond_wait(&jit_maps->changed, &jit_maps->lock) == 0;
+	return pthread_cond_clockwait(&jit_maps->changed, &jit_maps->lock, CLOCK_MONOTONIC,
 				      &deadline) == 0;
 }
 
 static void *work(void *context)
 {
-	struct runtimes *runtimes = context;
-	const struct launch *launch = runtimes->launch.argv.count ? &runtimes->launch : NULL;
-	struct keeper *keeper = keeper_new(runtimes->settings, launch);
+	struct jit_maps *jit_maps = context;
+	const struct launch *launch = jit_maps->launch.argv.count ? &jit_maps->launch : NULL;
+	struct monitor *monitor = monitor_new(jit_maps->settings, launch);
 	uint64_t refreshes_done = 0;
 	uint64_t due_ns = 0;
 
 	for (;;) {
-		pthread_mutex_lock(&runtimes->lock);
-		runtimes->refreshes_done = refreshes_done;
-		pthread_cond_broadcast(&runtimes->changed);
-		while (!runtimes->sightings.count && runtimes->refreshes_asked == refreshes_done &&
-		       !runtimes->is_ending && wait_for_change(runtimes, due_ns))
-			continue;
+		SCOPED(vec_deinit) sighting_vec sightings = {0};
+		uint64_t refreshes_asked;
+		bool is_ending;
+		{
+			LOCKED(&jit_maps->lock);
+			jit_maps->refreshes_done = refreshes_done;
+			pthread_cond_broadcast(&jit_maps->changed);
+			while (!jit_maps->sightings.count &&
+			       jit_maps->refreshes_asked == refreshes_done &&
+			       !jit_maps->is_ending && wait_for_change(jit_maps, due_ns))
+				continue;
 
-		SCOPED(vec_deinit) sighting_vec sightings = runtimes->sightings;
-		uint64_t refreshes_asked = runtimes->refreshes_asked;
-		bool is_ending = runtimes->is_ending;
+			sightings = jit_maps->sightings;
+			refreshes_asked = jit_maps->refreshes_asked;
+			is_ending = jit_maps->is_ending;
 
-		runtimes->sightings = (sighting_vec){0};
-		pthread_mutex_unlock(&runtimes->lock);
+			jit_maps->sightings = (sighting_vec){0};
+		}
 
 		vec_foreach (sighting, &sightings)
-			keeper_meet(keeper, sighting->pid, sighting->kind);
+			monitor_add(monitor, sighting->pid, sighting->kind);
 		if (is_ending)
 			break;
 		if (refreshes_asked != refreshes_done)
-			keeper_refresh(keeper, monotonic_ns() + REFRESH_WAIT_NS);
+			monitor_refresh(monitor, monotonic_ns() + REFRESH_WAIT_NS);
 		refreshes_done = refreshes_asked;
-		due_ns = keeper_tend(keeper);
+		due_ns = monitor_poll(monitor);
 	}
-	keeper_free(keeper);
+	monitor_free(monitor);
 	return NULL;
 }
 
-static void start_thread(struct runtimes *runtimes)
+static void start_thread(struct jit_maps *jit_maps)
 {
-	int code = thread_start(&runtimes->thread, work, runtimes);
+	int code = thread_start(&jit_maps->thread, work, jit_maps);
 
-	runtimes->has_thread = !code;
+	jit_maps->has_thread = !code;
 	if (code)
-		log_warning_for(error_system(code, "cannot start the thread that tends runtimes"));
+		log_warning_for(
+			error_system(code, "cannot start the thread that watches runtimes"));
 }
 
 static bool recognize(struct span name, enum runtime_kind *ret)
@@ -121,49 +128,48 @@ static bool recognize(struct span name, enum runtime_kind *ret)
 	return true;
 }
 
-void runtimes_notice(struct runtimes *runtimes, pid_t pid, const char *path)
+void jit_maps_notice(struct jit_maps *jit_maps, pid_t pid, const char *path)
 {
-	const struct runtime_settings *settings = &runtimes->settings;
+	const struct jit_map_settings *settings = &jit_maps->settings;
 	struct sighting sighting = {.pid = pid};
 
 	if (!(settings->add_flags || settings->ask_jvms || settings->advise) ||
 	    !recognize(span_basename(span_of(path)), &sighting.kind))
 		return;
-	pthread_mutex_lock(&runtimes->lock);
-	if (runtimes->sightings.count < MAX_SIGHTINGS)
-		vec_push(&runtimes->sightings, sighting);
-	if (!runtimes->has_thread)
-		start_thread(runtimes);
-	pthread_cond_broadcast(&runtimes->changed);
-	pthread_mutex_unlock(&runtimes->lock);
+	LOCKED(&jit_maps->lock);
+	if (jit_maps->sightings.count < MAX_SIGHTINGS)
+		vec_push(&jit_maps->sightings, sighting);
+	if (!jit_maps->has_thread)
+		start_thread(jit_maps);
+	pthread_cond_broadcast(&jit_maps->changed);
 }
 
-void runtimes_refresh(struct runtimes *runtimes)
+void jit_maps_refresh(struct jit_maps *jit_maps)
 {
 	uint64_t deadline_ns = monotonic_ns() + REFRESH_WAIT_NS;
 
-	pthread_mutex_lock(&runtimes->lock);
+	LOCKED(&jit_maps->lock);
 
-	uint64_t ticket = ++runtimes->refreshes_asked;
+	uint64_t ticket = ++jit_maps->refreshes_asked;
 
-	pthread_cond_broadcast(&runtimes->changed);
-	while (runtimes->has_thread && runtimes->refreshes_done < ticket &&
-	       wait_for_change(runtimes, deadline_ns))
+	pthread_cond_broadcast(&jit_maps->changed);
+	while (jit_maps->has_thread && jit_maps->refreshes_done < ticket &&
+	       wait_for_change(jit_maps, deadline_ns))
 		continue;
-	pthread_mutex_unlock(&runtimes->lock);
 }
 
-void runtimes_free(struct runtimes *runtimes)
+void jit_maps_free(struct jit_maps *jit_maps)
 {
-	if (!runtimes)
+	if (!jit_maps)
 		return;
-	pthread_mutex_lock(&runtimes->lock);
-	runtimes->is_ending = true;
-	pthread_cond_broadcast(&runtimes->changed);
-	pthread_mutex_unlock(&runtimes->lock);
-	if (runtimes->has_thread)
-		pthread_join(runtimes->thread, NULL);
-	launch_deinit(&runtimes->launch);
-	vec_deinit(&runtimes->sightings);
-	free(runtimes);
+	{
+		LOCKED(&jit_maps->lock);
+		jit_maps->is_ending = true;
+		pthread_cond_broadcast(&jit_maps->changed);
+	}
+	if (jit_maps->has_thread)
+		pthread_join(jit_maps->thread, NULL);
+	launch_deinit(&jit_maps->launch);
+	vec_deinit(&jit_maps->sightings);
+	free(jit_maps);
 }

@@ -9,7 +9,7 @@
 
 #include "base/cleanup.h"
 
-struct runtime_settings {
+struct jit_map_settings {
 	bool add_flags; /* change the command and its environment */
 	bool ask_jvms;	/* through the attach protocol */
 	bool advise;	/* warn of a runtime that lacks a flag, once for each kind */
@@ -21,23 +21,23 @@ struct prepared_command {
 	const char *const *environment;
 };
 
-struct runtimes;
+struct jit_maps;
 
-struct runtimes *runtimes_new(struct runtime_settings settings);
+struct jit_maps *jit_maps_new(struct jit_map_settings settings);
 
 /* The command to start instead of `argv`, so that it and its descendants name their code. */
-struct prepared_command runtimes_prepare(struct runtimes *runtimes, const char *const *argv);
+struct prepared_command jit_maps_prepare(struct jit_maps *jit_maps, const char *const *argv);
 
 /*
  * A profiled process has the executable file `path` mapped. It is told for every such file of the
  * pids asked for and their descendants; for other targets, once a process is sampled. It may be
  * told twice. Safe from any thread; never blocks.
  */
-void runtimes_notice(struct runtimes *runtimes, pid_t pid, const char *path);
+void jit_maps_notice(struct jit_maps *jit_maps, pid_t pid, const char *path);
 
 /* Frames are about to be named: has the JVMs write fresh maps, waiting a bounded time. */
-void runtimes_refresh(struct runtimes *runtimes);
+void jit_maps_refresh(struct jit_maps *jit_maps);
 
 /* Removes the files that our flags and requests left behind, and nothing else. */
-void runtimes_free(struct runtimes *runtimes);
-DEFINE_AUTO(struct runtimes, runtimes_free)
+void jit_maps_free(struct jit_maps *jit_maps);
+DEFINE_AUTO(struct jit_maps, jit_maps_free)

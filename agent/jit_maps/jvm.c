@@ -85,16 +85,16 @@ static void act_as(uid_t uid, gid_t gid)
 static int connect_as_peer(const struct runtime_process *jvm, int fd, int located)
 {
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	bool disguised = geteuid() == 0 && !runtime_process_shares_our_users(jvm);
+	bool impersonates = geteuid() == 0 && !runtime_process_shares_our_users(jvm);
 	gid_t own_gid = getegid();
 
 	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", located);
-	if (disguised)
+	if (impersonates)
 		act_as(jvm->uid, jvm->gid);
 
 	int result = connect(fd, (struct sockaddr *)&address, sizeof(address));
 
-	if (disguised)
+	if (impersonates)
 		act_as(0, own_gid);
 	return result;
 }

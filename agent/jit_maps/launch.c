@@ -220,7 +220,7 @@ void launch_init(struct launch *launch, const char *const *argv)
 void launch_deinit(struct launch *launch)
 {
 	if (launch->folder)
-		litter_remove_folder(launch->folder);
+		temp_folder_remove(launch->folder);
 	free(launch->folder);
 	vec_foreach (text, &launch->strings)
 		free(*text);

@@ -8,9 +8,10 @@
 #include "agent/jit_maps/v8_logs.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "symbolize/target/proc.h"
 
 /*
- * Visits to a process grow rarer. A JVM is asked at each, not only at the end, because one that
+ * Checks on a process grow rarer. A JVM is asked at each, not only at the end, because one that
  * exits or is killed takes its names along.
  */
 #define FIRST_PAUSE_NS (20 * NS_PER_MS)
@@ -19,12 +20,12 @@
 #define JVM_ANSWER_NS (3 * NS_PER_SECOND)
 #define JVM_START_NS (10 * NS_PER_SECOND)
 
-enum { MAX_WARDS = 1024 };
+enum { MAX_WATCHED = 1024 };
 
 enum advice { ADVICE_NODE, ADVICE_JULIA, ADVICE_FRAME_POINTERS, ADVICE_JVM_MAP, ADVICE_COUNT };
 
-/* A process in our care. */
-struct ward {
+/* A process that we check on until it exits. */
+struct watched_process {
 	struct runtime_process process;
 	enum runtime_kind kind;
 	uint64_t due_ns, pause_ns;
@@ -36,284 +37,289 @@ struct ward {
 	struct jvm_flags jvm_flags; /* once it has started */
 };
 
-struct keeper {
-	struct runtime_settings settings;
+struct monitor {
+	struct jit_map_settings settings;
 	const struct launch *launch;
-	VEC(struct ward) wards;
-	struct litter litter;
+	VEC(struct watched_process) watched;
+	struct temp_files temp_files;
 	uint64_t refresh_count;
-	struct idmap elusive_pids; /* of nodes that were gone before we saw their folder */
+	struct idmap unlocated_pids; /* of nodes that were gone before we saw their folder */
 	bool advised[ADVICE_COUNT];
 };
 
-struct keeper *keeper_new(struct runtime_settings settings, const struct launch *launch)
+struct monitor *monitor_new(struct jit_map_settings settings, const struct launch *launch)
 {
-	struct keeper *keeper = xmalloc(sizeof(*keeper));
+	struct monitor *monitor = xmalloc(sizeof(*monitor));
 
-	*keeper = (struct keeper){settings, launch};
-	return keeper;
+	*monitor = (struct monitor){settings, launch};
+	return monitor;
 }
 
-static bool should_advise(struct keeper *keeper, enum advice advice)
+static bool should_advise(struct monitor *monitor, enum advice advice)
 {
-	bool is_new = !keeper->advised[advice];
+	bool is_new = !monitor->advised[advice];
 
-	keeper->advised[advice] = true;
-	return is_new && keeper->settings.advise;
+	monitor->advised[advice] = true;
+	return is_new && monitor->settings.advise;
 }
 
-static char *map_name(const struct ward *ward)
+static char *map_name(const struct watched_process *runtime)
 {
-	return xasprintf("perf-%d.map", ward->process.inner_pid);
+	return xasprintf("perf-%d.map", runtime->process.inner_pid);
 }
 
-static char *socket_name(const struct ward *ward)
+static char *socket_name(const struct watched_process *runtime)
 {
-	return xasprintf(".java_pid%d", ward->process.inner_pid);
+	return xasprintf(".java_pid%d", runtime->process.inner_pid);
 }
 
 /* Frees `name`. */
-static bool is_in_tmp(const struct ward *ward, char *name)
+static bool is_in_tmp(const struct watched_process *runtime, char *name)
 {
-	bool exists = faccessat(ward->tmp_fd, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+	bool exists = faccessat(runtime->tmp_fd, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 
 	free(name);
 	return exists;
 }
 
-static void remove_v8_logs(const struct keeper *keeper, struct ward *ward)
+static void remove_v8_logs(const struct monitor *monitor, struct watched_process *runtime)
 {
 	SCOPED(idmap_deinit) struct idmap pid = {0};
 
-	idmap_slot(&pid, (uint64_t)ward->process.inner_pid);
-	ward->removed_logs += v8_logs_remove(ward->folder_fd,
-					     (struct v8_log_search){&pid, keeper->launch->started});
+	idmap_slot(&pid, (uint64_t)runtime->process.inner_pid);
+	runtime->removed_logs += v8_logs_remove(
+		runtime->folder_fd, (struct v8_log_search){&pid, monitor->launch->started});
 }
 
 /*
- * At each visit, so that the command does not find them among its files. A worker thread opens its
+ * At each check, so that the command does not find them among its files. A worker thread opens its
  * own log later, wherever the process is by then.
  */
-static void follow_v8_logs(const struct keeper *keeper, struct ward *ward)
+static void follow_v8_logs(const struct monitor *monitor, struct watched_process *runtime)
 {
-	if (!ward->logs_are_ours)
+	if (!runtime->logs_are_ours)
 		return;
-	remove_v8_logs(keeper, ward);
+	remove_v8_logs(monitor, runtime);
 
-	int fd = openat(ward->process.proc_fd, "cwd", O_PATH | O_CLOEXEC);
-
-	if (fd < 0)
+	AUTO(close)
+	int fd = open(process_path(runtime->process.pid, "cwd").text, O_PATH | O_CLOEXEC);
+	if (fd < 0 || !runtime_process_is_alive(&runtime->process))
 		return;
-	close_on_exit(&ward->folder_fd);
-	ward->folder_fd = fd;
-	remove_v8_logs(keeper, ward);
+	close_on_exit(&runtime->folder_fd);
+	runtime->folder_fd = TAKE_FD(fd);
+	remove_v8_logs(monitor, runtime);
 }
 
-static void meet_node(struct keeper *keeper, struct ward *ward, bool is_alive)
+static void inspect_node(struct monitor *monitor, struct watched_process *runtime, bool is_alive)
 {
-	const struct launch *launch = keeper->launch;
+	const struct launch *launch = monitor->launch;
 	SCOPED(buffer_deinit) struct buffer arguments = {0};
 	SCOPED(buffer_deinit) struct buffer variable = {0};
 
-	runtime_process_read(&ward->process, "cmdline", &arguments);
-	runtime_process_read_variable(&ward->process, "NODE_OPTIONS", &variable);
-	is_alive = is_alive && runtime_process_is_readable(&ward->process);
+	runtime_process_read(&runtime->process, "cmdline", &arguments);
+	runtime_process_read_variable(&runtime->process, "NODE_OPTIONS", &variable);
+	is_alive = is_alive && runtime_process_is_readable(&runtime->process);
 
 	struct span own = buffer_span(&arguments);
 	struct span options = buffer_span(&variable);
 
 	if (launch && launch->has_node_arguments) {
-		ward->map_is_ours = !is_alive || span_contains(own, span_of(launch->folder));
+		runtime->map_is_ours = !is_alive || span_contains(own, span_of(launch->folder));
 	} else if (launch && (!is_alive || span_contains(options, SPAN(NODE_FLAGS)))) {
-		ward->map_is_ours = !launch->user_wants_node_map && !node_options_want_map(own);
-		ward->logs_are_ours = is_alive ? ward->map_is_ours && !node_options_want_log(own)
-					       : !launch->user_wants_node_log;
-		follow_v8_logs(keeper, ward);
+		runtime->map_is_ours = !launch->user_wants_node_map && !node_options_want_map(own);
+		runtime->logs_are_ours =
+			is_alive ? runtime->map_is_ours && !node_options_want_log(own)
+				 : !launch->user_wants_node_log;
+		follow_v8_logs(monitor, runtime);
 	}
 	if (is_alive && !node_options_want_map(own) && !node_options_want_map(options) &&
-	    !is_in_tmp(ward, map_name(ward)) && should_advise(keeper, ADVICE_NODE))
+	    !is_in_tmp(runtime, map_name(runtime)) && should_advise(monitor, ADVICE_NODE))
 		log_warning("node (pid %d) writes no perf map, so JavaScript frames have no names; "
 			    "start it with " NODE_FLAGS,
-			    ward->process.pid);
+			    runtime->process.pid);
 }
 
-static void meet_julia(struct keeper *keeper, const struct ward *ward)
+static void inspect_julia(struct monitor *monitor, const struct watched_process *runtime)
 {
 	SCOPED(buffer_deinit) struct buffer value = {0};
 
-	runtime_process_read_variable(&ward->process, "ENABLE_JITPROFILING", &value);
-	if (!value.size && runtime_process_is_readable(&ward->process) &&
-	    should_advise(keeper, ADVICE_JULIA))
+	runtime_process_read_variable(&runtime->process, "ENABLE_JITPROFILING", &value);
+	if (!value.size && runtime_process_is_readable(&runtime->process) &&
+	    should_advise(monitor, ADVICE_JULIA))
 		log_warning(
 			"julia (pid %d) writes no jitdump, so compiled functions have no names; "
 			"start it with ENABLE_JITPROFILING=1",
-			ward->process.pid);
+			runtime->process.pid);
 }
 
-static void ask_jvm(struct keeper *keeper, struct ward *ward, uint64_t deadline_ns)
+static void ask_jvm(struct monitor *monitor, struct watched_process *runtime, uint64_t deadline_ns)
 {
-	if (!keeper->settings.ask_jvms || ward->is_unreachable)
+	if (!monitor->settings.ask_jvms || runtime->is_unreachable)
 		return;
 
-	bool had_map = is_in_tmp(ward, map_name(ward));
-	bool had_socket = is_in_tmp(ward, socket_name(ward));
-	AUTO(error_free) struct error *err = jvm_write_map(&ward->process, deadline_ns);
+	bool had_map = is_in_tmp(runtime, map_name(runtime));
+	bool had_socket = is_in_tmp(runtime, socket_name(runtime));
+	AUTO(error_free) struct error *err = jvm_write_map(&runtime->process, deadline_ns);
 
-	ward->socket_is_ours |= !had_socket;
-	if (!had_map && !ward->map_is_ours)
-		ward->map_is_ours = !ward->jvm_flags.writes_map_at_exit;
-	if (!err || !runtime_process_is_alive(&ward->process))
+	runtime->socket_is_ours |= !had_socket;
+	if (!had_map && !runtime->map_is_ours)
+		runtime->map_is_ours = !runtime->jvm_flags.writes_map_at_exit;
+	if (!err || !runtime_process_is_alive(&runtime->process))
 		return;
-	ward->is_unreachable = err->code != ETIMEDOUT;
-	if (!ward->jvm_flags.writes_map_at_exit && runtime_process_is_readable(&ward->process) &&
-	    should_advise(keeper, ADVICE_JVM_MAP))
-		log_warning("cannot get method names from the JVM (pid %d): %s", ward->process.pid,
-			    err->text);
+	runtime->is_unreachable = err->code != ETIMEDOUT;
+	if (!runtime->jvm_flags.writes_map_at_exit &&
+	    runtime_process_is_readable(&runtime->process) &&
+	    should_advise(monitor, ADVICE_JVM_MAP))
+		log_warning("cannot get method names from the JVM (pid %d): %s",
+			    runtime->process.pid, err->text);
 }
 
 /* False while it is still starting, or if it is exiting by then. */
-static bool greet_jvm(struct keeper *keeper, struct ward *ward)
+static bool jvm_is_ready(struct monitor *monitor, struct watched_process *runtime)
 {
-	if (ward->has_started)
+	if (runtime->has_started)
 		return true;
-	if (!jvm_has_started(&ward->process) && ward->pause_ns < JVM_START_NS)
+	if (!jvm_has_started(&runtime->process) && runtime->pause_ns < JVM_START_NS)
 		return false;
-	ward->jvm_flags = jvm_read_flags(&ward->process);
-	if (!runtime_process_is_readable(&ward->process))
+	runtime->jvm_flags = jvm_read_flags(&runtime->process);
+	if (!runtime_process_is_readable(&runtime->process))
 		return false;
-	ward->has_started = true;
-	if (!ward->jvm_flags.keeps_frame_pointers && should_advise(keeper, ADVICE_FRAME_POINTERS))
+	runtime->has_started = true;
+	if (!runtime->jvm_flags.keeps_frame_pointers &&
+	    should_advise(monitor, ADVICE_FRAME_POINTERS))
 		log_warning("the JVM (pid %d) keeps no frame pointers, so Java callers are missing "
 			    "from its stacks; start it with -XX:+PreserveFramePointer",
-			    ward->process.pid);
+			    runtime->process.pid);
 	return true;
 }
 
 /* The caller takes it off the list. */
-static void dismiss(struct keeper *keeper, struct ward *ward)
+static void stop_watching(struct monitor *monitor, struct watched_process *runtime)
 {
-	AUTO(free) char *map = map_name(ward);
-	AUTO(free) char *socket = socket_name(ward);
+	AUTO(free) char *map = map_name(runtime);
+	AUTO(free) char *socket = socket_name(runtime);
 
-	follow_v8_logs(keeper, ward);
-	if (ward->logs_are_ours && !ward->removed_logs && is_in_tmp(ward, map_name(ward)))
-		idmap_slot(&keeper->elusive_pids, (uint64_t)ward->process.inner_pid);
-	if (ward->map_is_ours)
-		litter_add(&keeper->litter, ward->tmp_fd, map, keeper->refresh_count);
+	follow_v8_logs(monitor, runtime);
+	if (runtime->logs_are_ours && !runtime->removed_logs &&
+	    is_in_tmp(runtime, map_name(runtime)))
+		idmap_slot(&monitor->unlocated_pids, (uint64_t)runtime->process.inner_pid);
+	if (runtime->map_is_ours)
+		temp_files_add(&monitor->temp_files, runtime->tmp_fd, map, monitor->refresh_count);
 
 	/* A JVM that was killed leaves it. One that lives needs it for jcmd. */
-	if (ward->socket_is_ours && !runtime_process_is_alive(&ward->process))
-		unlinkat(ward->tmp_fd, socket, 0);
-	close_on_exit(&ward->tmp_fd);
-	close_on_exit(&ward->folder_fd);
-	runtime_process_deinit(&ward->process);
+	if (runtime->socket_is_ours && !runtime_process_is_alive(&runtime->process))
+		unlinkat(runtime->tmp_fd, socket, 0);
+	close_on_exit(&runtime->tmp_fd);
+	close_on_exit(&runtime->folder_fd);
+	runtime_process_deinit(&runtime->process);
 }
 
-void keeper_meet(struct keeper *keeper, pid_t pid, enum runtime_kind kind)
+void monitor_add(struct monitor *monitor, pid_t pid, enum runtime_kind kind)
 {
-	vec_foreach (ward, &keeper->wards) {
-		if (ward->process.pid == pid && ward->kind == kind &&
-		    runtime_process_is_alive(&ward->process))
+	vec_foreach (runtime, &monitor->watched) {
+		if (runtime->process.pid == pid && runtime->kind == kind &&
+		    runtime_process_is_alive(&runtime->process))
 			return;
 	}
 
-	struct ward ward = {.kind = kind, .pause_ns = FIRST_PAUSE_NS, .folder_fd = -1};
-	bool is_alive = runtime_process_init(&ward.process, pid);
+	struct watched_process runtime = {
+		.kind = kind, .pause_ns = FIRST_PAUSE_NS, .folder_fd = -1};
+	bool is_alive = runtime_process_init(&runtime.process, pid);
 
 	/* One that is gone already most likely lived where we do. */
-	ward.tmp_fd = is_alive ? runtime_process_open_tmp(&ward.process)
-			       : open("/tmp", O_PATH | O_CLOEXEC);
+	runtime.tmp_fd = is_alive ? runtime_process_open_tmp(&runtime.process)
+				  : open("/tmp", O_PATH | O_CLOEXEC);
 
-	AUTO(free) char *map = map_name(&ward);
+	AUTO(free) char *map = map_name(&runtime);
 
 	if (kind == RUNTIME_NODE)
-		meet_node(keeper, &ward, is_alive);
+		inspect_node(monitor, &runtime, is_alive);
 	else if (kind == RUNTIME_JULIA)
-		meet_julia(keeper, &ward);
+		inspect_julia(monitor, &runtime);
 	else
-		ward.map_is_ours = keeper->launch && !keeper->launch->user_wants_jvm_map;
+		runtime.map_is_ours = monitor->launch && !monitor->launch->user_wants_jvm_map;
 
 	/* The file name of a process that we listed earlier has passed on with its pid. */
-	if (is_alive && litter_reclaim(&keeper->litter, ward.tmp_fd, map))
-		ward.map_is_ours |= kind == RUNTIME_JVM;
+	if (is_alive && temp_files_reclaim(&monitor->temp_files, runtime.tmp_fd, map))
+		runtime.map_is_ours |= kind == RUNTIME_JVM;
 
-	bool needs_visits = kind == RUNTIME_JVM || ward.map_is_ours;
+	bool needs_checks = kind == RUNTIME_JVM || runtime.map_is_ours;
 
-	if (is_alive && needs_visits && keeper->wards.count < MAX_WARDS)
-		vec_push(&keeper->wards, ward);
+	if (is_alive && needs_checks && monitor->watched.count < MAX_WATCHED)
+		vec_push(&monitor->watched, runtime);
 	else
-		dismiss(keeper, &ward);
+		stop_watching(monitor, &runtime);
 }
 
-static void visit(struct keeper *keeper, struct ward *ward)
+static void check_process(struct monitor *monitor, struct watched_process *runtime)
 {
-	if (ward->kind == RUNTIME_NODE) {
-		follow_v8_logs(keeper, ward);
-	} else if (greet_jvm(keeper, ward)) {
+	if (runtime->kind == RUNTIME_NODE) {
+		follow_v8_logs(monitor, runtime);
+	} else if (jvm_is_ready(monitor, runtime)) {
 		/* A JVM that we started writes its map as it exits, so there is no hurry. */
-		if (!keeper->launch || ward->pause_ns >= JVM_PAUSE_NS)
-			ask_jvm(keeper, ward, monotonic_ns() + JVM_ANSWER_NS);
-		if (ward->pause_ns < JVM_PAUSE_NS)
-			ward->pause_ns = JVM_PAUSE_NS;
+		if (!monitor->launch || runtime->pause_ns >= JVM_PAUSE_NS)
+			ask_jvm(monitor, runtime, monotonic_ns() + JVM_ANSWER_NS);
+		if (runtime->pause_ns < JVM_PAUSE_NS)
+			runtime->pause_ns = JVM_PAUSE_NS;
 	}
-	ward->due_ns = monotonic_ns() + ward->pause_ns;
-	ward->pause_ns =
-		2 * ward->pause_ns < LONGEST_PAUSE_NS ? 2 * ward->pause_ns : LONGEST_PAUSE_NS;
+	runtime->due_ns = monotonic_ns() + runtime->pause_ns;
+	runtime->pause_ns =
+		2 * runtime->pause_ns < LONGEST_PAUSE_NS ? 2 * runtime->pause_ns : LONGEST_PAUSE_NS;
 }
 
-uint64_t keeper_tend(struct keeper *keeper)
+uint64_t monitor_poll(struct monitor *monitor)
 {
 	uint64_t next_ns = 0;
 
-	for (size_t i = keeper->wards.count; i--;) {
-		struct ward *ward = &keeper->wards.items[i];
+	for (size_t i = monitor->watched.count; i--;) {
+		struct watched_process *runtime = &monitor->watched.items[i];
 
-		if (!runtime_process_is_alive(&ward->process)) {
-			dismiss(keeper, ward);
-			*ward = keeper->wards.items[--keeper->wards.count];
+		if (!runtime_process_is_alive(&runtime->process)) {
+			stop_watching(monitor, runtime);
+			*runtime = monitor->watched.items[--monitor->watched.count];
 			continue;
 		}
-		if (ward->due_ns <= monotonic_ns())
-			visit(keeper, ward);
-		if (!next_ns || ward->due_ns < next_ns)
-			next_ns = ward->due_ns;
+		if (runtime->due_ns <= monotonic_ns())
+			check_process(monitor, runtime);
+		if (!next_ns || runtime->due_ns < next_ns)
+			next_ns = runtime->due_ns;
 	}
 	return next_ns;
 }
 
-void keeper_refresh(struct keeper *keeper, uint64_t deadline_ns)
+void monitor_refresh(struct monitor *monitor, uint64_t deadline_ns)
 {
 	/* A map is needed until the first naming after its process was found gone. */
-	litter_remove_before(&keeper->litter, keeper->refresh_count++);
-	vec_foreach (ward, &keeper->wards) {
-		if (ward->kind != RUNTIME_JVM || monotonic_ns() >= deadline_ns ||
-		    !runtime_process_is_alive(&ward->process) || !greet_jvm(keeper, ward))
+	temp_files_remove_before(&monitor->temp_files, monitor->refresh_count++);
+	vec_foreach (runtime, &monitor->watched) {
+		if (runtime->kind != RUNTIME_JVM || monotonic_ns() >= deadline_ns ||
+		    !runtime_process_is_alive(&runtime->process) || !jvm_is_ready(monitor, runtime))
 			continue;
-		ask_jvm(keeper, ward, monotonic_ns() + JVM_ANSWER_NS);
+		ask_jvm(monitor, runtime, monotonic_ns() + JVM_ANSWER_NS);
 	}
 }
 
 /* Most likely they ran in our folder, or below it. */
-static void remove_elusive_logs(const struct keeper *keeper)
+static void remove_unlocated_logs(const struct monitor *monitor)
 {
 	AUTO(close) int here = open(".", O_PATH | O_CLOEXEC);
-	struct v8_log_search search = {&keeper->elusive_pids, keeper->launch->started};
+	struct v8_log_search search = {&monitor->unlocated_pids, monitor->launch->started};
 
-	search.descends = v8_logs_remove(here, search) < keeper->elusive_pids.count;
+	search.descends = v8_logs_remove(here, search) < monitor->unlocated_pids.count;
 	if (search.descends)
 		v8_logs_remove(here, search);
 }
 
-void keeper_free(struct keeper *keeper)
+void monitor_free(struct monitor *monitor)
 {
-	if (!keeper)
+	if (!monitor)
 		return;
-	vec_foreach (ward, &keeper->wards)
-		dismiss(keeper, ward);
-	if (keeper->elusive_pids.count)
-		remove_elusive_logs(keeper);
-	idmap_deinit(&keeper->elusive_pids);
-	vec_deinit(&keeper->wards);
-	litter_deinit(&keeper->litter);
-	free(keeper);
+	vec_foreach (runtime, &monitor->watched)
+		stop_watching(monitor, runtime);
+	if (monitor->unlocated_pids.count)
+		remove_unlocated_logs(monitor);
+	idmap_deinit(&monitor->unlocated_pids);
+	vec_deinit(&monitor->watched);
+	temp_files_deinit(&monitor->temp_files);
+	free(monitor);
 }

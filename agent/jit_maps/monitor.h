@@ -1,6 +1,6 @@
 /*
- * Looks after the runtime processes that we have met: asks JVMs for maps, warns of missing flags
- * and collects litter. Its calls may wait, and belong to one thread.
+ * Watches the processes that host a runtime: asks JVMs for maps, warns of missing flags
+ * and removes temporary files. Its calls may wait, and belong to one thread.
  */
 #pragma once
 
@@ -9,18 +9,18 @@
 
 enum runtime_kind { RUNTIME_NODE, RUNTIME_JVM, RUNTIME_JULIA };
 
-struct keeper;
+struct monitor;
 
-/* `launch` is how we started the command, or NULL. It must outlive the keeper. */
-struct keeper *keeper_new(struct runtime_settings settings, const struct launch *launch);
+/* `launch` is how we started the command, or NULL. It must outlive the monitor. */
+struct monitor *monitor_new(struct jit_map_settings settings, const struct launch *launch);
 
-/* Removes the litter. */
-void keeper_free(struct keeper *keeper);
+/* Removes the temporary files. */
+void monitor_free(struct monitor *monitor);
 
-void keeper_meet(struct keeper *keeper, pid_t pid, enum runtime_kind kind);
+void monitor_add(struct monitor *monitor, pid_t pid, enum runtime_kind kind);
 
 /* Does what is due, and returns the monotonic time at which more will be; 0 for never. */
-uint64_t keeper_tend(struct keeper *keeper);
+uint64_t monitor_poll(struct monitor *monitor);
 
 /* Gets fresh maps from the JVMs, until the monotonic deadline. */
-void keeper_refresh(struct keeper *keeper, uint64_t deadline_ns);
+void monitor_refresh(struct monitor *monitor, uint64_t deadline_ns);

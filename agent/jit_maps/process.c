@@ -1,6 +1,5 @@
 #include "agent/jit_maps/process.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/pidfd.h>
@@ -10,16 +9,17 @@
 #include "base/words.h"
 #include "symbolize/target/proc.h"
 #include "symbolize/target/target_root.h"
-
-enum { MAX_PROC_FILE_SIZE = 4 * 1024 * 1024 };
+#include "symbolize/target/tasks.h"
 
 void runtime_process_read(const struct runtime_process *process, const char *name,
 			  struct buffer *out)
 {
-	AUTO(close) int fd = openat(process->proc_fd, name, O_RDONLY | O_CLOEXEC);
+	SCOPED(buffer_deinit) struct buffer buffer = {0};
+	struct span text = process_read(process->pid, name, &buffer);
 
-	if (fd >= 0)
-		error_free(buffer_read_fd(out, fd, MAX_PROC_FILE_SIZE));
+	/* While it lives, its pid cannot have passed to another. */
+	if (runtime_process_is_alive(process))
+		buffer_add(out, text);
 }
 
 void runtime_process_read_variable(const struct runtime_process *process, const char *name,
@@ -41,8 +41,7 @@ bool runtime_process_init(struct runtime_process *process, pid_t pid)
 
 	*process = (struct runtime_process){.pid = pid, .inner_pid = pid};
 	process->pidfd = pidfd_open(pid, 0);
-	process->proc_fd = open(process_path(pid, "").text, O_PATH | O_CLOEXEC);
-	process->root_fd = openat(process->proc_fd, "root", O_PATH | O_CLOEXEC);
+	process->root_fd = open(process_path(pid, "root").text, O_PATH | O_CLOEXEC);
 	runtime_process_read(process, "status", &status);
 	if (!process_status_number(buffer_span(&status), "NSpid:", STATUS_LAST, &inner_pid) ||
 	    !process_status_number(buffer_span(&status), "Uid:", STATUS_EFFECTIVE_ID, &uid) ||
@@ -57,7 +56,7 @@ bool runtime_process_init(struct runtime_process *process, pid_t pid)
 void runtime_process_deinit(struct runtime_process *process)
 {
 	close_on_exit(&process->pidfd);
-	close_on_exit(&process->proc_fd);
+
 	close_on_exit(&process->root_fd);
 }
 
@@ -70,10 +69,10 @@ bool runtime_process_is_alive(const struct runtime_process *process)
 
 bool runtime_process_is_readable(const struct runtime_process *process)
 {
-	AUTO(close) int fd = openat(process->proc_fd, "cmdline", O_RDONLY | O_CLOEXEC);
-	char first;
+	SCOPED(buffer_deinit) struct buffer arguments = {0};
 
-	return fd >= 0 && read(fd, &first, 1) == 1;
+	runtime_process_read(process, "cmdline", &arguments);
+	return arguments.size;
 }
 
 bool runtime_process_catches(const struct runtime_process *process, int signal_number)
@@ -89,21 +88,13 @@ bool runtime_process_catches(const struct runtime_process *process, int signal_n
 
 bool runtime_process_has_thread(const struct runtime_process *process, const char *name)
 {
-	DIR *threads = fdopendir(openat(process->proc_fd, "task", O_RDONLY | O_CLOEXEC));
-	SCOPED(buffer_deinit) struct buffer comm = {0};
-	bool found = false;
+	SCOPED(vec_deinit) u32_vec tids = {0};
 
-	if (!threads)
-		return false;
-	for (const struct dirent *entry; !found && (entry = readdir(threads));) {
-		AUTO(free) char *path = xasprintf("task/%s/comm", entry->d_name);
-
-		comm.size = 0;
-		runtime_process_read(process, path, &comm);
-		found = span_equal(span_trim(buffer_span(&comm)), span_of(name));
-	}
-	closedir(threads);
-	return found;
+	process_list_threads(process->pid, &tids);
+	vec_foreach (tid, &tids)
+		if (!strcmp(task_read_name((pid_t)*tid).text, name))
+			return true;
+	return false;
 }
 
 bool runtime_process_shares_our_users(const struct runtime_process *process)
@@ -112,7 +103,8 @@ bool runtime_process_shares_our_users(const struct runtime_process *process)
 	struct stat theirs;
 
 	return stat("/proc/self/ns/user", &ours) < 0 ||
-	       fstatat(process->proc_fd, "ns/user", &theirs, 0) < 0 || ours.st_ino == theirs.st_ino;
+	       stat(process_path(process->pid, "ns/user").text, &theirs) < 0 ||
+	       ours.st_ino == theirs.st_ino;
 }
 
 int runtime_process_open_tmp(const struct runtime_process *process)

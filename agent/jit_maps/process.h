@@ -10,7 +10,7 @@ struct runtime_process {
 	pid_t inner_pid; /* in its own pid namespace */
 	uid_t uid;
 	gid_t gid;
-	int pidfd, proc_fd, root_fd;
+	int pidfd, root_fd;
 };
 
 /* False if it is gone. Needs runtime_process_deinit() either way. */

@@ -25,7 +25,7 @@ static bool is_ours(DIR *folder, const char *name, struct v8_log_search search)
 
 size_t v8_logs_remove(int folder_fd, struct v8_log_search search)
 {
-	DIR *folders[MAX_DEPTH] = {litter_enter_folder(folder_fd, ".")};
+	DIR *folders[MAX_DEPTH] = {open_subfolder(folder_fd, ".")};
 	size_t removed = 0;
 	size_t seen = 0;
 
@@ -39,7 +39,7 @@ size_t v8_logs_remove(int folder_fd, struct v8_log_search search)
 			removed += unlinkat(dirfd(folder), entry->d_name, 0) == 0;
 		} else if (search.descends && entry->d_type == DT_DIR && entry->d_name[0] != '.' &&
 			   depth < MAX_DEPTH) {
-			folders[depth] = litter_enter_folder(dirfd(folder), entry->d_name);
+			folders[depth] = open_subfolder(dirfd(folder), entry->d_name);
 			depth += folders[depth] != NULL;
 		}
 	}

@@ -204,7 +204,7 @@ struct error *retention_apply(struct retention *retention, struct interval_name 
 	return sweep.failure;
 }
 
-static void remove_if_litter(void *folder, const char *file)
+static void remove_if_temporary(void *folder, const char *file)
 {
 	if (!span_starts_with(span_of(file), SPAN(ATOMIC_FILE_PREFIX)))
 		return;
@@ -213,15 +213,15 @@ static void remove_if_litter(void *folder, const char *file)
 	unlink(path);
 }
 
-void retention_remove_litter(const char *dir)
+void retention_remove_temp_files(const char *dir)
 {
 	SCOPED(vec_deinit) u64_vec days = {0};
 
-	error_free(store_visit_folder(dir, remove_if_litter, (char *)dir));
+	error_free(store_visit_folder(dir, remove_if_temporary, (char *)dir));
 	error_free(store_list_days(dir, &days));
 	vec_foreach (day, &days) {
 		AUTO(free) char *folder = store_day_path(dir, *day, "");
 
-		error_free(store_visit_folder(folder, remove_if_litter, folder));
+		error_free(store_visit_folder(folder, remove_if_temporary, folder));
 	}
 }

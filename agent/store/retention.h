@@ -20,4 +20,4 @@ struct error *retention_apply(struct retention *retention, struct interval_name 
 			      uint64_t now_ns);
 
 /* Removes what a writer that was killed left half done. */
-void retention_remove_litter(const char *dir);
+void retention_remove_temp_files(const char *dir);

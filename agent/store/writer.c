@@ -113,7 +113,7 @@ static struct error *lock_folder(struct store_writer *writer)
 		return err;
 	close_on_exit(&writer->lock_fd);
 	writer->lock_fd = TAKE_FD(fd);
-	retention_remove_litter(writer->dir);
+	retention_remove_temp_files(writer->dir);
 	return NULL;
 }
 

@@ -18,7 +18,7 @@ enum {
 };
 
 /* One search for one file. */
-struct hunt {
+struct file_lookup {
 	struct debug_search search;
 	struct span build_id;
 	uint32_t checksum;	    /* decides when there is no build id */
@@ -55,9 +55,9 @@ static bool adds_names(const struct elf_file *file, const struct elf_file *own)
 		!elf_file_section_of_type(own, SHT_SYMTAB));
 }
 
-static void try_file(struct hunt *hunt, int root_fd, const char *path)
+static void try_file(struct file_lookup *lookup, int root_fd, const char *path)
 {
-	if (hunt->found.elf)
+	if (lookup->found.elf)
 		return;
 
 	AUTO(close) int fd = target_root_open(root_fd, path);
@@ -66,48 +66,48 @@ static void try_file(struct hunt *hunt, int root_fd, const char *path)
 	if (fd < 0)
 		return;
 	error_free(elf_file_open(fd, &file));
-	if (file && !adds_names(file, hunt->own))
+	if (file && !adds_names(file, lookup->own))
 		return;
-	if (file && (hunt->build_id.size ? span_equal(file->build_id, hunt->build_id)
-					 : has_checksum(file, hunt->checksum)))
-		hunt->found = (struct debug_file){TAKE(file), xstrdup(path)};
-	else if (!hunt->rejected_path)
-		hunt->rejected_path = xstrdup(path);
+	if (file && (lookup->build_id.size ? span_equal(file->build_id, lookup->build_id)
+					   : has_checksum(file, lookup->checksum)))
+		lookup->found = (struct debug_file){TAKE(file), xstrdup(path)};
+	else if (!lookup->rejected_path)
+		lookup->rejected_path = xstrdup(path);
 }
 
 /* Looks for `path` below each debug folder: the user's, the target's and ours. Frees it. */
-static void try_debug_folders(struct hunt *hunt, char *path)
+static void try_debug_folders(struct file_lookup *lookup, char *path)
 {
 	AUTO(free) char *system_path = xasprintf(SYSTEM_DEBUG_FOLDER "/%s", path);
 
-	vec_foreach (folder, &hunt->search.options->debug_dirs) {
+	vec_foreach (folder, &lookup->search.options->debug_dirs) {
 		AUTO(free) char *given = xasprintf("%s/%s", *folder, path);
 
 		/* The path may be the target's choice, so it must not lead out of the folder. */
 		if (!strstr(path, "../"))
-			try_file(hunt, -1, given);
+			try_file(lookup, -1, given);
 	}
-	if (hunt->search.root_fd >= 0)
-		try_file(hunt, hunt->search.root_fd, system_path);
+	if (lookup->search.root_fd >= 0)
+		try_file(lookup, lookup->search.root_fd, system_path);
 	if (!strstr(path, "../"))
-		try_file(hunt, -1, system_path);
+		try_file(lookup, -1, system_path);
 	free(path);
 }
 
 /* Frees `path`. */
-static void try_in_target(struct hunt *hunt, char *path)
+static void try_in_target(struct file_lookup *lookup, char *path)
 {
-	try_file(hunt, hunt->search.root_fd, path);
+	try_file(lookup, lookup->search.root_fd, path);
 	free(path);
 }
 
-static void try_build_id(struct hunt *hunt)
+static void try_build_id(struct file_lookup *lookup)
 {
-	if (hunt->build_id.size < 2)
+	if (lookup->build_id.size < 2)
 		return;
 
-	AUTO(free) char *name = build_id_name(hunt->build_id);
-	try_debug_folders(hunt, xasprintf("%s.debug", name));
+	AUTO(free) char *name = build_id_name(lookup->build_id);
+	try_debug_folders(lookup, xasprintf("%s.debug", name));
 }
 
 /* With its last slash; empty for a bare name. */
@@ -125,48 +125,48 @@ static struct cursor read_link(const struct elf_file *file, const char *section_
 	return cursor_over(section ? elf_file_read(file, section->bytes, 0, PATH_MAX) : SPAN(""));
 }
 
-static void try_debuglink(struct hunt *hunt, const char *binary_path)
+static void try_debuglink(struct file_lookup *lookup, const char *binary_path)
 {
-	struct cursor in = read_link(hunt->own, ".gnu_debuglink");
+	struct cursor in = read_link(lookup->own, ".gnu_debuglink");
 	struct span link = span_basename(cursor_string(&in));
 	AUTO(free) char *name = xasprintf("%.*s", SPAN_ARG(link));
 	struct span folder = folder_of(binary_path);
 
 	cursor_skip(&in, -in.at % sizeof(uint32_t));
-	hunt->checksum = cursor_u32(&in);
+	lookup->checksum = cursor_u32(&in);
 	if (in.failed || !link.size)
 		return;
-	try_in_target(hunt, xasprintf("%.*s%s", SPAN_ARG(folder), name));
-	try_in_target(hunt, xasprintf("%.*s.debug/%s", SPAN_ARG(folder), name));
+	try_in_target(lookup, xasprintf("%.*s%s", SPAN_ARG(folder), name));
+	try_in_target(lookup, xasprintf("%.*s.debug/%s", SPAN_ARG(folder), name));
 	span_drop_prefix(&folder, SPAN("/"));
-	try_debug_folders(hunt, xasprintf("%.*s%s", SPAN_ARG(folder), name));
-	try_debug_folders(hunt, xstrdup(name));
+	try_debug_folders(lookup, xasprintf("%.*s%s", SPAN_ARG(folder), name));
+	try_debug_folders(lookup, xstrdup(name));
 }
 
-static struct debug_file finish(struct hunt *hunt, const char *owner_path)
+static struct debug_file finish(struct file_lookup *lookup, const char *owner_path)
 {
-	if (!hunt->found.elf && hunt->rejected_path)
+	if (!lookup->found.elf && lookup->rejected_path)
 		log_warning("%s is ignored: it is damaged, or is not from the same build as %s",
-			    hunt->rejected_path, owner_path);
-	free(hunt->rejected_path);
-	return hunt->found;
+			    lookup->rejected_path, owner_path);
+	free(lookup->rejected_path);
+	return lookup->found;
 }
 
 struct debug_file debug_file_find(struct debug_search search, const struct elf_file *binary,
 				  const char *binary_path)
 {
-	struct hunt hunt = {search, binary->build_id, .own = binary};
+	struct file_lookup lookup = {search, binary->build_id, .own = binary};
 	const char *name = span_basename(span_of(binary_path)).data;
 
-	try_build_id(&hunt);
-	try_debuglink(&hunt, binary_path);
+	try_build_id(&lookup);
+	try_debuglink(&lookup, binary_path);
 
 	/* An unstripped copy, or a debug file that nothing links to. */
 	if (binary->build_id.size && search.options->debug_dirs.count) {
-		try_debug_folders(&hunt, xasprintf("%s.debug", name));
-		try_debug_folders(&hunt, xstrdup(name));
+		try_debug_folders(&lookup, xasprintf("%s.debug", name));
+		try_debug_folders(&lookup, xstrdup(name));
 	}
-	return finish(&hunt, binary_path);
+	return finish(&lookup, binary_path);
 }
 
 struct span debug_file_shared_id(const struct elf_file *dwarf)
@@ -180,19 +180,19 @@ struct span debug_file_shared_id(const struct elf_file *dwarf)
 struct debug_file debug_file_find_shared(struct debug_search search, const struct elf_file *dwarf,
 					 const char *dwarf_path)
 {
-	struct hunt hunt = {search, debug_file_shared_id(dwarf)};
+	struct file_lookup lookup = {search, debug_file_shared_id(dwarf)};
 	struct cursor in = read_link(dwarf, ".gnu_debugaltlink");
 	struct span link = cursor_string(&in);
 	AUTO(free) char *path = xasprintf("%.*s", SPAN_ARG(link));
 	struct span folder = path[0] == '/' ? SPAN("") : folder_of(dwarf_path);
 
-	if (!hunt.build_id.size)
-		return hunt.found;
-	try_build_id(&hunt);
-	try_in_target(&hunt, xasprintf("%.*s%s", SPAN_ARG(folder), path));
-	try_debug_folders(&hunt,
+	if (!lookup.build_id.size)
+		return lookup.found;
+	try_build_id(&lookup);
+	try_in_target(&lookup, xasprintf("%.*s%s", SPAN_ARG(folder), path));
+	try_debug_folders(&lookup,
 			  xstrdup(strstr(path, ".dwz/") ?: span_basename(span_of(path)).data));
-	return finish(&hunt, dwarf_path);
+	return finish(&lookup, dwarf_path);
 }
 
 struct debug_file debug_file_adopt(int fd, const char *origin, struct span build_id)

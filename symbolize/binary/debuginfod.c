@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "base/locked.h"
 #include "base/log.h"
 #include "base/shared_library.h"
 #include "base/thread.h"
@@ -58,9 +59,11 @@ static int fetch(struct download *download)
 		log_warning("DEBUGINFOD_URLS is ignored: %s", err->text);
 
 	/* The first client sets libcurl up, which must not happen twice at once. */
-	pthread_mutex_lock(&lock);
-	debuginfod_client *client = err ? NULL : lib.debuginfod_begin();
-	pthread_mutex_unlock(&lock);
+	debuginfod_client *client = NULL;
+	if (!err) {
+		LOCKED(&lock);
+		client = lib.debuginfod_begin();
+	}
 	if (!client)
 		return -1;
 	lib.debuginfod_set_user_data(client, download);
@@ -77,20 +80,20 @@ static void *work(void *context)
 {
 	struct download *download = context;
 
-	pthread_mutex_lock(&lock);
-	while (running_count >= MAX_RUNNING && !download->is_cancelled)
-		pthread_cond_wait(&changed, &lock);
-	running_count++;
-	pthread_mutex_unlock(&lock);
+	{
+		LOCKED(&lock);
+		while (running_count >= MAX_RUNNING && !download->is_cancelled)
+			pthread_cond_wait(&changed, &lock);
+		running_count++;
+	}
 
 	if (!download->is_cancelled)
 		download->fd = fetch(download);
 
-	pthread_mutex_lock(&lock);
+	LOCKED(&lock);
 	running_count--;
 	download->is_done = true;
 	pthread_cond_broadcast(&changed);
-	pthread_mutex_unlock(&lock);
 	return NULL;
 }
 
@@ -119,10 +122,11 @@ void download_free(struct download *download)
 {
 	if (!download)
 		return;
-	pthread_mutex_lock(&lock);
-	download->is_cancelled = true;
-	pthread_cond_broadcast(&changed);
-	pthread_mutex_unlock(&lock);
+	{
+		LOCKED(&lock);
+		download->is_cancelled = true;
+		pthread_cond_broadcast(&changed);
+	}
 	pthread_join(download->thread, NULL);
 	close_on_exit(&download->fd);
 	free(download->build_id);
@@ -138,7 +142,7 @@ bool download_wait(struct download *download)
 {
 	uint64_t start_ns = monotonic_ns();
 
-	pthread_mutex_lock(&lock);
+	LOCKED(&lock);
 	if (!period_start_ns || start_ns > period_start_ns + WAIT_PERIOD_NS) {
 		period_start_ns = start_ns;
 		waited_ns = 0;
@@ -151,7 +155,6 @@ bool download_wait(struct download *download)
 	       pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &deadline) == 0)
 		continue;
 	waited_ns += monotonic_ns() - start_ns;
-	pthread_mutex_unlock(&lock);
 	return download->is_done;
 }
 

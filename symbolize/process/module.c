@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/locked.h"
 #include "symbolize/elf/elf_file.h"
 #include "symbolize/process/module_file.h"
 
@@ -211,28 +212,33 @@ static void offer_file(struct module *module, struct module_file file)
 {
 	uint64_t file_key = key_of_file(file.fd);
 
-	pthread_mutex_lock(&module->table->lock);
-	if (file.fd >= 0 && !module->is_settled) {
-		struct module_file earlier = module->offered;
+	{
+		LOCKED(&module->table->lock);
+		if (file.fd >= 0 && !module->is_settled) {
+			struct module_file earlier = module->offered;
 
-		module->offered = file;
-		module->file_key = file_key;
-		module->is_settled = file.is_certain;
-		file = earlier;
+			module->offered = file;
+			module->file_key = file_key;
+			module->is_settled = file.is_certain;
+			file = earlier;
+		}
 	}
-	pthread_mutex_unlock(&module->table->lock);
 	module_file_close(&file);
 }
 
 struct module *module_table_get(struct module_table *table, const struct perf_record *record,
 				pid_t relative)
 {
-	pthread_mutex_lock(&table->lock);
-	struct module *module = module_hold(find_or_add(table, &record->mmap));
-	bool is_settled = module->is_settled;
-	if (record->time_ns > module->used_ns)
-		module->used_ns = record->time_ns;
-	pthread_mutex_unlock(&table->lock);
+	struct module *module;
+	bool is_settled;
+
+	{
+		LOCKED(&table->lock);
+		module = module_hold(find_or_add(table, &record->mmap));
+		is_settled = module->is_settled;
+		if (record->time_ns > module->used_ns)
+			module->used_ns = record->time_ns;
+	}
 
 	if (!is_settled)
 		offer_file(module, module_file_open((pid_t)record->tid, relative, &record->mmap));
@@ -289,7 +295,7 @@ static void read_offered_file(struct module *module, struct module_file *file)
 			return;
 	}
 
-	pthread_mutex_lock(&table->lock);
+	LOCKED(&table->lock);
 	module->is_settled = is_wanted_build(module, twin ? twin->binary : binary);
 	if (module->is_settled) {
 		module->file_key = file_key;
@@ -301,7 +307,6 @@ static void read_offered_file(struct module *module, struct module_file *file)
 		module->root = TAKE(file->root);
 		idmap_put_pointer(&table->by_file, file_key, module);
 	}
-	pthread_mutex_unlock(&table->lock);
 }
 
 static void seek_live(struct module *module)
@@ -310,10 +315,12 @@ static void seek_live(struct module *module)
 		read_our_vdso(module);
 	module->was_sought = true;
 
-	pthread_mutex_lock(&module->table->lock);
-	SCOPED(module_file_close) struct module_file file = module->offered;
-	module->offered = (struct module_file){.fd = -1};
-	pthread_mutex_unlock(&module->table->lock);
+	SCOPED(module_file_close) struct module_file file;
+	{
+		LOCKED(&module->table->lock);
+		file = module->offered;
+		module->offered = (struct module_file){.fd = -1};
+	}
 	if (file.fd >= 0)
 		read_offered_file(module, &file);
 }
@@ -525,9 +532,10 @@ void module_table_trim(struct module_table *table, uint64_t time_ns)
 {
 	SCOPED(vec_deinit) module_vec unwanted = {0};
 
-	pthread_mutex_lock(&table->lock);
-	take_unwanted(table, time_ns, &unwanted);
-	pthread_mutex_unlock(&table->lock);
+	{
+		LOCKED(&table->lock);
+		take_unwanted(table, time_ns, &unwanted);
+	}
 	vec_foreach (module, &unwanted)
 		module_free(*module);
 

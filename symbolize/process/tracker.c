@@ -11,6 +11,7 @@
 #include <pthread.h>
 
 #include "base/clock.h"
+#include "base/locked.h"
 #include "symbolize/jit/jit_symbols.h"
 #include "symbolize/kernel/kernel_names.h"
 #include "symbolize/process/module.h"
@@ -76,13 +77,14 @@ static void forget_early_jits(struct tracker *tracker, uint64_t time_ns)
 {
 	SCOPED(vec_deinit) VEC(struct idmap_entry) old = {0};
 
-	pthread_mutex_lock(&tracker->early_lock);
-	idmap_foreach (entry, &tracker->early_jits)
-		if (((struct early_jit *)idmap_pointer(entry))->since_ns <= time_ns)
-			vec_push(&old, *entry);
-	vec_foreach (entry, &old)
-		idmap_remove(&tracker->early_jits, entry->key);
-	pthread_mutex_unlock(&tracker->early_lock);
+	{
+		LOCKED(&tracker->early_lock);
+		idmap_foreach (entry, &tracker->early_jits)
+			if (((struct early_jit *)idmap_pointer(entry))->since_ns <= time_ns)
+				vec_push(&old, *entry);
+		vec_foreach (entry, &old)
+			idmap_remove(&tracker->early_jits, entry->key);
+	}
 	vec_foreach (entry, &old)
 		early_jit_free(idmap_pointer(entry));
 }
@@ -137,33 +139,42 @@ static bool is_anonymous(struct span path)
 	return !path.size;
 }
 
+static bool has_early_jit(struct tracker *tracker, uint32_t pid)
+{
+	LOCKED(&tracker->early_lock);
+	const struct early_jit *early = idmap_get_pointer(&tracker->early_jits, pid);
+
+	return early && early->until_ns == NOT_YET;
+}
+
+/* Returns the one that it replaces, or NULL. */
+static struct early_jit *put_early_jit(struct tracker *tracker, uint32_t pid,
+				       struct early_jit *early)
+{
+	LOCKED(&tracker->early_lock);
+	struct early_jit *outdated = idmap_get_pointer(&tracker->early_jits, pid);
+
+	idmap_put_pointer(&tracker->early_jits, pid, early);
+	return outdated;
+}
+
 static void open_jit_early(struct tracker *tracker, const struct perf_record *record)
 {
-	pthread_mutex_lock(&tracker->early_lock);
-	struct early_jit *early = idmap_get_pointer(&tracker->early_jits, record->pid);
-	bool is_known = early && early->until_ns == NOT_YET;
-	pthread_mutex_unlock(&tracker->early_lock);
-	if (is_known)
+	if (has_early_jit(tracker, record->pid))
 		return;
 
-	early = xmalloc(sizeof(*early));
-	*early = (struct early_jit){jit_source_of_live((pid_t)record->pid, (pid_t)record->tid,
-						       tracker->context.options.naming),
-				    record->time_ns, NOT_YET};
-	pthread_mutex_lock(&tracker->early_lock);
-	struct early_jit *outdated = idmap_get_pointer(&tracker->early_jits, record->pid);
-	idmap_put_pointer(&tracker->early_jits, record->pid, early);
-	pthread_mutex_unlock(&tracker->early_lock);
-	early_jit_free(outdated);
+	struct early_jit early = {jit_source_of_live((pid_t)record->pid, (pid_t)record->tid,
+						     tracker->context.options.naming),
+				  record->time_ns, NOT_YET};
+	early_jit_free(put_early_jit(tracker, record->pid, xmemdup(&early, sizeof(early))));
 }
 
 static void outdate_early_jit(struct tracker *tracker, const struct perf_record *record)
 {
-	pthread_mutex_lock(&tracker->early_lock);
+	LOCKED(&tracker->early_lock);
 	struct early_jit *early = idmap_get_pointer(&tracker->early_jits, record->pid);
 	if (early && early->until_ns == NOT_YET && early->since_ns < record->time_ns)
 		early->until_ns = record->time_ns;
-	pthread_mutex_unlock(&tracker->early_lock);
 }
 
 void tracker_open_early(struct tracker *tracker, const struct perf_record *record)
@@ -180,19 +191,25 @@ void tracker_open_early(struct tracker *tracker, const struct perf_record *recor
 		module_release(module_table_get(tracker->modules, record, 0));
 }
 
+/* A new reference, or NULL. */
+static struct jit_source *find_early_jit(struct tracker *tracker, const struct space *space,
+					 uint64_t time_ns)
+{
+	LOCKED(&tracker->early_lock);
+	struct early_jit *early = idmap_get_pointer(&tracker->early_jits, (uint32_t)space->pid);
+
+	if (early && space->start_ns <= early->since_ns && early->since_ns <= time_ns)
+		return jit_source_hold(early->source);
+	return NULL;
+}
+
 /* The space's JIT source, taken from the other thread if that has one for it. */
 static struct jit_source *jit_of(struct tracker *tracker, struct space *space, uint64_t time_ns)
 {
 	if (space->jit)
 		return space->jit;
 
-	pthread_mutex_lock(&tracker->early_lock);
-	struct early_jit *early = idmap_get_pointer(&tracker->early_jits, (uint32_t)space->pid);
-	struct jit_source *source = NULL;
-	if (early && space->start_ns <= early->since_ns && early->since_ns <= time_ns)
-		source = jit_source_hold(early->source);
-	pthread_mutex_unlock(&tracker->early_lock);
-
+	struct jit_source *source = find_early_jit(tracker, space, time_ns);
 	if (source)
 		space_set_jit(space, source);
 	return space_jit(space);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/idmap.h"
+#include "base/locked.h"
 
 enum {
 	MAX_MAPPED_FILES = 16384,
@@ -71,7 +72,7 @@ static struct mapped_file *take_slot(char *start, size_t size)
 {
 	struct mapped_file *file = files;
 
-	pthread_mutex_lock(&lock);
+	LOCKED(&lock);
 	catch_bus_errors();
 	while (file < files + slots_used && file->start)
 		file++;
@@ -82,7 +83,6 @@ static struct mapped_file *take_slot(char *start, size_t size)
 		file->size = size;
 		file->start = start;
 	}
-	pthread_mutex_unlock(&lock);
 	return file;
 }
 
@@ -114,10 +114,9 @@ void mapped_file_free(struct mapped_file *file)
 {
 	if (!file)
 		return;
-	pthread_mutex_lock(&lock);
+	LOCKED(&lock);
 	munmap(atomic_exchange(&file->start, NULL), file->size);
 	file->touched = false;
-	pthread_mutex_unlock(&lock);
 }
 
 struct span mapped_file_bytes(const struct mapped_file *file)
@@ -145,12 +144,11 @@ void mapped_file_touch(struct mapped_file *file, struct span part)
 	uintptr_t first = (uintptr_t)part.data >> WINDOW_SHIFT;
 	uintptr_t last = ((uintptr_t)part.data + part.size) >> WINDOW_SHIFT;
 
-	pthread_mutex_lock(&lock);
+	LOCKED(&lock);
 	if (resident_windows.count > MAX_RESIDENT_WINDOWS)
 		release_touched_files();
 	for (uintptr_t window = first; window <= last && window - first <= MAX_RESIDENT_WINDOWS;
 	     window++)
 		idmap_slot(&resident_windows, window);
 	file->touched = true;
-	pthread_mutex_unlock(&lock);
 }

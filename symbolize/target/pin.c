@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/hash.h"
 #include "base/idmap.h"
+#include "base/locked.h"
 #include "symbolize/target/proc.h"
 
 struct pin {
@@ -40,7 +41,7 @@ static struct pin *pin_path(const char *path, const char *our_own)
 	if (!key || key == key_of(AT_FDCWD, our_own))
 		return NULL;
 
-	pthread_mutex_lock(&lock);
+	LOCKED(&lock);
 	struct pin *pin = idmap_get_pointer(&pins, key);
 	if (!pin) {
 		pin = xmalloc(sizeof(*pin));
@@ -48,7 +49,6 @@ static struct pin *pin_path(const char *path, const char *our_own)
 		idmap_put_pointer(&pins, key, pin);
 	}
 	pin->references++;
-	pthread_mutex_unlock(&lock);
 	return pin;
 }
 
@@ -77,17 +77,16 @@ void pin_release(struct pin *pin)
 	if (!pin)
 		return;
 
-	pthread_mutex_lock(&lock);
-	bool is_last = !--pin->references;
-	if (is_last)
+	{
+		LOCKED(&lock);
+		if (--pin->references)
+			return;
 		idmap_remove(&pins, pin->key);
-	if (!pins.count)
-		idmap_deinit(&pins);
-	pthread_mutex_unlock(&lock);
+		if (!pins.count)
+			idmap_deinit(&pins);
+	}
 
 	/* Outside the lock: the last close of a namespace unmounts all that is in it. */
-	if (is_last) {
-		close(pin->fd);
-		free(pin);
-	}
+	close(pin->fd);
+	free(pin);
 }

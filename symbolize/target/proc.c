@@ -11,10 +11,17 @@
 enum { MAX_PROC_FILE_SIZE = 256 * 1024 * 1024 };
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
-enum { STAT_STATE = 3, STAT_FLAGS = 9, STAT_START_TIME = 22 };
+enum {
+	STAT_STATE = 3,
+	STAT_PARENT,
+	STAT_FLAGS = 9,
+	STAT_UTIME = 14,
+	STAT_STIME,
+	STAT_START_TIME = 22
+};
 
-/* The kernel's PF_EXITING. */
-enum { TASK_IS_EXITING = 0x4 };
+/* The kernel's PF_EXITING and PF_KTHREAD. */
+enum { TASK_IS_EXITING = 0x4, TASK_IS_KERNEL_THREAD = 0x200000 };
 
 struct process_path process_path(pid_t tid, const char *entry)
 {
@@ -24,13 +31,41 @@ struct process_path process_path(pid_t tid, const char *entry)
 	return path;
 }
 
-static bool read_entry(pid_t tid, const char *entry, struct buffer *text)
+struct span process_read(pid_t tid, const char *entry, struct buffer *buffer)
 {
+	buffer->size = 0;
+
 	AUTO(error_free)
 	struct error *err =
-		buffer_read_file(text, process_path(tid, entry).text, MAX_PROC_FILE_SIZE);
+		buffer_read_file(buffer, process_path(tid, entry).text, MAX_PROC_FILE_SIZE);
+	if (err)
+		buffer->size = 0;
+	return buffer_span(buffer);
+}
 
-	return !err && text->size;
+static void list_numbered_entries(const char *path, u32_vec *numbers)
+{
+	DIR *folder = opendir(path);
+
+	if (!folder)
+		return;
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		uint64_t number;
+
+		if (parse_decimal(span_of(entry->d_name), &number))
+			vec_push(numbers, (uint32_t)number);
+	}
+	closedir(folder);
+}
+
+void process_list_all(u32_vec *pids)
+{
+	list_numbered_entries("/proc", pids);
+}
+
+void process_list_threads(pid_t pid, u32_vec *tids)
+{
+	list_numbered_entries(process_path(pid, "task").text, tids);
 }
 
 bool process_exists(pid_t pid)
@@ -38,46 +73,50 @@ bool process_exists(pid_t pid)
 	return pid > 0 && (!kill(pid, 0) || errno != ESRCH);
 }
 
-static bool read_stat_number(pid_t tid, unsigned field, uint64_t *ret)
+bool process_read_stat(pid_t tid, struct process_stat *ret)
 {
 	SCOPED(buffer_deinit) struct buffer text = {0};
+	struct span rest = process_read(tid, "stat", &text);
+	uint64_t fields[STAT_START_TIME + 1] = {0};
 
-	if (!read_entry(tid, "stat", &text))
+	/* The name may hold anything, parentheses too. */
+	span_cut(&rest, '(');
+	const char *name_end = memrchr(rest.data, ')', rest.size);
+	if (!name_end)
 		return false;
 
-	/* The name before it may hold anything, parentheses too. */
-	const char *name_end = strrchr(buffer_text(&text), ')');
-	struct span rest = span_trim(span_of(name_end ? name_end + 1 : NULL));
-	for (unsigned i = STAT_STATE; i < field; i++)
-		span_cut(&rest, ' ');
-	return parse_decimal(span_cut(&rest, ' '), ret);
+	struct span name = {rest.data, (size_t)(name_end - rest.data)};
+	rest = span_trim(span_skip(rest, name.size + 1));
+	*ret = (struct process_stat){.is_zombie = span_starts_with(rest, SPAN("Z"))};
+	snprintf(ret->name, sizeof(ret->name), "%.*s", SPAN_ARG(name));
+	for (size_t i = STAT_STATE; i < ARRAY_SIZE(fields); i++)
+		parse_decimal(span_cut(&rest, ' '), &fields[i]);
+	ret->is_exiting = fields[STAT_FLAGS] & TASK_IS_EXITING;
+	ret->is_kernel_thread = fields[STAT_FLAGS] & TASK_IS_KERNEL_THREAD;
+	ret->parent = (pid_t)fields[STAT_PARENT];
+	ret->cpu_ticks = fields[STAT_UTIME] + fields[STAT_STIME];
+	ret->start_ticks = fields[STAT_START_TIME];
+	return true;
 }
 
 static bool thread_is_live(pid_t tid)
 {
-	uint64_t flags;
+	struct process_stat stat;
 
-	return read_stat_number(tid, STAT_FLAGS, &flags) && !(flags & TASK_IS_EXITING);
+	return process_read_stat(tid, &stat) && !stat.is_exiting;
 }
 
 pid_t process_live_thread(pid_t pid)
 {
+	SCOPED(vec_deinit) u32_vec tids = {0};
+
 	if (thread_is_live(pid))
 		return pid;
-
-	DIR *threads = opendir(process_path(pid, "task").text);
-	if (!threads)
-		return 0;
-
-	pid_t found = 0;
-	for (struct dirent *entry; !found && (entry = readdir(threads));) {
-		uint64_t tid;
-
-		if (parse_decimal(span_of(entry->d_name), &tid) && thread_is_live((pid_t)tid))
-			found = (pid_t)tid;
-	}
-	closedir(threads);
-	return found;
+	process_list_threads(pid, &tids);
+	vec_foreach (tid, &tids)
+		if (thread_is_live((pid_t)*tid))
+			return (pid_t)*tid;
+	return 0;
 }
 
 bool process_status_number(struct span status, const char *key, enum status_column column,
@@ -94,11 +133,12 @@ bool process_status_number(struct span status, const char *key, enum status_colu
 bool process_identify(pid_t pid, struct process_identity *ret)
 {
 	SCOPED(buffer_deinit) struct buffer status = {0};
-	uint64_t inner_pid, owner, ticks;
+	struct process_stat stat;
+	uint64_t inner_pid, owner;
 
-	if (!read_entry(pid, "status", &status) ||
+	if (!process_read(pid, "status", &status).size ||
 	    !process_status_number(buffer_span(&status), "Uid:", STATUS_LAST, &owner) ||
-	    !read_stat_number(pid, STAT_START_TIME, &ticks))
+	    !process_read_stat(pid, &stat))
 		return false;
 	if (!process_status_number(buffer_span(&status), "NStgid:", STATUS_LAST, &inner_pid))
 		inner_pid = (uint64_t)pid;
@@ -107,7 +147,8 @@ bool process_identify(pid_t pid, struct process_identity *ret)
 	*ret = (struct process_identity){
 		.inner_pid = (pid_t)inner_pid,
 		.owner = (uid_t)owner,
-		.started_ns = boot_ns + ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)),
+		.started_ns = boot_ns +
+			      stat.start_ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)),
 	};
 	return true;
 }
@@ -136,10 +177,11 @@ static bool parse_executable_mapping(struct span line, struct perf_mmap *ret)
 bool process_maps_read(struct process_maps *maps, pid_t pid)
 {
 	maps->tid = pid;
-	if (!read_entry(pid, "maps", &maps->text)) {
+	if (!process_read(pid, "maps", &maps->text).size) {
 		/* A main thread that has exited has no memory, but its process may live on. */
 		maps->tid = process_live_thread(pid);
-		if (!maps->tid || maps->tid == pid || !read_entry(maps->tid, "maps", &maps->text))
+		if (!maps->tid || maps->tid == pid ||
+		    !process_read(maps->tid, "maps", &maps->text).size)
 			return false;
 	}
 

@@ -15,6 +15,23 @@ struct process_path {
 /* "/proc/TID/ENTRY". Any thread's id works there, although only processes are listed. */
 struct process_path process_path(pid_t tid, const char *entry);
 
+/* Replaces the content of `buffer` with that file, and returns it. Empty if the task is gone. */
+struct span process_read(pid_t tid, const char *entry, struct buffer *buffer);
+
+/* Appends the ids of all processes, or of one's threads. */
+void process_list_all(u32_vec *pids);
+void process_list_threads(pid_t pid, u32_vec *tids);
+
+struct process_stat {
+	char name[64]; /* a kernel thread's may be longer than 15 bytes */
+	bool is_zombie, is_exiting, is_kernel_thread;
+	pid_t parent;
+	uint64_t cpu_ticks,
+		start_ticks; /* in sysconf(_SC_CLK_TCK) a second; the start is since boot */
+};
+
+bool process_read_stat(pid_t tid, struct process_stat *ret);
+
 /* Whether the pid is taken, if only by a zombie. Cheaper than the rest. */
 bool process_exists(pid_t pid);
 

@@ -1,4 +1,4 @@
-/* The processes that exist now, from /proc. */
+/* Finds the processes that a user means: by id, by name or by descent. */
 #pragma once
 
 #include "agent/capture/settings.h"
@@ -22,6 +22,3 @@ void processes_add_descendants(u32_vec *pids);
 
 /* Appends the processes of that name. */
 void processes_add_named(const char *name, u32_vec *pids);
-
-/* Appends the threads of a process. */
-void process_add_threads(pid_t pid, u32_vec *tids);

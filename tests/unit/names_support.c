@@ -25,7 +25,7 @@ int leave_scratch_folder(void **state)
 	AUTO(close) int earlier = earlier_fd;
 
 	close(scratch_fd);
-	litter_remove_folder(path);
+	temp_folder_remove(path);
 	return fchdir(earlier) < 0 || access(path, F_OK) == 0 ? -1 : 0;
 }
 

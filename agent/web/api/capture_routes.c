@@ -10,6 +10,7 @@
 #include "agent/web/http/json_fields.h"
 #include "agent/web/site.h"
 #include "base/clock.h"
+#include "symbolize/target/proc.h"
 
 #define USUAL_CAPTURE_NS (10 * NS_PER_SECOND)
 #define LONGEST_CAPTURE_NS (3600 * NS_PER_SECOND)
@@ -45,11 +46,12 @@ static const char *keep_text(struct capture_order *order, const char *text, size
 
 static struct error *aim_at_process(struct capture_order *order)
 {
-	AUTO(free) char *process = process_name((pid_t)order->pid);
-	if (!process)
+	struct process_stat process;
+
+	if (!process_read_stat((pid_t)order->pid, &process))
 		return error_new("there is no process %" PRIu64, order->pid);
 
-	AUTO(free) char *name = xasprintf("%s (pid %" PRIu64 ")", process, order->pid);
+	AUTO(free) char *name = xasprintf("%s (pid %" PRIu64 ")", process.name, order->pid);
 	order->name = keep_text(order, name, HISTORY_LONGEST_NAME);
 	return NULL;
 }
@@ -144,6 +146,6 @@ struct error *serve_capture_cancel(struct request *request)
 
 struct error *serve_processes(struct request *request)
 {
-	return request_fail(request, MHD_HTTP_INTERNAL_SERVER_ERROR,
-			    processes_write(reply_json(&request->reply, MHD_HTTP_OK)));
+	processes_write(reply_json(&request->reply, MHD_HTTP_OK));
+	return NULL;
 }

@@ -17,7 +17,7 @@ void capture_order_deinit(struct capture_order *order)
 
 static struct error *hold_program(struct capture_run *run)
 {
-	struct prepared_command command = runtimes_prepare(run->runtimes, run->order->argv.items);
+	struct prepared_command command = jit_maps_prepare(run->jit_maps, run->order->argv.items);
 	struct account user = run_root_account();
 	struct subprocess_options options = {
 		.argv = command.argv,
@@ -38,15 +38,15 @@ struct error *capture_run_start(struct capture_run *run, const struct capture_or
 	bool starts_program = !order->pid;
 
 	run->order = order;
-	run->runtimes = runtimes_new(
-		(struct runtime_settings){.add_flags = starts_program, .ask_jvms = true});
+	run->jit_maps = jit_maps_new(
+		(struct jit_map_settings){.add_flags = starts_program, .ask_jvms = true});
 
 	struct error *err = starts_program ? hold_program(run) : NULL;
 	if (err)
 		return err;
 	vec_push(&run->target.pids, starts_program ? run->program.pid : (pid_t)order->pid);
 	run->target.awaits_exec = starts_program;
-	err = capture_start(&order->settings, &run->target, run->runtimes, &run->capture);
+	err = capture_start(&order->settings, &run->target, run->jit_maps, &run->capture);
 	if (!err && starts_program)
 		err = error_wrap(subprocess_release(&run->program), "%s", order->argv.items[0]);
 	return err;
@@ -108,6 +108,6 @@ void capture_run_deinit(struct capture_run *run)
 {
 	capture_free(run->capture);
 	end_program(&run->program);
-	runtimes_free(run->runtimes);
+	jit_maps_free(run->jit_maps);
 	capture_target_deinit(&run->target);
 }

@@ -21,7 +21,7 @@ void capture_order_deinit(struct capture_order *order);
 struct capture_run {
 	const struct capture_order *order;
 	struct capture_target target;
-	struct runtimes *runtimes;
+	struct jit_maps *jit_maps;
 	struct subprocess program;
 	struct capture *capture;
 };

@@ -81,10 +81,11 @@ void clients_free(struct clients *clients)
 {
 	if (!clients)
 		return;
-	pthread_mutex_lock(&clients->lock);
-	clients->stopping = true;
-	pthread_cond_signal(&clients->changed);
-	pthread_mutex_unlock(&clients->lock);
+	{
+		LOCKED(&clients->lock);
+		clients->stopping = true;
+		pthread_cond_signal(&clients->changed);
+	}
 	pthread_join(clients->thread, NULL);
 	free(clients);
 }
@@ -114,11 +115,12 @@ struct client *clients_join(struct clients *clients, int socket)
 	struct client *client = xmalloc(sizeof(*client));
 
 	*client = (struct client){.all = clients, .socket = socket, .deadline_ns = NO_DEADLINE};
-	pthread_mutex_lock(&clients->lock);
-	if (clients->count++ >= CROWDED)
-		make_room(clients);
-	LIST_INSERT_HEAD(&clients->list, client, link);
-	pthread_mutex_unlock(&clients->lock);
+	{
+		LOCKED(&clients->lock);
+		if (clients->count++ >= CROWDED)
+			make_room(clients);
+		LIST_INSERT_HEAD(&clients->list, client, link);
+	}
 	client_await_request(client);
 	return client;
 }
