@@ -3,28 +3,36 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <linux/audit.h>
 #include <linux/capability.h>
-#include <linux/filter.h>
 #include <linux/landlock.h>
-#include <linux/seccomp.h>
+#include <seccomp.h>
 #include <signal.h>
-#include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 
-#include "base/vec.h"
+#include "base/shared_library.h"
 
-#if defined(__x86_64__)
-#define OUR_AUDIT_ARCH AUDIT_ARCH_X86_64
-#elif defined(__aarch64__)
-#define OUR_AUDIT_ARCH AUDIT_ARCH_AARCH64
-#endif
+#define SECCOMP_FUNCTIONS(X)                                                                       \
+	X(seccomp_attr_set)                                                                        \
+	X(seccomp_init)                                                                            \
+	X(seccomp_load)                                                                            \
+	X(seccomp_release)                                                                         \
+	X(seccomp_rule_add_array)
+
+static struct {
+	SECCOMP_FUNCTIONS(SHARED_POINTER)
+} lib;
+
+static struct shared_library libseccomp = {
+	"libseccomp.so.2",
+	"libseccomp2",
+	(const struct shared_function[]){SECCOMP_FUNCTIONS(SHARED_FUNCTION){0}},
+};
 
 /* None of these reaches a path, the network or another process. */
-static const uint32_t harmless_calls[] = {
+static const int harmless_calls[] = {
 	SYS_read,	  SYS_readv,	   SYS_pread64,	      SYS_write,	SYS_writev,
 	SYS_pwrite64,	  SYS_lseek,	   SYS_close,	      SYS_dup,		SYS_fstat,
 	SYS_fstatfs,	  SYS_ftruncate,   SYS_fadvise64,     SYS_sendfile,	SYS_memfd_create,
@@ -35,65 +43,46 @@ static const uint32_t harmless_calls[] = {
 };
 
 /* Landlock decides what these may open. */
-static const uint32_t reading_calls[] = {SYS_openat,	 SYS_openat2,	SYS_newfstatat,
-					 SYS_readlinkat, SYS_faccessat, SYS_getdents64,
-					 SYS_statx};
+static const int reading_calls[] = {SYS_openat,	   SYS_openat2,	   SYS_newfstatat, SYS_readlinkat,
+				    SYS_faccessat, SYS_getdents64, SYS_statx};
 
-typedef VEC(struct sock_filter) filter_vec;
+/* These are harmless when one argument, under a mask, has the value given. */
+static const struct {
+	int call;
+	struct scmp_arg_cmp condition;
+} limited_calls[] = {
+	{SYS_fcntl, {1, SCMP_CMP_MASKED_EQ, UINT32_MAX, F_GETFL}},
+	{SYS_fcntl, {1, SCMP_CMP_MASKED_EQ, UINT32_MAX, F_GETFD}},
+	{SYS_fcntl, {1, SCMP_CMP_MASKED_EQ, UINT32_MAX, F_DUPFD_CLOEXEC}},
+	/* glibc's fstat() */
+	{SYS_newfstatat, {3, SCMP_CMP_MASKED_EQ, AT_EMPTY_PATH, AT_EMPTY_PATH}},
+};
 
-static void load(filter_vec *filter, size_t offset)
+static int allow(scmp_filter_ctx filter, int call, const struct scmp_arg_cmp *condition)
 {
-	vec_push(filter, (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)offset));
+	return lib.seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, call, condition != NULL,
+					  condition);
 }
 
-static void give(filter_vec *filter, uint32_t verdict)
+/* Returns 0 or a negative errno, as libseccomp does. */
+static int filter_calls(bool reads_files)
 {
-	vec_push(filter, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, verdict));
-}
+	scmp_filter_ctx filter = lib.seccomp_init(SCMP_ACT_ERRNO(EACCES));
 
-static void allow(filter_vec *filter, uint32_t call)
-{
-	vec_push(filter, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1));
-	give(filter, SECCOMP_RET_ALLOW);
-}
+	if (!filter)
+		return -EINVAL;
 
-/* Allows `call` when the bits `mask` of one argument equal `value`. */
-static void allow_if(filter_vec *filter, uint32_t call, unsigned argument, uint32_t mask,
-		     uint32_t value)
-{
-	enum { STEPS_TO_THE_END = 5 };
-
-	vec_push(filter, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0,
-						      STEPS_TO_THE_END));
-	load(filter, offsetof(struct seccomp_data, args) + argument * sizeof(uint64_t));
-	vec_push(filter, (struct sock_filter)BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask));
-	allow(filter, value);
-	load(filter, offsetof(struct seccomp_data, nr));
-}
-
-static bool filter_calls(bool reads_files)
-{
-	SCOPED(vec_deinit) filter_vec filter = {0};
-
-	load(&filter, offsetof(struct seccomp_data, arch));
-	vec_push(&filter,
-		 (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, OUR_AUDIT_ARCH, 1, 0));
-	give(&filter, SECCOMP_RET_KILL_PROCESS);
-
-	load(&filter, offsetof(struct seccomp_data, nr));
-	for (size_t i = 0; i < ARRAY_SIZE(harmless_calls); i++)
-		allow(&filter, harmless_calls[i]);
-	allow_if(&filter, SYS_fcntl, 1, ~0U, F_GETFL);
-	allow_if(&filter, SYS_fcntl, 1, ~0U, F_GETFD);
-	allow_if(&filter, SYS_fcntl, 1, ~0U, F_DUPFD_CLOEXEC);
-
-	allow_if(&filter, SYS_newfstatat, 3, AT_EMPTY_PATH, AT_EMPTY_PATH); /* glibc's fstat() */
-	for (size_t i = 0; reads_files && i < ARRAY_SIZE(reading_calls); i++)
-		allow(&filter, reading_calls[i]);
-	give(&filter, SECCOMP_RET_ERRNO | EACCES);
-
-	struct sock_fprog program = {(unsigned short)filter.count, filter.items};
-	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
+	int result = lib.seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
+	for (size_t i = 0; !result && i < ARRAY_SIZE(harmless_calls); i++)
+		result = allow(filter, harmless_calls[i], NULL);
+	for (size_t i = 0; !result && i < ARRAY_SIZE(limited_calls); i++)
+		result = allow(filter, limited_calls[i].call, &limited_calls[i].condition);
+	for (size_t i = 0; !result && reads_files && i < ARRAY_SIZE(reading_calls); i++)
+		result = allow(filter, reading_calls[i], NULL);
+	if (!result)
+		result = lib.seccomp_load(filter);
+	lib.seccomp_release(filter);
+	return result;
 }
 
 static bool read_only_under(const char *folder)
@@ -163,12 +152,16 @@ struct error *confine_drop_powers(void)
 
 struct error *confine_seal(const char *readable_folder)
 {
+	struct error *err = shared_library_load(&libseccomp);
+
+	if (err)
+		return error_wrap(err, "cannot confine the worker");
 	tzset(); /* while the zone's file can be read */
 	if (readable_folder && !read_only_under(readable_folder))
 		return error_advise(
 			error_system(errno, "cannot confine the worker to %s", readable_folder),
 			"--upload-symfs needs Landlock, and a folder that any user can enter");
-	if (!filter_calls(readable_folder))
-		return error_system(errno, "cannot filter the worker's system calls");
-	return NULL;
+
+	int result = filter_calls(readable_folder);
+	return result ? error_system(-result, "cannot filter the worker's system calls") : NULL;
 }
