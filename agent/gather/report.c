@@ -1,6 +1,5 @@
 #include "agent/gather/report.h"
 
-#include <inttypes.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
@@ -86,39 +85,34 @@ void report_write_table(const struct report *report, struct buffer *out)
 	}
 }
 
-/* `lead` is all that comes before the value. */
-static void add_text(struct buffer *out, const char *lead, const char *text)
-{
-	buffer_add(out, span_of(lead));
-	if (text)
-		json_add_string(out, span_of(text));
-	else
-		buffer_add(out, SPAN("null"));
-}
-
-static void add_result(struct buffer *out, const struct host_result *result)
+static void put_result(struct json_writer *json, const struct host_result *result)
 {
 	static const char *const words[OUTCOME_COUNT] = {"completed", "interrupted", "failed"};
 
-	add_text(out, "    {\"node\": ", result->host->name);
-	add_text(out, ", \"status\": ", words[result->outcome]);
-	add_text(out, ", \"error\": ", result->cause);
-	add_text(out, ", \"tool\": ", remote_tool_name(result->tool));
-	buffer_printf(out, ", \"total\": %" PRIu64 ", \"lost\": %" PRIu64 ", \"size\": %" PRIu64,
-		      result->total, result->lost, result->pack_bytes);
-	buffer_printf(out, ", \"seconds\": %.3f", (double)result->elapsed_ns / NS_PER_SECOND);
-	add_text(out, ", \"pack_path\": ", result->pack_path);
-	buffer_add_char(out, '}');
+	json_open(json, NULL, '{');
+	json_put_text(json, "node", result->host->name);
+	json_put_text(json, "status", words[result->outcome]);
+	json_put_text(json, "error", result->cause);
+	json_put_text(json, "tool", remote_tool_name(result->tool));
+	json_put_u64(json, "total", result->total);
+	json_put_u64(json, "lost", result->lost);
+	json_put_u64(json, "size", result->pack_bytes);
+	json_put_formatted(json, "seconds", "%.3f", (double)result->elapsed_ns / NS_PER_SECOND);
+	json_put_text(json, "pack_path", result->pack_path);
+	json_close(json, '}');
 }
 
 void report_write_json(const struct report *report, struct buffer *out)
 {
-	add_text(out, "{\n  \"folder\": ", report->folder);
-	add_text(out, ",\n  \"merged\": ", report->merged_path);
-	buffer_add(out, SPAN(",\n  \"hosts\": [\n"));
-	for (size_t i = 0; i < report->count; i++) {
-		add_result(out, &report->results[i]);
-		buffer_add(out, i + 1 < report->count ? SPAN(",\n") : SPAN("\n"));
-	}
-	buffer_add(out, SPAN("  ]\n}\n"));
+	struct json_writer json = {out, .indented_levels = 2};
+
+	json_open(&json, NULL, '{');
+	json_put_text(&json, "folder", report->folder);
+	json_put_text(&json, "merged", report->merged_path);
+	json_open(&json, "hosts", '[');
+	for (size_t i = 0; i < report->count; i++)
+		put_result(&json, &report->results[i]);
+	json_close(&json, ']');
+	json_close(&json, '}');
+	buffer_add_char(out, '\n');
 }

@@ -33,20 +33,44 @@ static void encode_pyroscope(const series_label_vec *labels, struct span pprof, 
 	protobuf_add_bytes(out, REQUEST_SERIES, buffer_span(&series));
 }
 
+static void put_label_set(struct json_writer *json, const series_label_vec *labels)
+{
+	json_open(json, "labels", '{');
+	json_open(json, "labels", '[');
+	vec_foreach (label, labels) {
+		json_open(json, NULL, '{');
+		json_put_span(json, "name", label->name);
+		json_put_span(json, "value", label->value);
+		json_close(json, '}');
+	}
+	json_close(json, ']');
+	json_close(json, '}');
+}
+
+static void put_samples(struct json_writer *json, struct span pprof)
+{
+	json_open(json, "samples", '[');
+	json_open(json, NULL, '{');
+	json_open(json, "rawProfile", '"');
+	base64_add(json->out, pprof);
+	json_close(json, '"');
+	json_close(json, '}');
+	json_close(json, ']');
+}
+
 /* Parca's WriteRawRequest, in protobuf's JSON mapping. */
 static void encode_parca(const series_label_vec *labels, struct span pprof, struct buffer *out)
 {
-	buffer_add(out, SPAN("{\"series\":[{\"labels\":{\"labels\":["));
-	vec_foreach (label, labels) {
-		buffer_printf(out, "%s{\"name\":", label == labels->items ? "" : ",");
-		json_add_string(out, label->name);
-		buffer_add(out, SPAN(",\"value\":"));
-		json_add_string(out, label->value);
-		buffer_add_char(out, '}');
-	}
-	buffer_add(out, SPAN("]},\"samples\":[{\"rawProfile\":\""));
-	base64_add(out, pprof);
-	buffer_add(out, SPAN("\"}]}]}"));
+	struct json_writer json = {out};
+
+	json_open(&json, NULL, '{');
+	json_open(&json, "series", '[');
+	json_open(&json, NULL, '{');
+	put_label_set(&json, labels);
+	put_samples(&json, pprof);
+	json_close(&json, '}');
+	json_close(&json, ']');
+	json_close(&json, '}');
 }
 
 static const struct protocol pyroscope = {

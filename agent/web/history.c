@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "agent/web/http/json_builder.h"
 #include "agent/web/http/json_fields.h"
 #include "agent/web/http/private_files.h"
 #include "agent/web/http/token.h"
@@ -52,13 +51,13 @@ void history_entry_describe(struct history_entry *entry, const struct profile *p
 	entry->summary = keep_text(entry, buffer_span(&summary));
 }
 
-static void put_if_set(struct buffer *out, const char *key, const char *value)
+static void put_if_set(struct json_writer *out, const char *key, const char *value)
 {
 	if (value && *value)
 		json_put_text(out, key, value);
 }
 
-void history_entry_to_json(const struct history_entry *entry, struct buffer *out)
+void history_entry_to_json(const struct history_entry *entry, struct json_writer *out)
 {
 	json_open(out, NULL, '{');
 	put_if_set(out, "id", entry->id);
@@ -153,7 +152,7 @@ static struct error *write_facts(const struct history *history, const struct his
 {
 	SCOPED(buffer_deinit) struct buffer json = {0};
 
-	history_entry_to_json(entry, &json);
+	history_entry_to_json(entry, &(struct json_writer){&json});
 	buffer_add_char(&json, '\n');
 	return write_file(history, entry->id, FACTS_ENDING, buffer_span(&json));
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/json_writer.h"
 #include "profile/profile.h"
 
 enum { HISTORY_ID_SIZE = 17, HISTORY_LONGEST_NAME = 255 };
@@ -32,7 +32,7 @@ typedef VEC(struct history_entry) history_entry_vec;
 void history_entry_describe(struct history_entry *entry, const struct profile *profile);
 
 /* Fields that are unset are left out. */
-void history_entry_to_json(const struct history_entry *entry, struct buffer *out);
+void history_entry_to_json(const struct history_entry *entry, struct json_writer *out);
 struct error *history_entry_from_json(struct span json, struct history_entry *ret);
 
 void history_entry_deinit(struct history_entry *entry);

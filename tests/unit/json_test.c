@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include "base/json_writer.h"
 #include "tests/unit/unit.h"
 
 #define DOCUMENT                                                                                   \
@@ -93,6 +94,42 @@ static void nesting_is_refused_just_past_the_limit(void **state)
 	assert_fails(skip_all((struct span){text, 2 * depth}), "nested deeper than the limit");
 }
 
+static void write_document(struct json_writer *json)
+{
+	json_open(json, NULL, '{');
+	json_put_text(json, "a", "[\"\n\xff");
+	json_open(json, "b", '[');
+	json_put_real(json, NULL, 1.23456);
+	json_open(json, NULL, '{');
+	json_put_text(json, "c", NULL);
+	json_open(json, "d", '"');
+	buffer_add_char(json->out, '{');
+	json_close(json, '"');
+	json_put_bool(json, "e", true);
+	json_close(json, '}');
+	json_close(json, ']');
+	json_close(json, '}');
+}
+
+static void the_writer_places_commas_and_indents_on_request(void **state)
+{
+	SCOPED(buffer_deinit) struct buffer out = {0};
+
+	write_document(&(struct json_writer){&out});
+	assert_string_equal(buffer_text(&out),
+			    "{\"a\":\"[\\\"\\u000a\uFFFD\","
+			    "\"b\":[1.235,{\"c\":null,\"d\":\"{\",\"e\":true}]}");
+	out.size = 0;
+	write_document(&(struct json_writer){&out, .indented_levels = 2});
+	assert_string_equal(buffer_text(&out), "{\n"
+					       "  \"a\": \"[\\\"\\u000a\uFFFD\",\n"
+					       "  \"b\": [\n"
+					       "    1.235,\n"
+					       "    {\"c\": null, \"d\": \"{\", \"e\": true}\n"
+					       "  ]\n"
+					       "}");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -101,6 +138,7 @@ int main(void)
 		cmocka_unit_test(every_prefix_is_cut_short_and_no_error),
 		cmocka_unit_test(damage_is_reported_with_its_place),
 		cmocka_unit_test(nesting_is_refused_just_past_the_limit),
+		cmocka_unit_test(the_writer_places_commas_and_indents_on_request),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

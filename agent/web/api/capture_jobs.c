@@ -5,7 +5,6 @@
 #include <semaphore.h>
 #include <sys/param.h>
 
-#include "agent/web/http/json_builder.h"
 #include "agent/web/http/token.h"
 #include "base/clock.h"
 #include "base/locked.h"
@@ -193,7 +192,7 @@ static struct job *find_job(const struct capture_jobs *jobs, const char *id)
 	return NULL;
 }
 
-bool capture_jobs_write_status(struct capture_jobs *jobs, const char *id, struct buffer *out)
+bool capture_jobs_write_status(struct capture_jobs *jobs, const char *id, struct json_writer *out)
 {
 	LOCKED(&jobs->lock);
 	const struct job *job = find_job(jobs, id);

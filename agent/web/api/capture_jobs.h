@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/web/api/capture_run.h"
+#include "base/json_writer.h"
 
 struct capture_jobs;
 
@@ -18,5 +19,5 @@ struct error *capture_jobs_start(struct capture_jobs *jobs, struct capture_order
 				 char ret_id[static HISTORY_ID_SIZE]);
 
 /* Both return false for an unknown id. A cancelled capture stores nothing. */
-bool capture_jobs_write_status(struct capture_jobs *jobs, const char *id, struct buffer *out);
+bool capture_jobs_write_status(struct capture_jobs *jobs, const char *id, struct json_writer *out);
 bool capture_jobs_cancel(struct capture_jobs *jobs, const char *id);

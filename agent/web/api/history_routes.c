@@ -4,7 +4,6 @@
 
 #include "agent/web/api/view_reply.h"
 #include "agent/web/history.h"
-#include "agent/web/http/json_builder.h"
 #include "agent/web/http/json_fields.h"
 #include "agent/web/sandbox/worker.h"
 #include "agent/web/sandbox/worker_call.h"
@@ -90,7 +89,7 @@ struct error *serve_history(struct request *request)
 	if (err)
 		return request_fail(request, MHD_HTTP_INTERNAL_SERVER_ERROR, err);
 
-	struct buffer *out = reply_json(&request->reply, MHD_HTTP_OK);
+	struct json_writer *out = reply_json(&request->reply, MHD_HTTP_OK);
 	json_open(out, NULL, '[');
 	vec_foreach (entry, &entries)
 		history_entry_to_json(entry, out);

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "agent/version.h"
-#include "agent/web/http/json_builder.h"
 #include "agent/web/site.h"
 #include "base/clock.h"
 #include "render/pprof.h"
@@ -21,7 +20,7 @@ struct error *serve_health(struct request *request)
 struct error *serve_status(struct request *request)
 {
 	const struct site *site = request->site;
-	struct buffer *out = reply_json(&request->reply, MHD_HTTP_OK);
+	struct json_writer *out = reply_json(&request->reply, MHD_HTTP_OK);
 
 	json_open(out, NULL, '{');
 	json_put_text(out, "version", FLAMEAGENT_VERSION);

@@ -4,7 +4,6 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "agent/web/http/json_builder.h"
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "base/vec.h"
@@ -45,7 +44,7 @@ static int busiest_first(const void *left, const void *right)
 		       ?: COMPARE(b->stat.cpu_ticks, a->stat.cpu_ticks);
 }
 
-static void put_command(struct buffer *out, pid_t pid)
+static void put_command(struct json_writer *out, pid_t pid)
 {
 	SCOPED(buffer_deinit) struct buffer command = {0};
 
@@ -57,7 +56,7 @@ static void put_command(struct buffer *out, pid_t pid)
 	json_put_span(out, "command", span_trim(buffer_span(&command)));
 }
 
-static void put_user(struct buffer *out, pid_t pid)
+static void put_user(struct json_writer *out, pid_t pid)
 {
 	char text[LONGEST_TEXT] = "";
 	struct passwd account;
@@ -72,7 +71,7 @@ static void put_user(struct buffer *out, pid_t pid)
 	json_put_text(out, "user", found ? found->pw_name : text);
 }
 
-void processes_write(struct buffer *out)
+void processes_write(struct json_writer *out)
 {
 	SCOPED(vec_deinit) process_vec processes = {0};
 	uint64_t start_ns = monotonic_ns();

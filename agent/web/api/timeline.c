@@ -2,7 +2,6 @@
 
 #include <sys/param.h>
 
-#include "agent/web/http/json_builder.h"
 #include "base/clock.h"
 
 enum { NAMED_SERIES = 8 };
@@ -109,13 +108,13 @@ static void add_to_column(void *context, const struct store_share *share)
 		column->spent_ns[series_of(timeline, share->label_value)] += share->spent_ns;
 }
 
-static void put_seconds(struct buffer *out, const char *key, uint64_t ns)
+static void put_seconds(struct json_writer *out, const char *key, uint64_t ns)
 {
 	json_put_real(out, key, (double)ns / (double)NS_PER_SECOND);
 }
 
 static void write_json(const struct timeline *timeline, const struct store_range *range,
-		       struct buffer *out)
+		       struct json_writer *out)
 {
 	size_t shown = MIN(timeline->series.count, NAMED_SERIES + 1);
 
@@ -147,7 +146,7 @@ static void write_json(const struct timeline *timeline, const struct store_range
 }
 
 struct error *timeline_write(const struct store_range *range, const char *label_key,
-			     struct buffer *out)
+			     struct json_writer *out)
 {
 	SCOPED(vec_deinit) store_interval_vec intervals = {0};
 	SCOPED(timeline_deinit) struct timeline timeline = {0};

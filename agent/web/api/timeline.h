@@ -2,8 +2,8 @@
 #pragma once
 
 #include "agent/store/reader.h"
-#include "base/buffer.h"
+#include "base/json_writer.h"
 
 /* Writes the JSON object that docs/web.md gives for /api/timeline. */
 struct error *timeline_write(const struct store_range *range, const char *label_key,
-			     struct buffer *out);
+			     struct json_writer *out);

@@ -2,8 +2,6 @@
 
 #include <sys/stat.h>
 
-#include "agent/web/http/json_builder.h"
-
 #define NOTHING_ALLOWED "default-src 'none'; frame-ancestors 'none'; sandbox"
 
 static const struct {
@@ -91,17 +89,18 @@ void reply_add_header(struct reply *reply, const char *name, const char *format,
 	vec_push(&reply->headers, (struct header){name, value});
 }
 
-struct buffer *reply_json(struct reply *reply, unsigned status)
+struct json_writer *reply_json(struct reply *reply, unsigned status)
 {
 	reply->status = status;
 	reply->content_type = CONTENT_JSON;
 	reply->body.size = 0;
-	return &reply->body;
+	reply->json = (struct json_writer){&reply->body};
+	return &reply->json;
 }
 
 void reply_error(struct reply *reply, struct error *err)
 {
-	struct buffer *out =
+	struct json_writer *out =
 		reply_json(reply, reply->status >= MHD_HTTP_BAD_REQUEST ? reply->status
 									: MHD_HTTP_BAD_REQUEST);
 

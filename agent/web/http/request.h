@@ -3,6 +3,7 @@
 
 #include "agent/web/http/http_library.h"
 #include "base/buffer.h"
+#include "base/json_writer.h"
 #include "base/options.h"
 
 #define CONTENT_JSON "application/json"
@@ -20,7 +21,8 @@ struct reply {
 	char *policy;	    /* the content security policy; NULL allows nothing */
 	VEC(struct header) headers;
 	struct buffer body;
-	int body_fd; /* when not -1, a file that is sent in place of `body` */
+	struct json_writer json; /* of `body` */
+	int body_fd;		 /* when not -1, a file that is sent in place of `body` */
 };
 
 struct request {
@@ -60,8 +62,8 @@ struct error *request_fail(struct request *request, unsigned status, struct erro
 void reply_add_header(struct reply *reply, const char *name, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
-/* Makes it a JSON reply, and returns the body to write to. */
-struct buffer *reply_json(struct reply *reply, unsigned status);
+/* Makes it a JSON reply, and returns the writer of its body. */
+struct json_writer *reply_json(struct reply *reply, unsigned status);
 
 /* Replaces the body with {"error": "..."}, and frees `err`. */
 void reply_error(struct reply *reply, struct error *err);

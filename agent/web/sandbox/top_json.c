@@ -1,10 +1,10 @@
 #include "agent/web/sandbox/top_json.h"
 
-#include "agent/web/http/json_builder.h"
+#include "base/json_writer.h"
 #include "profile/summary.h"
 
 /* `diff` is NULL for a single profile. */
-static void put_amount(struct buffer *out, const char *key, const uint64_t values[SIDE_COUNT],
+static void put_amount(struct json_writer *out, const char *key, const uint64_t values[SIDE_COUNT],
 		       const struct comparison *diff)
 {
 	json_open(out, key, '{');
@@ -25,7 +25,8 @@ struct error *top_json_render(const struct view_settings *settings,
 	if (err)
 		return err;
 
-	SCOPED(buffer_deinit) struct buffer json = {0};
+	SCOPED(buffer_deinit) struct buffer text = {0};
+	struct json_writer json = {&text};
 	const struct comparison *diff = subject->before ? &list.comparison : NULL;
 	json_open(&json, NULL, '{');
 	json_put_text(&json, "unit", profile_unit_name(subject->profile));
@@ -42,6 +43,6 @@ struct error *top_json_render(const struct view_settings *settings,
 	}
 	json_close(&json, ']');
 	json_close(&json, '}');
-	fwrite(json.data, 1, json.size, out);
+	fwrite(text.data, 1, text.size, out);
 	return NULL;
 }

@@ -61,7 +61,7 @@ static struct error *parse_upload(const struct worker_settings *settings)
 	SCOPED(history_entry_deinit) struct history_entry facts = {0};
 	SCOPED(buffer_deinit) struct buffer out = {0};
 	history_entry_describe(&facts, profile);
-	history_entry_to_json(&facts, &out);
+	history_entry_to_json(&facts, &(struct json_writer){&out});
 	buffer_add_char(&out, '\n');
 	pprof_encode_gzipped((const struct profile *[]){profile}, 1, &out);
 	fwrite(out.data, 1, out.size, stdout);
