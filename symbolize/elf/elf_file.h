@@ -59,6 +59,13 @@ struct span elf_file_string(const struct elf_file *file, struct span bytes, uint
 /* Gives its pages back to the page cache. */
 void elf_file_release(const struct elf_file *file);
 
+/* .plt, .plt.got, .plt.sec or .iplt */
+static inline bool elf_section_is_plt(const struct elf_section *section)
+{
+	return span_starts_with(span_of(section->name), SPAN(".plt")) ||
+	       !strcmp(section->name, ".iplt");
+}
+
 static inline bool elf_file_is_64_bit(const struct elf_file *file)
 {
 	return file->header.e_ident[EI_CLASS] == ELFCLASS64;

@@ -9,39 +9,64 @@
 
 enum { STUB_SIZE = 16, SHORT_STUB_SIZE = 8, MAX_RELOCATIONS = 65536 };
 
-#define JUMP_THROUGH_SLOT "\xff\x25" /* jmp *disp32(%rip) */
-
 static const struct elf_section *stubs_at(const struct elf_file *file, uint64_t elf_vaddr)
 {
 	vec_foreach (section, &file->sections) {
 		if (elf_vaddr - section->header.sh_addr < section->bytes.size &&
-		    (span_starts_with(span_of(section->name), SPAN(".plt")) ||
-		     !strcmp(section->name, ".iplt")))
+		    elf_section_is_plt(section))
 			return section;
 	}
 	return NULL;
 }
 
+static bool take(struct cursor *in, struct span code)
+{
+	if (!span_starts_with((struct span){(const char *)in->data + in->at, cursor_left(in)},
+			      code))
+		return false;
+	cursor_skip(in, code.size);
+	return true;
+}
+
+/* Reads a stub up to the end of the instruction that uses its slot. A header is no stub. */
+static bool read_stub(struct cursor *in, int32_t *ret_displacement)
+{
+	take(in, SPAN("\xf3\x0f\x1e\xfa")); /* endbr64 */
+	if (take(in, SPAN("\x41\xbb")))	    /* mold's mov $index, %r11d */
+		cursor_u32(in);
+	take(in, SPAN("\xf2")); /* bnd */
+
+	/* jmp *slot(%rip), or a retpoline's mov slot(%rip), %r11 */
+	if (!take(in, SPAN("\xff\x25")) && !take(in, SPAN("\x4c\x8b\x1d")))
+		return false;
+	*ret_displacement = (int32_t)cursor_u32(in);
+	return !in->failed;
+}
+
+/* Stubs that are never bound lazily may be just a jump and a nop. */
+static uint64_t stub_size(const struct elf_file *file, const struct elf_section *stubs)
+{
+	struct cursor in = cursor_over(elf_file_read(file, stubs->bytes, 0, SHORT_STUB_SIZE));
+	int32_t displacement;
+
+	return read_stub(&in, &displacement) &&
+			       (take(&in, SPAN("\x66\x90")) || take(&in, SPAN("\x90")))
+		       ? SHORT_STUB_SIZE
+		       : STUB_SIZE;
+}
+
 static bool find_slot(const struct elf_file *file, const struct elf_section *stubs,
 		      uint64_t elf_vaddr, uint64_t *ret_vaddr)
 {
-	/* Stubs that are never bound lazily are a jump and a two-byte nop. */
-	struct span first = elf_file_read(file, stubs->bytes, 0, SHORT_STUB_SIZE);
-	uint64_t size = span_ends_with(first, SPAN("\x66\x90")) ? SHORT_STUB_SIZE : STUB_SIZE;
+	uint64_t size = stub_size(file, stubs);
 	uint64_t start = (elf_vaddr - stubs->header.sh_addr) / size * size;
-	struct span stub = elf_file_read(file, stubs->bytes, start, size);
-	const char *jump =
-		memmem(stub.data, stub.size, JUMP_THROUGH_SLOT, strlen(JUMP_THROUGH_SLOT));
-	struct cursor in = cursor_over(stub);
+	struct cursor in = cursor_over(elf_file_read(file, stubs->bytes, start, size));
+	int32_t displacement;
 
-	if (!jump)
+	if (!read_stub(&in, &displacement))
 		return false;
-	cursor_seek(&in, (size_t)(jump - stub.data) + strlen(JUMP_THROUGH_SLOT));
-
-	int32_t displacement = (int32_t)cursor_u32(&in);
-
 	*ret_vaddr = stubs->header.sh_addr + start + in.at + (uint64_t)displacement;
-	return !in.failed;
+	return true;
 }
 
 /* From the end: relative relocations come first, and can number millions. */

@@ -89,12 +89,14 @@ static const GElf_Shdr *code_section_of(const struct elf_file *file, const GElf_
 	    symbol->st_shndx >= file->sections.count)
 		return NULL;
 
-	const GElf_Shdr *section = &file->sections.items[symbol->st_shndx].header;
+	const struct elf_section *section = &file->sections.items[symbol->st_shndx];
 
-	if (!(section->sh_flags & SHF_EXECINSTR) ||
-	    symbol->st_value - section->sh_addr >= section->sh_size)
+	if (!(section->header.sh_flags & SHF_EXECINSTR) ||
+	    symbol->st_value - section->header.sh_addr >= section->header.sh_size)
 		return NULL;
-	return section;
+
+	/* lld labels only some stubs, so a label would lend its name to those after it. */
+	return !symbol->st_size && elf_section_is_plt(section) ? NULL : &section->header;
 }
 
 static int compare_functions(const void *left, const void *right)

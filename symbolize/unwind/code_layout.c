@@ -16,8 +16,7 @@ static void find_code(struct code_layout *layout, const struct elf_file *file)
 	vec_foreach (section, &file->sections)
 		if (section->header.sh_flags & SHF_EXECINSTR)
 			add_code(layout,
-				 (struct machine_code){section->header.sh_addr, section->bytes,
-						       strcmp(section->name, ".plt") == 0});
+				 (struct machine_code){section->header.sh_addr, section->bytes});
 	if (layout->code.count)
 		return;
 	vec_foreach (segment, &file->segments)

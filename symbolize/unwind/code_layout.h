@@ -7,7 +7,6 @@
 struct machine_code {
 	uint64_t elf_vaddr;
 	struct span bytes;
-	bool is_plt;
 };
 
 static inline uint64_t machine_code_end(const struct machine_code *range)

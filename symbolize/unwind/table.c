@@ -132,7 +132,7 @@ static struct machine_code read_code(const struct builder *builder,
 	struct span bytes =
 		elf_file_read(builder->file, range->bytes, start - range->elf_vaddr, end - start);
 
-	return (struct machine_code){start, bytes, range->is_plt};
+	return (struct machine_code){start, bytes};
 }
 
 static bool write_go_function(struct builder *builder, const struct machine_code *range,

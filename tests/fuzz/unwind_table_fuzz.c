@@ -26,8 +26,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	row_writer_init(&writer, table);
 	run_fdes(&(struct cfi_section){bytes, CODE_VADDR}, &writer);
 	run_fdes(&(struct cfi_section){bytes, .is_debug_frame = true}, &writer);
-	bare_code_describe(&(struct machine_code){CODE_VADDR, bytes, .is_plt = true},
-			   CODE_VADDR + size / 2, &writer);
+	bare_code_describe(&(struct machine_code){CODE_VADDR, bytes}, CODE_VADDR + size / 2,
+			   &writer);
 	row_writer_deinit(&writer);
 
 	vec_foreach (row, &table->rows)

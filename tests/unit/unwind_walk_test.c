@@ -14,6 +14,7 @@
 
 #include "base/clock.h"
 #include "base/subprocess.h"
+#include "symbolize/elf/elf_file.h"
 #include "symbolize/unwind/unwinder.h"
 #include "symbolize/unwind/x86_64/x86_decode.h"
 #include "tests/unit/unit.h"
@@ -218,6 +219,23 @@ static void print_miss(struct target *target, enum walk_end end)
 	print_message("\n");
 }
 
+static bool code_is(const struct target *target, uint64_t address, struct span expected)
+{
+	char code[8] = {0};
+
+	return pread(target->memory_fd, code, sizeof(code), (off_t)address) > 0 &&
+	       span_starts_with((struct span){code, sizeof(code)}, expected);
+}
+
+/* `mov %r11, (%rsp); ret`: the call that leads here is a jump. */
+static bool is_in_retpoline(const struct target *target)
+{
+	const struct span thunk = SPAN("\x4c\x89\x1c\x24\xc3");
+
+	return code_is(target, target->registers.rip, thunk) ||
+	       code_is(target, target->registers.rip - 4, thunk);
+}
+
 /* Runs one instruction, and notes what that did to the calls. False once the process exits. */
 static bool step(struct target *target, call_vec *calls)
 {
@@ -246,11 +264,20 @@ static bool step(struct target *target, call_vec *calls)
 		calls->count--;
 	if (signal != SIGTRAP)
 		vec_push(calls, (struct call){before.rsp - 1, before.rip});
-	if (signal != SIGTRAP || effect == X86_CALL || effect == X86_INDIRECT_CALL)
+	if (signal != SIGTRAP ||
+	    ((effect == X86_CALL || effect == X86_INDIRECT_CALL) && !is_in_retpoline(target)))
 		vec_push(calls, (struct call){sp, (uint64_t)ptrace(PTRACE_PEEKDATA, pid, sp, 0)});
 	if (is_syscall && before.rax == SYS_mmap && before.rdx & PROT_EXEC)
 		look_again(target);
 	return true;
+}
+
+static void trace_from_exec(struct target *target, const char *const *argv)
+{
+	target_init(target, argv);
+	assert_int_equal(ptrace(PTRACE_SEIZE, target->process.pid, 0, PTRACE_O_TRACEEXEC), 0);
+	assert_ok(subprocess_release(&target->process));
+	wait_for(target, 0);
 }
 
 static void every_instruction_unwinds(void **state)
@@ -260,10 +287,7 @@ static void every_instruction_unwinds(void **state)
 	size_t steps = 0, misses = 0;
 
 	build_traps(*state);
-	target_init(&target, (const char *[]){"./traps", "signal", "0", NULL});
-	assert_int_equal(ptrace(PTRACE_SEIZE, target.process.pid, 0, PTRACE_O_TRACEEXEC), 0);
-	assert_ok(subprocess_release(&target.process));
-	wait_for(&target, 0);
+	trace_from_exec(&target, (const char *[]){"./traps", "signal", "0", NULL});
 	look_again(&target);
 	do {
 		enum walk_end end = walk(&target);
@@ -279,6 +303,118 @@ static void every_instruction_unwinds(void **state)
 	assert_int_equal(misses, strcmp(*state, "musl-gcc") == 0);
 }
 
+/* Adds the leaf's name to the list, if it lies in a PLT and has a name that is not the last one. */
+static void note_stub_name(struct target *target, struct binary *program, struct buffer *names)
+{
+	uint64_t now_ns = monotonic_ns(), pc = target->registers.rip, elf_vaddr;
+	const struct mapping *mapping = space_mapping_at(
+		tracker_space_at(target->tracker, target->process.pid, now_ns), pc, now_ns);
+	SCOPED(vec_deinit) named_frame_vec frames = {0};
+
+	if (!span_ends_with(span_of(module_path(mapping->module)), SPAN("/stubs")))
+		return;
+	assert_true(binary_vaddr_of_offset(program, pc - mapping->start + mapping->file_offset,
+					   &elf_vaddr));
+	vec_foreach (section, &binary_file(program)->sections)
+		if (strstr(section->name, "plt") &&
+		    elf_vaddr - section->header.sh_addr < section->header.sh_size)
+			binary_name_address(program, elf_vaddr, &frames);
+	if (frames.count && !span_ends_with(buffer_span(names), frames.items[0].name))
+		buffer_printf(names, " %.*s", SPAN_ARG(frames.items[0].name));
+}
+
+/* Steps stubs.c from one breakpoint to the other. `expected_names` are those of the stubs run. */
+static void step_through_stubs(const char *expected_names, size_t lazy_retpolines)
+{
+	AUTO(free) char *find = xasprintf("echo %s/stubs", folder);
+	AUTO(binary_free) struct binary *program = open_binary_found_by(find);
+	SCOPED(target_deinit) struct target target;
+	SCOPED(vec_deinit) call_vec calls = {0};
+	SCOPED(buffer_deinit) struct buffer names = {0};
+	size_t misses = 0, truncated_retpolines = 0;
+
+	trace_from_exec(&target, (const char *[]){"./stubs", NULL});
+	ptrace(PTRACE_CONT, target.process.pid, 0, 0);
+	assert_int_equal(WSTOPSIG(wait_for(&target, 0)), SIGTRAP);
+	look_again(&target);
+	assert_int_equal(walk(&target), WALK_COMPLETE);
+	for (size_t i = target.frames.count; --i;)
+		vec_push(&calls, (struct call){UINT64_MAX, target.frames.items[i]});
+
+	while (!code_is(&target, target.registers.rip, SPAN("\xcc"))) {
+		assert_true(step(&target, &calls));
+
+		enum walk_end end = walk(&target);
+		if (end == WALK_TRUNCATED && target.frames.count == 1 && is_in_retpoline(&target))
+			truncated_retpolines++;
+		else if (!walk_equals_calls(&target, end, &calls) && misses++ < 10)
+			print_miss(&target, end);
+		note_stub_name(&target, program, &names);
+	}
+	assert_int_equal(misses, 0);
+	assert_int_equal(truncated_retpolines, 2 * lazy_retpolines);
+	assert_string_equal(buffer_text(&names), expected_names);
+}
+
+static void drop_section_headers(const char *path)
+{
+	int fd = open(path, O_RDWR | O_CLOEXEC);
+	Elf64_Ehdr header;
+
+	assert_int_equal(pread(fd, &header, sizeof(header), 0), sizeof(header));
+	header.e_shoff = header.e_shnum = header.e_shstrndx = 0;
+	assert_int_equal(pwrite(fd, &header, sizeof(header), 0), sizeof(header));
+	close(fd);
+}
+
+#define IFUNC_STUBS " first_ifunc@plt second_ifunc@plt"
+#define ALL_STUBS " getpid@plt getppid@plt getuid@plt" IFUNC_STUBS
+
+static void every_instruction_of_a_plt_unwinds_and_is_named(void **state)
+{
+	const char *linker = *state;
+	AUTO(free) char *path = xasprintf("%s/stubs", folder);
+	const struct {
+		const char *flags, *names;
+		const char *linkers;	/* that have these flags; NULL for all */
+		size_t lazy_retpolines; /* the header's jumps to the loader */
+	} layouts[] = {
+		{"-Wl,-z,lazy", ALL_STUBS},
+		{"-Wl,-z,now", ALL_STUBS},
+		{"-no-pie -Wl,-z,lazy", ALL_STUBS},
+		{"-no-pie -Wl,-z,now", ALL_STUBS},
+		{"-fno-plt", ""},
+		{"-static", IFUNC_STUBS},
+		{"-static-pie", IFUNC_STUBS, "bfd lld mold"},
+		{"-Wl,--no-ld-generated-unwind-info", ALL_STUBS, "bfd gold"},
+		{"-Wl,-z,ibtplt,-z,lazy", ALL_STUBS, "bfd mold"},
+		{"-Wl,-z,ibtplt,-z,now", ALL_STUBS, "bfd mold"},
+		{"-Wl,-z,ibtplt,--no-ld-generated-unwind-info", ALL_STUBS, "bfd"},
+		{"-static -Wl,-z,ibtplt", IFUNC_STUBS, "bfd mold"},
+		{"-Wl,-z,force-ibt,-z,lazy", ALL_STUBS, "lld"},
+		{"-Wl,-z,force-ibt,-z,now", ALL_STUBS, "lld"},
+		{"-Wl,-z,retpolineplt,-z,lazy", ALL_STUBS, "lld", 3},
+		{"-Wl,-z,retpolineplt,-z,now", ALL_STUBS, "lld"},
+		{"-static -Wl,-z,retpolineplt", IFUNC_STUBS, "lld"},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
+		if (layouts[i].linkers && !strstr(layouts[i].linkers, linker))
+			continue;
+
+		AUTO(free)
+		char *link = xasprintf(
+			"gcc -O2 -fuse-ld=%s -Wl,--eh-frame-hdr %s -o %s tests/workloads/stubs.c",
+			linker, layouts[i].flags, path);
+
+		print_message("# %s\n", layouts[i].flags);
+		free(shell_output(link, "").data);
+		step_through_stubs(layouts[i].names, layouts[i].lazy_retpolines);
+		drop_section_headers(path);
+		step_through_stubs("", layouts[i].lazy_retpolines);
+	}
+}
+
 static int make_folder(void **state)
 {
 	return !mkdtemp(folder);
@@ -286,9 +422,11 @@ static int make_folder(void **state)
 
 static int remove_folder(void **state)
 {
-	AUTO(free) char *program = xasprintf("%s/traps", folder);
+	AUTO(free) char *traps = xasprintf("%s/traps", folder);
+	AUTO(free) char *stubs = xasprintf("%s/stubs", folder);
 
-	unlink(program);
+	unlink(traps);
+	unlink(stubs);
 	return rmdir(folder);
 }
 
@@ -296,6 +434,13 @@ static int remove_folder(void **state)
 	{                                                                                          \
 		"every_instruction_unwinds with " compiler, every_instruction_unwinds, NULL, NULL, \
 			(void *)(compiler)                                                         \
+	}
+
+#define LINKED_BY(linker)                                                                          \
+	{                                                                                          \
+		"every_instruction_of_a_plt_unwinds_and_is_named with " linker,                    \
+			every_instruction_of_a_plt_unwinds_and_is_named, NULL, NULL,               \
+			(void *)(linker)                                                           \
 	}
 
 int main(void)
@@ -306,6 +451,10 @@ int main(void)
 		STEPPED("gcc -static"),
 		STEPPED("musl-gcc"),
 		STEPPED("musl-gcc -static -Os -fno-asynchronous-unwind-tables"),
+		LINKED_BY("bfd"),
+		LINKED_BY("gold"),
+		LINKED_BY("lld"),
+		LINKED_BY("mold"),
 	};
 
 	return cmocka_run_group_tests(tests, make_folder, remove_folder);

@@ -1,6 +1,6 @@
 /*
- * Start-up code, lld's PLT, much assembly and all of musl have neither CFI nor frame pointers.
- * Following rbp there skips a caller or invents one, so we work the rules out instead.
+ * Start-up code, the PLTs of lld and mold, much assembly and all of musl have neither CFI nor frame
+ * pointers. Following rbp there skips a caller or invents one, so we work the rules out instead.
  */
 #include "symbolize/unwind/x86_64/bare_code.h"
 
@@ -64,32 +64,9 @@ static void write_rows(const struct code_flow *flow, const struct machine_code *
 	}
 }
 
-/* The psABI's lazy PLT: each entry pushes its number and jumps to the first, which pushes again. */
-static bool describe_lazy_plt(const struct machine_code *code, struct row_writer *writer)
-{
-	enum { PLT_ENTRY_SIZE = 16, PUSH_SIZE = 6, PUSHED_AT = 11, PUSHED_AT_AFTER_ENDBR = 9 };
-	struct unwind_rule entry = rule_of_depth(0);
-
-	if (!code->is_plt || code->bytes.size <= PLT_ENTRY_SIZE ||
-	    !span_starts_with(code->bytes, SPAN("\xff\x35")))
-		return false;
-
-	entry.kind = RULE_PLT;
-	entry.operand =
-		span_starts_with(span_skip(code->bytes, PLT_ENTRY_SIZE), SPAN("\xf3\x0f\x1e\xfa"))
-			? PUSHED_AT_AFTER_ENDBR
-			: PUSHED_AT;
-	row_writer_add(writer, code->elf_vaddr, rule_of_depth(8));
-	row_writer_add(writer, code->elf_vaddr + PUSH_SIZE, rule_of_depth(16));
-	row_writer_add(writer, code->elf_vaddr + PLT_ENTRY_SIZE, entry);
-	return true;
-}
-
 void bare_code_describe(const struct machine_code *code, uint64_t entry_vaddr,
 			struct row_writer *writer)
 {
-	if (describe_lazy_plt(code, writer))
-		return;
 	if (code->bytes.size > MAX_FLOW_SIZE) {
 		row_writer_add(writer, code->elf_vaddr, rule_of_kind(RULE_FRAME_POINTER));
 		return;

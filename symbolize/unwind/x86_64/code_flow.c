@@ -19,6 +19,9 @@ enum {
 	MAX_PADDING = 64,
 };
 
+/* mov %r11, (%rsp); ret. A call to this never returns: it is a jump to r11. */
+#define RETPOLINE "\x4c\x89\x1c\x24\xc3"
+
 /* A note is a shape's number plus one at the first byte of an instruction, with these. */
 enum {
 	NOTE_SHAPE = 0x7fff,
@@ -149,12 +152,28 @@ static enum verdict check_meeting(struct code_flow *flow, struct path path, uint
 	return blame_a_call(flow, came_from, path.shape, path.shape.depth - other.depth);
 }
 
-/* Known from a call, or from `push rbp; mov rbp, rsp` in either encoding. */
+/*
+ * The header of a lazy PLT pushes one slot of the GOT, then jumps through the next, or loads it for
+ * a retpoline. The stub that came here has pushed its index. mold's header does that itself, and so
+ * reads as a function.
+ */
+static bool is_plt_header(struct span code)
+{
+	enum { PUSH_SIZE = 6 };
+
+	if (!span_starts_with(code, SPAN("\xff\x35")) || code.size <= PUSH_SIZE)
+		return false;
+	code = span_skip(code, PUSH_SIZE);
+	return x86_decode(code).effect == X86_SLOT_JUMP ||
+	       span_starts_with(code, SPAN("\x4c\x8b\x1d"));
+}
+
+/* Known from a call, as a PLT's header, or from `push rbp; mov rbp, rsp` in either encoding. */
 static bool starts_function(const struct code_flow *flow, uint32_t at)
 {
 	struct span code = span_skip(flow->code, at);
 
-	return flow->notes[at] & NOTE_FUNCTION ||
+	return flow->notes[at] & NOTE_FUNCTION || is_plt_header(code) ||
 	       span_starts_with(code, SPAN("\x55\x48\x89\xe5")) ||
 	       span_starts_with(code, SPAN("\x55\x48\x8b\xec"));
 }
@@ -257,6 +276,10 @@ static enum verdict follow(struct code_flow *flow, struct path path)
 		enum verdict verdict = VERDICT_SOUND;
 		switch (instruction.effect) {
 		case X86_CALL:
+			if (holds(flow, target) &&
+			    span_starts_with(span_skip(flow->code, (size_t)target),
+					     SPAN(RETPOLINE)))
+				return VERDICT_SOUND;
 			if (holds(flow, target))
 				flow->notes[target] |= NOTE_FUNCTION;
 			return add_call(flow, path, next);
@@ -275,6 +298,7 @@ static enum verdict follow(struct code_flow *flow, struct path path)
 			return VERDICT_SOUND;
 		case X86_RETURN:
 			return check_return(flow, path);
+		case X86_SLOT_JUMP:
 		case X86_TRAP:
 		case X86_INVALID:
 			return VERDICT_SOUND;
@@ -362,28 +386,44 @@ static bool guess_case(struct code_flow *flow, uint32_t at)
 
 static void read_function(struct code_flow *flow, uint32_t at)
 {
+	struct path start = {at, {.depth = is_plt_header(span_skip(flow->code, at)) ? 8 : 0}};
+
 	if (guess_case(flow, at))
 		return;
-	if (!guess(flow, (struct path){at})) {
+	if (!guess(flow, start)) {
 		/* Left unmarked, each of its parts would be taken for a function. */
 		flow->has_given_up = true;
-		follow_all(flow, (struct path){at});
+		follow_all(flow, start);
 		flow->has_given_up = false;
 	}
 	flow->has_switch = false;
 	remember_switch(flow);
 }
 
-/* rt_sigreturn, as musl, Go and others call it. Returns its size, or 0. */
-static size_t signal_trampoline_size(struct span code)
-{
-	const struct span forms[] = {SPAN("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"),
-				     SPAN("\xb8\x0f\0\0\0\x0f\x05")};
+/* Code that does not treat its stack as a function would, and has one shape throughout. */
+struct idiom {
+	struct span code;
+	struct frame_shape shape;
+};
 
-	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
-		if (span_starts_with(code, forms[i]))
-			return forms[i].size;
-	return 0;
+static const struct idiom *find_idiom(struct span code)
+{
+	static const struct idiom idioms[] = {
+		/* rt_sigreturn, as musl, Go and others call it. */
+		{{"\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9}, {.flags = SHAPE_SIGNAL}},
+		{{"\xb8\x0f\0\0\0\x0f\x05", 7}, {.flags = SHAPE_SIGNAL}},
+
+		/*
+		 * The return address on top is no caller. When a lazy PLT's header came here, the
+		 * next word is the loader's link map, which is not code: the stack is truncated.
+		 */
+		{{RETPOLINE, sizeof(RETPOLINE) - 1}, {.depth = 8}},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(idioms); i++)
+		if (span_starts_with(code, idioms[i].code))
+			return &idioms[i];
+	return NULL;
 }
 
 static void read_code(struct code_flow *flow, uint64_t entry_at)
@@ -398,11 +438,10 @@ static void read_code(struct code_flow *flow, uint64_t entry_at)
 		}
 
 		struct x86_instruction first = decode_at(flow, at);
-		size_t signal_size = signal_trampoline_size(span_skip(flow->code, at));
-		if (signal_size) {
-			note_instruction(
-				flow, (struct extent){at, (uint32_t)signal_size},
-				note_of_shape(flow, (struct frame_shape){.flags = SHAPE_SIGNAL}));
+		const struct idiom *idiom = find_idiom(span_skip(flow->code, at));
+		if (idiom) {
+			note_instruction(flow, (struct extent){at, (uint32_t)idiom->code.size},
+					 note_of_shape(flow, idiom->shape));
 		} else if (first.effect == X86_PADDING || first.effect == X86_TRAP) {
 			at += first.size - 1U;
 		} else {

@@ -55,7 +55,7 @@ enum { ENCODED_BX = 3, ENCODED_SP = 4, ENCODED_BP = 5 };
 
 struct fields {
 	uint8_t rex, map, opcode;
-	bool is_vector, has_short_operand, has_short_address;
+	bool is_vector, has_short_operand, has_short_address, is_rip_relative;
 	int reg;  /* ModRM's register, or its three more bits of opcode */
 	int rm;	  /* the other operand if it is a register, else -1 */
 	int base; /* the other operand's base if it is memory with no index, else -1 */
@@ -127,6 +127,7 @@ static void read_modrm(struct cursor *in, struct fields *fields)
 		fields->rm = extend(fields, base, REX_B);
 		return;
 	}
+	fields->is_rip_relative = !mod && base == RM_NO_BASE;
 	if (base == RM_HAS_SIB) {
 		uint8_t sib = cursor_u8(in);
 
@@ -251,7 +252,7 @@ static struct x86_instruction indirect(const struct fields *fields)
 	case CALL:
 		return effect(X86_INDIRECT_CALL, 0);
 	case JUMP:
-		return effect(X86_INDIRECT_JUMP, 0);
+		return effect(fields->is_rip_relative ? X86_SLOT_JUMP : X86_INDIRECT_JUMP, 0);
 	case PUSH:
 		return push_or_pop(X86_PUSH, fields->rm);
 	case UNDEFINED:

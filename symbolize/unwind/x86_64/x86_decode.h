@@ -23,6 +23,7 @@ enum x86_effect {
 	X86_JUMP,   /* the same */
 	X86_INDIRECT_CALL,
 	X86_INDIRECT_JUMP,
+	X86_SLOT_JUMP, /* through one pointer beside the code, as in the GOT: never a switch */
 	X86_RETURN,
 	X86_TRAP,
 	X86_INVALID, /* or cut short */
