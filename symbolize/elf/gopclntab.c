@@ -2,7 +2,7 @@
 #include "symbolize/elf/gopclntab.h"
 
 #include "base/cursor.h"
-#include "symbolize/elf/symtab.h"
+#include "symbolize/elf/pointers.h"
 
 #define MAGIC_GO_1_18 0xfffffff0
 #define MAGIC_GO_1_20 0xfffffff1
@@ -12,7 +12,9 @@ enum {
 	WORD = 8,
 	HEADER_SIZE = 9 * WORD,
 	MAX_FUNCTIONS = 4 * 1024 * 1024,
-	MAX_SCAN_SIZE = 256 * 1024 * 1024,
+	MAX_SCAN_SIZE = 1024 * 1024 * 1024,
+	SCAN_STEP = 256 * 1024,
+	MAX_HEADERS = 16,	      /* that are tried in one file */
 	MAX_VALUES_SIZE = 256 * 1024, /* of one function's table */
 	MAX_INLINE_DEPTH = 64,
 	VALUES_INLINE_INDEX = 2,
@@ -43,11 +45,9 @@ static uint32_t u32_at(const struct gopclntab *table, struct span part, uint64_t
 	return in.failed ? NONE : value;
 }
 
-static uint64_t word_at(const struct gopclntab *table, struct span part, size_t index)
+static bool is_magic(uint32_t word)
 {
-	struct cursor in = cursor_at(table, part, index * WORD, WORD);
-
-	return cursor_u64(&in);
+	return word == MAGIC_GO_1_18 || word == MAGIC_GO_1_20;
 }
 
 static bool read_header(struct gopclntab *table, struct span bytes)
@@ -57,7 +57,7 @@ static bool read_header(struct gopclntab *table, struct span bytes)
 	struct cursor in = cursor_over(bytes);
 	uint32_t magic = cursor_u32(&in);
 
-	if ((magic != MAGIC_GO_1_18 && magic != MAGIC_GO_1_20) || cursor_u16(&in))
+	if (!is_magic(magic) || cursor_u16(&in))
 		return false;
 	table->has_start_lines = magic == MAGIC_GO_1_20;
 	table->instruction_size = cursor_u8(&in);
@@ -77,76 +77,100 @@ static bool read_header(struct gopclntab *table, struct span bytes)
 	       table->function_count < table->functions.size / (2 * sizeof(uint32_t));
 }
 
-/* An external linker may merge the table into a larger section. Gives its address. */
-static bool find_header(struct gopclntab *table, uint64_t *ret_vaddr)
+/*
+ * moduledata has no symbol in a stripped file, but it starts with pointers to the table's header
+ * and names. It has the start of the text, which newer headers leave out, and which under an
+ * external linker is not the start of .text.
+ */
+static bool read_module_data(struct gopclntab *table, struct span bytes, uint64_t table_vaddr)
 {
-	static const char *const homes[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
-	const struct elf_section *section = NULL;
+	const struct elf_file *file = table->file;
+	uint64_t module_vaddr;
 
-	for (size_t i = 0; i < ARRAY_SIZE(homes) && !section; i++)
-		section = elf_file_section(table->file, homes[i]);
-	if (!section || (!strstr(section->name, "gopclntab") &&
-			 !elf_file_section(table->file, ".go.buildinfo")))
+	if (!pointers_find_pair(file, table_vaddr,
+				table_vaddr + (uint64_t)(table->names.data - bytes.data),
+				&module_vaddr))
 		return false;
-	for (size_t at = 0; at < section->bytes.size && at < MAX_SCAN_SIZE; at += WORD) {
-		if (read_header(table, span_skip(section->bytes, at))) {
-			*ret_vaddr = section->header.sh_addr + at;
-			return true;
+
+	uint64_t data_word = MODULE_FUNCTION_DATA + (table->has_start_lines ? 2 : 0);
+	uint64_t data_vaddr = pointers_read(file, module_vaddr + data_word * WORD);
+
+	table->text_vaddr = pointers_read(file, module_vaddr + (uint64_t)MODULE_TEXT * WORD);
+	table->function_data = data_vaddr ? elf_file_bytes_at(file, data_vaddr) : SPAN("");
+	return true;
+}
+
+/* The offset of the first aligned magic number from `at` on, or the size of `bytes`. */
+static size_t find_magic(const struct elf_file *file, struct span bytes, size_t at)
+{
+	for (; at < bytes.size; at += SCAN_STEP) {
+		struct span part = elf_file_read(file, bytes, at, SCAN_STEP);
+
+		for (size_t i = 0; i + WORD <= part.size; i += WORD) {
+			uint32_t word;
+
+			memcpy(&word, part.data + i, sizeof(word));
+			if (is_magic(word))
+				return at + i;
+		}
+	}
+	return bytes.size;
+}
+
+/*
+ * For a table that an external linker merged into another section, or a file that has no section
+ * headers. A program may embed other programs, so only a table that moduledata points to counts.
+ */
+static bool search_segments(struct gopclntab *table)
+{
+	const struct elf_file *file = table->file;
+	size_t bytes_left = MAX_SCAN_SIZE, headers_left = MAX_HEADERS;
+
+	/* Data comes after code. */
+	for (size_t i = file->segments.count; i--;) {
+		const GElf_Phdr *segment = &file->segments.items[i];
+		struct span bytes = elf_file_bytes_at(file, segment->p_vaddr);
+
+		if (segment->p_type != PT_LOAD || bytes.size > bytes_left)
+			continue;
+		bytes_left -= bytes.size;
+		for (size_t at = -segment->p_vaddr % WORD;
+		     headers_left && (at = find_magic(file, bytes, at)) < bytes.size; at += WORD) {
+			if (!read_header(table, span_skip(bytes, at)))
+				continue;
+			if (read_module_data(table, span_skip(bytes, at), segment->p_vaddr + at))
+				return true;
+			headers_left--;
 		}
 	}
 	return false;
 }
 
-/* moduledata has no symbol in a stripped file, but it starts with pointers to the table. */
-static struct span find_module_data(const struct gopclntab *table, uint64_t table_vaddr)
+static bool find_table(struct gopclntab *table)
 {
 	const struct elf_file *file = table->file;
 	const struct elf_section *section =
-		elf_file_section(file, ".go.module") ?: elf_file_section(file, ".noptrdata");
-	struct span header = elf_file_bytes_at(file, table_vaddr);
-	uint64_t start[] = {table_vaddr, table_vaddr + (uint64_t)(table->names.data - header.data)};
+		elf_file_section(file, ".gopclntab")
+			?: elf_file_section(file, ".data.rel.ro.gopclntab");
 
-	if (!section || !header.size)
-		return SPAN("");
+	if (section && read_header(table, section->bytes)) {
+		read_module_data(table, section->bytes, section->header.sh_addr);
+		return true;
+	}
 
-	struct span bytes = elf_file_read(file, section->bytes, 0, MAX_SCAN_SIZE);
-	const char *found = memmem(bytes.data, bytes.size, start, sizeof(start));
-
-	return found ? span_skip(bytes, (size_t)(found - bytes.data)) : SPAN("");
-}
-
-/* Newer headers leave it out. Under an external linker it is not the start of .text. */
-static uint64_t find_text(const struct gopclntab *table, struct span module)
-{
-	const struct elf_section *text = elf_file_section(table->file, ".text");
-	uint64_t vaddr = table->text_vaddr ?: word_at(table, module, MODULE_TEXT);
-	GElf_Sym symbol;
-
-	if (vaddr)
-		return vaddr;
-	if (symtab_find(table->file, SHT_SYMTAB, "runtime.text", &symbol))
-		return symbol.st_value;
-
-	/* C's start-up code brings .init along, and goes first. */
-	return text && !elf_file_section(table->file, ".init") ? text->header.sh_addr : 0;
+	/* Whatever links Go code keeps its .noptrdata. Other files need no search. */
+	return (!file->sections.count || elf_file_section(file, ".noptrdata")) &&
+	       search_segments(table);
 }
 
 bool gopclntab_init(struct gopclntab *table, const struct elf_file *file)
 {
-	uint64_t table_vaddr;
-
 	*table = (struct gopclntab){.file = file};
-	if (!find_header(table, &table_vaddr))
-		return false;
 
-	struct span module = find_module_data(table, table_vaddr);
-	uint64_t data_vaddr =
-		word_at(table, module, MODULE_FUNCTION_DATA + (table->has_start_lines ? 2 : 0));
+	bool is_found = find_table(table);
 
-	table->text_vaddr = find_text(table, module);
-	table->function_data = data_vaddr ? elf_file_bytes_at(file, data_vaddr) : SPAN("");
 	elf_file_release(file);
-	return table->text_vaddr;
+	return is_found && table->text_vaddr;
 }
 
 /* The index is pairs of a function's start and the offset of its record, then the last end. */
