@@ -1,7 +1,8 @@
 /*
  * Each native call of the loop runs one group of interpreted frames, so the n-th loop frame from
- * the leaf stands for the n-th group. Two things upset that. A loop that is just starting or ending
- * has no group yet, or none any more. And a native stack that was cut lacks the outer loops.
+ * the leaf stands for the n-th group. Three things upset that. A loop that is just starting or
+ * ending has no group yet, or none any more. A stack that was cut lacks outer loops or groups. And
+ * a greenlet runs on top of the loops that started it, but has only its own groups.
  */
 #include "agent/capture/bpf_engine/weave.h"
 
@@ -64,6 +65,36 @@ static size_t count_groups(const uint64_t *words, size_t count)
 	return groups;
 }
 
+/* Its module is _greenlet.cpython-311-x86_64-linux-gnu.so; before 1.0 without the _. */
+static bool is_in_greenlet(const struct stack_builder *builder, uint64_t address)
+{
+	uint64_t elf_vaddr;
+	const struct binary *binary = stack_builder_find_binary(builder, address, &elf_vaddr);
+	struct span name = span_basename(span_of(binary ? binary_path(binary) : NULL));
+
+	span_drop_prefix(&name, SPAN("_"));
+	return span_starts_with(name, SPAN("greenlet."));
+}
+
+/*
+ * Whether the innermost loop has no group: the thread, or the greenlet that it runs, has just one
+ * loop too many. Greenlet's frames among the groups' loops are callbacks, and not its start.
+ */
+static bool innermost_loop_is_bare(const struct sent_stack *stack, const bool *is_loop,
+				   size_t groups, const struct stack_builder *builder)
+{
+	size_t loops = 0;
+
+	if (stack->addresses[stack->count + stack->word_count - 1] == FRAME_WORD_CUT)
+		return false;
+	for (size_t i = 0; i < stack->count; i++) {
+		if (loops >= groups && is_in_greenlet(builder, stack->addresses[i]))
+			break;
+		loops += is_loop[i];
+	}
+	return loops == groups + 1;
+}
+
 bool weave_push(struct sent_stacks *stacks, const struct sent_stack *stack, bool leaf_is_loop,
 		struct stack_builder *builder)
 {
@@ -78,21 +109,23 @@ bool weave_push(struct sent_stacks *stacks, const struct sent_stack *stack, bool
 		loops += is_loop[i];
 	}
 
-	/* One loop too many is the innermost. With more, as under greenlets, they are the outer
-	 * ones. */
-	size_t bare_loops = loops > groups + 1 ? loops - groups : 0;
+	size_t outer_loops = 0; /* that have no group */
+	if (loops > groups)
+		outer_loops =
+			loops - groups - innermost_loop_is_bare(stack, is_loop, groups, builder);
 	for (; groups > loops; groups--)
 		push_group(stacks, words, &words_left, builder);
 
 	for (size_t i = stack->count; i--;) {
-		if (is_loop[i] && !bare_loops) {
+		if (is_loop[i] && outer_loops) {
+			outer_loops--;
+		} else if (is_loop[i]) {
 			if (words_left)
 				push_group(stacks, words, &words_left, builder);
 			if (!i)
 				return true;
 			continue;
 		}
-		bare_loops -= is_loop[i];
 		if (i)
 			stack_builder_push_user(builder, &stack->addresses[i], 1);
 	}
