@@ -24,7 +24,8 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 C_DIALECT := -std=gnu11 -D_GNU_SOURCE -iquote . -isystem $(BUILD)/generated
 ALL_CFLAGS = $(C_DIALECT) $(WARNINGS) -pthread $(if $(SANITIZE),$(SANITIZERS)) $(CPPFLAGS) $(CFLAGS)
 BPF_CFLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -std=gnu11 -O2 -g -iquote . \
-	-ffile-prefix-map=$(CURDIR)=. -Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
+	-ffile-prefix-map=$(CURDIR)=. -Wall -Wextra -Wno-unused-parameter \
+	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
 LIBS := -Wl,--as-needed -lbpf -lelf -liberty -lz -lzstd -llzma -lm
 
 # Every layer but main.c and the commands goes into one archive, which the tests link too.

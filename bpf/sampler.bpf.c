@@ -1,29 +1,10 @@
-/* The kernel side's entry points. sampler.h says how it talks to userspace. */
-#include "bpf/kinds/off_cpu.bpf.h"
-#include "bpf/kinds/on_cpu.bpf.h"
-
-char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
-SEC("perf_event")
-int on_tick(struct bpf_perf_event_data *event)
-{
-	sample_tick(event);
-	return 0; /* so perf writes no sample of its own */
-}
+/* The kernel side's entry points. shared/sampler.h says how it talks to userspace. */
+#include "bpf/kinds/programs.bpf.h"
 
 SEC("tp_btf/sched_process_fork")
 int on_fork(const __u64 *arguments)
 {
 	follow_fork((struct task_struct *)arguments[0], (struct task_struct *)arguments[1]);
-	return 0;
-}
-
-/* The arguments are preempt, prev, next and prev_state. */
-SEC("tp_btf/sched_switch")
-int on_switch(__u64 *arguments)
-{
-	switch_tasks(arguments, arguments[0] & 1, (struct task_struct *)arguments[2],
-		     (unsigned int)arguments[3]);
 	return 0;
 }
 

@@ -66,7 +66,8 @@ struct walker {
 	__u32 slot;
 	__u32 layout_id;
 	__u32 max_depth;
-	__u32 flushed, buffered; /* frames */
+	__u32 flushed, buffered; /* words */
+	__u32 tagged_count;	 /* of those */
 	__u32 ring;		 /* where full buffers go; with RING_NONE they are only hashed */
 	__u32 ring_failed;
 	__u32 evictions;
@@ -81,6 +82,10 @@ struct walker {
 	__u64 window_start_ns, window_busy_ns;
 	__u64 stride;
 	struct count_value pending; /* ticks since the last walk */
+
+	struct runtime_layout runtime;
+	struct runtime_frame frame;
+	struct leaf_piece leaf;
 
 	struct interpreter_walk interpreter;
 	struct unwind_memory memory;
@@ -102,6 +107,8 @@ const volatile struct sampler_settings settings;
 __u32 phase;
 __u32 live_keys[2];
 __u64 last_cut_ns;
+__u32 has_runtime_programs;
+__u32 is_ring_polled; /* userspace will soon look at the stack ring unasked */
 
 /* Only added to while any table lasts, so a cached index stays right. */
 struct unwind_rule rules[MAX_RULES];

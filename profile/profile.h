@@ -108,16 +108,18 @@ struct metric {
 
 /* What is missing from a profile, or is in it by estimate. */
 enum loss {
-	LOSS_MAP_FULL,	       /* samples that found the kernel's count map full */
-	LOSS_RING_FULL,	       /* samples whose new stack found the ring full */
-	LOSS_RECORDER,	       /* samples that perf's ring dropped */
-	LOSS_COPY_DROPPED,     /* samples kept, but truncated for want of room for a stack copy */
-	LOSS_TICKS_REWEIGHTED, /* ticks skipped to stay in the time budget, and weighed in later */
-	LOSS_WAITS_REWEIGHTED, /* the same for context switches */
-	LOSS_THROTTLED,	       /* times that the kernel paused sampling for too high a rate */
-	LOSS_SIDE_BAND,	       /* mmap, fork and exit records dropped */
-	LOSS_UNTRACKED,	       /* new processes that found the map of targets full */
-	LOSS_SKIPPED_INPUT,    /* lines or records of a file that could not be read */
+	LOSS_MAP_FULL,		/* samples that found the kernel's count map full */
+	LOSS_RING_FULL,		/* samples whose new stack found the ring full */
+	LOSS_RECORDER,		/* samples that perf's ring dropped */
+	LOSS_COPY_DROPPED,	/* samples kept, but truncated for want of room for a stack copy */
+	LOSS_TICKS_REWEIGHTED,	/* ticks skipped to stay in the time budget, and weighed in later */
+	LOSS_WAITS_REWEIGHTED,	/* the same for context switches */
+	LOSS_THROTTLED,		/* times that the kernel paused sampling for too high a rate */
+	LOSS_SIDE_BAND,		/* mmap, fork and exit records dropped */
+	LOSS_UNTRACKED,		/* new processes that found the map of targets full */
+	LOSS_SKIPPED_INPUT,	/* lines or records of a file that could not be read */
+	LOSS_UNREADABLE_FRAMES, /* frames of a runtime whose names could not be read from it */
+	LOSS_LATE_NAMES, /* addresses left unnamed because their files did not answer in time */
 	LOSS_COUNT,
 };
 

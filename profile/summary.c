@@ -20,6 +20,9 @@ static const struct {
 	[LOSS_SIDE_BAND] = {"side_band", "mapping records lost"},
 	[LOSS_UNTRACKED] = {"untracked", "processes not followed"},
 	[LOSS_SKIPPED_INPUT] = {"skipped_input", "skipped in the input"},
+	[LOSS_UNREADABLE_FRAMES] = {"unreadable_frames",
+				    "frames could not be read from their runtime"},
+	[LOSS_LATE_NAMES] = {"late_names", "addresses not named in time"},
 };
 
 const char *loss_key(enum loss loss)

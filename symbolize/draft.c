@@ -39,6 +39,8 @@ struct draft {
 		origin_numbers; /* by the address of the module or source: the number plus one */
 	VEC(struct site) sites;
 	struct idmap frame_notes;
+	struct idmap kept_runs; /* the first of `kept_frames` and the count, as an idmap_pair() */
+	u32_vec kept_frames;
 	struct recent_frame recent[1 << RECENT_BITS];
 };
 
@@ -64,6 +66,8 @@ void draft_free(struct draft *draft)
 	vec_deinit(&draft->sites);
 	idmap_deinit(&draft->origin_numbers);
 	idmap_deinit(&draft->frame_notes);
+	idmap_deinit(&draft->kept_runs);
+	vec_deinit(&draft->kept_frames);
 	profile_free(draft->profile);
 	free(draft);
 }
@@ -141,6 +145,29 @@ frame_id draft_kernel_frame(struct draft *draft, uint64_t address)
 uint64_t *draft_frame_note(struct draft *draft, uint64_t key)
 {
 	return idmap_slot(&draft->frame_notes, key);
+}
+
+void draft_keep_named(struct draft *draft, uint64_t key, const named_frame_vec *frames)
+{
+	*idmap_slot(&draft->kept_runs, key) =
+		idmap_pair((uint32_t)draft->kept_frames.count, (uint32_t)frames->count);
+	vec_foreach (named, frames) {
+		struct frame frame = {.line = named->line, .kind = named->kind};
+
+		frame.name = profile_intern(draft->profile, named->name);
+		frame.file = profile_intern(draft->profile, named->file);
+		vec_push(&draft->kept_frames, profile_intern_frame(draft->profile, frame));
+	}
+}
+
+bool draft_push_kept(struct draft *draft, uint64_t key, stack_id *stack)
+{
+	const uint64_t *run = idmap_find(&draft->kept_runs, key);
+
+	for (uint32_t i = 0; run && i < (uint32_t)*run; i++)
+		*stack = profile_push(draft->profile, *stack,
+				      draft->kept_frames.items[(*run >> 32) + i]);
+	return run;
 }
 
 struct frame_run {

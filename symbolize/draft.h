@@ -28,5 +28,10 @@ frame_id draft_kernel_frame(struct draft *draft, uint64_t address);
 /* Where the caller may note a frame of this draft, plus one, under a key of its own. */
 uint64_t *draft_frame_note(struct draft *draft, uint64_t key);
 
+/* Keeps named frames under a key. The second pushes them onto `*stack`, or is false if there are
+ * none. */
+void draft_keep_named(struct draft *draft, uint64_t key, const named_frame_vec *frames);
+bool draft_push_kept(struct draft *draft, uint64_t key, stack_id *stack);
+
 /* The same profile with every frame named, and inlined functions as frames of their own. */
 struct profile *draft_name(struct draft *draft);

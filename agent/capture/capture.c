@@ -25,6 +25,8 @@
 /* How long the tracker remembers the past. Nothing in the kernel is older than a round. */
 #define HISTORY_NS (2 * ROUND_NS)
 
+#define SHORTEST_POLL_NS (4 * NS_PER_MS)
+#define LONGEST_POLL_NS (20 * NS_PER_MS)
 #define USUAL_MIN_BLOCK_NS (50 * NS_PER_US)
 
 enum { DRAIN_NICENESS = -10, MOST_EVENTS = 16 };
@@ -82,6 +84,14 @@ static void pause_for_more(const struct event *event, const struct drain *drain,
 		usleep((useconds_t)MIN(half_tick_us, LONGEST_PAUSE_US));
 }
 
+/* Two samples' time, so that waking costs less than they do. */
+static uint64_t poll_period_ns(const struct event *event)
+{
+	return event->is_clock
+		       ? MIN(MAX(2 * event->attr.sample_period, SHORTEST_POLL_NS), LONGEST_POLL_NS)
+		       : SHORTEST_POLL_NS;
+}
+
 static void *drain_kernel(void *context)
 {
 	struct capture *capture = context;
@@ -94,14 +104,17 @@ static void *drain_kernel(void *context)
 	setpriority(PRIO_PROCESS, (id_t)gettid(), DRAIN_NICENESS);
 
 	for (uint64_t round_ns = monotonic_ns() + ROUND_NS; drain.depth != DRAIN_LAST;) {
-		wait_for_wakeup(capture, round_ns);
+		wait_for_wakeup(
+			capture,
+			drain.polls ? MIN(round_ns, drain.now_ns + poll_period_ns(&capture->event))
+				    : round_ns);
 		drain.depth = atomic_exchange(&capture->request, DRAIN_URGENT);
 		drain.now_ns = monotonic_ns();
 
 		/* A recorder at work may be publishing what the records in this batch outdate. */
 		enum reader_state recorder = batch_queue_reader(&capture->queue);
 		drain.is_urgent = recorder != READER_SLEEPS;
-		drain.saw_start = false;
+		drain.saw_start = drain.polls = false;
 		drain.is_congested = recorder == READER_IS_BEHIND;
 		if (drain.depth == DRAIN_URGENT && drain.now_ns >= round_ns)
 			drain.depth = DRAIN_ROUND;

@@ -29,9 +29,10 @@ struct drain {
 	uint64_t now_ns;
 	bool is_congested; /* leave out copies of stacks */
 	struct buffer *batch;
-	bool is_urgent; /* set by the engine: samples suffer until the recorder has seen the batch
-			 */
-	bool saw_start; /* likewise: a process has just forked or called exec */
+	/* The engine sets these. */
+	bool is_urgent; /* samples suffer until the recorder has seen the batch */
+	bool saw_start; /* a process has just forked or called exec */
+	bool polls;	/* more is likely to come that will not wake us, and should not wait long */
 };
 
 struct engine {

@@ -168,7 +168,7 @@ static void push_user_stack(struct perf_engine *engine, const struct sample_mess
 		request.space = NULL;
 		request.registers.exact = true;
 	}
-	if (unwinder_walk(recorder->unwinder, &request, &engine->addresses) != WALK_COMPLETE)
+	if (recorder_walk(recorder, request, &engine->addresses) != WALK_COMPLETE)
 		builder->stack = profile_truncated_root(draft_profile(builder->draft));
 	stack_builder_push_user(builder, engine->addresses.items, engine->addresses.count);
 }

@@ -30,6 +30,7 @@ void recorder_init(struct recorder *recorder, const struct capture_settings *set
 		.notices_every_mapping = targets_are_pids,
 		.tracker = tracker_new((struct tracker_options){&settings->naming, .live = true}),
 		.unwinder = unwinder_new(settings->table_budget_bytes),
+		.runtimes = {&settings->naming},
 		.cgroups = cgroups_new(),
 	};
 	start_drafts(recorder);
@@ -43,6 +44,7 @@ void recorder_deinit(struct recorder *recorder)
 	idmap_deinit(&recorder->labels);
 	cgroups_free(recorder->cgroups);
 	unwinder_free(recorder->unwinder);
+	runtimes_deinit(&recorder->runtimes);
 	tracker_free(recorder->tracker);
 }
 
@@ -70,6 +72,23 @@ struct space *recorder_space(struct recorder *recorder, pid_t pid, uint64_t time
 	return space;
 }
 
+enum walk_end recorder_walk(struct recorder *recorder, struct walk_request request, u64_vec *words)
+{
+	bool is_running = request.space && !space_has_ended(request.space);
+	AUTO(target_memory_free)
+	struct target_memory *live =
+		is_running ? target_memory_of_process(space_pid(request.space)) : NULL;
+
+	runtimes_attach(&recorder->runtimes, request.space);
+	request.runtime = runtime_of(request.space);
+	request.live = live;
+
+	enum walk_end end = unwinder_walk(recorder->unwinder, &request, words);
+	if (request.runtime)
+		runtime_learn(request.runtime, words->items, words->count);
+	return end;
+}
+
 struct binary *stack_builder_find_binary(const struct stack_builder *builder, uint64_t address,
 					 uint64_t *ret_elf_vaddr)
 {
@@ -89,15 +108,47 @@ static void push_frame(struct stack_builder *builder, frame_id frame)
 	builder->stack = profile_push(draft_profile(builder->draft), builder->stack, frame);
 }
 
+/* False if it could not be read. */
+static bool push_runtime_frame(struct stack_builder *builder, uint64_t address)
+{
+	struct runtime *runtime = runtime_of(builder->space);
+	struct runtime_frame frame = {address};
+	SCOPED(vec_deinit) named_frame_vec named = {0};
+
+	while (builder->tagged_count)
+		frame.words[frame.count++] = builder->tagged[--builder->tagged_count];
+	if (!runtime)
+		return false;
+
+	uint64_t key = runtime_frame_key(runtime, &frame);
+	if (draft_push_kept(builder->draft, key, &builder->stack))
+		return true;
+	if (!runtime_name_frame(runtime, &frame, &named)) {
+		draft_profile(builder->draft)->losses[LOSS_UNREADABLE_FRAMES]++;
+		return false;
+	}
+	draft_keep_named(builder->draft, key, &named);
+	return draft_push_kept(builder->draft, key, &builder->stack);
+}
+
 void stack_builder_push_user(struct stack_builder *builder, const uint64_t *addresses, size_t count)
 {
+	uint64_t known_address = 0;
 	frame_id frame = 0;
 
 	for (size_t i = count; i--;) {
-		if (i + 1 == count || addresses[i] != addresses[i + 1])
-			frame = draft_user_frame(builder->draft, builder->space, addresses[i],
-						 builder->time_ns);
-		push_frame(builder, frame);
+		uint64_t word = addresses[i];
+
+		if (WORD_IS_TAGGED(word)) {
+			if (builder->tagged_count < MAX_TAGGED_WORDS)
+				builder->tagged[builder->tagged_count++] = word;
+		} else if (!builder->tagged_count || !push_runtime_frame(builder, word)) {
+			if (!word || word != known_address)
+				frame = draft_user_frame(builder->draft, builder->space, word,
+							 builder->time_ns);
+			known_address = word;
+			push_frame(builder, frame);
+		}
 	}
 }
 
@@ -111,8 +162,9 @@ void stack_builder_push_kernel(struct stack_builder *builder, uint64_t leaf,
 }
 
 static labels_id intern_labels(struct recorder *recorder, struct profile *profile,
-			       const struct sample_origin *origin)
+			       const struct sample_origin *origin, struct runtime *runtime)
 {
+	struct span thread = runtime ? runtime_name_thread(runtime, origin->tid) : SPAN("");
 	struct span cgroup = cgroups_path(recorder->cgroups, origin->cgroup_id, origin->pid);
 	struct cgroup_labels parts = cgroup_labels_of(cgroup);
 	char pid[16];
@@ -128,7 +180,7 @@ static labels_id intern_labels(struct recorder *recorder, struct profile *profil
 	const struct span pairs[][2] = {
 		{SPAN(LABEL_PROCESS), span_of(origin->process.text)},
 		{SPAN(LABEL_PID), span_of(pid)},
-		{SPAN(LABEL_THREAD), span_of(origin->thread.text)},
+		{SPAN(LABEL_THREAD), thread.size ? thread : span_of(origin->thread.text)},
 		{SPAN(LABEL_TID), span_of(tid)},
 		{SPAN(LABEL_CGROUP), cgroup},
 		{SPAN(LABEL_UNIT), parts.unit},
@@ -151,7 +203,7 @@ void recorder_add(struct recorder *recorder, const struct stack_builder *builder
 				      hash_bytes(SPAN_OF_OBJECT(*origin)) ^ (uintptr_t)profile);
 
 	if (!*labels)
-		*labels = 1 + intern_labels(recorder, profile, origin);
+		*labels = 1 + intern_labels(recorder, profile, origin, runtime_of(builder->space));
 	profile_add(profile, builder->stack, (labels_id)*labels - 1, value);
 }
 

@@ -21,6 +21,7 @@ struct recorder {
 
 	struct tracker *tracker;
 	struct unwinder *unwinder;
+	struct runtimes runtimes;
 	struct cgroups *cgroups;
 	struct idmap noticed_spaces;
 	struct idmap labels; /* in a draft, by the hash of it and of a sample's origin; plus one */
@@ -43,6 +44,10 @@ struct stack_builder {
 	struct space *space;
 	uint64_t time_ns;
 	stack_id stack;
+
+	/* The tagged words of the next frame, which come before its address: last first. */
+	uint64_t tagged[MAX_TAGGED_WORDS];
+	size_t tagged_count;
 };
 
 /* `settings` has its defaults filled in. All arguments must outlive the recorder. */
@@ -55,11 +60,14 @@ void recorder_apply(struct recorder *recorder, const struct perf_record *record)
 /* The space of a process that has been sampled. */
 struct space *recorder_space(struct recorder *recorder, pid_t pid, uint64_t time_ns);
 
+/* Walks a copy of a stack of a process that has been sampled. Fills in the rest of the request. */
+enum walk_end recorder_walk(struct recorder *recorder, struct walk_request request, u64_vec *words);
+
 /* The binary that a user address is in, and the address in it; or NULL. */
 struct binary *stack_builder_find_binary(const struct stack_builder *builder, uint64_t address,
 					 uint64_t *ret_elf_vaddr);
 
-/* These take addresses leaf first. */
+/* These take addresses leaf first, the first with the tagged words of a runtime between them. */
 void stack_builder_push_user(struct stack_builder *builder, const uint64_t *addresses,
 			     size_t count);
 void stack_builder_push_kernel(struct stack_builder *builder, uint64_t leaf,

@@ -14,7 +14,7 @@ enum { MAX_SIGHTINGS = 65536 };
 
 struct sighting {
 	pid_t pid;
-	enum runtime_kind kind;
+	enum map_writer kind;
 };
 
 typedef VEC(struct sighting) sighting_vec;
@@ -114,15 +114,15 @@ static void start_thread(struct jit_maps *jit_maps)
 			error_system(code, "cannot start the thread that watches runtimes"));
 }
 
-static bool recognize(struct span name, enum runtime_kind *ret)
+static bool recognize(struct span name, enum map_writer *ret)
 {
 	span_drop_suffix(&name, SPAN(" (deleted)"));
 	if (is_node_file(name))
-		*ret = RUNTIME_NODE;
+		*ret = WRITER_NODE;
 	else if (span_equal(name, SPAN("libjvm.so")))
-		*ret = RUNTIME_JVM;
+		*ret = WRITER_JVM;
 	else if (span_starts_with(name, SPAN("libjulia-internal.so")))
-		*ret = RUNTIME_JULIA;
+		*ret = WRITER_JULIA;
 	else
 		return false;
 	return true;

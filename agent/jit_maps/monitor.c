@@ -27,7 +27,7 @@ enum advice { ADVICE_NODE, ADVICE_JULIA, ADVICE_FRAME_POINTERS, ADVICE_JVM_MAP, 
 /* A process that we check on until it exits. */
 struct watched_process {
 	struct runtime_process process;
-	enum runtime_kind kind;
+	enum map_writer kind;
 	uint64_t due_ns, pause_ns;
 	int tmp_fd;
 	int folder_fd; /* its current one, if V8's logs are ours; or -1 */
@@ -214,7 +214,7 @@ static void stop_watching(struct monitor *monitor, struct watched_process *runti
 	runtime_process_deinit(&runtime->process);
 }
 
-void monitor_add(struct monitor *monitor, pid_t pid, enum runtime_kind kind)
+void monitor_add(struct monitor *monitor, pid_t pid, enum map_writer kind)
 {
 	vec_foreach (runtime, &monitor->watched) {
 		if (runtime->process.pid == pid && runtime->kind == kind &&
@@ -232,18 +232,18 @@ void monitor_add(struct monitor *monitor, pid_t pid, enum runtime_kind kind)
 
 	AUTO(free) char *map = map_name(&runtime);
 
-	if (kind == RUNTIME_NODE)
+	if (kind == WRITER_NODE)
 		inspect_node(monitor, &runtime, is_alive);
-	else if (kind == RUNTIME_JULIA)
+	else if (kind == WRITER_JULIA)
 		inspect_julia(monitor, &runtime);
 	else
 		runtime.map_is_ours = monitor->launch && !monitor->launch->user_wants_jvm_map;
 
 	/* The file name of a process that we listed earlier has passed on with its pid. */
 	if (is_alive && temp_files_reclaim(&monitor->temp_files, runtime.tmp_fd, map))
-		runtime.map_is_ours |= kind == RUNTIME_JVM;
+		runtime.map_is_ours |= kind == WRITER_JVM;
 
-	bool needs_checks = kind == RUNTIME_JVM || runtime.map_is_ours;
+	bool needs_checks = kind == WRITER_JVM || runtime.map_is_ours;
 
 	if (is_alive && needs_checks && monitor->watched.count < MAX_WATCHED)
 		vec_push(&monitor->watched, runtime);
@@ -253,7 +253,7 @@ void monitor_add(struct monitor *monitor, pid_t pid, enum runtime_kind kind)
 
 static void check_process(struct monitor *monitor, struct watched_process *runtime)
 {
-	if (runtime->kind == RUNTIME_NODE) {
+	if (runtime->kind == WRITER_NODE) {
 		follow_v8_logs(monitor, runtime);
 	} else if (jvm_is_ready(monitor, runtime)) {
 		/* A JVM that we started writes its map as it exits, so there is no hurry. */
@@ -292,7 +292,7 @@ void monitor_refresh(struct monitor *monitor, uint64_t deadline_ns)
 	/* A map is needed until the first naming after its process was found gone. */
 	temp_files_remove_before(&monitor->temp_files, monitor->refresh_count++);
 	vec_foreach (runtime, &monitor->watched) {
-		if (runtime->kind != RUNTIME_JVM || monotonic_ns() >= deadline_ns ||
+		if (runtime->kind != WRITER_JVM || monotonic_ns() >= deadline_ns ||
 		    !runtime_process_is_alive(&runtime->process) || !jvm_is_ready(monitor, runtime))
 			continue;
 		ask_jvm(monitor, runtime, monotonic_ns() + JVM_ANSWER_NS);

@@ -7,7 +7,7 @@
 #include "agent/jit_maps/jit_maps.h"
 #include "agent/jit_maps/launch.h"
 
-enum runtime_kind { RUNTIME_NODE, RUNTIME_JVM, RUNTIME_JULIA };
+enum map_writer { WRITER_NODE, WRITER_JVM, WRITER_JULIA };
 
 struct monitor;
 
@@ -17,7 +17,7 @@ struct monitor *monitor_new(struct jit_map_settings settings, const struct launc
 /* Removes the temporary files. */
 void monitor_free(struct monitor *monitor);
 
-void monitor_add(struct monitor *monitor, pid_t pid, enum runtime_kind kind);
+void monitor_add(struct monitor *monitor, pid_t pid, enum map_writer kind);
 
 /* Does what is due, and returns the monotonic time at which more will be; 0 for never. */
 uint64_t monitor_poll(struct monitor *monitor);

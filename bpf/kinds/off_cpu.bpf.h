@@ -10,6 +10,7 @@
 #pragma once
 
 #include "bpf/count.bpf.h"
+#include "bpf/runtimes/dispatch.bpf.h"
 #include "bpf/walk/walk.bpf.h"
 
 #define WAIT_WINDOW_NS 100000000ULL
@@ -113,6 +114,8 @@ static __always_inline void switch_tasks(void *context, bool is_preempted, struc
 		bpf_map_delete_elem(&waits, &tid);
 	else if (!is_preempted && state != TASK_RUNNING)
 		pid = target_process_id(task);
+
+	dispatch_to_runtime(context, &on_switch_copies, pid);
 
 	tid = next->pid;
 	struct wait *ended = tid ? bpf_map_lookup_elem(&waits, &tid) : 0;

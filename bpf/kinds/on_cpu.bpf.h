@@ -9,6 +9,7 @@
 #pragma once
 
 #include "bpf/count.bpf.h"
+#include "bpf/runtimes/dispatch.bpf.h"
 #include "bpf/walk/walk.bpf.h"
 
 #define BUDGET_WINDOW_NS 100000000ULL
@@ -54,6 +55,7 @@ static __always_inline void sample_tick(struct bpf_perf_event_data *event)
 	__u32 pid = target_process_id(task);
 	struct slot slot;
 
+	dispatch_to_runtime(event, &on_tick_copies, pid);
 	if (!pid || !find_own_slot(KIND_CPU, &slot))
 		return;
 

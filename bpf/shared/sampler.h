@@ -9,6 +9,7 @@
 
 #include "bpf/shared/interpreter.h"
 #include "bpf/shared/kind.h"
+#include "bpf/shared/runtime.h"
 #include "bpf/shared/unwind_rule.h"
 
 enum {
@@ -102,11 +103,18 @@ struct table_chunk {
 	struct unwind_row next; /* says only where the last row ends */
 };
 
+enum range_kind {
+	RANGE_TABLE,	 /* a binary's code */
+	RANGE_GENERATED, /* code with no table: see generated_code.h */
+	RANGE_RUNTIME,	 /* the process's runtime steps through it */
+};
+
 struct code_range {
 	__u64 start, end;
-	__u64 bias;   /* an address less this is a row's start */
-	__u32 root;   /* chunk id */
-	__u32 levels; /* 0 for generated code, which has no table */
+	__u64 bias; /* an address less this is a row's start */
+	__u32 root; /* chunk id */
+	__u16 levels;
+	__u16 kind;
 };
 
 /* Tells an address space from the next one with the same pid. */
@@ -120,15 +128,17 @@ struct layout {
 	struct space_identity identity;
 	__u32 id; /* new whenever an address may have come to mean something else */
 	__u32 range_count;
+	struct runtime_layout runtime;
 
 	struct code_range ranges[LAYOUT_RANGES];
 };
 
 enum piece_kind {
-	PIECE_OF_FRAMES, /* addresses, leaf first, and then the interpreter's words likewise */
+	PIECE_OF_FRAMES, /* frames, leaf first, and then the interpreter's words likewise */
 	PIECE_OF_MEMORY, /* one page of the stack */
 	PIECE_END,	 /* a struct stack_end, which completes the message */
 	PIECE_OF_CODE,	 /* a struct interpreted_code, which is a message by itself */
+	PIECE_OF_LEAF,	 /* a struct leaf_piece, likewise */
 	PIECE_ALARM,	 /* only wakes userspace */
 };
 
@@ -144,14 +154,23 @@ struct memory_piece {
 	__u8 bytes[ARCH_PAGE_SIZE];
 };
 
+/* A runtime's leaf, when first seen. Its count comes too late: by then the code may be gone. */
+struct leaf_piece {
+	struct piece_header header;
+	__u64 time_ns;
+	__u64 pid;
+	struct runtime_frame frame;
+};
+
 struct stack_end {
 	struct piece_header header;
 	__u64 id;
 	__u64 time_ns;
 	__u32 epoch;
 	__u32 pid;
-	__u32 end; /* enum walk_end */
-	__u32 native_count;
+	__u16 end; /* enum walk_end */
+	__u16 has_tagged_words;
+	__u32 native_count; /* of words, before the interpreter's */
 
 	/* The rest is sent only with WALK_NEEDS_TABLE: where the walk stopped. */
 	struct space_identity identity;

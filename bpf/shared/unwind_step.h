@@ -1,6 +1,6 @@
 /*
  * One step of a stack walk, from a frame to its caller. The BPF program and userspace both compile
- * this file, so they cannot disagree. Each defines struct unwind_memory and its two readers.
+ * this file, so they cannot disagree. Each defines struct unwind_memory and its readers.
  */
 #pragma once
 
@@ -17,6 +17,10 @@ struct unwind_memory;
 UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 address, __u64 *ret);
 UNWIND_INLINE bool unwind_read_context(struct unwind_memory *memory, __u64 address,
 				       struct signal_context *ret);
+
+/* The same for what is not on the stack: code, and a runtime's data. On failure `ret` is zeros. */
+UNWIND_INLINE bool unwind_read_bytes(struct unwind_memory *memory, __u64 address, __u32 size,
+				     void *ret);
 
 /* A call that never returns can be the last instruction of its function, so callers step back. */
 UNWIND_INLINE __u64 unwind_lookup_address(const struct unwind_registers *registers)

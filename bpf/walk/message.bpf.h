@@ -100,9 +100,18 @@ static __always_inline void emit(struct walker *walker, __u64 word)
 	walker->hash = mix(walker->hash, word);
 }
 
-static __always_inline __u32 frame_count(const struct walker *walker)
+static __always_inline __u32 word_count(const struct walker *walker)
 {
 	return walker->flushed + walker->buffered;
+}
+
+/* A runtime's frames must be named before their code is freed, so userspace is told soon. */
+static __always_inline bool should_wake_for_names(void)
+{
+	if (READ_ONCE(is_ring_polled))
+		return false;
+	READ_ONCE(is_ring_polled) = true;
+	return true;
 }
 
 /* Sends what is left of the frames, and walker->end. Nonzero if all of the message got through. */
@@ -119,11 +128,12 @@ __noinline int finish_message(__u32 slot)
 	walker->end.header = walker->piece.header;
 	walker->end.header.kind = PIECE_END;
 	walker->end.epoch = PHASE_EPOCH(walker->phase);
+	walker->end.has_tagged_words = walker->tagged_count != 0;
 	if (walker->end.end == WALK_NEEDS_TABLE)
 		send_piece(walker, &walker->end, sizeof(walker->end), true);
 	else
 		send_piece(walker, &walker->end, __builtin_offsetof(struct stack_end, identity),
-			   false);
+			   walker->tagged_count && should_wake_for_names());
 	return !walker->ring_failed;
 }
 

@@ -98,19 +98,14 @@ __noinline int search_table(__u32 slot, __u32 offset)
 }
 
 /*
- * -1 if userspace has not described that code. At 99 Hz a search finds nothing in the CPU's caches,
+ * -1 if the table has been evicted. At 99 Hz a search finds nothing in the CPU's caches,
  * so ours goes by table and not by address, and serves each new process that runs the same binary.
  */
 static __always_inline int find_rule_index(struct walker *walker, __u64 address)
 {
 	const struct code_range *range = &walker->range;
-
-	if ((address < range->start || address >= range->end) &&
-	    !enter_range(walker->slot, address))
-		return -1;
-
 	__u64 offset = address - range->bias;
-	if (!range->levels || offset >= 0xffffffff)
+	if (offset >= 0xffffffff)
 		return 0;
 
 	const struct cached_row *ways = cache_ways(walker, (__u32)offset);
@@ -122,12 +117,9 @@ static __always_inline int find_rule_index(struct walker *walker, __u64 address)
 	return search_table(walker->slot, (__u32)offset);
 }
 
-/* Leaves the rule for `address` in walker->rule. */
+/* Leaves the rule for `address`, which is in walker->range, in walker->rule. */
 static __always_inline bool find_rule(struct walker *walker, __u64 address)
 {
-	if (address == walker->rule_address)
-		return true; /* recursion */
-
 	int index = find_rule_index(walker, address);
 	if (index < 0)
 		return false;

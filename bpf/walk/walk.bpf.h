@@ -9,6 +9,7 @@
 #pragma once
 
 #include "bpf/runtimes/python.bpf.h"
+#include "bpf/shared/generated_code.h"
 #include "bpf/shared/unwind_step.h"
 #include "bpf/walk/message.bpf.h"
 #include "bpf/walk/rules.bpf.h"
@@ -44,12 +45,48 @@ UNWIND_INLINE bool unwind_read_context(struct unwind_memory *memory, __u64 addre
 	return !bpf_probe_read_user(ret, sizeof(*ret), (const void *)address);
 }
 
+UNWIND_INLINE bool unwind_read_bytes(struct unwind_memory *memory, __u64 address, __u32 size,
+				     void *ret)
+{
+	return !bpf_probe_read_user(ret, size, (const void *)address);
+}
+
+/* Verified once. */
+__noinline int find_generated_rule(__u32 slot)
+{
+	struct walker *walker = bpf_map_lookup_elem(&walkers, &slot);
+
+	if (walker)
+		generated_code_rule(&walker->end.registers, &walker->memory, &walker->rule);
+	return 0;
+}
+
+#ifdef RUNTIME_STEP
+#include "bpf/runtimes/step.bpf.h"
+#else
+/* Until the program with that runtime's step is loaded, userspace walks its frames. */
+#define walk_runtime_frame(slot) WALK_NEEDS_TABLE
+#endif
+
 static __always_inline enum walk_end walk_frame(struct walker *walker)
 {
 	struct unwind_registers *registers = &walker->end.registers;
+	const struct code_range *range = &walker->range;
+	__u64 address = unwind_lookup_address(registers);
 
-	if (!find_rule(walker, unwind_lookup_address(registers)))
-		return WALK_NEEDS_TABLE;
+	/* In a recursion, the last frame's rule holds again. */
+	if (address != walker->rule_address) {
+		walker->rule_address = 0;
+		if ((address < range->start || address >= range->end) &&
+		    !enter_range(walker->slot, address))
+			return WALK_NEEDS_TABLE;
+		if (range->kind == RANGE_RUNTIME)
+			return (enum walk_end)walk_runtime_frame(walker->slot);
+		if (range->kind == RANGE_GENERATED)
+			find_generated_rule(walker->slot);
+		else if (!find_rule(walker, address))
+			return WALK_NEEDS_TABLE;
+	}
 	emit(walker, unwind_frame_address(registers, &walker->rule));
 	return unwind_step(registers, &walker->rule, &walker->memory);
 }
@@ -58,14 +95,14 @@ static __always_inline enum walk_end walk_frame(struct walker *walker)
 static long walk_frames(__u32 index, struct walker **context)
 {
 	struct walker *walker = *context;
-	__u32 left = walker->max_depth - frame_count(walker);
+	__u32 left = walker->max_depth - (word_count(walker) - walker->tagged_count);
 
 #pragma nounroll
 	for (__u32 i = 0; i < FRAMES_PER_CALL && i < left; i++) {
 		enum walk_end end = walk_frame(walker);
 
 		if (end != WALK_GOING) {
-			walker->end.end = end;
+			walker->end.end = (__u16)end;
 			return 1;
 		}
 	}
@@ -80,7 +117,8 @@ static __always_inline void start_walk(struct walker *walker)
 	/* Mixing in the first frame cancels its address here. The leaf is in the count key instead.
 	 */
 	walker->hash = mix(walker->layout_id, walker->end.pid) ^ walker->user.ip;
-	walker->flushed = walker->buffered = 0;
+	walker->flushed = walker->buffered = walker->tagged_count = 0;
+	walker->leaf.frame.count = 0;
 	walker->rule_address = walker->range.end = 0;
 	walker->memory.base = NO_WINDOW;
 }
@@ -100,7 +138,7 @@ __noinline int walk_user_stack(__u32 slot)
 		walker->end.end = WALK_NEEDS_TABLE;
 	else
 		bpf_loop((walker->max_depth - 1) / FRAMES_PER_CALL + 1, walk_frames, &walker, 0);
-	walker->end.native_count = frame_count(walker);
+	walker->end.native_count = word_count(walker);
 
 	if (walker->interpreter.layout.kind == INTERPRETER_PYTHON)
 		walk_python(slot);
@@ -131,9 +169,13 @@ static __always_inline void identify_space(struct walker *walker, struct task_st
 	identity->leader_start_ns = task->group_leader->start_boottime;
 	identity->exec_id = task->self_exec_id;
 	walker->layout_id = 0;
-	if (layout && layout->identity.leader_start_ns == identity->leader_start_ns &&
-	    layout->identity.exec_id == identity->exec_id)
-		walker->layout_id = layout->id;
+	if (!layout || layout->identity.leader_start_ns != identity->leader_start_ns ||
+	    layout->identity.exec_id != identity->exec_id)
+		return;
+	walker->layout_id = layout->id;
+#ifdef RUNTIME_STEP
+	walker->runtime = layout->runtime;
+#endif
 }
 
 /* Hashes the current task's user stack to that depth, and sends none of it. */
@@ -165,7 +207,7 @@ static __always_inline bool send_user_stack(struct walker *walker, struct task_s
 {
 	bool is_unfinished = walker->end.end == WALK_NEEDS_TABLE;
 	bool copies = is_unfinished &&
-		      ring_room(&copy_ring) >= (__s64)frame_count(walker) * 9 + COPY_RING_RESERVE;
+		      ring_room(&copy_ring) >= (__s64)word_count(walker) * 9 + COPY_RING_RESERVE;
 
 	/* With no room for a copy the frames so far still go out, and ask for the table. */
 	begin_message(walker, copies ? RING_COPIES : RING_STACKS);
@@ -178,6 +220,25 @@ static __always_inline bool send_user_stack(struct walker *walker, struct task_s
 		copy_stack(walker, task);
 	}
 	return finish_message(walker->slot);
+}
+
+static __always_inline void announce_leaf(struct walker *walker)
+{
+	struct leaf_piece *leaf = &walker->leaf;
+	__u64 hash = mix(walker->layout_id, leaf->frame.address);
+
+#pragma unroll
+	for (int i = 0; i < MAX_TAGGED_WORDS; i++)
+		hash = mix(hash, leaf->frame.words[i]);
+
+	__u64 id = stack_id(hash, walker->phase);
+	if (was_sent(id))
+		return;
+	leaf->header.kind = PIECE_OF_LEAF;
+	leaf->time_ns = walker->end.time_ns;
+	leaf->pid = walker->end.pid;
+	if (!send_to_stack_ring(leaf, sizeof(*leaf), should_wake_for_names()))
+		mark_sent(walker, id);
 }
 
 /*
@@ -194,6 +255,8 @@ __noinline int identify_user_stack(__u32 slot)
 	hash_user_stack(walker, task, settings.max_depth);
 	if (walker->interpreter.code_was_lost)
 		return 0;
+	if (walker->leaf.frame.count)
+		announce_leaf(walker);
 
 	bool is_unfinished = walker->end.end == WALK_NEEDS_TABLE;
 	__u64 id = is_unfinished ? unique_stack_id(walker)
@@ -238,6 +301,7 @@ __noinline int identify_kernel_stack(__u32 slot, int size)
 
 	begin_message(walker, RING_STACKS);
 	walker->buffered = walker->end.native_count = count;
+	walker->tagged_count = 0;
 	walker->end.end = WALK_COMPLETE;
 	if (!finish_message(slot))
 		return 0;

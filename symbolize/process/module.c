@@ -546,3 +546,15 @@ void module_table_trim(struct module_table *table, uint64_t time_ns)
 			drop_names(module);
 	}
 }
+
+bool module_examine(struct module *module, binary_examiner *examine, void (*discard)(void *answer),
+		    void **ret)
+{
+	struct binary *binary = module_binary(module);
+
+	if (!binary)
+		return false;
+	*ret = examine(binary);
+	binary_release_pages(binary);
+	return true;
+}

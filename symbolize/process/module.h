@@ -41,6 +41,13 @@ void module_release(struct module *module);
 /* Whether it is anonymous memory that has a file descriptor, which may or may not hold ELF. */
 bool module_is_memfd(const struct module *module);
 
+/* Reads a binary, and returns something of its own making. It may use nothing else. */
+typedef void *binary_examiner(struct binary *binary);
+
+/* Runs `examine` as a job. False if there is no binary or no answer; `discard` frees a late one. */
+bool module_examine(struct module *module, binary_examiner *examine, void (*discard)(void *answer),
+		    void **ret);
+
 /* Live, gets the binary ready for frames that will be named later. */
 void module_expect_naming(struct module *module);
 

@@ -74,6 +74,8 @@ void space_free(struct space *space)
 	release_mappings(&space->replaced);
 	jit_source_release(space->jit);
 	jit_source_release(space->parent_jit);
+	if (space->runtime)
+		space->release_runtime(space->runtime);
 	idmap_deinit(&space->threads);
 	free(space);
 }
@@ -301,6 +303,22 @@ struct jit_source *space_jit(struct space *space)
 				     ? jit_source_of_live(pid, process_live_thread(pid), naming)
 				     : jit_source_of_recorded(pid, naming));
 	return space->jit;
+}
+
+pid_t space_pid(const struct space *space)
+{
+	return space->pid;
+}
+
+void *space_runtime(const struct space *space)
+{
+	return space->runtime;
+}
+
+void space_set_runtime(struct space *space, void *runtime, void (*release)(void *runtime))
+{
+	space->runtime = runtime;
+	space->release_runtime = release;
 }
 
 uint64_t space_serial(const struct space *space)

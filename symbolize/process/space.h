@@ -40,6 +40,8 @@ struct space {
 
 	struct jit_source *jit, *parent_jit; /* either may be NULL */
 	struct space_context *context;
+	void *runtime;
+	void (*release_runtime)(void *runtime);
 
 	/* The rest is the tracker's. */
 	struct idmap threads; /* the tids beside the main one */

@@ -76,6 +76,13 @@ struct kernel_names *tracker_kernel_names(struct tracker *tracker);
 /* How many mappings children hold copies of: the one thing that can outgrow the records. */
 size_t tracker_copied_mappings(const struct tracker *tracker);
 
+pid_t space_pid(const struct space *space);
+
+/* What the layer above keeps of the space's runtime, or NULL. `release` is called with the space's
+ * end. */
+void *space_runtime(const struct space *space);
+void space_set_runtime(struct space *space, void *runtime, void (*release)(void *runtime));
+
 /* No two spaces of one run have the same. */
 uint64_t space_serial(const struct space *space);
 

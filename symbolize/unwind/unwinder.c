@@ -3,6 +3,7 @@
 #include <sys/queue.h>
 
 #include "base/idmap.h"
+#include "bpf/shared/generated_code.h"
 #include "bpf/shared/unwind_step.h"
 
 struct cached_table {
@@ -15,12 +16,6 @@ struct unwinder {
 	struct idmap tables;		   /* by the binary's serial */
 	TAILQ_HEAD(, cached_table) by_use; /* least recent first */
 	size_t used_bytes, budget_bytes;
-};
-
-struct unwind_memory {
-	const struct stack_piece *pieces;
-	size_t piece_count;
-	size_t current; /* the piece last read, where the next read most likely is */
 };
 
 /* The code that a walk is in. Most frames are in the same mapping as the one before. */
@@ -98,71 +93,6 @@ size_t unwinder_size(const struct unwinder *unwinder)
 	return unwinder->used_bytes;
 }
 
-static bool piece_holds(const struct stack_piece *piece, uint64_t address)
-{
-	return address - piece->address < piece->bytes.size;
-}
-
-static bool find_piece(struct unwind_memory *memory, uint64_t address)
-{
-	size_t low = 0, high = memory->piece_count;
-
-	if (!high)
-		return false;
-	if (piece_holds(&memory->pieces[memory->current], address))
-		return true;
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		if (memory->pieces[middle].address <= address)
-			low = middle;
-		else
-			high = middle;
-	}
-	memory->current = low;
-	return piece_holds(&memory->pieces[low], address);
-}
-
-/* The bytes may lie in several pieces that touch. After a failure, `ret` holds some of them. */
-static bool read_bytes(struct unwind_memory *memory, uint64_t address, size_t size, void *ret)
-{
-	for (size_t done = 0; done < size;) {
-		if (!find_piece(memory, address + done))
-			return false;
-
-		const struct stack_piece *piece = &memory->pieces[memory->current];
-		struct span rest = span_skip(piece->bytes, address + done - piece->address);
-		if (rest.size >= size - done) {
-			memcpy((char *)ret + done, rest.data, size - done);
-			break;
-		}
-		memcpy((char *)ret + done, rest.data, rest.size);
-		done += rest.size;
-	}
-	return true;
-}
-
-UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 address, __u64 *ret)
-{
-	__u64 word;
-
-	if (!read_bytes(memory, address, sizeof(word), &word))
-		return false;
-	*ret = word;
-	return true;
-}
-
-UNWIND_INLINE bool unwind_read_context(struct unwind_memory *memory, __u64 address,
-				       struct signal_context *ret)
-{
-	struct signal_context context;
-
-	if (!read_bytes(memory, address, sizeof(context), &context))
-		return false;
-	*ret = context;
-	return true;
-}
-
 /* False if no executable memory is at `address`. */
 static bool enter_code(struct unwinder *unwinder, const struct walk_request *request,
 		       uint64_t address, struct code_place *place)
@@ -180,15 +110,15 @@ static bool enter_code(struct unwinder *unwinder, const struct walk_request *req
 	return true;
 }
 
-/* A file that is not ELF, such as a memfd, may hold generated code as anonymous memory does. */
+/* NULL for generated code. A file that is not ELF, such as a memfd, may hold that too. */
 static const struct unwind_rule *rule_at(const struct code_place *place, uint64_t address)
 {
-	static const struct unwind_rule frame_pointer = {.kind = RULE_FRAME_POINTER};
+
 	uint64_t file_offset = address - place->mapping.start + place->mapping.file_offset;
 	uint64_t elf_vaddr;
 
 	if (!place->table || !binary_vaddr_of_offset(place->binary, file_offset, &elf_vaddr))
-		return &frame_pointer;
+		return NULL;
 	return unwind_table_lookup(place->table, elf_vaddr);
 }
 
@@ -198,7 +128,7 @@ enum { TABLES_KEPT_FOR_WALKS = 8 };
 enum walk_end unwinder_walk(struct unwinder *unwinder, const struct walk_request *request,
 			    u64_vec *addresses)
 {
-	struct unwind_memory memory = {request->pieces, request->piece_count};
+	struct unwind_memory memory = {request->pieces, request->piece_count, request->live};
 	struct unwind_registers registers = request->registers;
 	struct code_place place = {0};
 	enum walk_end end = WALK_GOING;
@@ -212,7 +142,17 @@ enum walk_end unwinder_walk(struct unwinder *unwinder, const struct walk_request
 			break;
 		}
 
+		if (runtime_owns(request->runtime, address, !place.mapping.module)) {
+			end = runtime_step(request->runtime, &registers, &memory, addresses);
+			continue;
+		}
+
+		struct unwind_rule generated;
 		const struct unwind_rule *rule = rule_at(&place, address);
+		if (!rule) {
+			generated_code_rule(&registers, &memory, &generated);
+			rule = &generated;
+		}
 		vec_push(addresses, unwind_frame_address(&registers, rule));
 		end = unwind_step(&registers, rule, &memory);
 	}

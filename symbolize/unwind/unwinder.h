@@ -5,13 +5,9 @@
 #pragma once
 
 #include "symbolize/process/tracker.h"
+#include "symbolize/runtimes/runtime.h"
+#include "symbolize/target/stack_copy.h"
 #include "symbolize/unwind/table.h"
-
-/* A run of the target's memory. */
-struct stack_piece {
-	uint64_t address;
-	struct span bytes;
-};
 
 struct walk_request {
 	struct space *space; /* NULL gives the first address alone, truncated */
@@ -20,6 +16,8 @@ struct walk_request {
 	const struct stack_piece *pieces; /* in order of address, maybe with holes between */
 	size_t piece_count;
 	size_t max_frames;
+	struct runtime *runtime;    /* or NULL */
+	struct target_memory *live; /* the process, if it still runs; or NULL */
 };
 
 struct unwinder;
@@ -38,8 +36,9 @@ size_t unwinder_size(const struct unwinder *unwinder);
 
 /*
  * Appends the addresses that name the frames, leaf first, starting with the frame of the registers
- * given. An address that is in no executable mapping ends the walk, and is kept only if it is
- * exact. Returns WALK_COMPLETE or WALK_TRUNCATED.
+ * given, each followed by the tagged words of a runtime, if any. An address that is in no
+ * executable mapping ends the walk, and is kept only if it is exact. Returns WALK_COMPLETE or
+ * WALK_TRUNCATED.
  */
 enum walk_end unwinder_walk(struct unwinder *unwinder, const struct walk_request *request,
 			    u64_vec *addresses);

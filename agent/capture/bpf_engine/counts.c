@@ -43,8 +43,17 @@ static void push_user_stack(struct counts *counts, struct sent_stack *stack, uin
 		pushed->stack = builder->stack;
 	}
 	builder->stack = pushed->stack;
-	if (!pushed->has_leaf)
-		stack_builder_push_user(builder, &leaf, 1);
+	builder->tagged_count = 0;
+	if (pushed->has_leaf)
+		return;
+
+	/* The stack's id covers the leaf's tagged words, though not its address. */
+	uint32_t end = 1;
+	while (stack && end < stack->count && WORD_IS_TAGGED(stack->addresses[end]))
+		end++;
+	if (end > 1)
+		stack_builder_push_user(builder, stack->addresses + 1, end - 1);
+	stack_builder_push_user(builder, &leaf, 1);
 }
 
 static struct sample_origin origin_of(const struct count_key *key)

@@ -23,6 +23,9 @@ static void hold_piece(struct bpf_drain *drain, enum message_type ring, struct s
 
 	void *copy =
 		memcpy(batch_reserve(&drain->pieces, ring, piece.size), piece.data, piece.size);
+	if (header->kind == PIECE_OF_LEAF ||
+	    (header->kind == PIECE_END && ((const struct stack_end *)header)->has_tagged_words))
+		*drain->sampler->is_ring_polled = drain->now->is_urgent = drain->now->polls = true;
 	if (header->kind == PIECE_END && piece.size == sizeof(struct stack_end)) {
 		((struct stack_end *)copy)->copy_was_cut |= drain->now->is_congested;
 		drain->now->is_urgent = true;
@@ -183,6 +186,7 @@ bool bpf_drain_run(struct bpf_drain *drain, struct drain *now, bool wants_new_ep
 	uint32_t live_keys = sampler->live_keys[PHASE_LIVE_MAP(*sampler->phase)];
 
 	drain->now = now;
+	*sampler->is_ring_polled = false;
 	if (now->depth == DRAIN_LAST)
 		cpu_events_stop(&drain->events);
 	if (begins_epoch || now->depth >= DRAIN_ROUND || live_keys > sampler->counts_alarm)

@@ -57,7 +57,8 @@ static struct capture_status report_status(struct engine *base)
 		.samples = on_cpu.taken,
 		.lost = on_cpu.lost_map_full + on_cpu.lost_ring_full,
 		.bpf_ns = busy_ns,
-		.map_bytes = engine->sampler.fixed_bytes + pages * ARCH_PAGE_SIZE,
+		.map_bytes = engine->sampler.fixed_bytes + engine->layouts.programs.map_bytes +
+			     pages * ARCH_PAGE_SIZE,
 		.engine = "bpf",
 	};
 }

@@ -14,10 +14,10 @@ enum { GENERATED_CODE_GAP = 1024 * 1024 };
 
 typedef VEC(struct code_range) range_vec;
 
-void layouts_init(struct layouts *layouts, const struct sampler *sampler,
-		  const struct recorder *recorder)
+void layouts_init(struct layouts *layouts, const struct sampler *sampler, struct recorder *recorder)
 {
-	*layouts = (struct layouts){.sampler = sampler, .tracker = recorder->tracker};
+	*layouts = (struct layouts){
+		.sampler = sampler, .tracker = recorder->tracker, .runtimes = &recorder->runtimes};
 	layouts->interpreters = (struct interpreter_map){sampler, recorder->tracker};
 	kernel_tables_init(&layouts->tables, sampler, recorder);
 }
@@ -25,6 +25,7 @@ void layouts_init(struct layouts *layouts, const struct sampler *sampler,
 void layouts_deinit(struct layouts *layouts)
 {
 	kernel_tables_deinit(&layouts->tables);
+	runtime_programs_deinit(&layouts->programs);
 	interpreters_deinit(&layouts->interpreters.known);
 	idmap_deinit(&layouts->pids);
 }
@@ -57,14 +58,15 @@ static struct code_range generated_range(const mapping_vec *mappings, const stru
 		first--;
 	while (last < &vec_last(mappings) && adjoins_generated_code(last))
 		last++;
-	return (struct code_range){first->start, last->end};
+	return (struct code_range){first->start, last->end, .kind = RANGE_GENERATED};
 }
 
 static struct code_range range_with_table(const struct mapping *mapping,
 					  const struct kernel_table *table, uint64_t load_bias)
 {
-	return (struct code_range){mapping->start, mapping->end, load_bias + table->base_vaddr,
-				   table->root, table->levels};
+	return (struct code_range){
+		mapping->start,		 mapping->end, load_bias + table->base_vaddr, table->root,
+		(uint16_t)table->levels, RANGE_TABLE};
 }
 
 /* False if the kernel side cannot be told. It follows unwinder_walk() in what has no table. */
@@ -74,7 +76,7 @@ static bool describe_mapping(struct layouts *layouts, const struct mapping *mapp
 	struct binary *binary = module_binary(mapping->module);
 	uint64_t elf_vaddr;
 
-	*ret = (struct code_range){mapping->start, mapping->end};
+	*ret = (struct code_range){mapping->start, mapping->end, .kind = RANGE_GENERATED};
 	if (!binary || !binary_vaddr_of_offset(
 			       binary, address - mapping->start + mapping->file_offset, &elf_vaddr))
 		return true;
@@ -85,9 +87,38 @@ static bool describe_mapping(struct layouts *layouts, const struct mapping *mapp
 	return table;
 }
 
-static void describe_addresses(struct layouts *layouts, uint32_t pid, const mapping_vec *mappings,
-			       const uint64_t *addresses, size_t count, range_vec *ranges)
+/* A runtime's own ranges are listed first. Whatever else holds `address` gives way to them. */
+static void add_range(range_vec *ranges, struct code_range range, uint64_t address)
 {
+	vec_foreach (other, ranges) {
+		if (other->end <= address)
+			range.start = MAX(range.start, other->end);
+		else
+			range.end = MIN(range.end, other->start);
+	}
+	vec_push(ranges, range);
+}
+
+static void describe_runtime(const struct runtime *runtime, range_vec *ranges)
+{
+	for (size_t i = 0; runtime && i < MAX_RUNTIME_RANGES; i++) {
+		struct runtime_range own = runtime_description(runtime)->ranges[i];
+
+		if (own.start < own.end && own.end < ARCH_USER_ADDRESS_END &&
+		    !find_overlap(ranges, own.start, own.end))
+			vec_push(ranges,
+				 (struct code_range){own.start, own.end, .kind = RANGE_RUNTIME});
+	}
+}
+
+static void describe_addresses(struct layouts *layouts, struct space *space,
+			       const mapping_vec *mappings, const uint64_t *addresses, size_t count,
+			       range_vec *ranges)
+{
+	bool is_starting = runtimes_attach(layouts->runtimes, space) == RUNTIME_STARTING;
+	uint32_t pid = (uint32_t)space_pid(space);
+
+	describe_runtime(runtime_of(space), ranges);
 	for (size_t i = 0; i < count && ranges->count < LAYOUT_RANGES; i++) {
 		uint64_t address = addresses[i];
 
@@ -99,12 +130,19 @@ static void describe_addresses(struct layouts *layouts, uint32_t pid, const mapp
 		if (!mapping || address >= mapping->end)
 			continue;
 		if (!mapping->module) {
-			vec_push(ranges, generated_range(mappings, mapping));
+			range = generated_range(mappings, mapping);
+			if (runtime_owns(runtime_of(space), address, true))
+				range.kind = RANGE_RUNTIME;
+
+			/* While the runtime starts, its code stays unlisted, so that we are asked
+			 * again. */
+			if (!is_starting)
+				add_range(ranges, range, address);
 			continue;
 		}
 		interpreter_map_add_sampled(&layouts->interpreters, pid, mapping);
 		if (describe_mapping(layouts, mapping, address, &range))
-			vec_push(ranges, range);
+			add_range(ranges, range, address);
 	}
 }
 
@@ -193,13 +231,17 @@ void layouts_describe(struct layouts *layouts, const struct stack_end *end, stru
 
 	/* The latest: any that has been replaced since the sample must not be listed. */
 	space_mappings(space, &mappings);
-	describe_addresses(layouts, end->pid, &mappings, addresses, count, &ranges);
+	describe_addresses(layouts, space, &mappings, addresses, count, &ranges);
 	if (!ranges.count)
 		return;
 
 	struct layout layout = {.identity = end->identity};
+	if (runtime_of(space))
+		layout.runtime = runtime_description(runtime_of(space))->layout;
+	runtime_programs_load(&layouts->programs, layouts->sampler, layout.runtime.kind);
 	if (bpf_map_lookup_elem(layouts->sampler->layouts_fd, &end->pid, &old) < 0 ||
-	    memcmp(&old.identity, &layout.identity, sizeof(old.identity)) != 0)
+	    memcmp(&old.identity, &layout.identity, sizeof(old.identity)) != 0 ||
+	    old.runtime.kind != layout.runtime.kind)
 		old = (struct layout){0};
 
 	bool keeps_id = old.id;
@@ -237,7 +279,7 @@ void layout_drop_if_replaced(const struct sampler *sampler, const struct perf_re
 
 		/* A JIT maps its own memory over and over, and that changes nothing for us. */
 		if (overlaps(range, mmap->mmap.start, mmap->mmap.start + mmap->mmap.size) &&
-		    (is_file || range->levels)) {
+		    (is_file || range->kind == RANGE_TABLE)) {
 			bpf_map_delete_elem(sampler->layouts_fd, &mmap->pid);
 			return;
 		}

@@ -5,11 +5,14 @@
 #pragma once
 
 #include "agent/capture/bpf_engine/interpreter_map.h"
+#include "agent/capture/bpf_engine/runtime_programs.h"
 #include "agent/capture/bpf_engine/tables.h"
 
 struct layouts {
 	const struct sampler *sampler;
 	struct tracker *tracker;
+	struct runtimes *runtimes;
+	struct runtime_programs programs;
 	struct kernel_tables tables;
 	struct interpreter_map interpreters;
 	struct idmap pids; /* that may have a layout */
@@ -19,7 +22,7 @@ struct layouts {
 };
 
 void layouts_init(struct layouts *layouts, const struct sampler *sampler,
-		  const struct recorder *recorder);
+		  struct recorder *recorder);
 void layouts_deinit(struct layouts *layouts);
 
 /* Adds the code at `addresses` to the layout of the process whose walk ended in `end`. */

@@ -186,6 +186,9 @@ static struct error *find_maps(struct sampler *sampler)
 	sampler->interpreters_fd = bpf_map__fd(skeleton->maps.interpreters);
 	sampler->chunks_fd = bpf_map__fd(skeleton->maps.chunks);
 	sampler->waits_fd = bpf_map__fd(skeleton->maps.waits);
+	sampler->object = skeleton->obj;
+	sampler->has_runtime_programs = &skeleton->bss->has_runtime_programs;
+	sampler->is_ring_polled = &skeleton->bss->is_ring_polled;
 	sampler->phase = &skeleton->bss->phase;
 	sampler->live_keys = skeleton->bss->live_keys;
 	sampler->last_cut_ns = &skeleton->bss->last_cut_ns;

@@ -3,10 +3,12 @@
 
 #include "agent/capture/engine.h"
 
+struct bpf_object;
 struct sampler_bpf;
 
 struct sampler {
 	struct sampler_bpf *skeleton;
+	const struct bpf_object *object;
 	struct slot_statistics *statistics;  /* mapped from the kernel */
 	uint32_t first_slot[KIND_COUNT + 1]; /* the last is past the end */
 	uint32_t slot_count;
@@ -23,7 +25,7 @@ struct sampler {
 	int targets_fd, layouts_fd, interpreters_fd, chunks_fd, waits_fd;
 
 	/* The kernel side's globals, mapped likewise. */
-	__u32 *phase, *live_keys;
+	__u32 *phase, *live_keys, *has_runtime_programs, *is_ring_polled;
 	__u64 *last_cut_ns;
 	struct unwind_rule *rules;
 };

@@ -1,7 +1,6 @@
 #include "agent/capture/bpf_engine/stacks.h"
 
 #include <sys/param.h>
-#include <sys/uio.h>
 
 /* The most that is read of a blocked thread's stack. */
 enum { MOST_READ_BYTES = 8 * 1024 * 1024 };
@@ -38,19 +37,15 @@ static struct assembly *find_assembly(struct sent_stacks *stacks, enum message_t
 
 static void read_blocked_stack(struct assembly *assembly, const struct stack_end *end)
 {
-	uint64_t first = end->registers.general[REGISTER_SP] & -(uint64_t)ARCH_PAGE_SIZE;
-	uint64_t limit = MIN(end->read_until, first + MOST_READ_BYTES);
+	AUTO(target_memory_free)
+	struct target_memory *memory = target_memory_of_process((pid_t)end->pid);
+	uint64_t page = end->registers.general[REGISTER_SP] & -(uint64_t)ARCH_PAGE_SIZE;
+	uint64_t limit = MIN(end->read_until, page + MOST_READ_BYTES);
 
-	for (uint64_t page = first; page < limit; page += ARCH_PAGE_SIZE) {
-		struct iovec ours = {buffer_reserve(&assembly->memory, ARCH_PAGE_SIZE),
-				     ARCH_PAGE_SIZE};
-		struct iovec theirs = {(void *)page, ARCH_PAGE_SIZE};
-
-		if (process_vm_readv((pid_t)end->pid, &ours, 1, &theirs, 1, 0) != ARCH_PAGE_SIZE)
-			break;
-		assembly->memory.size += ARCH_PAGE_SIZE;
+	for (;
+	     page < limit && target_memory_append(memory, page, ARCH_PAGE_SIZE, &assembly->memory);
+	     page += ARCH_PAGE_SIZE)
 		vec_push(&assembly->pages, page);
-	}
 }
 
 static int compare_pieces(const void *a, const void *b)
@@ -66,6 +61,10 @@ static enum walk_end finish_walk(struct sent_stacks *stacks, struct assembly *as
 	struct recorder *recorder = stacks->recorder;
 	SCOPED(vec_deinit) VEC(struct stack_piece) pieces = {0};
 	size_t known = assembly->addresses.count;
+	size_t depth = 0;
+
+	vec_foreach (word, &assembly->addresses)
+		depth += !WORD_IS_TAGGED(*word);
 
 	if (end->read_until)
 		read_blocked_stack(assembly, end);
@@ -83,9 +82,9 @@ static enum walk_end finish_walk(struct sent_stacks *stacks, struct assembly *as
 		.pieces = pieces.items,
 		.piece_count = pieces.count,
 		.max_frames =
-			recorder->settings->max_depth - MIN(known, recorder->settings->max_depth),
+			recorder->settings->max_depth - MIN(depth, recorder->settings->max_depth),
 	};
-	enum walk_end result = unwinder_walk(recorder->unwinder, &request, &assembly->addresses);
+	enum walk_end result = recorder_walk(recorder, request, &assembly->addresses);
 	if (result != WALK_COMPLETE && end->copy_was_cut)
 		recorder_lose(recorder, end->kind, LOSS_COPY_DROPPED, 1);
 	if (!end->read_until)
@@ -93,6 +92,25 @@ static enum walk_end finish_walk(struct sent_stacks *stacks, struct assembly *as
 				 assembly->addresses.items + known,
 				 assembly->addresses.count - known);
 	return result;
+}
+
+static void learn_names(struct sent_stacks *stacks, pid_t pid, uint64_t time_ns,
+			const uint64_t *words, size_t count)
+{
+	struct runtime *runtime =
+		runtime_of(tracker_space_at(stacks->recorder->tracker, pid, time_ns));
+
+	if (runtime)
+		runtime_learn(runtime, words, count);
+}
+
+static void take_leaf(struct sent_stacks *stacks, const struct leaf_piece *leaf)
+{
+	uint64_t words[1 + MAX_TAGGED_WORDS] = {leaf->frame.address};
+
+	memcpy(words + 1, leaf->frame.words, sizeof(leaf->frame.words));
+	learn_names(stacks, (pid_t)leaf->pid, leaf->time_ns, words,
+		    1 + MIN(leaf->frame.count, MAX_TAGGED_WORDS));
 }
 
 static void keep_stack(struct sent_stacks *stacks, struct assembly *assembly,
@@ -105,6 +123,9 @@ static void keep_stack(struct sent_stacks *stacks, struct assembly *assembly,
 	for (size_t i = end->native_count; i < addresses->count; i++)
 		vec_push(&words, addresses->items[i]);
 	addresses->count -= words.count;
+	if (end->has_tagged_words)
+		learn_names(stacks, (pid_t)end->pid, end->time_ns, addresses->items,
+			    addresses->count);
 
 	enum walk_end result = end->end == WALK_NEEDS_TABLE ? finish_walk(stacks, assembly, end)
 							    : (enum walk_end)end->end;
@@ -151,6 +172,10 @@ void sent_stacks_take_piece(struct sent_stacks *stacks, struct message message)
 
 	if (header->kind == PIECE_OF_CODE) {
 		keep_code(stacks, body);
+		return;
+	}
+	if (header->kind == PIECE_OF_LEAF) {
+		take_leaf(stacks, (const struct leaf_piece *)header);
 		return;
 	}
 

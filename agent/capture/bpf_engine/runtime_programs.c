@@ -1,0 +1,100 @@
+#include "agent/capture/bpf_engine/runtime_programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+
+#include "base/log.h"
+
+/* Each gives the bytes of bpf/NAME.bpf.c, compiled. */
+static const void *(*const objects[RUNTIME_COUNT])(size_t *size) = {
+	[RUNTIME_NONE] = NULL,
+
+	/* HotSpot's row */
+
+	/* V8's row */
+};
+
+/* The sampler's map of that name, or for .bss and .rodata, of that section. */
+static const struct bpf_map *find_shared(const struct bpf_object *sampler,
+					 const struct bpf_map *map)
+{
+	const char *name = bpf_map__name(map);
+
+	return bpf_object__find_map_by_name(
+		sampler, bpf_map__is_internal(map) ? strchrnul(name, '.') : name);
+}
+
+/* Returns a negative errno value, as libbpf does. */
+static int share_maps(struct runtime_programs *programs, struct bpf_object *copy,
+		      const struct sampler *sampler)
+{
+	int status = 0;
+
+	for (struct bpf_map *map = NULL; !status && (map = bpf_object__next_map(copy, map));) {
+		const struct bpf_map *shared = find_shared(sampler->object, map);
+
+		if (!strcmp(bpf_map__name(map), "runtime_states")) {
+			status = bpf_map__set_max_entries(map, sampler->slot_count);
+			programs->map_bytes +=
+				(uint64_t)sampler->slot_count * bpf_map__value_size(map);
+		} else if (shared && bpf_map__value_size(shared) == bpf_map__value_size(map)) {
+			status = bpf_map__reuse_fd(map, bpf_map__fd(shared));
+		} else {
+			status = -EINVAL; /* it has global variables or constants of its own */
+		}
+	}
+	return status;
+}
+
+static int load_copy(struct runtime_programs *programs, struct bpf_object *copy,
+		     const struct sampler *sampler, uint32_t runtime)
+{
+	struct bpf_program *entries[KIND_COUNT];
+	int status = share_maps(programs, copy, sampler);
+
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++) {
+		entries[kind] = bpf_object__find_program_by_name(copy, kinds[kind].program);
+		bpf_program__set_autoload(entries[kind], sampler->first_slot[kind] <
+								 sampler->first_slot[kind + 1]);
+	}
+	status = status ?: bpf_object__load(copy);
+	for (enum profile_kind kind = 0; !status && kind < KIND_COUNT; kind++) {
+		AUTO(free) char *array = xasprintf("%s_copies", kinds[kind].program);
+		int fd = bpf_program__fd(entries[kind]);
+
+		if (fd >= 0)
+			status = bpf_map_update_elem(
+				bpf_object__find_map_fd_by_name(sampler->object, array), &runtime,
+				&fd, BPF_ANY);
+	}
+	return status;
+}
+
+void runtime_programs_load(struct runtime_programs *programs, const struct sampler *sampler,
+			   enum runtime_kind runtime)
+{
+	size_t size;
+
+	if (!objects[runtime] || programs->was_tried[runtime])
+		return;
+	programs->was_tried[runtime] = true;
+
+	const void *bytes = objects[runtime](&size);
+	struct bpf_object *copy = programs->objects[runtime] =
+		bpf_object__open_mem(bytes, size, NULL);
+	int status = copy ? load_copy(programs, copy, sampler, runtime) : -errno;
+	if (status)
+		log_warning_for(error_advise(
+			error_system(
+				-status,
+				"cannot load the BPF program for a runtime, so its stacks are copied"),
+			"set FLAMEAGENT_DEBUG=1 to see why"));
+	*sampler->has_runtime_programs = true;
+}
+
+void runtime_programs_deinit(struct runtime_programs *programs)
+{
+	for (enum runtime_kind runtime = 0; runtime < RUNTIME_COUNT; runtime++)
+		bpf_object__close(programs->objects[runtime]);
+}

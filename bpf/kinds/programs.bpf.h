@@ -1,0 +1,23 @@
+/* The program of each kind of profile. */
+#pragma once
+
+#include "bpf/kinds/off_cpu.bpf.h"
+#include "bpf/kinds/on_cpu.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+SEC("perf_event")
+int on_tick(struct bpf_perf_event_data *event)
+{
+	sample_tick(event);
+	return 0; /* so perf writes no sample of its own */
+}
+
+/* The arguments are preempt, prev, next and prev_state. */
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *arguments)
+{
+	switch_tasks(arguments, arguments[0] & 1, (struct task_struct *)arguments[2],
+		     (unsigned int)arguments[3]);
+	return 0;
+}

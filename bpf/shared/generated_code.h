@@ -1,0 +1,50 @@
+/*
+ * The rule for generated code that no runtime of ours explains. It is taken to keep a frame
+ * pointer, unless the next instructions prove otherwise: in a prologue or an epilogue, and in a
+ * trampoline such as those of `python -X perf`.
+ */
+#pragma once
+
+#include "bpf/shared/unwind_step.h"
+
+/* Instructions as little-endian numbers. */
+enum {
+	X86_RET = 0xc3,
+	X86_CALL_RCX = 0xd1ff,
+	X86_ADD_RSP = 0xc48348,	  /* and a byte */
+	X86_SET_FRAME = 0xe58948, /* mov %rsp, %rbp */
+};
+#define X86_ENDBR 0xfa1e0ff3U
+#define X86_OPEN_FRAME 0xe5894855U	 /* push %rbp, and the above */
+#define X86_TRAMPOLINE 0xd1ff08ec8348ULL /* sub $8, %rsp; call *%rcx */
+
+/* How far above the stack pointer the CFA is, or 0 if `code` does not tell. */
+UNWIND_INLINE __s32 cfa_by_next_instructions(__u64 code, bool is_exact)
+{
+	if (is_exact && ((__u32)code == X86_ENDBR || (__u32)code == X86_OPEN_FRAME ||
+			 (code << 16 >> 16) == X86_TRAMPOLINE))
+		return 8;
+	if (is_exact && (__u16)code == X86_CALL_RCX)
+		code >>= 16;
+	if ((__u8)code == X86_RET)
+		return 8;
+	if ((code & 0xffffff) == X86_ADD_RSP && (__u8)(code >> 32) == X86_RET)
+		return 8 + (__u8)(code >> 24);
+	return 0;
+}
+
+UNWIND_INLINE void generated_code_rule(const struct unwind_registers *registers,
+				       struct unwind_memory *memory, struct unwind_rule *ret)
+{
+	__u64 code;
+
+	unwind_read_bytes(memory, registers->pc, sizeof(code), &code);
+	*ret = (struct unwind_rule){.cfa_offset = cfa_by_next_instructions(code, registers->exact),
+				    .return_offset = -8,
+				    .kind = RULE_CFA,
+				    .cfa_register = REGISTER_SP};
+	if (registers->exact && (code & 0xffffff) == X86_SET_FRAME)
+		ret->cfa_offset = 16;
+	if (!ret->cfa_offset)
+		ret->kind = RULE_FRAME_POINTER;
+}

@@ -1,0 +1,56 @@
+/*
+ * Work on what others control. Any touch of a target's files or memory can block for ever, as on a
+ * dead NFS mount, and a thread that is blocked there cannot be woken. So threads that must go on
+ * hand such work to a worker thread, and leave that behind if it stalls.
+ *
+ * A job that was left behind may resume at any time. It must therefore use only what it owns, and
+ * what its `busy` flag reserves for it.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The first member of a struct from malloc(), which is freed with the last reference. */
+struct job {
+	void (*run)(struct job *job);
+	void (*deinit)(struct job *job); /* optional; on either thread, so it must not block */
+
+	/* Optional. No job starts while this is set, and it is set until the job has run. */
+	atomic_bool *busy;
+
+	/* What it depends on: a device or a process. After a few stalls on one, its jobs are
+	 * refused. */
+	uint64_t resource;
+
+	/* The rest is private, and starts as zeros. */
+	atomic_uint extra_references;
+	struct job *next;
+	bool is_done;
+};
+
+/* Takes the address of a pointer to any struct that starts with a job. For SCOPED(). */
+void job_release(void *pointer);
+
+static inline uint64_t resource_of_process(int pid)
+{
+	return UINT64_C(1) << 63 | (uint32_t)pid;
+}
+
+/* From now until job_stop_worker(), this thread's jobs run on a worker. Otherwise they run in
+ * place. */
+void job_start_worker(void);
+void job_stop_worker(void);
+
+/* This thread's calls give up at this monotonic time, even if their job is working; 0 for never. */
+void job_set_deadline(uint64_t deadline_ns);
+
+/* False if it was refused, has stalled or is late. Then the caller may only release it. */
+bool job_call(struct job *job);
+
+/* Queues it, or drops it if too many wait. Takes over the caller's reference, and never waits. */
+void job_post(struct job *job);
+
+/* How many jobs of this process are left behind now. */
+unsigned job_stalled_count(void);
