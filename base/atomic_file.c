@@ -3,20 +3,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
-#include <limits.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/file_copy.h"
 #include "base/hash.h"
 #include "base/invoker.h"
+#include "base/path_walk.h"
 
 struct atomic_file {
 	char *path;
 	struct atomic_file_options options;
-	int folder_fd; /* -1 when writing in place */
-	char *name;    /* within the folder */
+	struct path_end end;
+	bool is_in_place;
 	char *hidden_name;
 	bool has_hidden_name;
 	FILE *stream;
@@ -34,66 +32,92 @@ static struct error *write_error(const struct atomic_file *file, int code)
 	return err;
 }
 
-static int open_beside(struct atomic_file *file)
+static struct error *locate(const char *path, struct atomic_file_options options,
+			    struct atomic_file **ret)
 {
-	/* A link that the user names is written through, as by the shell's >. */
-	char *resolved = file->options.for_invoker ? realpath(file->path, NULL) : NULL;
-	AUTO(free) char *folder = resolved ? resolved : xstrdup(file->path);
-	AUTO(free) char *name = xstrdup(folder);
-	mode_t mode = file->options.mode ? file->options.mode : 0666;
+	struct atomic_file *file = *ret = xcalloc(1, sizeof(*file));
 
-	file->name = xstrdup(basename(name));
+	*file = (struct atomic_file){xstrdup(path), options, .end.folder_fd = -1};
 	file->hidden_name = xasprintf(ATOMIC_FILE_PREFIX "%016" PRIx64, hash_u64(monotonic_ns()));
-	file->folder_fd = open(dirname(folder),
-			       (file->options.sync ? O_RDONLY : O_PATH) | O_DIRECTORY | O_CLOEXEC);
-	if (file->folder_fd < 0)
-		return -1;
+
+	AUTO(error_free) struct error *err = path_walk(path, options.for_invoker, &file->end);
+	if (err && err->code)
+		return write_error(file, err->code);
+	return error_wrap(TAKE(err), "cannot write %s", path);
+}
+
+static struct error *open_in_place(const struct atomic_file *file, int *ret_fd)
+{
+	const struct path_end *end = &file->end;
+	struct stat opened;
+
+	if (end->is_foreign && !S_ISDIR(end->status.st_mode))
+		return error_new(
+			"cannot write %s: it belongs to user %u and is in a shared folder; "
+			"name another file",
+			file->path, end->status.st_uid);
+	*ret_fd = openat(end->folder_fd, end->name,
+			 O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC |
+				 (end->is_descriptor ? 0 : O_NOFOLLOW));
+	if (*ret_fd < 0 || fstat(*ret_fd, &opened) < 0)
+		return write_error(file, errno);
+	if (opened.st_dev != end->status.st_dev || opened.st_ino != end->status.st_ino)
+		return error_new("cannot write %s: it was replaced while we opened it", file->path);
+	return NULL;
+}
+
+static int create_beside(struct atomic_file *file)
+{
+	mode_t mode = file->options.mode ? file->options.mode : 0666;
 
 	/* A nameless file can only be linked through /proc. */
 	if (access("/proc/self/fd", X_OK) == 0) {
-		int fd = openat(file->folder_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+		int fd = openat(file->end.folder_fd, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
 
 		if (fd >= 0)
 			return fd;
 	}
 
-	int fd = openat(file->folder_fd, file->hidden_name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC,
-			mode);
+	int fd = openat(file->end.folder_fd, file->hidden_name,
+			O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
 	file->has_hidden_name = fd >= 0;
 	return fd;
 }
 
-static bool names_a_descriptor(const char *path)
+static struct error *open_beside(struct atomic_file *file, int *ret_fd)
 {
-	return !strcmp(path, "/dev/stdout") || !strcmp(path, "/dev/stderr") ||
-	       span_starts_with(span_of(path), SPAN("/dev/fd/"));
+	const struct path_end *old = &file->end;
+
+	*ret_fd = create_beside(file);
+	if (*ret_fd < 0)
+		return write_error(file, errno);
+	if (S_ISREG(old->status.st_mode) && !old->is_foreign && !file->options.mode)
+		fchmod(*ret_fd, old->status.st_mode & 0777);
+	if (file->options.for_invoker)
+		invoker_give(*ret_fd);
+	return NULL;
 }
 
 struct error *atomic_file_open(const char *path, struct atomic_file_options options,
 			       struct atomic_file **ret)
 {
-	AUTO(atomic_file_free) struct atomic_file *file = xcalloc(1, sizeof(*file));
-	*file = (struct atomic_file){.path = xstrdup(path), .options = options, .folder_fd = -1};
+	AUTO(atomic_file_free) struct atomic_file *file = NULL;
+	AUTO(close) int fd = -1;
+	struct error *err = locate(path, options, &file);
 
-	struct stat old;
-	bool exists = stat(path, &old) == 0;
-	if (!exists && (errno != ENOENT || !*path || span_ends_with(span_of(path), SPAN("/"))))
-		return write_error(file, errno);
+	if (err)
+		return err;
 
-	bool in_place = exists && (!S_ISREG(old.st_mode) || names_a_descriptor(path));
-	int fd = in_place ? open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC)
-			  : open_beside(file);
-	if (fd < 0)
-		return write_error(file, errno);
-	file->stream = fdopen(fd, "w");
+	mode_t type = file->end.status.st_mode & S_IFMT;
+	file->is_in_place =
+		options.for_invoker && type && (type != S_IFREG || file->end.is_descriptor);
+	err = file->is_in_place ? open_in_place(file, &fd) : open_beside(file, &fd);
+	if (err)
+		return err;
+	file->stream = fdopen(TAKE_FD(fd), "w");
 	if (!file->stream)
 		out_of_memory();
 	setvbuf(file->stream, file->stream_buffer, _IOFBF, sizeof(file->stream_buffer));
-
-	if (!in_place && exists && !options.mode)
-		fchmod(fd, old.st_mode & 0777);
-	if (!in_place && options.for_invoker)
-		invoker_give(fd);
 	*ret = TAKE(file);
 	return NULL;
 }
@@ -103,32 +127,35 @@ FILE *atomic_file_stream(struct atomic_file *file)
 	return file->stream;
 }
 
-struct error *atomic_file_add_from(struct atomic_file *file, int fd)
+static bool link_hidden_name(struct atomic_file *file, int fd)
 {
-	ssize_t sent = fflush(file->stream) == 0 ? 1 : -1;
+	AUTO(free) char *link = xasprintf("/proc/self/fd/%d", fd);
 
-	while (sent > 0)
-		sent = sendfile(fileno(file->stream), fd, NULL, INT_MAX);
-	return sent ? write_error(file, errno) : NULL;
+	file->has_hidden_name = linkat(AT_FDCWD, link, file->end.folder_fd, file->hidden_name,
+				       AT_SYMLINK_FOLLOW) == 0;
+	return file->has_hidden_name;
+}
+
+static bool rename_into_place(struct atomic_file *file)
+{
+	int folder_fd = file->end.folder_fd;
+
+	if (renameat(folder_fd, file->hidden_name, folder_fd, file->end.name) < 0)
+		return false;
+	file->has_hidden_name = false;
+	if (!file->options.sync)
+		return true;
+
+	AUTO(close) int readable = openat(folder_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return readable >= 0 && fsync(readable) == 0;
 }
 
 static bool put_in_place(struct atomic_file *file)
 {
 	int fd = fileno(file->stream);
 
-	if (file->options.sync && fsync(fd) < 0)
-		return false;
-	if (!file->has_hidden_name) {
-		AUTO(free) char *link = xasprintf("/proc/self/fd/%d", fd);
-
-		if (linkat(AT_FDCWD, link, file->folder_fd, file->hidden_name, AT_SYMLINK_FOLLOW))
-			return false;
-		file->has_hidden_name = true;
-	}
-	if (renameat(file->folder_fd, file->hidden_name, file->folder_fd, file->name) < 0)
-		return false;
-	file->has_hidden_name = false;
-	return !file->options.sync || fsync(file->folder_fd) == 0;
+	return (!file->options.sync || fsync(fd) == 0) &&
+	       (file->has_hidden_name || link_hidden_name(file, fd)) && rename_into_place(file);
 }
 
 struct error *atomic_file_commit(struct atomic_file *file)
@@ -142,9 +169,27 @@ struct error *atomic_file_commit(struct atomic_file *file)
 		return write_error(file, errno);
 	if (failed_earlier)
 		return write_error(file, EIO);
-	if (file->folder_fd >= 0 && !put_in_place(file))
+	if (!file->is_in_place && !put_in_place(file))
 		return write_error(file, errno);
 	return NULL;
+}
+
+struct error *atomic_file_link(int source_fd, const char *path, struct atomic_file_options options)
+{
+	AUTO(atomic_file_free) struct atomic_file *link = NULL;
+	AUTO(atomic_file_free) struct atomic_file *copy = NULL;
+	struct error *err = locate(path, options, &link);
+
+	if (err)
+		return err;
+	if (link_hidden_name(link, source_fd))
+		return rename_into_place(link) ? NULL : write_error(link, errno);
+
+	err = atomic_file_open(path, options, &copy);
+	if (err)
+		return err;
+	return file_copy_rest(source_fd, fileno(copy->stream)) ? atomic_file_commit(copy)
+							       : write_error(copy, errno);
 }
 
 void atomic_file_free(struct atomic_file *file)
@@ -154,10 +199,9 @@ void atomic_file_free(struct atomic_file *file)
 	if (file->stream)
 		fclose(file->stream);
 	if (file->has_hidden_name)
-		unlinkat(file->folder_fd, file->hidden_name, 0);
-	close_on_exit(&file->folder_fd);
+		unlinkat(file->end.folder_fd, file->hidden_name, 0);
+	path_end_deinit(&file->end);
 	free(file->hidden_name);
-	free(file->name);
 	free(file->path);
 	free(file);
 }

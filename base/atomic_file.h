@@ -21,8 +21,9 @@ struct atomic_file_options {
 struct atomic_file;
 
 /*
- * Fails now if `path` could not be written later. A path that is a device or a pipe, such as
- * /dev/stdout, is written in place. Errors name the path.
+ * Fails now if `path` could not be written later, or leads through a link that path_walk() refuses.
+ * With `for_invoker`, a device or a pipe, such as /dev/stdout, is written in place. Without it,
+ * whatever has the name is replaced. Errors name the path.
  */
 struct error *atomic_file_open(const char *path, struct atomic_file_options options,
 			       struct atomic_file **ret);
@@ -30,10 +31,10 @@ struct error *atomic_file_open(const char *path, struct atomic_file_options opti
 /* Write errors need no checking: the commit reports them. */
 FILE *atomic_file_stream(struct atomic_file *file);
 
-/* Appends what is left to read of a regular file. */
-struct error *atomic_file_add_from(struct atomic_file *file, int fd);
-
 struct error *atomic_file_commit(struct atomic_file *file);
+
+/* Replaces `path` with a hard link to an open file, or with a copy where there can be no link. */
+struct error *atomic_file_link(int source_fd, const char *path, struct atomic_file_options options);
 
 /* Discards the content, unless it was committed. */
 void atomic_file_free(struct atomic_file *file);

@@ -2,21 +2,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <time.h>
 
 #include "base/atomic_file.h"
 #include "base/invoker.h"
+#include "base/path_walk.h"
 #include "base/span.h"
 
-static bool make_folder(const char *path)
+static struct error *make_folder(const char *path)
 {
-	if (mkdir(path, 0777) < 0)
-		return false;
+	AUTO(close) int fd = -1;
+	struct error *err = path_make_folder(path, 0777, &fd);
 
-	AUTO(close) int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	invoker_give(fd);
-	return true;
+	if (!err)
+		invoker_give(fd);
+	return error_wrap(err, "cannot make %s", path);
 }
 
 /* `prefix` ends in a slash, or is empty. */
@@ -24,9 +24,10 @@ static struct error *make_parents(const char *prefix)
 {
 	for (const char *slash = prefix; *slash && (slash = strchr(slash + 1, '/'));) {
 		AUTO(free) char *path = xasprintf("%.*s", (int)(slash - prefix), prefix);
+		AUTO(error_free) struct error *err = make_folder(path);
 
-		if (access(path, F_OK) < 0 && !make_folder(path) && errno != EEXIST)
-			return error_system(errno, "cannot make %s", path);
+		if (err && err->code != EEXIST)
+			return TAKE(err);
 	}
 	return NULL;
 }
@@ -48,13 +49,14 @@ struct error *run_folder_make(const char *parent, char **ret_path)
 		char *path = number == 1 ? xasprintf("%s%s", prefix, name)
 					 : xasprintf("%s%s-%u", prefix, name, number);
 
-		if (make_folder(path)) {
+		err = make_folder(path);
+		if (!err) {
 			*ret_path = TAKE(path);
 			return NULL;
 		}
-		if (errno != EEXIST)
-			return error_advise(error_system(errno, "cannot make %s", path),
-					    "choose another folder with --out");
+		if (err->code != EEXIST)
+			return error_advise(err, "choose another folder with --out");
+		error_free(err);
 	}
 }
 

@@ -12,6 +12,8 @@
 enum { DATE_LENGTH = sizeof("YYYY-MM-DD") - 1, CLOCK_LENGTH = sizeof("HHMMSS") - 1 };
 enum { LARGEST_VERSION_FILE = 4096 };
 
+static const struct atomic_file_options file_options = {.mode = STORE_FILE_MODE, .sync = true};
+
 const char *const store_derived_endings[] = {".folded", ".svg", NULL};
 
 bool interval_name_take(struct span *text, uint64_t day, struct interval_name *ret)
@@ -181,8 +183,7 @@ uint64_t interval_size(const char *dir, struct interval_name name, const char *e
 
 struct error *store_begin_file(const char *path, struct atomic_file **ret)
 {
-	return atomic_file_open(
-		path, (struct atomic_file_options){.mode = STORE_FILE_MODE, .sync = true}, ret);
+	return atomic_file_open(path, file_options, ret);
 }
 
 struct error *store_write_file(const char *path, struct span content)
@@ -196,16 +197,10 @@ struct error *store_write_file(const char *path, struct span content)
 	return atomic_file_commit(file);
 }
 
-struct error *store_copy_file(const char *source, const char *path)
+struct error *store_link_file(const char *source, const char *path)
 {
 	AUTO(close) int fd = open(source, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 
-	if (fd < 0)
-		return error_system(errno, "%s", source);
-
-	AUTO(atomic_file_free) struct atomic_file *file = NULL;
-	struct error *err = store_begin_file(path, &file);
-	if (err || (err = atomic_file_add_from(file, fd)))
-		return err;
-	return atomic_file_commit(file);
+	return fd < 0 ? error_system(errno, "%s", source)
+		      : atomic_file_link(fd, path, file_options);
 }

@@ -12,6 +12,7 @@ enum { STORE_FOLDER_MODE = 0750, STORE_FILE_MODE = 0640 };
 
 #define STORE_VERSION_FILE "FORMAT"
 #define STORE_VERSION_LEAD "flameagent store "
+#define STORE_CLOCK_FILE "CLOCK"
 #define STORE_INDEX_FILE "totals.index"
 #define STORE_LATEST "latest"
 #define STORE_ENDING ".pb.gz"
@@ -75,4 +76,4 @@ struct error *store_visit_folder(const char *path, store_entry_visitor *visit, v
 /* Each replaces a file atomically, and syncs it. */
 struct error *store_begin_file(const char *path, struct atomic_file **ret);
 struct error *store_write_file(const char *path, struct span content);
-struct error *store_copy_file(const char *source, const char *path);
+struct error *store_link_file(const char *source, const char *path);

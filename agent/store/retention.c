@@ -3,9 +3,13 @@
 #include <errno.h>
 #include <sys/param.h>
 
+#include "agent/store/derived.h"
 #include "agent/store/index.h"
 #include "agent/store/rollup.h"
 #include "base/atomic_file.h"
+#include "base/log.h"
+#include "base/quantity.h"
+#include "base/timestamp.h"
 
 #define LONGEST_PAUSE_NS (600 * NS_PER_SECOND)
 
@@ -24,6 +28,8 @@ struct sweep {
 	interval_name_vec names;
 	VEC(struct rollup_file) rollups;
 	uint64_t used_bytes;
+	uint64_t removed_files, removed_intervals;
+	struct interval_name last_removed;
 	struct error *failure; /* the first; one stuck file must not stop the rest from going */
 };
 
@@ -91,13 +97,14 @@ static void take_stock(struct sweep *sweep)
 		sweep->used_bytes += index_size(sweep, *day);
 	}
 	vec_sort(&sweep->rollups, compare_rollups);
+	if (!sweep->newest.serial && sweep->names.count)
+		sweep->newest = vec_last(&sweep->names);
 	vec_foreach (name, &sweep->names)
 		sweep->used_bytes +=
 			interval_size(sweep->dir, *name, STORE_ENDING) + derived_size(sweep, *name);
-
-	/* The latest.* files are copies of these. */
-	sweep->used_bytes += interval_size(sweep->dir, sweep->newest, STORE_ENDING) +
-			     derived_size(sweep, sweep->newest);
+	sweep->used_bytes += latest_own_size(sweep->dir, STORE_ENDING);
+	for (const char *const *ending = store_derived_endings; *ending; ending++)
+		sweep->used_bytes += latest_own_size(sweep->dir, *ending);
 }
 
 static void discount(struct sweep *sweep, uint64_t bytes)
@@ -109,10 +116,12 @@ static void remove_file(struct sweep *sweep, const char *path)
 {
 	uint64_t size = store_file_size(path);
 
-	if (unlink(path) == 0)
+	if (unlink(path) == 0) {
 		discount(sweep, size);
-	else if (errno != ENOENT)
+		sweep->removed_files++;
+	} else if (errno != ENOENT) {
 		note_failure(sweep, error_system(errno, "cannot remove %s", path));
+	}
 }
 
 /* Someone else's file may have a name like ours. It stays, and so do its neighbours. */
@@ -170,14 +179,67 @@ static void remove_intervals(struct sweep *sweep, uint64_t cutoff_second, uint64
 			remove_file(sweep, sweep->rollups.items[next_rollup++].path);
 		remove_derived(sweep, *name);
 		remove_part(sweep, *name, STORE_ENDING);
+		sweep->removed_intervals++;
+		sweep->last_removed = *name;
 		last = name;
 	}
 	if (last)
 		tidy_day(sweep, interval_day(*last));
 }
 
+/*
+ * What can be made again from the pprof files, oldest first, down to `goal_bytes`. The newest
+ * interval's files are the latest.* too, and go only if the store is still over `max_bytes`.
+ */
+static void remove_derived_files(struct sweep *sweep, uint64_t goal_bytes, uint64_t max_bytes,
+				 const char *reason)
+{
+	uint64_t bytes_before = sweep->used_bytes;
+
+	sweep->removed_files = 0;
+	vec_foreach (name, &sweep->names)
+		if (sweep->used_bytes > goal_bytes && derived_size(sweep, *name) &&
+		    may_remove(sweep, *name))
+			remove_derived(sweep, *name);
+	vec_foreach (rollup, &sweep->rollups)
+		if (sweep->used_bytes > goal_bytes)
+			remove_file(sweep, rollup->path);
+	if (sweep->used_bytes > max_bytes) {
+		for (const char *const *ending = store_derived_endings; *ending; ending++)
+			latest_remove(sweep->dir, *ending, &sweep->used_bytes);
+		remove_derived(sweep, sweep->newest);
+	}
+	if (sweep->removed_files)
+		log_note("%s: removed %s derived file%s (%s) from %s, which queries do not need",
+			 reason, format_count(sweep->removed_files).text,
+			 plural(sweep->removed_files),
+			 format_size(bytes_before - sweep->used_bytes).text, sweep->dir);
+}
+
+static void remove_for_size(struct sweep *sweep, uint64_t max_bytes)
+{
+	uint64_t goal_bytes = max_bytes - max_bytes / SLACK_PARTS;
+	AUTO(free) char *reason = xasprintf("over --max-size %s", format_size(max_bytes).text);
+
+	remove_derived_files(sweep, goal_bytes, max_bytes, reason);
+	if (sweep->used_bytes <= max_bytes)
+		return;
+
+	uint64_t bytes_before = sweep->used_bytes;
+	sweep->removed_intervals = 0;
+	remove_intervals(sweep, 0, goal_bytes);
+	if (sweep->removed_intervals)
+		log_warning("%s: removed %s interval%s (%s) from %s, up to that of %s; raise it to "
+			    "keep all of --retain",
+			    reason, format_count(sweep->removed_intervals).text,
+			    plural(sweep->removed_intervals),
+			    format_size(bytes_before - MIN(bytes_before, sweep->used_bytes)).text,
+			    sweep->dir,
+			    format_timestamp_utc(sweep->last_removed.second * NS_PER_SECOND).text);
+}
+
 struct error *retention_apply(struct retention *retention, struct interval_name newest,
-			      uint64_t now_ns)
+			      uint64_t cutoff_ns)
 {
 	uint64_t pause_ns = MIN(retention->retain_ns / SLACK_PARTS, LONGEST_PAUSE_NS);
 
@@ -187,20 +249,25 @@ struct error *retention_apply(struct retention *retention, struct interval_name 
 
 	SCOPED(sweep_deinit) struct sweep sweep = {retention->dir, newest};
 	take_stock(&sweep);
-	remove_intervals(&sweep, (now_ns - MIN(now_ns, retention->retain_ns)) / NS_PER_SECOND,
-			 UINT64_MAX);
-
-	if (sweep.used_bytes > retention->max_bytes) {
-		uint64_t goal_bytes = retention->max_bytes - retention->max_bytes / SLACK_PARTS;
-
-		vec_foreach (name, &sweep.names)
-			if (sweep.used_bytes > goal_bytes && derived_size(&sweep, *name) &&
-			    may_remove(&sweep, *name))
-				remove_derived(&sweep, *name);
-		remove_intervals(&sweep, 0, goal_bytes);
-	}
+	remove_intervals(&sweep, cutoff_ns / NS_PER_SECOND, UINT64_MAX);
+	if (sweep.used_bytes > retention->max_bytes)
+		remove_for_size(&sweep, retention->max_bytes);
+	if (sweep.used_bytes > retention->max_bytes && !retention->is_over_limit)
+		log_warning("%s stays over --max-size, at %s: nothing more can be removed",
+			    sweep.dir, format_size(sweep.used_bytes).text);
+	retention->is_over_limit = sweep.used_bytes > retention->max_bytes;
 	retention->used_bytes = sweep.used_bytes;
 	retention->swept_ns = monotonic_ns();
+	return sweep.failure;
+}
+
+struct error *retention_remove_derived(struct retention *retention, struct interval_name newest)
+{
+	SCOPED(sweep_deinit) struct sweep sweep = {retention->dir, newest};
+
+	take_stock(&sweep);
+	remove_derived_files(&sweep, 0, 0, "the disk is full");
+	retention->used_bytes = sweep.used_bytes;
 	return sweep.failure;
 }
 

@@ -5,12 +5,14 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "agent/store/clock_steps.h"
+#include "agent/store/derived.h"
 #include "agent/store/index.h"
 #include "agent/store/retention.h"
 #include "agent/store/rollup.h"
-#include "agent/view/view.h"
 #include "base/log.h"
-#include "base/timestamp.h"
+#include "base/path_walk.h"
+#include "base/quantity.h"
 
 #define USUAL_RETAIN_NS (7 * STORE_LONGEST_INTERVAL_NS)
 
@@ -24,8 +26,9 @@ struct pending {
 
 struct store_writer {
 	const char *dir;
-	const struct view_settings *view;
 	int lock_fd; /* the folder itself, which can be locked on a read-only disk too */
+	struct derived_files derived;
+	struct clock_steps clock_steps;
 	struct retention retention;
 	VEC(struct pending) waiting;
 	size_t waiting_bytes;
@@ -34,7 +37,6 @@ struct store_writer {
 	bool may_end_period;
 	bool is_in_trouble;    /* and has said so */
 	bool failed_since_add; /* anything, since the last interval came */
-	bool has_view_warned;
 };
 
 #define FIELD(name) offsetof(struct store_settings, name)
@@ -59,12 +61,14 @@ const char *store_settings_dir(const struct store_settings *settings)
 
 static struct error *make_folder(const char *path, mode_t mode)
 {
-	if (mkdir(path, mode) < 0)
-		return errno == EEXIST ? NULL : error_system(errno, "cannot create %s", path);
+	AUTO(close) int folder_fd = -1;
+	AUTO(error_free) struct error *err = path_make_folder(path, mode, &folder_fd);
+
+	if (err)
+		return err->code == EEXIST ? NULL : error_wrap(TAKE(err), "cannot create %s", path);
 
 	/* A synced file is only as safe as its folder's name. */
-	AUTO(free) char *above = xasprintf("%s/..", path);
-	AUTO(close) int fd = open(above, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO(close) int fd = openat(folder_fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd >= 0)
 		fsync(fd);
 	return NULL;
@@ -141,6 +145,11 @@ static void report(struct store_writer *writer, struct error *err)
 	writer->is_in_trouble = writer->failed_since_add = true;
 }
 
+static bool is_disk_full(const struct error *err)
+{
+	return err && (err->code == ENOSPC || err->code == EDQUOT);
+}
+
 static struct error *advise_on_folder(struct error *err)
 {
 	/* It may carry a remedy already. */
@@ -156,17 +165,19 @@ struct error *store_writer_open(const struct store_settings *settings,
 	AUTO(store_writer_free) struct store_writer *writer = xcalloc(1, sizeof(*writer));
 	const char *dir = store_settings_dir(settings);
 
-	*writer = (struct store_writer){.dir = dir, .view = view, .lock_fd = -1};
+	*writer = (struct store_writer){.dir = dir, .lock_fd = -1};
 	writer->retention = (struct retention){
 		.dir = dir,
 		.retain_ns = settings->retain_ns ? settings->retain_ns : USUAL_RETAIN_NS,
 		.max_bytes = settings->max_bytes ? settings->max_bytes : USUAL_MAX_BYTES,
 	};
+	writer->derived = (struct derived_files){dir, view, writer->retention.max_bytes};
+	clock_steps_init(&writer->clock_steps, dir, writer->retention.retain_ns);
 
 	struct error *err = claim_folder(writer);
 	if (!err && faccessat(AT_FDCWD, dir, W_OK, AT_EACCESS) < 0 && errno != EROFS)
 		err = error_system(errno, "cannot write to %s", dir);
-	if (err && err->code != ENOSPC && err->code != EDQUOT)
+	if (err && !is_disk_full(err))
 		return advise_on_folder(err);
 	report(writer, err);
 	*ret = TAKE(writer);
@@ -182,19 +193,6 @@ static struct interval_name free_name(const char *dir, uint64_t start_ns)
 		if (lstat(path, &status) < 0)
 			return name;
 	}
-}
-
-/* From the newest interval's file with that ending. */
-static struct error *copy_to_latest(struct store_writer *writer, const char *ending)
-{
-	AUTO(free) char *source = interval_path(writer->dir, writer->newest, ending);
-	AUTO(free) char *path = xasprintf("%s/" STORE_LATEST "%s", writer->dir, ending);
-	uint64_t replaced_bytes = store_file_size(path);
-	struct error *err = store_copy_file(source, path);
-
-	if (!err && writer->retention.used_bytes >= replaced_bytes)
-		writer->retention.used_bytes += store_file_size(path) - replaced_bytes;
-	return err;
 }
 
 /* Succeeds once the pprof is stored: all else can be derived from it. */
@@ -218,7 +216,8 @@ static struct error *write_pending(struct store_writer *writer, const struct pen
 				    buffer_span(&pending->description), &line_bytes));
 	writer->retention.used_bytes += content.size + line_bytes;
 	if (writer->waiting.count == 1)
-		report(writer, copy_to_latest(writer, STORE_ENDING));
+		report(writer,
+		       latest_link(writer->dir, name, STORE_ENDING, &writer->retention.used_bytes));
 	return NULL;
 }
 
@@ -232,47 +231,36 @@ static void forget_oldest(struct store_writer *writer)
 	memmove(oldest, oldest + 1, --writer->waiting.count * sizeof(*oldest));
 }
 
-static struct error *write_waiting(struct store_writer *writer)
+static struct error *try_waiting(struct store_writer *writer)
 {
 	struct error *err = claim_folder(writer);
 
+	/* First, or after a crash an interval of a wrong date would pass for proof of that date. */
+	if (!err)
+		report(writer, clock_steps_save(&writer->clock_steps));
 	while (!err && writer->waiting.count &&
 	       !(err = write_pending(writer, &writer->waiting.items[0])))
 		forget_oldest(writer);
+	return err;
+}
+
+static struct error *write_waiting(struct store_writer *writer)
+{
+	struct error *err = try_waiting(writer);
+
+	/* No interval is dropped for the room that derived files take. */
+	if (is_disk_full(err) && writer->waiting_bytes > MOST_WAITING_BYTES &&
+	    holds_folder(writer)) {
+		report(writer, err);
+		report(writer, retention_remove_derived(&writer->retention, writer->newest));
+		err = try_waiting(writer);
+	}
 	while (writer->waiting_bytes > MOST_WAITING_BYTES) {
 		writer->counts.dropped_intervals++;
 		writer->counts.dropped_samples += writer->waiting.items[0].samples;
 		forget_oldest(writer);
 	}
 	return err;
-}
-
-static struct error *write_derived(struct store_writer *writer, const struct profile *cpu,
-				   const char *ending)
-{
-	AUTO(free)
-	char *title = xasprintf("Profile of %s", format_timestamp_utc(cpu->start_ns).text);
-	struct view_subject subject = {.profile = cpu, .title = title, .allow_empty = true};
-	AUTO(free) char *path = interval_path(writer->dir, writer->newest, ending);
-	AUTO(atomic_file_free) struct atomic_file *file = NULL;
-	struct error *err = store_begin_file(path, &file);
-
-	if (err)
-		return err;
-
-	AUTO(error_free)
-	struct error *refusal = view_render(writer->view, &subject, view_format_of_path(path),
-					    atomic_file_stream(file));
-	if (refusal) {
-		if (!writer->has_view_warned)
-			log_warning("an interval has no %s file: %s", ending, refusal->text);
-		writer->has_view_warned = true;
-		return NULL;
-	}
-	if ((err = atomic_file_commit(file)))
-		return err;
-	writer->retention.used_bytes += store_file_size(path);
-	return copy_to_latest(writer, ending);
 }
 
 /* Gives back the spare room, since the bytes may have to wait. */
@@ -294,10 +282,13 @@ void store_writer_add(struct store_writer *writer, const struct kind_profiles *i
 	writer->waiting_bytes += pending.content.capacity + pending.description.capacity;
 	vec_push(&writer->waiting, pending);
 	writer->failed_since_add = false;
+	clock_steps_observe(&writer->clock_steps, cpu->start_ns + cpu->duration_ns,
+			    cpu->duration_ns);
 
 	struct error *err = write_waiting(writer);
-	for (const char *const *ending = store_derived_endings; *ending && !err; ending++)
-		err = write_derived(writer, cpu, *ending);
+	if (!err)
+		err = derived_files_write(&writer->derived, writer->newest, cpu,
+					  &writer->retention.used_bytes);
 	report(writer, err);
 
 	/* A disk that is nearly full lets some writes through, which is no recovery yet. */
@@ -313,14 +304,17 @@ void store_writer_tidy(struct store_writer *writer, uint64_t now_ns)
 {
 	uint64_t rollup_bytes = 0;
 
+	clock_steps_observe(&writer->clock_steps, now_ns, 0);
 	if (!holds_folder(writer))
 		return;
+	report(writer, clock_steps_save(&writer->clock_steps));
 	if (writer->may_end_period)
 		report(writer, rollups_write(writer->dir, writer->newest.second,
 					     now_ns / NS_PER_SECOND, &rollup_bytes));
 	writer->may_end_period = false;
 	writer->retention.used_bytes += rollup_bytes;
-	report(writer, retention_apply(&writer->retention, writer->newest, now_ns));
+	report(writer, retention_apply(&writer->retention, writer->newest,
+				       clock_steps_cutoff_ns(&writer->clock_steps)));
 }
 
 struct store_counts store_writer_counts(const struct store_writer *writer)
@@ -341,6 +335,7 @@ void store_writer_free(struct store_writer *writer)
 	while (writer->waiting.count)
 		forget_oldest(writer);
 	vec_deinit(&writer->waiting);
+	clock_steps_deinit(&writer->clock_steps);
 	close_on_exit(&writer->lock_fd);
 	free(writer);
 }

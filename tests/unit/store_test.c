@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "agent/store/clock_steps.h"
 #include "agent/store/file.h"
 #include "agent/store/reader.h"
 #include "agent/store/writer.h"
@@ -200,7 +201,8 @@ static uint64_t bytes_found;
 
 static int add_size(const char *path, const struct stat *status, int type, struct FTW *place)
 {
-	if (type == FTW_F && !strstr(path, STORE_VERSION_FILE))
+	if (type == FTW_F &&
+	    (place->level > 1 || (strstr(path, STORE_LATEST) && status->st_nlink == 1)))
 		bytes_found += (uint64_t)status->st_size;
 	return 0;
 }
@@ -223,8 +225,135 @@ static void size_removes_derived_files_first_and_never_the_newest(void **state)
 	assert_int_equal(count_files(STORE "/*/230000.svg"), 0);
 
 	fill((struct store_settings){.max_bytes = 1}, 20, 22);
-	assert_int_equal(count_files(STORE "/*/2*"), 3);
-	assert_int_equal(count_files(STORE "/*/232100.*"), 3);
+	assert_int_equal(count_files(STORE "/*/2*"), 1);
+	assert_int_equal(count_files(STORE "/*/232100.pb.gz"), 1);
+}
+
+static void no_interval_goes_while_a_rollup_or_derived_file_takes_room(void **state)
+{
+	uint64_t needed = 0;
+
+	fill((struct store_settings){0}, 0, 22);
+	for (uint64_t i = 0; i < 22; i++)
+		needed += interval_size(STORE, (struct interval_name){minute(i) / NS_PER_SECOND, 1},
+					STORE_ENDING);
+	needed += store_file_size(STORE "/2026-01-31/" STORE_INDEX_FILE);
+
+	AUTO(store_writer_free) struct store_writer *writer = NULL;
+	assert_ok(store_writer_open(&(struct store_settings){STORE, .max_bytes = needed}, &view,
+				    &writer));
+	store_writer_tidy(writer, minute(22));
+	assert_int_equal(stored_bytes(), needed);
+	assert_int_equal(count_files(STORE "/*/*.pb.gz"), 22);
+	assert_int_equal(count_files(STORE "/latest.*"), 1);
+}
+
+/* 2,000 stacks, each a frame deeper than the last: 20 MB as folded text. */
+static struct profile *deep_minute(uint64_t start_ns)
+{
+	struct profile *profile = one_minute(start_ns, 1);
+	frame_id frame = profile_named_frame(profile, SPAN("recursion"), FRAME_NATIVE);
+	stack_id stack = EMPTY_STACK;
+
+	for (int depth = 0; depth < 2000; depth++) {
+		stack = profile_push(profile, stack, frame);
+		profile_add(profile, stack, NO_LABELS, 1);
+	}
+	return profile;
+}
+
+static void a_huge_derived_file_is_left_out_and_costs_nothing(void **state)
+{
+	AUTO(store_writer_free) struct store_writer *writer = NULL;
+	AUTO(profile_free) struct profile *deep = deep_minute(minute(3));
+
+	assert_ok(store_writer_open(&(struct store_settings){STORE, .max_bytes = 8 << 20}, &view,
+				    &writer));
+	add_minutes(writer, 0, 3);
+	store_writer_add(writer, &(struct kind_profiles){{deep}});
+	store_writer_tidy(writer, minute(4));
+	assert_int_equal(query(0, UINT64_MAX, false, NULL), samples_of(0, 3) + deep->total);
+	assert_int_equal(count_files(STORE "/*/*.folded"), 3);
+	assert_int_equal(count_files(STORE "/latest.folded"), 0);
+	assert_int_equal(count_files(STORE "/latest.svg"), 1);
+
+	add_minutes(writer, 4, 5);
+	assert_int_equal(count_files(STORE "/latest.folded"), 1);
+	assert_int_equal(store_writer_counts(writer).used_bytes, stored_bytes());
+}
+
+static void latest_files_are_links_and_replace_older_copies(void **state)
+{
+	struct stat latest, newest;
+
+	fill((struct store_settings){0}, 0, 1);
+	assert_ok(store_write_file(STORE "/latest.svg", SPAN("a copy")));
+	fill((struct store_settings){0}, 1, 2);
+	assert_int_equal(lstat(STORE "/latest.svg", &latest), 0);
+	assert_int_equal(lstat(STORE "/2026-01-31/230100.svg", &newest), 0);
+	assert_int_equal(latest.st_ino, newest.st_ino);
+}
+
+enum { YEAR = 365 * 24 * 60 }; /* in minutes */
+
+/* The half minute keeps the cutoff away from the start of any interval. */
+static const struct store_settings short_lived = {STORE, .retain_ns = 29 * MINUTE_NS / 2};
+
+/* With a new writer, which sweeps at once. Returns how many of minutes 0 to 9 are left. */
+static size_t first_minutes_after(uint64_t first, uint64_t end)
+{
+	fill(short_lived, first, end - 1);
+	fill(short_lived, end - 1, end);
+	return count_files(STORE "/2026-01-31/230?00.pb.gz");
+}
+
+static void a_step_of_the_clock_ages_nothing(void **state)
+{
+	struct store_writer *writer = NULL;
+
+	assert_ok(store_writer_open(&short_lived, &view, &writer));
+	add_minutes(writer, 0, 10);
+	store_writer_tidy(writer, minute(YEAR));
+	add_minutes(writer, YEAR, YEAR + 1);
+	store_writer_free(writer);
+	assert_int_equal(first_minutes_after(YEAR + 1, YEAR + 4), 10);
+	assert_int_equal(first_minutes_after(YEAR + 4, YEAR + 9), 5);
+	assert_int_equal(first_minutes_after(YEAR + 9, YEAR + 14), 0);
+}
+
+static void a_start_with_a_wrong_clock_ages_little(void **state)
+{
+	/* As after a reboot, or in a store of an earlier release: two minutes are taken on trust.
+	 */
+	fill(short_lived, 0, 10);
+	assert_int_equal(unlink(STORE "/" STORE_CLOCK_FILE), 0);
+	assert_int_equal(first_minutes_after(YEAR, YEAR + 2), 10);
+	assert_int_equal(first_minutes_after(YEAR + 2, YEAR + 7), 5);
+}
+
+static void ageing_goes_on_once_a_wrong_clock_is_set_right(void **state)
+{
+	fill(short_lived, 0, 10);
+	assert_int_equal(first_minutes_after(YEAR, YEAR + 2), 10);
+	assert_int_equal(first_minutes_after(10, 19), 5);
+}
+
+static void a_pause_within_one_boot_is_real_age(void **state)
+{
+	SCOPED(clock_steps_deinit) struct clock_steps steps;
+	uint64_t uptime_ns = clock_ns(CLOCK_BOOTTIME);
+
+	/* The last writer stopped as the host booted, which is many times --retain ago. */
+	fill(short_lived, 0, 1);
+	clock_steps_init(&steps, STORE, uptime_ns / 10);
+	steps.real_ns = minute(1);
+	steps.boot_ns = 1;
+	assert_ok(clock_steps_save(&steps));
+	clock_steps_deinit(&steps);
+
+	clock_steps_init(&steps, STORE, uptime_ns / 10);
+	clock_steps_observe(&steps, minute(1) + uptime_ns, 0);
+	assert_int_equal(clock_steps_cutoff_ns(&steps), minute(1) + uptime_ns - uptime_ns / 10);
 }
 
 static void intervals_wait_while_writes_fail(void **state)
@@ -312,6 +441,13 @@ int main(void)
 		STORE_TEST(an_interval_never_replaces_one_of_the_same_second),
 		STORE_TEST(age_removes_whole_days_but_no_foreign_file),
 		STORE_TEST(size_removes_derived_files_first_and_never_the_newest),
+		STORE_TEST(no_interval_goes_while_a_rollup_or_derived_file_takes_room),
+		STORE_TEST(a_huge_derived_file_is_left_out_and_costs_nothing),
+		STORE_TEST(latest_files_are_links_and_replace_older_copies),
+		STORE_TEST(a_step_of_the_clock_ages_nothing),
+		STORE_TEST(a_start_with_a_wrong_clock_ages_little),
+		STORE_TEST(ageing_goes_on_once_a_wrong_clock_is_set_right),
+		STORE_TEST(a_pause_within_one_boot_is_real_age),
 		STORE_TEST(intervals_wait_while_writes_fail),
 		STORE_TEST(a_writer_killed_at_any_moment_leaves_a_whole_store),
 		STORE_TEST(a_folder_has_one_writer),

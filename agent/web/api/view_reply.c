@@ -4,16 +4,16 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
 
 #include "agent/view/view.h"
 #include "agent/web/sandbox/worker.h"
 #include "agent/web/sandbox/worker_call.h"
 #include "agent/web/site.h"
 #include "base/clock.h"
+#include "base/file_copy.h"
 #include "render/pprof.h"
 
-enum { LONGEST_FILE_STEM = 80, COPY_STEP_BYTES = 1 << 30 };
+enum { LONGEST_FILE_STEM = 80 };
 
 /* A graph opened by itself runs its own script, but in a sandbox: as nobody's, with no network. */
 #define GRAPH_POLICY                                                                               \
@@ -95,13 +95,8 @@ static void start_input(struct view_reply *view, const char *name)
 
 struct error *view_reply_add_file(struct view_reply *view, int pprof_fd, const char *name)
 {
-	ssize_t copied;
-
 	start_input(view, name);
-	do
-		copied = sendfile(view->input_fd, pprof_fd, NULL, COPY_STEP_BYTES);
-	while (copied > 0);
-	return copied < 0 ? error_system(errno, "%s", name) : NULL;
+	return file_copy_rest(pprof_fd, view->input_fd) ? NULL : error_system(errno, "%s", name);
 }
 
 struct error *view_reply_add_profile(struct view_reply *view, const struct profile *profile,

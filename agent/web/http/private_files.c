@@ -1,11 +1,11 @@
 #include "agent/web/http/private_files.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <libgen.h>
 #include <sys/stat.h>
 
 #include "base/atomic_file.h"
+#include "base/path_walk.h"
 
 static struct error *hand_over(int fd, const char *path)
 {
@@ -20,11 +20,12 @@ static struct error *hand_over(int fd, const char *path)
 
 struct error *private_folder_make(const char *path)
 {
-	if (mkdir(path, 0700) < 0)
-		return errno == EEXIST ? NULL : error_system(errno, "cannot make %s", path);
+	AUTO(close) int fd = -1;
+	AUTO(error_free) struct error *err = path_make_folder(path, 0700, &fd);
 
-	AUTO(close) int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	return hand_over(fd, path);
+	if (!err)
+		return hand_over(fd, path);
+	return err->code == EEXIST ? NULL : error_wrap(TAKE(err), "cannot make %s", path);
 }
 
 struct error *private_file_write(const char *path, struct span content)
@@ -35,11 +36,7 @@ struct error *private_file_write(const char *path, struct span content)
 	if (err)
 		return err;
 
-	/* Through a link to a device, this would be the device, which must not be given away. */
 	FILE *stream = atomic_file_stream(file);
-	struct stat fresh;
-	if (fstat(fileno(stream), &fresh) < 0 || !S_ISREG(fresh.st_mode))
-		return error_new("cannot write %s: it is not a regular file", path);
 	fwrite(content.data, 1, content.size, stream);
 	err = hand_over(fileno(stream), path);
 	return err ? err : atomic_file_commit(file);
