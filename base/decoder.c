@@ -1,11 +1,12 @@
 #include "base/decoder.h"
 
+#include <errno.h>
+#include <iconv.h>
 #include <lzma.h>
 #include <zstd.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "base/utf16.h"
 #include "base/utf8.h"
 
 enum {
@@ -30,8 +31,32 @@ struct decoder {
 		z_stream gzip;
 		ZSTD_DStream *zstd;
 		lzma_stream xz;
+		iconv_t utf16; /* NULL if the C library has no such converter */
 	};
 };
+
+static iconv_t open_utf16(enum encoding encoding)
+{
+	iconv_t converter = iconv_open("UTF-8", encoding == UTF16_BIG ? "UTF-16BE" : "UTF-16LE");
+
+	return (intptr_t)converter == -1 ? NULL : converter;
+}
+
+/*
+ * glibc loads its UTF-16 converters from a file, which the web's sandbox cannot open. One that
+ * stays open keeps that file loaded.
+ */
+static iconv_t held_converter __attribute__((used));
+
+__attribute__((constructor)) static void load_utf16_converters(void)
+{
+	held_converter = open_utf16(UTF16_LITTLE);
+}
+
+static bool is_utf16(enum encoding encoding)
+{
+	return encoding == UTF16_LITTLE || encoding == UTF16_BIG;
+}
 
 static struct decoder *decoder_new(enum encoding encoding)
 {
@@ -45,6 +70,8 @@ static struct decoder *decoder_new(enum encoding encoding)
 		if (!decoder->zstd)
 			out_of_memory();
 	}
+	if (is_utf16(encoding))
+		decoder->utf16 = open_utf16(encoding);
 	return decoder;
 }
 
@@ -58,6 +85,8 @@ void decoder_free(struct decoder *decoder)
 		ZSTD_freeDStream(decoder->zstd);
 	else if (decoder->encoding == XZ)
 		lzma_end(&decoder->xz);
+	else if (is_utf16(decoder->encoding) && decoder->utf16)
+		iconv_close(decoder->utf16);
 	free(decoder);
 }
 
@@ -181,21 +210,25 @@ static struct error *step_xz(struct decoder *decoder, struct span *input, struct
 	return error_new("damaged xz data");
 }
 
-static void step_utf16(enum encoding encoding, struct span *input, struct buffer *out)
+static struct error *step_utf16(struct decoder *decoder, struct span *input, struct buffer *out)
 {
-	for (size_t end = out->size + PIECE_SIZE; input->size >= 2 && out->size < end;) {
-		int32_t code_point = utf16_unit(*input, 0, encoding);
-		size_t size = 2;
+	if (!decoder->utf16)
+		return error_new("UTF-16 text, for which the C library's iconv has no converter");
 
-		if (utf16_is_high_surrogate(code_point)) {
-			if (input->size < 4)
-				return;
-			if (utf16_join(&code_point, utf16_unit(*input, 1, encoding)))
-				size = 4;
-		}
-		utf8_add_char(out, code_point);
-		*input = span_skip(*input, size);
+	char *from = (char *)input->data;
+	size_t left = input->size;
+	char *to = buffer_reserve(out, PIECE_SIZE);
+	size_t room = PIECE_SIZE;
+	bool is_at_lone_surrogate =
+		iconv(decoder->utf16, &from, &left, &to, &room) == (size_t)-1 && errno == EILSEQ;
+
+	*input = span_skip(*input, input->size - left);
+	out->size += PIECE_SIZE - room;
+	if (is_at_lone_surrogate) {
+		utf8_add_char(out, UTF8_REPLACEMENT);
+		*input = span_skip(*input, sizeof(uint16_t));
 	}
+	return NULL;
 }
 
 static void step_lone_cr(struct span *input, struct buffer *out)
@@ -215,10 +248,8 @@ struct error *decoder_step(struct decoder *decoder, struct span *input, struct b
 		step_lone_cr(input, out);
 		return NULL;
 	}
-	if (decoder->encoding == UTF16_LITTLE || decoder->encoding == UTF16_BIG) {
-		step_utf16(decoder->encoding, input, out);
-		return NULL;
-	}
+	if (is_utf16(decoder->encoding))
+		return step_utf16(decoder, input, out);
 	if (!decoder->is_midway) {
 		skip_padding(input);
 		if (!input->size)

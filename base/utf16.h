@@ -1,4 +1,4 @@
-/* Surrogate pairs, which UTF-16 files and the \u escapes of JSON and V8 share. */
+/* Surrogate pairs, as the \u escapes of JSON and V8 write them. */
 #pragma once
 
 #include <stdbool.h>

@@ -93,6 +93,8 @@ static void text_encodings_are_undone(void **state)
 	assert_gives(SPAN("\xff\xfe\xe9\0\x3d\xd8\x25\xdd\n\0"), SPAN("é🔥\n"));
 	assert_gives(SPAN("\xfe\xff\0\xe9\xd8\x3d\xdd\x25"), SPAN("é🔥"));
 	assert_gives(SPAN("\xff\xfe\x3d\xd8x\0"), SPAN("\uFFFDx"));
+	assert_gives(SPAN("\xff\xfe\x25\xddx\0\x3d\xd8\x3d\xd8\x25\xdd"), SPAN("\uFFFDx\uFFFD🔥"));
+	assert_gives(SPAN("\xff\xfex\0\x3d\xd8\x25"), SPAN("x"));
 	assert_gives(SPAN("a\0 \0z\0"), SPAN("a z"));
 	assert_gives(SPAN("a 1\rb 2\r"), SPAN("a 1\nb 2\n"));
 }
