@@ -30,7 +30,10 @@ struct read_ahead {
 	struct slot slots[WINDOW];
 };
 
-/* Other files may take much memory, draw a progress bar, or need libdw, which has one thread. */
+/*
+ * A small pprof file or pack is read at once, in little memory. Any other may draw a progress bar,
+ * of which there is one, or load binaries and debug files, whose memory each thread would multiply.
+ */
 static bool suits_a_thread(const char *path)
 {
 	struct stat status;
