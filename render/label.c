@@ -1,6 +1,7 @@
 #include "render/label.h"
 
 #include "base/utf8.h"
+#include "render/short_name.h"
 
 #define ELLIPSIS SPAN("…")
 #define MONOSPACE_WIDTH 0.61
@@ -69,53 +70,29 @@ void label_add_cut(struct buffer *out, struct font font, struct span text, doubl
 	}
 }
 
-/* "f (/a/b.py)" becomes "f (b.py)". The first word is the function's own, and stays. */
-static void add_without_folders(struct buffer *out, struct span name)
-{
-	buffer_add(out, span_cut(&name, ' '));
-	while (name.size) {
-		struct span word = span_cut(&name, ' ');
-
-		buffer_add(out, span_drop_prefix(&word, SPAN("(")) ? SPAN(" (") : SPAN(" "));
-		buffer_add(out, span_basename(word));
-	}
-}
-
-/* "a<b<c>>::d" becomes "a<…>::d". */
-static void add_without_arguments(struct buffer *out, struct span name)
-{
-	size_t nesting = 0;
-	size_t kept_from = 0;
-
-	for (size_t i = 0; i < name.size; i++) {
-		if (name.data[i] == '<' && !nesting++) {
-			buffer_add(out, span_slice(name, kept_from, i + 1));
-			kept_from = i + 1;
-		} else if (name.data[i] == '>' && nesting && !--nesting) {
-			buffer_add(out, ELLIPSIS);
-			kept_from = i;
-		}
-	}
-	buffer_add(out, span_skip(name, kept_from));
-}
-
 void label_add_name(struct buffer *out, struct font font, struct span name, double width)
 {
 	SCOPED(buffer_deinit) struct buffer local = {0};
+	SCOPED(buffer_deinit) struct buffer direct = {0};
 	SCOPED(buffer_deinit) struct buffer plain = {0};
 
 	if (width < font.size)
 		return;
 	if (!fits(font, name, width)) {
-		add_without_folders(&local, name);
+		short_name_without_folders(&local, name);
 		name = buffer_span(&local);
 	}
 	if (!fits(font, name, width) && span_contains(name, SPAN("::"))) {
-		add_without_arguments(&plain, name);
-		name = buffer_span(&plain);
+		short_name_without_trait(&direct, name);
+		name = buffer_span(&direct);
+		if (!fits(font, name, width)) {
+			short_name_without_arguments(&plain, name);
+			name = buffer_span(&plain);
+		}
+
+		size_t own_size = name.size - short_name_scopes_size(name);
+		while (name.size > own_size && !fits(font, name, width))
+			name = short_name_without_outer_scope(name);
 	}
-	for (const char *scope_end;
-	     !fits(font, name, width) && (scope_end = memmem(name.data, name.size, "::", 2));)
-		name = span_skip(name, (size_t)(scope_end + 2 - name.data));
 	label_add_cut(out, font, name, width);
 }

@@ -14,7 +14,7 @@ double label_width(struct font font, struct span text);
 void label_add_cut(struct buffer *out, struct font font, struct span text, double width);
 
 /*
- * The same for a function's name, which first gives up what says least: folders, template
+ * The same for a function's name, which first gives up what says least: folders, a Rust trait,
  * arguments, then its outer scopes. flame/label.js does the same in the browser.
  */
 void label_add_name(struct buffer *out, struct font font, struct span name, double width);
