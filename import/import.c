@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "import/cut_stacks.h"
 #include "import/format.h"
+#include "import/unsupported.h"
 
 /* In order of detection: those with the surest signs come first. */
 static const struct import_format *const formats[] = {
@@ -40,32 +41,34 @@ static struct error *advise_formats(struct error *err)
 
 	for (const char *const *name = import_format_names(); *name; name++)
 		buffer_printf(&list, "%s%s", list.size ? ", " : "", *name);
-	return error_advise(err, "the formats are %s", buffer_text(&list));
+	return error_advise(err, "--input-format takes %s", buffer_text(&list));
 }
 
-static struct error *explain_unknown_format(struct span head)
-{
-	if (span_starts_with(head, SPAN("BZh")))
-		return error_new("compressed with bzip2; pipe it through bzcat");
-	if (span_starts_with(head, SPAN("\x04\x22\x4d\x18")))
-		return error_new("compressed with lz4; pipe it through lz4cat");
-	if (span_starts_with(head, SPAN("\177ELF")))
-		return error_new("a program, not a profile; `flameagent run` profiles one");
-	return advise_formats(error_new("not a profile in any known format"));
-}
-
-static struct error *choose_format(struct span head, const char *wanted,
-				   const struct import_format **ret)
+static struct error *find_format(const char *name, const struct import_format **ret)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-		if (wanted ? !strcmp(wanted, formats[i]->name) : formats[i]->detect(head)) {
+		if (!strcmp(name, formats[i]->name)) {
 			*ret = formats[i];
 			return NULL;
 		}
 	}
-	if (wanted)
-		return advise_formats(error_new("no format is called '%s'", wanted));
-	return explain_unknown_format(head);
+	return advise_formats(error_new("no format is called '%s'", name));
+}
+
+static struct error *detect_format(struct span head, const struct import_format **ret)
+{
+	struct error *err = unsupported_by_magic(head);
+	if (err)
+		return err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (formats[i]->detect(head)) {
+			*ret = formats[i];
+			return NULL;
+		}
+	}
+	return unsupported_by_content(head)
+		       ?: advise_formats(error_new("not a profile in any known format"));
 }
 
 /* What every profile goes through, whichever reader made it. */
@@ -97,7 +100,8 @@ static struct error *read_any_format(const struct import_job *job, struct profil
 	if (head.size > IMPORT_HEAD_SIZE)
 		head.size = IMPORT_HEAD_SIZE;
 
-	struct error *err = choose_format(head, job->options->format, &format);
+	const char *wanted = job->options->format;
+	struct error *err = wanted ? find_format(wanted, &format) : detect_format(head, &format);
 	if (format && format->has_one_event)
 		import_ignore_event(job);
 	return format ? format->read(job, ret) : err;

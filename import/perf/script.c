@@ -7,14 +7,11 @@
  */
 #include "base/quantity.h"
 #include "import/perf/events.h"
+#include "import/perf/script_detect.h"
 #include "import/perf/script_frame.h"
 #include "import/perf/script_header.h"
 
-enum {
-	MAX_THREAD_NAME = 16,
-	PADDED_ADDRESS_END = 17, /* the column at which a one-line sample's address ends */
-	MAX_EVENTS = 1 << 16,
-};
+enum { MAX_EVENTS = 1 << 16 };
 
 struct perf_script_reader {
 	struct text_reader text;
@@ -37,47 +34,6 @@ static void perf_script_reader_deinit(struct perf_script_reader *reader)
 {
 	text_reader_deinit(&reader->text);
 	perf_events_free(reader->events);
-}
-
-static bool is_side_band(const struct perf_header *header)
-{
-	return span_starts_with(header->event, SPAN("PERF_RECORD_"));
-}
-
-/* The column at which the address ends, if the line is blanks and then an address; else 0. */
-static size_t indented_address_end(struct span line)
-{
-	struct span rest = line;
-	struct span word = take_first_word(&rest);
-	uint64_t address = 0;
-
-	if (word.data == line.data || span_starts_with(word, SPAN("0x")) ||
-	    !parse_hex(word, &address))
-		return 0;
-	return (size_t)(word.data - line.data) + word.size;
-}
-
-static bool detect(struct span head)
-{
-	while (head.size) {
-		struct span line = span_cut(&head, '\n');
-		struct perf_header header = perf_header_parse(line);
-		struct perf_frame frame;
-
-		if (header.thread.size > MAX_THREAD_NAME)
-			continue;
-		if (header.has_time || indented_address_end(line) >= PADDED_ADDRESS_END ||
-		    (perf_header_is_certain(&header) && span_ends_with(span_trim(line), SPAN(":"))))
-			return true;
-		if (perf_frame_parse(line, &frame) && span_starts_with(frame.module, SPAN("/")))
-			return true;
-
-		/* Not a count at the end of a padded folded line. */
-		uint64_t count = 0;
-		if (header.leaf.size && !parse_decimal(span_trim(header.leaf), &count))
-			return true;
-	}
-	return false;
 }
 
 static void end_sample(struct perf_script_reader *reader)
@@ -217,7 +173,7 @@ static bool could_be_frame(const struct perf_script_reader *reader,
 	if (reader->has_headers || (reader->is_in_sample && !reader->has_leaf))
 		return true;
 	if (header->leaf.size) /* a tab that became blanks pushes the address further right */
-		return indented_address_end(line) > PADDED_ADDRESS_END;
+		return perf_frame_address_end(line) > PERF_PADDED_ADDRESS_END;
 
 	struct perf_frame frame;
 	return perf_frame_parse(line, &frame) && frame.module.size;
@@ -241,7 +197,7 @@ static bool opens_sample(const struct perf_script_reader *reader, const struct p
 
 	/* A thread may be called "# 1". */
 	return perf_header_is_certain(header) &&
-	       (!is_comment(line) || (header->thread.size <= MAX_THREAD_NAME &&
+	       (!is_comment(line) || (header->thread.size <= PERF_MAX_THREAD_NAME &&
 				      span_ends_with(span_trim(line), SPAN(":"))));
 }
 
@@ -290,7 +246,7 @@ static void read_line(struct perf_script_reader *reader, struct span line)
 	}
 
 	struct perf_header header = perf_header_parse(line);
-	if (is_side_band(&header))
+	if (perf_header_is_side_band(&header))
 		read_side_band(reader, &header, line);
 	else if (opens_sample(reader, &header, line))
 		begin_sample(reader, &header);
@@ -333,6 +289,6 @@ static struct error *read_perf_script(const struct import_job *job, struct profi
 
 const struct import_format import_format_perf_script = {
 	.name = "perf-script",
-	.detect = detect,
+	.detect = perf_script_detect,
 	.read = read_perf_script,
 };

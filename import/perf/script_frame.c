@@ -52,6 +52,18 @@ bool perf_frame_parse(struct span text, struct perf_frame *ret)
 	return true;
 }
 
+size_t perf_frame_address_end(struct span text)
+{
+	struct span rest = text;
+	struct span word = take_first_word(&rest);
+	uint64_t address = 0;
+
+	if (word.data == text.data || span_starts_with(word, SPAN("0x")) ||
+	    !parse_hex(word, &address))
+		return 0;
+	return (size_t)(word.data - text.data) + word.size;
+}
+
 static bool is_kernel_image(struct span module)
 {
 	return span_starts_with(module, SPAN("[kernel.")) ||

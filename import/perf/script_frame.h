@@ -12,6 +12,12 @@ struct perf_frame {
 /* Only the address must be there. */
 bool perf_frame_parse(struct span text, struct perf_frame *ret);
 
+/* The column at which the address of a sample without a call chain ends. */
+enum { PERF_PADDED_ADDRESS_END = 17 };
+
+/* The column at which the address ends, if `text` is blanks and then an address; else 0. */
+size_t perf_frame_address_end(struct span text);
+
 frame_id perf_frame_intern(struct text_reader *reader, struct perf_frame frame);
 
 static inline bool is_kernel_address(uint64_t address)

@@ -82,18 +82,25 @@ static bool is_id_or_cpu(struct span word)
 	return is_number(word) || is_pid_and_tid(word) || is_cpu(word);
 }
 
-static bool parse_time(struct span word, uint64_t *ret_ns)
+/* "SECONDS.FRACTION:". Gives the number of decimals, or 0 if the field is no time. */
+static size_t parse_time(struct field field, uint64_t *ret_ns)
 {
+	struct span word = field.word;
 	uint64_t seconds = 0;
 	uint64_t fraction = 0;
 
 	if (!span_drop_suffix(&word, SPAN(":")) || !parse_decimal(span_cut(&word, '.'), &seconds) ||
-	    (word.size != MICROSECOND_DIGITS && word.size != NANOSECOND_DIGITS) ||
-	    !parse_decimal(word, &fraction))
-		return false;
-	*ret_ns = seconds * NS_PER_SECOND +
-		  fraction * (word.size == MICROSECOND_DIGITS ? NS_PER_US : 1);
-	return true;
+	    word.size > NANOSECOND_DIGITS || !parse_decimal(word, &fraction))
+		return 0;
+
+	/* Older simpleperf, known by its tabs, drops the leading zeros of its microseconds. */
+	size_t scale = word.size < MICROSECOND_DIGITS && span_starts_with(field.after, SPAN("\t"))
+			       ? MICROSECOND_DIGITS
+			       : word.size;
+	for (; scale < NANOSECOND_DIGITS; scale++)
+		fraction *= 10;
+	*ret_ns = seconds * NS_PER_SECOND + fraction;
+	return word.size;
 }
 
 static bool is_padded_address(struct field field)
@@ -223,24 +230,61 @@ static void parse_without_time(struct span line, struct perf_header *header)
 	parse_identity_and_period(line, header);
 }
 
-struct perf_header perf_header_parse(struct span line)
+static bool may_follow_time(struct field field)
 {
-	struct perf_header header = {SPAN(""), SPAN(""), SPAN(""), SPAN(""), .leaf = SPAN("")};
+	uint64_t period = 0;
+
+	return !field.word.size || parse_decimal(field.word, &period) ||
+	       span_ends_with(field.word, SPAN(":")) || is_padded_address(field) ||
+	       span_starts_with(field.word, SPAN("PERF_RECORD_"));
+}
+
+/*
+ * perf prints six or nine decimals, and other writers fewer. But "1.5:" may be part of a thread's
+ * name too, so such a field counts only where the next one fits, and yields to a later one.
+ */
+static bool find_time(struct span line, struct field *ret, uint64_t *ret_ns)
+{
+	bool is_found = false;
 
 	foreach_field(field, line)
 	{
-		if (parse_time(field.word, &header.time_ns)) {
-			header.has_time = true;
-			parse_identity(field.before, &header);
-			parse_after_time(field.after, &header);
-			return header;
+		uint64_t time_ns = 0;
+		size_t decimals = parse_time(field, &time_ns);
+		bool is_full = decimals == MICROSECOND_DIGITS || decimals == NANOSECOND_DIGITS;
+
+		if (is_full || (decimals && may_follow_time(field_at(line, field.after)))) {
+			*ret = field;
+			*ret_ns = time_ns;
+			is_found = true;
 		}
+		if (is_full || (is_found && span_ends_with(field.word, SPAN(":")) && !decimals))
+			break;
 	}
-	parse_without_time(line, &header);
+	return is_found;
+}
+
+struct perf_header perf_header_parse(struct span line)
+{
+	struct perf_header header = {SPAN(""), SPAN(""), SPAN(""), SPAN(""), .leaf = SPAN("")};
+	struct field time = {0};
+
+	header.has_time = find_time(line, &time, &header.time_ns);
+	if (header.has_time) {
+		parse_identity(time.before, &header);
+		parse_after_time(time.after, &header);
+	} else {
+		parse_without_time(line, &header);
+	}
 	return header;
 }
 
 bool perf_header_is_certain(const struct perf_header *header)
 {
 	return header->has_time || (header->event.size && (header->tid.size || header->period));
+}
+
+bool perf_header_is_side_band(const struct perf_header *header)
+{
+	return span_starts_with(header->event, SPAN("PERF_RECORD_"));
 }

@@ -9,6 +9,8 @@
 
 #include "base/span.h"
 
+enum { PERF_MAX_THREAD_NAME = 16 };
+
 struct perf_header {
 	struct span thread, pid, tid;
 	struct span event;
@@ -23,3 +25,6 @@ struct perf_header perf_header_parse(struct span line);
 
 /* Whether it has a field that a frame or a stray line would hardly have. */
 bool perf_header_is_certain(const struct perf_header *header);
+
+/* Whether the line is a record that is no sample, such as PERF_RECORD_MMAP. */
+bool perf_header_is_side_band(const struct perf_header *header);

@@ -12,14 +12,13 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "import/perf/script_frame.h"
+#include "import/text/aggregation.h"
 
 enum { MAX_MAPS = 1024, MAX_SCALARS = 32 };
 
 /* Each map measures its own thing, so they are kept apart until one is chosen. */
 struct map {
-	VEC(struct sample) samples;
-	struct idmap sample_numbers; /* by labels and stack: the place in `samples`, plus one */
-	uint64_t total;
+	struct aggregation entries;
 	bool has_stacks, has_scalars;
 };
 
@@ -29,7 +28,8 @@ struct bpftrace_reader {
 	VEC(struct map) maps;
 
 	bool is_in_entry;
-	uint32_t map;
+	uint32_t map; /* of this entry, or of the last */
+	uint64_t key_hash;
 	u32_vec scalars; /* string ids */
 };
 
@@ -37,10 +37,8 @@ static void bpftrace_reader_deinit(struct bpftrace_reader *reader)
 {
 	text_reader_deinit(&reader->text);
 	interner_deinit(&reader->map_names);
-	vec_foreach (map, &reader->maps) {
-		vec_deinit(&map->samples);
-		idmap_deinit(&map->sample_numbers);
-	}
+	vec_foreach (map, &reader->maps)
+		aggregation_deinit(&map->entries);
 	vec_deinit(&reader->maps);
 	vec_deinit(&reader->scalars);
 }
@@ -75,14 +73,18 @@ static bool take_closing(struct span *line, uint64_t *ret_count)
 
 static bool detect(struct span head)
 {
+	bool is_in_entry = false;
+
 	while (head.size) {
 		struct span line = span_trim(span_cut(&head, '\n'));
 		struct span name;
 		uint64_t count = 0;
+		bool opens = take_opening(&line, &name);
 
-		if (take_opening(&line, &name) &&
-		    (!line.size || span_ends_with(line, SPAN(",")) || take_closing(&line, &count)))
+		if ((opens || is_in_entry) && take_closing(&line, &count))
 			return true;
+		if (opens)
+			is_in_entry = !line.size || span_ends_with(line, SPAN(","));
 	}
 	return false;
 }
@@ -156,6 +158,12 @@ static labels_id labels_of(struct bpftrace_reader *reader)
 	return profile_intern_labels(profile, labels, count);
 }
 
+static void end_printout(struct bpftrace_reader *reader)
+{
+	if (reader->maps.count)
+		aggregation_end_printout(&reader->maps.items[reader->map].entries);
+}
+
 static void open_entry(struct bpftrace_reader *reader, struct span name)
 {
 	if (reader->is_in_entry)
@@ -163,7 +171,12 @@ static void open_entry(struct bpftrace_reader *reader, struct span name)
 	reader->is_in_entry = true;
 	reader->scalars.count = 0;
 	reader->text.leaf_first.count = 0;
-	reader->map = interner_add(&reader->map_names, name);
+	reader->key_hash = 0;
+
+	uint32_t map = interner_add(&reader->map_names, name);
+	if (map != reader->map)
+		end_printout(reader);
+	reader->map = map;
 	if (reader->map == reader->maps.count)
 		vec_push(&reader->maps, (struct map){0});
 	if (reader->maps.count > MAX_MAPS)
@@ -173,17 +186,9 @@ static void open_entry(struct bpftrace_reader *reader, struct span name)
 static void close_entry(struct bpftrace_reader *reader, uint64_t count)
 {
 	struct map *map = &reader->maps.items[reader->map];
-	struct sample sample = {text_reader_take_stack(&reader->text), labels_of(reader), 0};
-	uint64_t *number =
-		idmap_slot(&map->sample_numbers, idmap_pair(sample.labels, sample.stack));
+	struct sample sample = {text_reader_take_stack(&reader->text), labels_of(reader), count};
 
-	if (!*number) {
-		vec_push(&map->samples, sample);
-		*number = map->samples.count;
-	}
-	map->samples.items[*number - 1].value += count;
-	if (__builtin_add_overflow(map->total, count, &map->total))
-		text_reader_fail(&reader->text, "the counts add up to more than 2^64 - 1");
+	aggregation_add(&map->entries, &reader->text, reader->key_hash, sample);
 	map->has_stacks |= sample.stack != EMPTY_STACK;
 	map->has_scalars |= sample.labels != NO_LABELS;
 	reader->is_in_entry = false;
@@ -199,10 +204,13 @@ static void read_line(struct bpftrace_reader *reader, struct span line)
 
 	if (opens)
 		open_entry(reader, name);
-	if (!reader->is_in_entry)
+	if (!reader->is_in_entry) {
+		end_printout(reader);
 		return;
+	}
 
 	bool closes = take_closing(&keys, &count);
+	reader->key_hash = aggregation_hash_key(reader->key_hash, keys);
 	if (opens || closes || span_starts_with(keys, SPAN(","))) {
 		/* A histogram's bars follow on later lines, and it has no count. */
 		if (span_ends_with(keys, SPAN("]:")))
@@ -232,7 +240,7 @@ static const struct map *choose_map(const struct bpftrace_reader *reader, const 
 		    !span_equal(span_skip(name, 1), span_of(wanted)))
 			continue;
 		if (!best || (COMPARE(map->has_stacks, best->has_stacks)
-				      ?: COMPARE(map->total, best->total)) > 0)
+				      ?: COMPARE(map->entries.total, best->entries.total)) > 0)
 			best = map;
 	}
 	return best;
@@ -246,7 +254,7 @@ static struct error *add_chosen_map(struct bpftrace_reader *reader)
 	SCOPED(buffer_deinit) struct buffer others = {0};
 
 	vec_foreach (map, &reader->maps)
-		if (map != chosen && map->total)
+		if (map != chosen && map->entries.total)
 			buffer_printf(&others, "%s%s", others.size ? ", " : "",
 				      name_of(reader, map).data);
 	if (!chosen)
@@ -257,8 +265,8 @@ static struct error *add_chosen_map(struct bpftrace_reader *reader)
 		log_warning("%s: showing the map %s, and leaving out %s; -e NAME chooses another",
 			    job->name, name_of(reader, chosen).data, buffer_text(&others));
 
-	vec_foreach (sample, &chosen->samples)
-		profile_add(profile, sample->stack, sample->labels, sample->value);
+	aggregation_finish(&chosen->entries, &reader->text, name_of(reader, chosen).data,
+			   reader->is_in_entry);
 	if (chosen->has_scalars)
 		profile->group_by = profile_intern(profile, SPAN(LABEL_THREAD));
 	return NULL;

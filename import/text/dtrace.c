@@ -3,7 +3,7 @@
  * indented count. A blank line parts a kernel stack from its user stack, and ends nothing.
  */
 #include "base/quantity.h"
-#include "import/text/text_reader.h"
+#include "import/text/aggregation.h"
 #include "symbolize/demangle.h"
 
 /* DTrace indents frames by 14 and text keys by 2, and pads numbers by their type. */
@@ -11,6 +11,8 @@ enum { LEAST_FRAME_INDENT = 4, ID_WIDTH = 9, COUNT_WIDTH = 17 };
 
 struct dtrace_reader {
 	struct text_reader text;
+	struct aggregation entries;
+	uint64_t key_hash;
 	labels_id labels;
 	struct buffer name;
 	bool is_past_header;
@@ -19,6 +21,7 @@ struct dtrace_reader {
 static void dtrace_reader_deinit(struct dtrace_reader *reader)
 {
 	text_reader_deinit(&reader->text);
+	aggregation_deinit(&reader->entries);
 	buffer_deinit(&reader->name);
 }
 
@@ -46,6 +49,17 @@ static bool take_count_after_keys(struct span *content, uint64_t *ret)
 	return true;
 }
 
+/* Markdown and shell scripts have backticks too, but in pairs, and not after a file's name. */
+static bool is_surely_frame(struct span line)
+{
+	struct span module = span_cut(&line, '`');
+
+	for (size_t i = 0; i < module.size; i++)
+		if (strchr(" \t=(\"'", module.data[i]))
+			return false;
+	return module.size && line.size && !has_module(line);
+}
+
 static bool detect(struct span head)
 {
 	bool is_after_frame = false;
@@ -59,7 +73,7 @@ static bool detect(struct span head)
 				       (is_indented && take_count_after_keys(&line, &count))))
 			return true;
 		if (line.size)
-			is_after_frame = has_module(line) || is_address(line);
+			is_after_frame = is_surely_frame(line) || (is_indented && is_address(line));
 	}
 	return false;
 }
@@ -117,6 +131,7 @@ static void read_keys(struct dtrace_reader *reader, struct span keys)
 {
 	struct buffer *name = &reader->name;
 
+	reader->key_hash = aggregation_hash_key(reader->key_hash, keys);
 	name->size = 0;
 	while (keys.size) {
 		buffer_add(name, take_first_word(&keys));
@@ -129,8 +144,10 @@ static void read_keys(struct dtrace_reader *reader, struct span keys)
 
 static void end_stack(struct dtrace_reader *reader, uint64_t count)
 {
-	profile_add(reader->text.profile, text_reader_take_stack(&reader->text), reader->labels,
-		    count);
+	struct sample sample = {text_reader_take_stack(&reader->text), reader->labels, count};
+
+	aggregation_add(&reader->entries, &reader->text, reader->key_hash, sample);
+	reader->key_hash = 0;
 	reader->labels = NO_LABELS;
 	reader->is_past_header = true;
 }
@@ -142,9 +159,11 @@ static void read_line(struct dtrace_reader *reader, struct span line)
 	bool is_indented = content.data > line.data;
 	uint64_t count = 0;
 
-	if (!content.size || is_probe_line(content) || span_starts_with(line, SPAN("dtrace: ")))
+	if (!content.size || span_starts_with(line, SPAN("dtrace: ")))
 		return;
-	if (span_contains(content, SPAN("--- Distribution ---"))) {
+	if (is_probe_line(content)) {
+		aggregation_end_printout(&reader->entries);
+	} else if (span_contains(content, SPAN("--- Distribution ---"))) {
 		text_reader_fail(
 			text,
 			"a histogram gives its stack no count; aggregate with count() or sum()");
@@ -157,11 +176,13 @@ static void read_line(struct dtrace_reader *reader, struct span line)
 	} else if (parse_decimal(content, &count)) {
 		end_stack(reader, count);
 	} else if (is_indented || has_module(content) || is_address(content)) {
+		reader->key_hash = aggregation_hash_key(reader->key_hash, content);
 		text_reader_add_caller(text, frame_of(reader, content));
 	} else if (reader->is_past_header) {
 		text_reader_skip_line(text);
 	} else {
 		text->leaf_first.count = 0;
+		reader->key_hash = 0;
 		reader->labels = NO_LABELS;
 	}
 }
@@ -176,6 +197,8 @@ static struct error *read_dtrace(const struct import_job *job, struct profile **
 		read_line(&reader, line);
 	if (reader.text.leaf_first.count)
 		text_reader_skip_line(&reader.text);
+	aggregation_finish(&reader.entries, &reader.text, "the aggregation",
+			   reader.text.leaf_first.count);
 	return text_reader_finish(&reader.text, ret);
 }
 

@@ -11,7 +11,7 @@
 #include "import/text/text_reader.h"
 #include "symbolize/demangle.h"
 
-enum { FRACTION_ONE = 1000000000, MAX_EXPONENT = 30 };
+enum { FRACTION_ONE = 1000000000, MAX_EXPONENT = 30, MOST_WORDS_IN_A_NAME = 4 };
 
 /* Fractions are rounded if that moves no more than this share of the total. */
 #define MAX_ROUNDING_SHARE 0.001
@@ -108,28 +108,94 @@ static bool take_count(struct span *line, amount *ret)
 	return true;
 }
 
+/* In code and prose a blank follows a semicolon, and in a coloured log it is part of an escape. */
+static bool has_callers(struct span stack)
+{
+	const char *semicolon = memchr(stack.data, ';', stack.size);
+
+	return semicolon &&
+	       !span_starts_with(span_skip(stack, (size_t)(semicolon - stack.data)), SPAN("; ")) &&
+	       !span_contains(stack, SPAN("\033["));
+}
+
+/* Whether what stands before a count is the row of a table, a line of a log, or code. */
+static bool is_other_text(struct span text)
+{
+	struct span rest = text;
+	struct span first = take_first_word(&rest);
+
+	if (span_contains(text, SPAN("\t")) || span_contains(text, SPAN("  ")) ||
+	    span_contains(text, SPAN("; ")) || span_ends_with(text, SPAN(" =")))
+		return true;
+	if (rest.size && consists_of(first, "0123456789+-/.,:[]TZ") && !consists_of(first, "TZ"))
+		return true;
+
+	/* Parameter lists may have any number of words. */
+	text = span_cut(&text, '(');
+	text = span_cut(&text, '<');
+	for (int i = 0; i < MOST_WORDS_IN_A_NAME; i++)
+		take_first_word(&text);
+	return text.size;
+}
+
+/* A function may be called "7", "key:" or "two words", but that is no sign of a profile. */
+static bool is_like_a_function(struct span name)
+{
+	amount before = 0;
+
+	take_count(&name, &before);
+	if (!name.size || span_ends_with(name, SPAN(":")))
+		return false;
+	for (size_t i = 0; i < name.size; i++)
+		if (strchr("(<[/:", name.data[i]))
+			return true;
+	return !span_contains(name, SPAN(" "));
+}
+
+/* Much text has lines that end in a number. Stacks may lie among other lines; bare names may not.
+ */
 static bool detect(struct span head)
 {
-	size_t good = 0;
-	size_t bad = 0;
-	bool has_callers = false;
+	size_t stacks = 0;
+	size_t names = 0;
+	size_t others = 0;
 
 	for (struct span rest = head; rest.size;) {
-		struct span line = span_trim(span_cut(&rest, '\n'));
+		struct span written = span_cut(&rest, '\n');
+		struct span line = span_trim(written);
 		bool is_cut = !rest.size && head.size >= IMPORT_HEAD_SIZE;
-		bool is_stack = span_contains(line, SPAN(";"));
 		amount count = 0;
 
 		if (!line.size || is_comment(line))
 			continue;
-		if ((take_count(&line, &count) && line.size) || (is_cut && is_stack)) {
-			good++;
-			has_callers |= is_stack;
-		} else if (!is_cut) {
-			bad++;
-		}
+
+		bool has_count = take_count(&line, &count) && line.size;
+		if ((has_count || is_cut) && has_callers(line))
+			stacks++;
+		else if (has_count && line.data == written.data && !is_other_text(line))
+			names += is_like_a_function(line);
+		else if (!is_cut)
+			others++;
 	}
-	return has_callers ? 3 * good >= bad : good > 2 * bad;
+	return stacks + names > 4 * others || (stacks > 1 ? 3 * stacks : stacks) >= (others ?: 1);
+}
+
+/* "_[0]" and "_[1]" are async-profiler's, for the JVM's interpreter and its first compiler. */
+static enum frame_kind take_kind_suffix(struct span *name)
+{
+	static const struct {
+		const char *suffix;
+		enum frame_kind kind;
+	} marks[] = {
+		{"_[k]", FRAME_KERNEL},	     {"_[j]", FRAME_JIT}, {"_[i]", FRAME_INLINED},
+		{"_[0]", FRAME_INTERPRETED}, {"_[1]", FRAME_JIT},
+	};
+
+	if (span_ends_with(*name, SPAN("]")))
+		for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+			if (span_drop_suffix(name, span_of(marks[i].suffix)))
+				return marks[i].kind;
+	return FRAME_NATIVE;
 }
 
 static frame_id frame_of(struct text_reader *text, struct span written)
@@ -140,12 +206,7 @@ static frame_id frame_of(struct text_reader *text, struct span written)
 
 	if (is_worth_remembering && text_reader_recall(text, written, &known))
 		return known;
-	if (span_drop_suffix(&frame.name, SPAN("_[k]")))
-		frame.kind = FRAME_KERNEL;
-	else if (span_drop_suffix(&frame.name, SPAN("_[j]")))
-		frame.kind = FRAME_JIT;
-	else if (span_drop_suffix(&frame.name, SPAN("_[i]")))
-		frame.kind = FRAME_INLINED;
+	frame.kind = take_kind_suffix(&frame.name);
 	frame.name = without_hex_offset(frame.name);
 
 	frame_id id = text_reader_symbol(text, frame);

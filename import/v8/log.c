@@ -53,12 +53,25 @@ static bool is_well_known_record(struct span line)
 	       span_starts_with(line, SPAN("v8-version,"));
 }
 
+/* Most lines must be records, of whatever kind: other text may quote a few. */
 static bool detect(struct span head)
 {
-	while (head.size)
-		if (is_well_known_record(span_trim(span_cut(&head, '\n'))))
-			return true;
-	return false;
+	size_t records = 0;
+	size_t others = 0;
+	bool has_well_known = false;
+
+	while (head.size) {
+		struct span line = span_trim(span_cut(&head, '\n'));
+
+		has_well_known |= is_well_known_record(line);
+		if (!line.size)
+			continue;
+		if (consists_of(span_cut(&line, ','), "abcdefghijklmnopqrstuvwxyz8-") && line.size)
+			records++;
+		else
+			others++;
+	}
+	return has_well_known && 3 * records >= others;
 }
 
 static bool parse_address(struct span field, uint64_t *ret)

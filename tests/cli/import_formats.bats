@@ -280,3 +280,60 @@ say "a,b" /a.js:3;[node] 1' in
 	gives 'kiln;glaze 3' -e single plain.folded
 	no_warning
 }
+
+@test "folded: async-profiler's tiers are marks, and no part of a name" {
+	printf 'K.fire_[0];K.glaze_[%s] 1\n' 0 1 j i >in
+	gives 'K.fire;K.glaze 4' in
+	flameagent convert -q -o - in | diff - <(printf 'K.fire;K.glaze%s\n' ' 1' '_[i] 1' '_[j] 2')
+}
+
+@test "perf text: a time may have any number of decimals" {
+	for header in 'kiln\t41 [001] %s:\t\t1 cpu-clock:' 'kiln 41 %s: cycles:' 'kiln %s:'; do
+		for times in '7.5 7.25' '7.999999 8.4 8.12345 8.1234567 8.123456789'; do
+			# shellcheck disable=SC2059,SC2086 # a format, and a sample for each word
+			printf "$header"'\n          401060\tglaze (/bin/kiln)\n\n' $times >in
+			gives "kiln;glaze $(wc -w <<<"$times")" in
+			no_warning
+		done
+	done
+}
+
+@test "perf text: simpleperf's short times are microseconds, and others are fractions" {
+	printf 'kiln\t41 [001] %s:\t\t1 cpu-clock:\n  401060\tglaze (/k)\n\n' 7.0 9.5 >simpleperf
+	tr '\t' ' ' <simpleperf >other
+	run -0 flameagent convert -o out.folded simpleperf
+	[[ $output =~ [^.0-9]2(\.0+)?\ ?s ]]
+	run -0 flameagent convert -o out.folded other
+	[[ $output =~ 2\.50*\ ?s ]]
+}
+
+# printout FRAME COUNT...: a map, as bpftrace prints it.
+printout() {
+	printf '@[\n    %s\n]: %s\n' "$@" && echo
+}
+
+@test "bpftrace: a map that is printed again counts once, unless it was cleared" {
+	{ printout fire+1 2 glaze+1 5 && printout fire+1 2 glaze+1 5; } >twice
+	gives $'fire 2\nglaze 5' twice
+	warned '@ is printed 2 times; using the last'
+	{ printout glaze+1 1 && printout vent+1 1 glaze+1 4 && printout vent+1 3 glaze+1 4; } >growing
+	gives $'glaze 4\nvent 3' growing
+	gives $'glaze 4\nvent 3' <(head -n -3 growing)
+	{ printout fire+1 2 glaze+1 5 && printout fire+1 3 glaze+1 4; } >fallen
+	gives $'fire 5\nglaze 9' fallen
+	warned 'adding them up'
+	{ printout fire+1 2 glaze+1 5 && printout fire+2 3 glaze+1 6; } >vanished
+	gives $'fire 5\nglaze 11' vanished
+	printout glaze+1 2 glaze+1 5 >two-processes
+	gives 'glaze 7' two-processes
+	no_warning
+}
+
+# shellcheck disable=SC2016 # the backticks are DTrace's
+@test "DTrace: an aggregation that is printed again counts once, unless it was cleared" {
+	printf '\n%24s\n%17d\n' 'k`fire' 2 'k`glaze' 5 'k`fire' 3 'k`glaze' 8 >growing
+	gives $'k`fire 3\nk`glaze 8' growing
+	warned 'printed 2 times; using the last'
+	printf '\n%24s\n%17d\n' 'k`fire' 2 'k`glaze' 5 'k`fire' 1 'k`glaze' 8 >cleared
+	gives $'k`fire 3\nk`glaze 13' cleared
+}
