@@ -75,7 +75,7 @@ def cost(group: Cgroup, folder: Path) -> Iterator[Row]:
         total.median <= 0.3,
     )
     yield Row(
-        "the same: peak memory with maps",
+        "daemon at 99 Hz on mixed programs: peak memory, with BPF maps",
         Figure([peak_mb], "MB"),
         {},
         "at most 60 MB",
@@ -95,7 +95,7 @@ def short_processes(group: Cgroup, folder: Path) -> Row:
         "daemon's memory after 4,000, 24,000 and 44,000 short processes",
         ", ".join(f"{size:.1f} MB" for size in sizes),
         {},
-        "flat: the last 20,000 add at most 5%",
+        "the last 20,000 processes add at most 5%",
         sizes[2] <= sizes[1] * 1.05,
     )
 
@@ -117,9 +117,13 @@ def queries(minutes: list[Path], folder: Path) -> Iterator[Row]:
     peers: dict[str, Figure | str] = {}
     if shutil.which("go"):
         files = sorted(folder.glob("day/*/12*.pb.gz"))
-        peers["go tool pprof -top"] = wall_time(["go", "tool", "pprof", "-top", *files], folder, 1)
-    yield Row("a day of one-minute intervals to SVG", day, {}, "at most 2 s", day.median <= 2)
-    yield Row("an hour of them, off the hour", hour, peers, "at most 0.3 s", hour.median <= 0.3)
+        pprof = ["go", "tool", "pprof", "-symbolize=none", "-top", *files]
+        peers["go tool pprof -top"] = wall_time(pprof, folder)
+    yield Row(
+        "query: a day of one-minute intervals to SVG", day, {}, "at most 2 s", day.median <= 2
+    )
+    what = "query: 60 one-minute intervals to SVG, from five past the hour"
+    yield Row(what, hour, peers, "at most 0.3 s", hour.median <= 0.3)
 
 
 def run(folder: Path) -> Iterator[Row]:

@@ -57,7 +57,7 @@ def gather(folder: Path) -> Row:
     with running(sshd, config), running([folder / name]):
         extra = Figure([measure(command, folder).seconds - CAPTURE_SECONDS for _ in range(3)], "s")
     what = f"gather {GATHERED_HOSTS} hosts: time beyond the capture"
-    return Row(what, extra, {}, "5 s", extra.median <= 5)
+    return Row(what, extra, {}, "at most 5 s", extra.median <= 5)
 
 
 def made_up_stacks(rng: random.Random, count: int) -> list[str]:
@@ -103,8 +103,8 @@ def merge(folder: Path, stacks: list[str]) -> Iterator[Row]:
     seconds = Figure([each.seconds for each in usages], "s")
     peak = Figure([each.peak_mb for each in usages], "MB")
     what = f"merge {MERGED_HOSTS:,} hosts of {STACKS:,} stacks"
-    yield Row(f"{what}: time", seconds, {}, "5 s", seconds.median <= 5)
-    yield Row(f"{what}: memory", peak, {}, "500 MB", peak.median <= 500)
+    yield Row(f"{what}: time", seconds, {}, "at most 5 s", seconds.median <= 5)
+    yield Row(f"{what}: memory", peak, {}, "at most 500 MB", peak.median <= 500)
 
 
 def push(folder: Path, stacks: list[str], protocol: str) -> Iterator[Row]:
@@ -121,8 +121,8 @@ def push(folder: Path, stacks: list[str], protocol: str) -> Iterator[Row]:
         size = sum(each[key] for each in requests)
         rate = size * FLEET / INTERVAL_SECONDS / 1e6
         fleet = f"{rate:.0f} MB/s, {rate * 86400 / 1e6:.1f} TB a day"
-        what = f"push to {protocol}: one interval, {how}"
-        yield Row(what, Figure([size / 1e3], "kB"), {f"{FLEET:,} hosts": fleet}, "none", True)
+        what = f"push to {protocol}: one interval of {STACKS:,} stacks, {how}"
+        yield Row(what, f"{size / 1e3:,.0f} kB; for {FLEET:,} hosts {fleet}", {}, "none", True)
 
 
 def run(folder: Path) -> Iterator[Row]:

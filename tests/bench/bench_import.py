@@ -10,6 +10,8 @@ from pathlib import Path
 
 from harness import (
     FLAMEAGENT,
+    PERF_RECORD,
+    PERF_SCRIPT,
     REPEATS,
     WORKLOADS,
     Command,
@@ -39,7 +41,7 @@ def speed_row(what: str, path: Path, peer_name: str, peer: Figure, speedup: int)
         f"{what}, {megabytes:.0f} MB ({megabytes / ours.median:,.0f} MB/s)",
         ours,
         {peer_name: peer},
-        f"{speedup} times as fast",
+        f"{speedup} times as fast as {peer_name}",
         ours.median * speedup <= peer.median,
     )
 
@@ -62,17 +64,18 @@ def growth_rows(what: str, path: Path, samples: bytes) -> Iterator[Row]:
         ("CPU time", time, MOST_TIME_GROWTH),
         ("memory", memory, MOST_MEMORY_GROWTH),
     ):
-        title = f"{what}, {GROWTH} times the samples: {name}"
+        title = f"{what} to folded: growth of {name} with {GROWTH} times the samples"
         yield Row(title, figure, {}, f"at most {most} times", figure.median <= most)
 
 
 def perf_text_rows(folder: Path) -> Iterator[Row]:
     text = folder / "perf.txt"
     call(["cc", "-O1", "-fno-omit-frame-pointer", "-o", "kiln", WORKLOADS / "kiln.c"], folder)
-    sampling = ["-N", "-g", "-e", "cpu-clock", "-F", "10000"]
-    call(["perf", "record", *sampling, "-o", "perf.data", "./kiln", 5000], folder)
-    peer = repeat(lambda: measure(["perf", "script", "-i", "perf.data"], folder, text).seconds, "s")
-    yield speed_row("perf text to folded", text, "perf script, writing it", peer, PERF_SPEEDUP)
+    call([*PERF_RECORD, "-g", "-F", 10000, "-o", "perf.data", "./kiln", 5000], folder)
+    peer = repeat(lambda: measure([*PERF_SCRIPT, "-i", "perf.data"], folder, text).seconds, "s")
+    yield speed_row(
+        "perf text to folded", text, "perf script writing that text", peer, PERF_SPEEDUP
+    )
     yield from growth_rows("perf text", text, text.read_bytes())
 
 

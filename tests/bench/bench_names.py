@@ -73,7 +73,7 @@ def run(folder: Path) -> Iterator[Row]:
         ),
     )
     yield Row(
-        "peak memory for that",
+        f"peak memory to name {what}",
         megabytes(ours),
         {tool: megabytes(runs) for tool, runs in peers.items()},
         "at most 60 MB",

@@ -80,8 +80,10 @@ def run(folder: Path) -> Iterator[Row]:
     seconds, memory = convert(once)
 
     samply = TOOLS / "samply" / "bin" / "samply"
+    # Only the stacks, with no totals for callers and no table by symbol.
+    stacks_only = ["--no-children", "--no-inline", "-s", "comm", "-g", "folded,0,caller,count"]
     commands = {
-        "perf report": ["perf", "report", "--stdio", "-g", "folded", "-i", once],
+        "perf report": ["perf", "report", "--stdio", *stacks_only, "-i", once],
         "samply import": [samply, "import", "--save-only", "-o", "samply.json.gz", once],
     }
     peers = {name: wall_time(command, folder) for name, command in commands.items()}
@@ -89,23 +91,23 @@ def run(folder: Path) -> Iterator[Row]:
         f"perf.data to SVG: {samples:,} samples, {once.stat().st_size / 1e6:.0f} MB",
         seconds,
         dict(peers),
-        "3 times as fast as each",
+        "3 times as fast as each peer",
         all(peer.median >= 3 * seconds.median for peer in peers.values()),
     )
 
     more_seconds, more_memory = convert(tenfold)
     tenfold.unlink()
     yield Row(
-        "perf.data, ten times the samples: time",
+        f"perf.data to SVG: time for {10 * samples:,} samples",
         more_seconds,
-        {"once": seconds},
-        "at most 11 times",
+        {"flameagent on a tenth of the samples": seconds},
+        "at most 11 times the time for a tenth",
         more_seconds.median <= 11 * seconds.median,
     )
     yield Row(
-        "perf.data, ten times the samples: memory",
+        f"perf.data to SVG: memory for {10 * samples:,} samples",
         more_memory,
-        {"once": memory},
-        "at most 1.2 times",
+        {"flameagent on a tenth of the samples": memory},
+        "at most 1.2 times the memory for a tenth",
         more_memory.median <= 1.2 * memory.median,
     )

@@ -54,7 +54,7 @@ def compare_writing(folder: Path, functions: int) -> Row:
         f"folded to SVG, {FRAMES:,} frames of {functions:,} functions",
         ours,
         {"flamegraph.pl": theirs},
-        "15 times as fast",
+        "15 times as fast as flamegraph.pl",
         theirs.median >= 15 * ours.median,
     )
 
@@ -66,9 +66,9 @@ def run(folder: Path) -> Iterator[Row]:
     times = browse(folder / "ours.svg")
     for step, limit in (("open", 1), ("zoom", 0.1)):
         yield Row(
-            f"{step} that graph in Chromium",
+            f"{step} a graph of {FRAMES:,} frames and as many functions in Chromium",
             times[step],
             {},
-            f"{limit} s",
+            f"at most {limit} s",
             times[step].median <= limit,
         )

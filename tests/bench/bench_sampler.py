@@ -5,6 +5,12 @@ The cost of a frame is the difference between a deep and a shallow stack, so it 
 sample costs whatever its depth. "CPU added" is all the CPU time of a fixed job, its profiler and
 any later step, less that of the job alone; interrupts are charged to the job that they interrupt.
 Memory is the peak resident size plus the kernel's account of our maps.
+
+One job is a single recursive stack, which is our best case: after the first sample every stack is
+known. The other is a real compile, with new stacks throughout and large binaries to read. We go on
+to a finished SVG, whereas `perf record -g` stops at its file, and cuts the compiler's stacks.
+`--call-graph dwarf` costs by the byte copied, so the recursion gets the least that holds its stack.
+The compile gets both perf's default, which cuts its deeper stacks, and the most that perf allows.
 """
 
 import ctypes
@@ -15,11 +21,29 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import FLAMEAGENT, REPEATS, TOOLS, WORKLOADS, Figure, Row, call, measure, repeat, words
+from harness import (
+    FLAMEAGENT,
+    LARGEST_STACK_COPY,
+    PERF_RECORD,
+    PERF_SCRIPT,
+    REGEX_SOURCE,
+    REPEATS,
+    TOOLS,
+    WORKLOADS,
+    Figure,
+    Row,
+    call,
+    dwarf_options,
+    measure,
+    repeat,
+    words,
+)
 
 SYS_BPF, BPF_ENABLE_STATS = 321, 32
 PROG_TYPE_PERF_EVENT = 7
 JOB_SECONDS = 10
+ROUND_TRIPS = 1_000_000
+COST_HZ = 4999
 
 
 def compile_workload(folder, name, *flags, source=None):
@@ -90,13 +114,19 @@ def frame_rows(folder):
     deep = compile_workload(folder, "deep", "-fno-omit-frame-pointer")
     ours = frame_ns(folder, [deep, 1000, 2.3], [deep, 1, 2.3], 999)
     peers = {"perf record -g, bpftrace": "stop at 127 frames"}
-    yield Row("BPF time a frame, depth 1,000", ours, peers, "25 ns", ours.median <= 25)
+    yield Row(
+        "BPF time a frame, in a recursion 1,000 deep",
+        ours,
+        peers,
+        "at most 25 ns",
+        ours.median <= 25,
+    )
 
     source = write_chain(folder / "chain.c")
     chain = compile_workload(folder, "chain", "-fno-toplevel-reorder", source=source)
     ours = frame_ns(folder, [chain, 2.3], [chain, 2.3, "shallow"], 499)
     what = "BPF time a frame, 500 different functions among 100,000, no frame pointers"
-    yield Row(what, ours, {}, "60 ns", ours.median <= 60)
+    yield Row(what, ours, {}, "at most 60 ns", ours.median <= 60)
 
 
 def cpu_added(folder, job, profilers, unit="s", scale=1):
@@ -110,28 +140,46 @@ def cpu_added(folder, job, profilers, unit="s", scale=1):
     return added
 
 
-def overhead_rows(folder):
+def cost_rows(folder, what, job, stack_sizes, other_peers):
+    record = [*PERF_RECORD, "-F", COST_HZ, "-o", "perf.data"]
+    dwarf = {
+        f"perf record --call-graph dwarf,{size} and perf script": [
+            [*record, *dwarf_options(size), *job],
+            [*PERF_SCRIPT, "-i", "perf.data", "-F", "comm,ip,sym"],
+        ]
+        for size in stack_sizes
+    }
+    profilers = {
+        "ours": [[FLAMEAGENT, "run", "-F", COST_HZ, "-o", "out.svg", *job]],
+        "perf record -g": [[*record, "-g", *job]],
+    }
+    added = cpu_added(folder, job, profilers | other_peers | dwarf)
+    ours = added.pop("ours")
+    unwinders = {name: added.pop(name) for name in dwarf}
+    what = f"CPU added at {COST_HZ:,} Hz to {what}, up to the finished SVG"
+    met = ours.median <= 1.2 * added["perf record -g"].median
+    target = "at most 1.2 times what perf record -g adds"
+    yield Row(f"{what}, beside frame pointers", ours, added, target, met)
+    met = all(ours.median <= figure.median / 3 for figure in unwinders.values())
+    target = "at most a third of what --call-graph dwarf adds"
+    yield Row(f"{what}, beside DWARF unwinding", ours, unwinders, target, met)
+
+
+def compile_rows(folder):
+    (folder / "regex.cc").write_text(REGEX_SOURCE)
+    job = ["g++", "-O2", "-c", "regex.cc"]
+    what = f"`g++ -O2` of a file that uses `<regex>` ({measure(job, folder).cpu_seconds:.1f} s)"
+    yield from cost_rows(folder, what, job, [8192, LARGEST_STACK_COPY], {})
+
+
+def recursion_rows(folder):
     steady = compile_workload(folder, "steady", "-fno-omit-frame-pointer")
     rounds = int(1e9 * JOB_SECONDS / measure([steady, 1, 10**9], folder).cpu_seconds)
     job = [steady, 60, rounds]
-    record = ["perf", "record", "-q", "-e", "cpu-clock", "-F", 4999]
-    script = "profile:hz:4999 /pid == cpid/ { @[kstack, ustack] = count(); }"
-    added = cpu_added(
-        folder,
-        job,
-        {
-            "ours": [[FLAMEAGENT, "run", "-F", 4999, "-o", "out.svg", *job]],
-            "perf record -g": [[*record, "-g", *job]],
-            "bpftrace": [["bpftrace", "-e", script, "-c", " ".join(words(job))]],
-            "dwarf": [[*record, "--call-graph", "dwarf", *job], ["perf", "script"]],
-        },
-    )
-    ours, dwarf = added.pop("ours"), added.pop("dwarf")
-    what = "CPU added to 10 s at 4,999 Hz and depth 60, up to the finished SVG"
-    met = ours.median <= 1.2 * added["perf record -g"].median
-    yield Row(what, ours, added, "1.2 × perf record -g", met)
-    peers = {"perf record --call-graph dwarf, perf script": dwarf}
-    yield Row("The same", ours, peers, "a third", ours.median <= dwarf.median / 3)
+    script = f"profile:hz:{COST_HZ} /pid == cpid/ {{ @[kstack, ustack] = count(); }}"
+    bpftrace = {"bpftrace": [["bpftrace", "-e", script, "-c", " ".join(words(job))]]}
+    what = f"one recursive stack 60 deep ({JOB_SECONDS} s)"
+    yield from cost_rows(folder, what, job, [2048], bpftrace)
 
 
 def memory_mb(folder, workload):
@@ -145,24 +193,36 @@ def memory_mb(folder, workload):
 
 def footprint_rows(folder):
     ours = repeat(lambda: measure([FLAMEAGENT, "run", "true"], folder).seconds, "s", 9)
-    perf = repeat(lambda: measure(["perf", "record", "-g", "true"], folder).seconds, "s")
-    yield Row("`run true`", ours, {"perf record -g": perf}, "0.3 s", ours.median <= 0.3)
+    perf = repeat(lambda: measure([*PERF_RECORD, "-g", "true"], folder).seconds, "s", 9)
+    yield Row(
+        "Time to profile `true`",
+        ours,
+        {"perf record -g": perf},
+        "at most 0.3 s",
+        ours.median <= 0.3,
+    )
 
     job = [folder / "deep", 60, 1]
     ours = repeat(lambda: memory_mb(folder, job)[0], "MB")
     script = "profile:hz:997 /pid == cpid/ { @[kstack, ustack] = count(); }"
     commands = {
-        "perf record -g": ["perf", "record", "-g", *job],
+        "perf record -g": [*PERF_RECORD, "-F", 997, "-g", *job],
         "bpftrace": ["bpftrace", "-e", script, "-c", " ".join(words(job))],
     }
     peers = {name: Figure([measure(c, folder).peak_mb], "MB") for name, c in commands.items()}
-    yield Row("Memory for a small target, maps included", ours, peers, "40 MB", ours.median <= 40)
+    yield Row(
+        "Memory to profile a small program, with our BPF maps",
+        ours,
+        peers,
+        "at most 40 MB",
+        ours.median <= 40,
+    )
 
     # What grows with the CPUs: array slots, two count maps' buckets, a perf ring, the BPF rings.
     arrays = [m for m in memory_mb(folder, job)[1] if m["map_type"] == 2 and m["max_entries"] > 1]
     per_cpu = (sum(m["value_size"] for m in arrays) + 2 * 512 * 16 + (68 + 64) * 1024) / 1e6
     what = "Memory for each further CPU, worked out from the maps' sizes"
-    yield Row(what, Figure([per_cpu], "MB"), {}, "0.25 MB", per_cpu <= 0.25)
+    yield Row(what, Figure([per_cpu], "MB"), {}, "at most 0.25 MB", per_cpu <= 0.25)
 
 
 def python_rows(folder):
@@ -171,54 +231,72 @@ def python_rows(folder):
         "for _ in range(25000):\n    down(20)\n"
     )
     job = ["/usr/bin/python3", "job.py"]
-    spy = [TOOLS / "py-spy/bin/py-spy", "record", "-r", 997, "--native", "-o", "spy.svg", "--"]
     # py-spy does not wait for its child, whose CPU time would then be missing.
+    reap = ["/usr/bin/python3", Path(__file__).with_name("reap.py")]
+    spy = [*reap, TOOLS / "py-spy/bin/py-spy", "record", "-r", 997, "-o", "spy.svg"]
     added = cpu_added(
         folder,
         job,
         {
             "ours": [[FLAMEAGENT, "run", "-o", "out.svg", *job]],
-            "py-spy --native": [["python3", Path(__file__).with_name("reap.py"), *spy, *job]],
+            "py-spy --native": [[*spy, "--native", "--", *job]],
+            "py-spy --nonblocking, without native frames": [[*spy, "--nonblocking", "--", *job]],
         },
     )
     ours = added.pop("ours")
     met = ours.median <= added["py-spy --native"].median / 3
-    yield Row("CPU added to a Python program at 997 Hz", ours, added, "a third", met)
+    what = "CPU added at 997 Hz to a Python program, for Python and native frames"
+    yield Row(what, ours, added, "at most a third of what py-spy --native adds", met)
 
 
 def off_cpu_rows(folder):
-    trips = 1000000
-    job = ["/usr/bin/taskset", "-c", 0, compile_workload(folder, "waits"), "switches", trips]
-    script = "tracepoint:sched:sched_switch /pid == cpid/ { @[kstack, ustack] = count(); }"
-    with_tracefs = [
-        "unshare",
-        "-m",
-        "sh",
-        "-c",
-        'mount -t tracefs none /sys/kernel/tracing; exec "$@"',
-        "-",
-    ]
-    idle = " ".join(words([*job[:-1], 1]))
-    trace = [*with_tracefs, "bpftrace", "-e", script, "-c"]
-    scale = 1e9 / (2 * trips)
-    added = cpu_added(
-        folder,
-        job,
-        {
-            "ours": [[FLAMEAGENT, "run", "--off-cpu", "-o", "out.svg", *job]],
-            "bpftrace": [[*trace, " ".join(words(job))]],
-        },
-        "ns",
-        scale,
-    )
-    # Compiling its script is no cost of a switch.
-    start_up = measure([*trace, idle], folder).cpu_seconds * scale
-    theirs = Figure([value - start_up for value in added["bpftrace"].values], "ns")
-    ours = added["ours"]
-    what = "CPU that --off-cpu adds to a context switch"
-    yield Row(what, ours, {"bpftrace": theirs}, "no more", ours.median <= theirs.median)
+    """We time every wait but walk only some, so bpftrace is tried at our share of walks too."""
+    switches = 2 * ROUND_TRIPS
+    waits = ["/usr/bin/taskset", "-c", 0, compile_workload(folder, "waits"), "switches"]
+    job = [*waits, ROUND_TRIPS]
+    profile = [FLAMEAGENT, "run", "--off-cpu", "-o", "out.svg"]
+    printed = call([*profile, "/usr/bin/time", "-f", "%w waits", *job], folder)
+    skipped = re.search(r"([\d,]+) switches skipped", printed)
+    blocked = int(re.findall(r"(\d+) waits", printed)[0])
+    walks = blocked - int(skipped[1].replace(",", "") if skipped else 0)
+    one_in = round(switches / max(walks, 1))
+
+    def trace(condition, command):
+        script = f"tracepoint:sched:sched_switch /{condition}/ {{ @[kstack, ustack] = count(); }}"
+        mount = 'mount -t tracefs none /sys/kernel/tracing; exec "$@"'
+        bpftrace = ["bpftrace", "-e", script, "-c", " ".join(words(command))]
+        return ["unshare", "-m", "sh", "-c", mount, "-", *bpftrace]
+
+    like = f"bpftrace, counting the stacks of 1 switch in {one_in:,}"
+    conditions = {
+        like: f"pid == cpid && rand % {one_in} == 0",
+        "bpftrace, counting the stacks of all": "pid == cpid",
+    }
+    profilers = {name: [trace(condition, job)] for name, condition in conditions.items()}
+    added = cpu_added(folder, job, {"ours": [[*profile, *job]]} | profilers, "ns", 1e9 / switches)
+
+    def less_start_up(figure, idle_command):
+        start_up = measure(idle_command, folder).cpu_seconds * 1e9 / switches
+        return Figure([value - start_up for value in figure.values], "ns")
+
+    idle = [*waits, 1]
+    ours = less_start_up(added["ours"], [*profile, *idle])
+    peers = {
+        name: less_start_up(added[name], trace(condition, idle))
+        for name, condition in conditions.items()
+    }
+    what = f"CPU that --off-cpu adds to a context switch, walking the stacks of 1 in {one_in:,}"
+    target = "no more than bpftrace adds with as many walks"
+    yield Row(what, ours, peers, target, ours.median <= peers[like].median)
 
 
 def run(folder):
-    for rows in (frame_rows, overhead_rows, footprint_rows, python_rows, off_cpu_rows):
+    for rows in (
+        frame_rows,
+        compile_rows,
+        recursion_rows,
+        footprint_rows,
+        python_rows,
+        off_cpu_rows,
+    ):
         yield from rows(folder)

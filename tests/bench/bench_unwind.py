@@ -3,7 +3,8 @@
 The table is built by tests/bench/table_cost.c, from opening the file to the last row.
 
 Each program is profiled three times at 499 Hz: by flameagent, by `perf record -g` and by
-`perf record --call-graph dwarf`, each with its defaults. perf's stacks are read by `perf script`.
+`perf record --call-graph dwarf` with the largest copy of the stack that it allows, 64 KiB. perf's
+stacks are read by `perf script`.
 One judge scores all three, by names alone, so that none marks its own work:
 
 - A stack is complete if it has no user frames, or one of its three outermost user frames is where
@@ -23,7 +24,21 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import BUILD, FLAMEAGENT, Command, Figure, Row, call, repeat, words
+from harness import (
+    BUILD,
+    FLAMEAGENT,
+    LARGEST_STACK_COPY,
+    PERF_RECORD,
+    PERF_SCRIPT,
+    REGEX_SOURCE,
+    Command,
+    Figure,
+    Row,
+    call,
+    dwarf_options,
+    repeat,
+    words,
+)
 
 Stack = tuple[list[str], int]
 
@@ -42,7 +57,6 @@ for (let i = 0; i < 150; i++) JSON.parse(JSON.stringify([...Array(9999).keys(), 
 JAVA = """public class Busy { public static void main(String[] arguments) {
   var map = new java.util.TreeMap<String, Integer>();
   for (int i = 0; i < 2000000; i++) map.merge("k" + i % 5000, 1, Integer::sum); } }"""
-CXX = "#include <regex>\nbool f(const char *s) { return std::regex_match(s, std::regex(s)); }\n"
 JVM_FLAGS = "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
 NODE_FLAGS = "--perf-basic-prof --interpreted-frames-native-stack"
 
@@ -83,10 +97,9 @@ def our_stacks(command: Command, folder: Path) -> Iterator[Stack]:
         yield [name for name in frames if not name.endswith(("_[k]", "_[i]"))], int(count)
 
 
-def perf_stacks(option: str, command: Command, folder: Path) -> Iterator[Stack]:
-    record = ["perf", "record", "-N", "-e", "cpu-clock", "-F", FREQUENCY, *option.split()]
-    call([*record, "-o", "perf.data", "--", *command], folder)
-    script = ["perf", "script", "-i", "perf.data", "--no-inline", "-F", "ip,sym"]
+def perf_stacks(options: list[str], command: Command, folder: Path) -> Iterator[Stack]:
+    call([*PERF_RECORD, "-F", FREQUENCY, *options, "-o", "perf.data", "--", *command], folder)
+    script = [*PERF_SCRIPT, "-i", "perf.data", "-F", "ip,sym"]
     text = subprocess.run(words(script), cwd=folder, capture_output=True, check=True).stdout
     for sample in text.decode(errors="replace").strip().split("\n\n"):
         frames = [line.split(None, 1) for line in sample.splitlines() if line.strip()]
@@ -121,9 +134,11 @@ def table_rows() -> Iterator[Row]:
     node = [*re.findall(r"/\S*libnode\S*", call(["ldd", program])), program][0]
     seconds = repeat(lambda: build()[0], "s")
     _, rows, rules, size = build()
-    yield Row("node's unwind table: time to build", seconds, {}, "0.2 s", seconds.median <= 0.2)
     yield Row(
-        f"node's unwind table: a row of {rows:,.0f}, with its share of {rules:.0f} rules",
+        "node's unwind table: time to build", seconds, {}, "at most 0.2 s", seconds.median <= 0.2
+    )
+    yield Row(
+        f"node's unwind table: size a row, of {rows:,.0f} rows that share {rules:.0f} rules",
         Figure([size / rows], "bytes"),
         {},
         "8 bytes a row, plus rules",
@@ -134,14 +149,16 @@ def table_rows() -> Iterator[Row]:
 def run(folder: Path) -> Iterator[Row]:
     yield from table_rows()
 
-    (folder / "regex.cc").write_text(CXX)
+    (folder / "regex.cc").write_text(REGEX_SOURCE)
     (folder / "Busy.java").write_text(JAVA)
     call(["javac", "Busy.java"], folder)
     for_perf = programs(for_perf=True)
     for name, command in programs(for_perf=False).items():
         percent, ours = score(our_stacks(command, folder))
         peers = {
-            f"perf record {option}": score(perf_stacks(option, for_perf[name], folder))[1]
-            for option in ("-g", "--call-graph dwarf")
+            f"perf record {' '.join(options[:2])}": score(
+                perf_stacks(options, for_perf[name], folder)
+            )[1]
+            for options in (["-g"], dwarf_options(LARGEST_STACK_COPY))
         }
-        yield Row(f"stacks of {name}", ours, peers, "99.5% complete", percent >= 99.5)
+        yield Row(f"stacks of {name}", ours, peers, "at least 99.5% complete", percent >= 99.5)

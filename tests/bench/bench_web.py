@@ -89,8 +89,8 @@ def draw_the_hour(folder: Path, store: Path, start: int) -> Row:
     if shutil.which("go"):
         files = sorted(store.glob("????-??-??/??????.pb.gz"))
         pprof = ["go", "tool", "pprof", "-symbolize=none", "-top", *files]
-        peers["go tool pprof"] = wall_time(pprof, folder, 1)
-    return Row("web: an hour of the store as SVG", ours, peers, "0.3 s", ours.median <= 0.3)
+        peers["go tool pprof"] = wall_time(pprof, folder)
+    return Row("web: an hour of the store as SVG", ours, peers, "at most 0.3 s", ours.median <= 0.3)
 
 
 def serve_a_crowd(folder: Path, store: Path) -> Row:

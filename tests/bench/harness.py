@@ -20,6 +20,15 @@ REPEATS = int(os.environ.get("REPEATS", "3"))
 
 Command = Sequence[str | Path | int]
 
+# perf at its fastest: no second pass for build ids, no copies of binaries in ~/.debug, no thread
+# that waits a second for news of BPF programs, and no addr2line for inlined frames.
+PERF_RECORD = ["perf", "record", "-q", "-B", "-N", "--no-bpf-event", "-e", "cpu-clock"]
+PERF_SCRIPT = ["perf", "script", "--no-inline", "--max-stack", "1024"]
+LARGEST_STACK_COPY = 65528
+REGEX_SOURCE = (
+    "#include <regex>\nbool f(const char *s) { return std::regex_match(s, std::regex(s)); }\n"
+)
+
 
 @dataclass
 class Figure:
@@ -59,6 +68,11 @@ class Usage:
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def dwarf_options(stack_bytes: int) -> list[str]:
+    """For `perf record`, with a ring that is large enough for such copies of the stack."""
+    return ["--call-graph", f"dwarf,{stack_bytes}", "-m", "32M"]
 
 
 def words(command: Command) -> list[str]:

@@ -3,6 +3,7 @@
 import importlib
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from harness import Row
@@ -24,6 +25,7 @@ def main() -> int:
     status = 0
     print("| what | flameagent | peers | target | |\n|---|---|---|---|---|")
     for name in sys.argv[1:] or known:
+        started = time.monotonic()
         with tempfile.TemporaryDirectory(prefix="flameagent-bench-") as folder:
             try:
                 for row in importlib.import_module(f"bench_{name}").run(Path(folder)):
@@ -31,6 +33,7 @@ def main() -> int:
             except (RuntimeError, OSError) as fault:
                 print(f"{name} could not run: {fault}", file=sys.stderr)
                 status = 1
+        print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
     return status
 
 
