@@ -1,4 +1,5 @@
-# make fuzz    runs each tests/fuzz/NAME_fuzz.c under libFuzzer, ASan and UBSan
+# make fuzz              runs each tests/fuzz/NAME_fuzz.c under libFuzzer, ASan and UBSan
+# make test-sanitized    in the same build, runs the unit tests and replays each target's seeds
 #
 # FUZZ='NAME...' picks targets, and FUZZ_SECONDS is the time for each. They start from the files in
 # tests/data, and keep what they find in build/fuzz: corpus/NAME, NAME.log, and NAME-crash-*.
@@ -9,12 +10,19 @@ FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_SUPPORT := $(filter-out %_fuzz.c,$(wildcard tests/fuzz/*.c))
 FUZZ_OPTIONS = -max_total_time=$(FUZZ_SECONDS) -max_len=65536 -timeout=25 -close_fd_mask=3 \
 	-verbosity=0 -print_final_stats=1
+# Unlike gcc, clang does not define __SANITIZE_ADDRESS__ by itself.
+FUZZ_SETTINGS = BUILD=$(FUZZ_BUILD) CC=$(CLANG) SANITIZE=1 WERROR= \
+	CPPFLAGS=-D__SANITIZE_ADDRESS__ CFLAGS='-O1 -gline-tables-only -fsanitize=fuzzer-no-link'
+FUZZERS = $(FUZZ:%=$(FUZZ_BUILD)/%_fuzz)
 
-.PHONY: fuzz
+.PHONY: fuzz test-sanitized
+
+test-sanitized:
+	@$(MAKE) $(FUZZ_SETTINGS) $(FUZZERS) $(UNIT_TESTS:$(BUILD)/%=$(FUZZ_BUILD)/%)
+	@BUILD=$(abspath $(FUZZ_BUILD)) tests/run tests/unit/ $(FUZZ:%=tests/fuzz/%_fuzz.c)
 
 fuzz:
-	@$(MAKE) BUILD=$(FUZZ_BUILD) CC=$(CLANG) SANITIZE=1 WERROR= \
-		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' $(FUZZ:%=$(FUZZ_BUILD)/%_fuzz)
+	@$(MAKE) $(FUZZ_SETTINGS) $(FUZZERS)
 	@$(MAKE) --keep-going $(FUZZ:%=fuzz-%)
 
 fuzz-%:
@@ -26,6 +34,8 @@ fuzz-%:
 
 $(BUILD)/libfuzzsupport.a: $(call objects,$(FUZZ_SUPPORT))
 	$(call say,AR) rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/proc_fuzz: private LDFLAGS += -Wl,--wrap=buffer_read_file
 
 $(BUILD)/%_fuzz: $(BUILD)/obj/tests/fuzz/%_fuzz.o $(BUILD)/libfuzzsupport.a $(LIBRARY)
 	$(call say,LINK) $(CC) $(ALL_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LIBS)

@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	SCOPED(buffer_deinit) struct buffer json = {0};
 	SCOPED(history_entry_deinit) struct history_entry again = {0};
-	history_entry_to_json(&entry, &json);
+	history_entry_to_json(&entry, &(struct json_writer){&json});
 	err = history_entry_from_json(buffer_span(&json), &again);
 	assert(!err && again.samples == entry.samples);
 	return 0;
