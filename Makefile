@@ -80,8 +80,7 @@ uninstall:
 demo:
 	@scripts/packages install build
 	@scripts/as-invoker $(MAKE) all $(BUILD)/workloads/deep
-	$(BINARY) run -o $(BUILD)/demo.svg -- $(BUILD)/workloads/deep 1000 2
-	@echo "Open $(abspath $(BUILD))/demo.svg in a browser."
+	@scripts/demo $(BINARY) $(BUILD)/workloads/deep $(abspath $(BUILD))/demo.svg
 
 clean:
 	rm -rf build

@@ -1,9 +1,9 @@
-# The targets that check the project: test, lint, format and bench.
+# The targets that check the project: test, test-python, test-verifier, lint, format and bench.
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*_test.c))
 UNIT_SUPPORT := $(filter-out %_test.c,$(wildcard tests/unit/*.c))
 
-.PHONY: test test-programs lint format bench
+.PHONY: test test-python test-verifier test-programs lint format bench
 
 $(BUILD)/libsupport.a: $(call objects,$(UNIT_SUPPORT))
 	$(call say,AR) rm -f $@ && $(AR) qcs $@ $^
@@ -26,6 +26,12 @@ test:
 	@scripts/packages install build test
 	@scripts/as-invoker $(MAKE) test-programs
 	@BUILD=$(abspath $(BUILD)) tests/run $(TESTS)
+
+test-python: $(BINARY)
+	@BUILD=$(abspath $(BUILD)) tests/run tests/python/versions.bats
+
+test-verifier: $(BINARY)
+	@BUILD=$(abspath $(BUILD)) tests/run tests/vm/verifier.bats
 
 # FILES=... checks or formats only those.
 lint: $(SKELETONS) node_modules/.package-lock.json

@@ -2,10 +2,13 @@
 "use strict";
 
 const assert = require("node:assert/strict");
+const { spawnSync } = require("node:child_process");
 const { test } = require("node:test");
+const { ROOT } = require("./browser.js");
 const { webTest, box } = require("./web.js");
 
-const rootTest = process.getuid() === 0 ? webTest : (name) => test(name, { skip: "needs root" });
+const refusal = spawnSync("/usr/bin/python3", ["-IS", `${ROOT}/tests/host/may_sample.py`], { encoding: "utf8" }).stdout.trim();
+const rootTest = refusal ? (name) => test(name, { skip: refusal }) : webTest;
 const choose = (page, name) => page.getByRole("radio", { name, exact: true }).check();
 
 async function columnCount(page, url) {
@@ -13,7 +16,8 @@ async function columnCount(page, url) {
 }
 
 async function awaitColumns(page, url, count) {
-	while ((await columnCount(page, url)) < count) await page.waitForTimeout(100);
+	for (const deadline = Date.now() + 60000; (await columnCount(page, url)) < count; await page.waitForTimeout(100))
+		assert.ok(Date.now() < deadline, `the timeline never had ${count} columns`);
 }
 
 async function drag(page, from, to) {

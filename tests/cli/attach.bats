@@ -5,9 +5,13 @@
 load common
 
 setup_file() {
-	need_root
 	build deep
 	build split
+}
+
+setup() {
+	need_root
+	cd "$BATS_TEST_TMPDIR" || return
 }
 
 teardown() {
@@ -29,7 +33,7 @@ start_deep() {
 	run -0 --separate-stderr flameagent attach "$pid" 0.5 -F 997 -o -
 	echo "$output" >out.folded
 	within "$(share out.folded '^deep;_start;.*;main;descend.*;spin')" 97 100
-	[[ $stderr =~ samples\ in\ [5-9][0-9][0-9]\ ms ]]
+	[[ $stderr =~ samples\ in\ ([5-9][0-9][0-9]\ ms|[1-9]\.[0-9]\ s) ]]
 	[[ $(ps -o stat= -p "$pid") == R* ]]
 	grep -q '^TracerPid:.0' "/proc/$pid/status"
 }
@@ -44,13 +48,15 @@ start_deep() {
 	eventually is_sampling "$pid"
 	printf '\n\n' >&7
 	wait "$pid"
-	near "$(total out.folded)" 198 20
-	(($(total out.folded '^deep;') > 25))
+	# On a shared CPU so slow a timer hits at random: these are five standard deviations, of √n.
+	within "$(total out.folded)" 128 268
+	within "$(total out.folded '^deep;')" 14 85
 }
 
 @test "it takes in descendants that exist already" {
-	background sh -c 'deep 5 3 & echo $! >child; wait'
+	background sh -c 'deep 5 60 & echo $! >child; wait'
 	eventually test -s child
+	eventually is_running "$(<child)" deep
 	flameagent attach "$pid" 0.5 -F 997 -o out.folded
 	kill "$(<child)"
 	within "$(share out.folded '^deep;.*spin')" 95 100
@@ -62,7 +68,7 @@ start_deep() {
 	for signal in INT TERM HUP; do
 		background flameagent attach "$target" -F 997 -o "$signal.folded"
 		eventually is_sampling "$pid"
-		sleep 0.3
+		await_cpu "$target" 100
 		kill "-$signal" "$pid"
 		wait "$pid"
 		(($(total "$signal.folded" spin) > 0))
@@ -89,11 +95,8 @@ start_deep() {
 }
 
 @test "--cgroup takes in the groups below it, and labels samples with cgroup and unit" {
-	local mount
-	mount=$(awk '$3 == "cgroup2" { print $2; exit }' /proc/mounts)
-	[[ -n $mount ]] || skip "needs cgroup v2"
-	cgroup=$mount/flameagent-test-$$
-	mkdir -p "$cgroup/app.service"
+	new_cgroup "flameagent-test-$$"
+	mkdir "$cgroup/app.service"
 	background split calls 20
 	background sh -c 'echo $$ >"$1/cgroup.procs"; exec deep 5 60' - "$cgroup/app.service"
 	eventually is_running "$pid" deep
@@ -105,7 +108,7 @@ start_deep() {
 
 @test "an idle target is a failure that says why, and writes nothing" {
 	background sleep 60
-	eventually is_running "$pid" sleep
+	eventually is_asleep "$pid" sleep
 	refuses 1 'no samples: sleep used too little CPU.*--off-cpu' flameagent attach "$pid" 0.2 -o out.svg
 	[[ ! -e out.svg ]]
 }

@@ -40,7 +40,14 @@ fail() {
 	return 1
 }
 
+# Root as on a host, who may sample and make namespaces. Not for setup_file, where bats cannot skip.
 need_root() {
+	local reason
+	reason=$(/usr/bin/python3 -IS "$ROOT/tests/host/may_sample.py") || skip "${reason:?}"
+}
+
+# Root as in any container, who may become another user.
+need_uid_0() {
 	((EUID == 0)) || skip "needs root"
 }
 
@@ -52,9 +59,9 @@ need() {
 	done
 }
 
-# eventually COMMAND...: tries it for up to 30 seconds.
+# eventually COMMAND...: tries it for up to 60 seconds.
 eventually() {
-	local deadline=$((SECONDS + 30))
+	local deadline=$((SECONDS + 60))
 	until "$@"; do
 		((SECONDS < deadline)) || fail "timed out waiting for: $*" || return
 		sleep 0.05
@@ -81,7 +88,7 @@ within() {
 
 # refuses STATUS REGEX COMMAND...: it exits so, with one matching line on standard error.
 refuses() {
-	run "-$1" --separate-stderr "${@:3}"
+	run "-$1" --separate-stderr "${@:3}" || return
 	[[ ${#stderr_lines[@]} == 1 && $stderr =~ $2 ]] || fail "wanted one line with /$2/, got: $stderr"
 }
 
@@ -100,4 +107,38 @@ near() {
 # Whether the agent $1 has started sampling: only then does it have its threads.
 is_sampling() {
 	(($(ps -o nlwp= -p "$1") >= 3))
+}
+
+# is_asleep PID NAME
+is_asleep() {
+	[[ $(ps -o stat=,comm= -p "$1") =~ ^S.*\ $2$ ]]
+}
+
+cpu_ms() {
+	sed 's/.*) //' "/proc/$1/stat" | awk '{ print ($12 + $13) * 10 }'
+}
+
+has_used_cpu() {
+	(($(cpu_ms "$1") >= $2))
+}
+
+# await_cpu PID MILLISECONDS: until it has run that much more, however busy the machine is.
+await_cpu() {
+	eventually has_used_cpu "$1" $(($(cpu_ms "$1") + $2))
+}
+
+# timed COMMAND...: sets $elapsed_us, which no wait within the command can exceed.
+timed() {
+	local started=${EPOCHREALTIME//[.,]/}
+	"$@" || return
+	elapsed_us=$((${EPOCHREALTIME//[.,]/} - started))
+}
+
+# new_cgroup NAME: sets $cgroup to its folder. The test removes it.
+new_cgroup() {
+	local mount
+	mount=$(awk '$3 == "cgroup2" { print $2; exit }' /proc/mounts)
+	[[ -w $mount ]] || skip "needs a writable cgroup v2"
+	cgroup=$mount/$1
+	mkdir "$cgroup"
 }

@@ -65,7 +65,7 @@ watch_nibble() {
 
 @test "SIGTERM stores the part interval, with every label" {
 	watch_nibble --interval 1d
-	eventually awk '$14 + $15 < 10 { exit 1 }' "/proc/$target/stat"
+	await_cpu "$target" 100
 	stop_daemon
 	stored --group-by host,process,pid,thread --where "pid=$target"
 	(($(total stored.folded "^$(uname -n);nibble;$target;nibble;.*main;nibble;chew") > 0))
@@ -94,7 +94,7 @@ watch_nibble() {
 # breaks_and_mends BREAK MEND REASON
 breaks_and_mends() {
 	mkdir store
-	mount -t tmpfs -o size=4m none store || skip "needs the right to mount"
+	mount -t tmpfs -o size=4m none store
 	watch_nibble
 	more_intervals 1
 	eventually eval "$1"
@@ -118,7 +118,7 @@ breaks_and_mends() {
 
 @test "stopping with intervals unwritten is a failure that counts them" {
 	mkdir store
-	mount -t tmpfs -o size=4k none store || skip "needs the right to mount"
+	mount -t tmpfs -o size=4k none store
 	background nibble
 	run -1 flameagent daemon --dir store --pid "$pid" -F 499 -d 1
 	[[ ${lines[-1]} =~ 'could not be written: '([0-9]+)' samples taken, 0 stored in 0 intervals, '([0-9]+)' lost' ]]
@@ -157,12 +157,13 @@ breaks_and_mends() {
 
 @test "a profile taken over HTTP stays in the store too" {
 	need curl
-	port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
 	(umask 077 && echo 0123456789abcdef0123456789abcdef >token)
 	get() {
-		curl -sS -H "Authorization: Bearer $(<token)" "http://127.0.0.1:$port/$1"
+		curl -sS -H "Authorization: Bearer $(<token)" "$url/$1"
 	}
-	watch_nibble --listen "127.0.0.1:$port" --token-file token
+	watch_nibble --listen 127.0.0.1:0 --token-file token
+	eventually grep -q 'serving http' log
+	url=$(grep -o 'http://[0-9.:]*' log)
 	background get 'debug/pprof/profile?seconds=300' >unfinished
 	waiting=$pid
 	get 'debug/pprof/profile?seconds=1.5' | flameagent convert - -o next.folded

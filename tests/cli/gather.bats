@@ -85,7 +85,7 @@ nothing_is_left() {
 	nothing_is_left
 }
 
-@test "a host without flameagent is sampled with perf, by name or by cgroup" {
+@test "a host without flameagent is sampled with perf" {
 	need perf
 	start_workload
 	run -0 "${GATHER[@]}" -d 1 -F 499 --name "$name" --remote-binary /absent one
@@ -97,13 +97,15 @@ nothing_is_left() {
 	row one "Failed: no process is named 'no$name'"
 	run -1 "${GATHER[@]}" --name "$name" -e no-such-event --remote-binary /absent one
 	row one 'Failed: perf: .*no-such-event'
+}
 
-	mount=$(awk '$3 == "cgroup2" { print $2; exit }' /proc/mounts)
-	mkdir "$mount/$name" || skip "needs a writable cgroup2"
-	cgroup=$mount/$name
+@test "a cgroup is sampled with flameagent and with perf" {
+	need perf
+	start_workload
+	new_cgroup "$name"
 	echo "$workload" >"$cgroup/cgroup.procs"
 	for binary in /absent flameagent; do
-		rm -r out
+		rm -rf out
 		"${GATHER[@]}" -d 1 -c 2000000 --cgroup "/$name" --remote-binary $binary one
 		[[ $(share out/*/merged.folded "^$name;") == 100 ]]
 	done
@@ -128,8 +130,9 @@ nothing_is_left() {
 		rm -rf out
 		background "${GATHER[@]}" -d 10m -F 997 --name "$name" --remote-binary $binary one silent >table
 		eventually capture_has_begun
-		sleep 0.5 # for some samples
+		await_cpu "$workload" 100
 		kill -INT "$pid"
+		code=0
 		wait "$pid" || code=$?
 		output=$(<table)
 		((code == 1))
@@ -149,7 +152,7 @@ capture_has_begun() {
 	start_workload
 	background env --default-signal=HUP "${GATHER[@]}" -d 10m -F 997 --name "$name" one 2>log
 	eventually capture_has_begun
-	sleep 0.5 # for some samples
+	await_cpu "$workload" 100
 	kill -HUP "$pid"
 	eventually grep -q 'stopping the captures' log
 	kill -HUP "$pid" || true
@@ -196,7 +199,7 @@ capture_has_begun() {
 	row bare 'Failed: neither /absent nor perf is installed'
 	run -1 "${GATHER[@]}" --name "$name" --connect-timeout 1 silent
 	row silent 'Failed: .*timed out'
-	[[ ! -e $(echo out/*/merged.svg) ]]
+	[[ -d out && -z $(find out -name 'merged.*') ]]
 }
 
 @test "a host that hangs, crashes or talks nonsense fails alone" {

@@ -5,7 +5,7 @@ load common
 load names
 
 setup_file() {
-	need go
+	command -v go >/dev/null || return 0
 	cd "$BATS_FILE_TMPDIR" || return
 	export CC=gcc
 	go build -buildmode=c-archive -ldflags=-w -o exported.a "$WORKLOADS/exported.go"
@@ -15,6 +15,11 @@ setup_file() {
 		int main(void) { while (thread_seconds() < 0.2) Work(0); return 0; }
 	C
 	gcc -O2 -fPIC -I "$WORKLOADS" -c host.c
+}
+
+setup() {
+	need go
+	cd "$BATS_TEST_TMPDIR" || return
 }
 
 # link OUTPUT FLAG...: a C program with the Go code in it.

@@ -40,7 +40,8 @@ setup_file() {
 	[[ ! -s warnings ]]
 	grep -qxE ' +-F, --frequency HZ' page
 	for command in run daemon query gather; do
-		for option in $(flameagent "$command" --help | grep -oE -- '--[a-z-]+'); do
+		options=$(flameagent "$command" --help | grep -oE -- '--[a-z-]+')
+		for option in $options; do
 			grep -qe "$option" page || fail "no $option"
 		done
 	done

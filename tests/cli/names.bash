@@ -11,7 +11,7 @@ call_address() {
 
 # record_addresses BINARY: makes addresses.data from the addresses on standard input.
 record_addresses() {
-	python3 "$WORKLOADS/address_recording.py" "$1" addresses.data
+	/usr/bin/python3 -IS "$WORKLOADS/address_recording.py" "$1" addresses.data
 }
 
 # frames [OPTION...]: the frames of the first address in addresses.data.

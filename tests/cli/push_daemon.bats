@@ -15,14 +15,22 @@ setup() {
 	targets+=,$pid
 	echo 0123456789abcdef0123456789abcdef >token
 	chmod 600 token
+	starts=0
 }
 
 # start_daemon [OPTION...]
 start_daemon() {
-	web_port=$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+	starts=$((starts + 1))
+	touch log
 	background flameagent daemon --dir store --interval 1s -F 499 --pid "$targets" \
-		--listen "127.0.0.1:$web_port" --token-file token "$@" 2>>log
+		--listen 127.0.0.1:0 --token-file token "$@" 2>>log
 	daemon=$pid
+	eventually find_web_url
+}
+
+find_web_url() {
+	web_url=$(grep -o 'serving http://[0-9.:]*' log | sed -n "${starts}s/serving //p")
+	[[ -n $web_url ]]
 }
 
 # stop SIGNAL PID
@@ -33,7 +41,7 @@ stop() {
 
 # metric NAME
 metric() {
-	curl -sf -H "Authorization: Bearer $(<token)" "http://127.0.0.1:$web_port/metrics" |
+	curl -sf -H "Authorization: Bearer $(<token)" "$web_url/metrics" |
 		awk -v name="flameagent_push_$1" '$1 == name { print $2 }'
 }
 

@@ -5,8 +5,12 @@
 load common
 
 setup_file() {
-	need_root
 	build deep
+}
+
+setup() {
+	need_root
+	cd "$BATS_TEST_TMPDIR" || return
 }
 
 @test "without -o it writes three files, named after the command and the time" {
@@ -47,7 +51,7 @@ setup_file() {
 }
 
 @test "a command too brief to be sampled earns a warning" {
-	run -0 --separate-stderr flameagent run -F 1 -o out.svg true
+	run -0 --separate-stderr flameagent run -c 60000000000 -o out.svg true
 	[[ $stderr == *"warning: no samples"* ]]
 }
 

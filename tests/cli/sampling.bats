@@ -1,13 +1,18 @@
 #!/usr/bin/env bats
 # The numbers that the BPF sampler gives: depths, shares, counts, and what it had to drop.
+# Runs alone, since it measures.
 # shellcheck disable=SC2154
 
 load common
 
 setup_file() {
-	need_root
 	build deep -fno-omit-frame-pointer
 	build split
+}
+
+setup() {
+	need_root
+	cd "$BATS_TEST_TMPDIR" || return
 }
 
 # exact_share FILE DEPTH: the percentage of samples in `spin` with just that many frames above it.
@@ -87,13 +92,13 @@ overflow() {
 	flameagent run -o out.pb.gz -o thread.folded --group-by thread split threads 0.5
 	within "$(share thread.folded '^first_part;.*sixty')" 55 65
 	flameagent convert --group-by none -o none.folded out.pb.gz
-	[[ $(total none.folded '^(split|first_part)') == 0 ]]
+	[[ $(share none.folded '^(split|first_part)') == 0 ]]
 }
 
 @test "processes that are not the target stay out" {
 	background split calls 20
 	flameagent run -o out.folded deep 5 0.3
-	[[ $(total out.folded '^deep') == "$(total out.folded)" ]]
+	[[ $(share out.folded '^deep;') == 100 ]]
 }
 
 @test "10,000 frames at 4,999 Hz skip ticks, keep their weight and say so" {

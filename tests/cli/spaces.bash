@@ -17,8 +17,9 @@ build_spaces_pairs() {
 	done
 }
 
-# absent FILE REGEX: no stack matches.
+# absent FILE REGEX: there are stacks, and none matches.
 absent() {
+	[[ -s $1 ]] || fail "$1 has no stacks" || return
 	(($(total "$1" "$2") == 0)) || fail "unwanted: $(grep -aE -m 3 "$2" "$1")"
 }
 

@@ -1,16 +1,17 @@
 #!/usr/bin/env bats
 # Without root: the perf engine and `doctor`, as the user nobody.
+# Runs alone, since it measures.
 # shellcheck disable=SC2154
 
 load common
 
 setup_file() {
-	need_root
 	build deep -fomit-frame-pointer
 	build split
 }
 
 setup() {
+	need_root
 	(($(sysctl -n kernel.perf_event_paranoid) <= 2)) || skip "needs perf_event_paranoid of 2 or less"
 	home=$(mktemp -d /tmp/flameagent-test.XXXXXX)
 	chmod 777 "$home"

@@ -28,10 +28,10 @@ complete() {
 		fail "$(grep -F '[truncated]' out.folded | cut -c1-300 | head -n 20)"
 }
 
-# always LEAF STACK: 99% of the samples that match the first regex match the second, and some do.
+# always LEAF STACK [PERCENT]: 99% of the samples that match the first regex match the second, and some do.
 always() {
 	grep -E -- "$1" out.folded >leaf.folded || fail "no stack matches $1"
-	within "$(share leaf.folded "$2")" 99 100 || fail "$(cut -c1-300 leaf.folded | head -n 20)"
+	within "$(share leaf.folded "$2")" "${3:-99}" 100 || fail "$(cut -c1-300 leaf.folded | head -n 20)"
 }
 
 # exact_depths COMPILER...
@@ -41,10 +41,12 @@ exact_depths() {
 	for depth in 100 1000 10000; do
 		# At 10,000 frames one walk stands for several ticks, so 1% of a brief run is less than a walk.
 		profile -F 997 -- ./deep "$depth" "$( ((depth < 10000)) && echo 0.3 || echo 1)"
-		awk -v depth="$depth" '/;spin[; ]/ { all += $NF }
-			/;spin[; ]/ && /^deep;_start;/ && gsub(/;descend/, "") == depth { exact += $NF }
-			END { print 100 * exact / all }' out.folded >exact
-		within "$(<exact)" 99 100 || fail "$* at depth $depth"
+		awk -v depth="$depth" '/;spin[; ]/ && !/^deep;\[truncated\];/ { count = $NF
+			is_exact = /^deep;_start;/ && gsub(/;descend/, "") == depth
+			print (is_exact ? "exact" : "wrong"), count }' out.folded >walks
+		[[ $(share walks exact) == 100 ]] || fail "$* at depth $depth"
+		# 10,000 frames are too many to copy, so they are cut until the agent has had a turn on the CPU.
+		always ';spin[; ]' '^deep;_start;' "$( ((depth < 10000)) && echo 99 || echo 90)"
 	done
 }
 

@@ -99,7 +99,7 @@ perf_text() {
 
 @test "the still picture is complete, and the same every time" {
 	flameagent convert a.folded --no-script --title 'A & B' --subtitle second --countname bytes -o x.svg
-	run ! grep -q '<script' x.svg
+	run -1 grep -q '<script' x.svg
 	for words in 'A &amp; B' second '1,000 bytes' 'lex (300 bytes, 30.00%)' '>parse<' 'kernel 20.0%' 'JIT 40.0%'; do
 		grep -qF "$words" x.svg
 	done
@@ -159,7 +159,7 @@ perf_text() {
 	grep -qF '\x1b[31mred' x.top.txt
 	script -qec 'flameagent convert -q x.pb.gz -o -' /dev/null >terminal.txt
 	grep -qF '\x1b[31mred' terminal.txt
-	run ! grep -l $'\e' x.svg x.callgraph.svg x.top.txt x.dot diff.svg diff.top.txt
+	run -1 grep -l $'\e' x.svg x.callgraph.svg x.top.txt x.dot diff.svg diff.top.txt
 }
 
 @test "diff scales BEFORE, ignores annotations and keeps what vanished" {
@@ -190,7 +190,7 @@ perf_text() {
 	flameagent diff a.folded b.folded --focus old -o x.svg -o x.folded -o x.top.txt
 	[[ $(<x.folded) == 'main;old 100 0' ]]
 	(($(warmth x.svg old) < 0))
-	run ! grep -iE '\b(nan|inf)\b' x.top.txt
+	run -1 grep -iE '\b(nan|inf)\b' x.top.txt
 }
 
 @test "diff drops a root that only one side has, and warns when both differ" {
@@ -267,7 +267,7 @@ perf_text() {
 }
 
 fake_browser() {
-	printf '#!/bin/sh\necho "$(id -u) $*" >%s/opened\n' "$1" >"$1/browser"
+	printf '#!/bin/sh\necho "$(id -u) $*" >>%s/opened\n' "$1" >"$1/browser"
 	chmod +x "$1/browser"
 	export BROWSER=$1/browser
 }
@@ -277,9 +277,9 @@ fake_browser() {
 	DISPLAY=:9 flameagent a.folded
 	DISPLAY='' WAYLAND_DISPLAY='' script -qec 'flameagent a.folded' /dev/null
 	DISPLAY=:9 script -qec 'flameagent --no-open a.folded && flameagent convert a.folded' /dev/null
-	[[ ! -e opened ]]
-	DISPLAY=:9 script -qec 'flameagent a.folded' /dev/null
-	eventually grep -qx "$EUID $PWD/a.folded.svg" opened
+	DISPLAY=:9 script -qec 'flameagent b.folded' /dev/null
+	eventually grep -qs b.folded.svg opened
+	[[ $(<opened) == "$EUID $PWD/b.folded.svg" ]]
 }
 
 @test "--open tries each of \$BROWSER, and failing to open is only a warning" {
@@ -293,7 +293,7 @@ fake_browser() {
 }
 
 @test "under sudo the browser runs as the invoking user" {
-	need_root
+	need_uid_0
 	local shared
 	shared=$(mktemp -d) && chmod 777 "$shared"
 	fake_browser "$shared"

@@ -78,7 +78,7 @@ has_intervals() {
 	[[ $user == 65534 && $argument == '$HOME; *' && -e $open_dir/termed ]]
 	grep -q '^shifts;.*day_shift' captured.folded
 	is_gone "$program"
-	run ! pgrep -g "$program" -r R,S
+	run -1 pgrep -g "$program" -r R,S
 }
 
 @test "under sudo a program runs as the invoker; cancelling ends it and stores nothing" {

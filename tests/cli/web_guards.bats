@@ -44,7 +44,7 @@ find_sealed_worker() {
 	grep -i "^content-security-policy: default-src 'none'; script-src 'self';" head | grep -v unsafe
 	[[ $(status_of -b jar "$url/api/profiles") == 200 ]]
 	stop_server
-	run ! grep -F "$token" server.log
+	run -1 grep -F "$token" server.log
 }
 
 @test "on a terminal the address has the token, and by default it is loopback" {
@@ -121,11 +121,11 @@ find_sealed_worker() {
 @test "a slow regex is stopped, and a huge one refused" {
 	serve
 	id=$(upload_long_name)
+	answers 400 'regular expression' "/api/profiles/$id.svg?focus=((a{999}){999}){999}"
 	stop_server
 	serve --request-timeout 1s
 	answers 400 'took more than 1.0 s' "/api/profiles/$id.svg?focus=$SLOW_REGEX"
-	run ! pgrep -P "$server"
-	answers 400 'regular expression' "/api/profiles/$id.svg?focus=((a{999}){999}){999}"
+	run -1 pgrep -P "$server"
 }
 
 @test "a worker has no privileges, a memory limit and no environment, and ends with the server" {
@@ -136,8 +136,8 @@ find_sealed_worker() {
 	grep -P '^Uid:(\t65534){4}$' "/proc/$worker/status"
 	grep -P '^CapPrm:\t0+$' "/proc/$worker/status"
 	grep -P '^NoNewPrivs:\t1$' "/proc/$worker/status"
-	ldd "$FLAMEAGENT" | grep -q libasan || grep -E '^Max data size +2147483648' "/proc/$worker/limits"
-	run ! grep -a SECRET "/proc/$worker/environ"
+	grep -q __asan_init "$FLAMEAGENT" || grep -E '^Max data size +2147483648' "/proc/$worker/limits"
+	run -1 grep -a SECRET "/proc/$worker/environ"
 	answers 200 ok /healthz
 	stop_server
 	[[ ! -e /proc/$worker ]]
@@ -162,7 +162,7 @@ find_sealed_worker() {
 	need perf
 	make_open_dir
 	build_openly deep
-	perf record -q --buildid-mmap -e cpu-clock -g -o perf.data -- \
+	perf record -q -N --no-bpf-event --buildid-mmap -e cpu-clock -g -o perf.data -- \
 		sh -c "$open_dir/deep 3 0.2; head -c 200M /dev/zero >/dev/null"
 	flameagent convert -q perf.data -o local.folded
 	grep -q ';spin' local.folded
@@ -171,7 +171,7 @@ find_sealed_worker() {
 	serve
 	ask "/api/profiles/$(upload perf.data).folded" >sealed.folded
 	[[ $(total sealed.folded) == $(total local.folded) ]]
-	run ! grep -E ';spin|vfs_read' sealed.folded
+	run -1 grep -E ';spin|vfs_read' sealed.folded
 	answers 200 'may not read this host' /api/profiles
 	stop_server
 
@@ -183,7 +183,7 @@ find_sealed_worker() {
 	serve --upload-symfs /
 	ask "/api/profiles/$(upload perf.data).folded" >named.folded
 	grep -q ';spin' named.folded
-	run ! grep vfs_read named.folded
+	run -1 grep vfs_read named.folded
 }
 
 @test "a client that drips its head or its body is hung up on" {
@@ -231,7 +231,8 @@ find_sealed_worker() {
 		exec {client}<>"/dev/tcp/127.0.0.1/$port"
 		printf 'POST /api/profiles?token=%s HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: 99\r\n\r\n' \
 			"$token" >&"$client"
-		read -r -u "$client" line && [[ $line == *' 100 '* ]]
+		read -r -u "$client" line
+		[[ $line == *' 100 '* ]]
 	done
 	answers 429 'too many uploads' /api/profiles -d 'main 1'
 	exec {client}>&-

@@ -45,7 +45,7 @@ setup() {
 		diff <(ask "/api/profiles/$(upload "$file").folded") <(flameagent convert -q "$file" -o -)
 	done
 	ask "/api/profiles/$(upload v8.log).folded" >ours
-	[[ $(total ours) == $(total <(flameagent convert -q v8.log -o -)) ]]
+	[[ $(total ours) -gt 0 && $(total ours) == $(total <(flameagent convert -q v8.log -o -)) ]]
 }
 
 @test "query parameters are the command line's options" {
@@ -126,7 +126,7 @@ setup() {
 }
 
 @test "without root it keeps its files under XDG_STATE_HOME, and works" {
-	need_root
+	need_uid_0
 	need setpriv
 	make_open_dir
 	cp "$FLAMEAGENT" "$open_dir"
@@ -140,7 +140,7 @@ setup() {
 }
 
 @test "what root adds to a service's store belongs to the service" {
-	need_root
+	need_uid_0
 	install -d -o 4242 store
 	serve
 	upload before.folded
@@ -148,7 +148,7 @@ setup() {
 }
 
 @test "a binary that only root can reach still parses uploads" {
-	need_root
+	need_uid_0
 	mkdir -m 700 private
 	install -m 700 "$FLAMEAGENT" private
 	start_server private/flameagent serve --dir store

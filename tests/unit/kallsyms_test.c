@@ -1,6 +1,7 @@
 #include "symbolize/kernel/kallsyms.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
 #include <zlib.h>
 
 #include "tests/unit/names_support.h"
@@ -76,8 +77,9 @@ static void a_bpf_program_that_comes_later_is_named_after_a_refresh(void **state
 	uint32_t size = sizeof(info);
 	struct named_frame frame;
 
-	if (geteuid())
-		skip();
+	AUTO(close) int probe = bpf_map_create(BPF_MAP_TYPE_QUEUE, NULL, 0, 4, 1, NULL);
+	if (geteuid() || probe == -EPERM)
+		skip_because("needs root and BPF");
 	assert_ok(kallsyms_load("/proc/kallsyms", &symbols));
 
 	AUTO(close)
@@ -86,7 +88,7 @@ static void a_bpf_program_that_comes_later_is_named_after_a_refresh(void **state
 
 	assert_int_equal(bpf_obj_get_info_by_fd(fd, &info, &size), 0);
 	if (!address)
-		skip(); /* no JIT */
+		skip_because("needs the BPF JIT");
 	kallsyms_refresh(symbols);
 	assert_true(kallsyms_name_address(symbols, address + 1, &frame));
 	assert_true(span_ends_with(frame.name, SPAN("_latecomer")));

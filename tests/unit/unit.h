@@ -34,6 +34,13 @@
 		assert_int_equal(span_.size, strlen(text));                                        \
 	} while (0)
 
+/* tests/run shows the reason. */
+#define skip_because(reason)                                                                       \
+	do {                                                                                       \
+		print_message("# skipping: %s\n", reason);                                         \
+		skip();                                                                            \
+	} while (0)
+
 /* SplitMix64. The same seed gives the same numbers everywhere. */
 static inline uint64_t random_next(uint64_t *seed)
 {

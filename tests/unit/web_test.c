@@ -90,7 +90,7 @@ static void any_name_survives_the_history(void **state)
 		for (size_t i = 1 + random_below(&seed, sizeof(name) - 1); i--;)
 			name[i] = (char)(1 + random_below(&seed, UINT8_MAX));
 		history_entry_to_json(&(struct history_entry){.name = name, .samples = UINT64_MAX},
-				      &json);
+				      &(struct json_writer){&json});
 		assert_ok(history_entry_from_json(buffer_span(&json), &read));
 		utf8_add_valid(&valid, span_of(name));
 		assert_string_equal(read.name, buffer_text(&valid));

@@ -1,5 +1,5 @@
 # The oldest kernel that we support has the strictest verifier. `make test-vm` does much more.
-load common
+load ../cli/common
 
 @test "our BPF loads and samples on Linux 6.1, far below the verifier's limit" {
 	need_root
