@@ -1,4 +1,4 @@
-#include "symbolize/runtimes/frame_names.h"
+#include "symbolize/frame_names.h"
 
 #include <stdatomic.h>
 
