@@ -9,6 +9,9 @@
 #include "bpf/target.bpf.h"
 #include "bpf/walk/message.bpf.h"
 
+/* In each such window, walks may take BUDGET_PERCENT of a CPU. */
+#define BUDGET_WINDOW_NS 100000000ULL
+
 struct slot {
 	struct walker *walker;
 	struct slot_statistics *statistics;
@@ -65,6 +68,7 @@ static __always_inline bool add_to_map(void *counts, __u32 *keys, const struct c
 	if (value) {
 		value->amount += added->amount;
 		value->samples += added->samples;
+		value->last_ns = added->last_ns;
 		return true;
 	}
 	if (bpf_map_update_elem(counts, key, added, BPF_NOEXIST))

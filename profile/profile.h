@@ -119,7 +119,8 @@ enum loss {
 	LOSS_UNTRACKED,		/* new processes that found the map of targets full */
 	LOSS_SKIPPED_INPUT,	/* lines or records of a file that could not be read */
 	LOSS_UNREADABLE_FRAMES, /* frames of a runtime whose names could not be read from it */
-	LOSS_LATE_NAMES, /* addresses left unnamed because their files did not answer in time */
+	LOSS_LATE_NAMES,   /* addresses left unnamed because their files did not answer in time */
+	LOSS_FAILED_SCANS, /* times that a BPF map could not be read to its end */
 	LOSS_COUNT,
 };
 

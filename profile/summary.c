@@ -23,6 +23,7 @@ static const struct {
 	[LOSS_UNREADABLE_FRAMES] = {"unreadable_frames",
 				    "frames could not be read from their runtime"},
 	[LOSS_LATE_NAMES] = {"late_names", "addresses not named in time"},
+	[LOSS_FAILED_SCANS] = {"failed_scans", "failed reads of a BPF map"},
 };
 
 const char *loss_key(enum loss loss)

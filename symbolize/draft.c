@@ -1,8 +1,10 @@
 #include "symbolize/draft.h"
 
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/quantity.h"
 #include "profile/copier.h"
+#include "symbolize/frame_names.h"
 #include "symbolize/kernel/kernel_names.h"
 #include "symbolize/process/module.h"
 #include "symbolize/process/module_file.h"
@@ -13,15 +15,23 @@
 
 enum { RECENT_BITS = 12, MAX_MODULE_WARNINGS = 5 };
 
-/* What can name some addresses: a module, a process's JIT files or, with neither, the kernel. */
+enum origin_kind { ORIGIN_KERNEL, ORIGIN_MODULE, ORIGIN_JIT };
+
+/* What can name some addresses. Once it has, it lets go of its module or source. */
 struct origin {
+	enum origin_kind kind;
 	struct module *module;
 	struct jit_source *jit;
-	struct idmap frames; /* by a site's address: its frame plus one */
+	struct idmap frames; /* by a site's key: its frame plus one */
+	u32_vec sites;
+	struct frame_names names; /* by a site's key */
+	char *path, *build_id;	  /* of the module */
 };
 
 struct site {
 	uint64_t address; /* in a module, the offset in its file */
+	uint64_t key;	  /* the address, or for generated code that has its name, a hash of both */
+	uint64_t first_ns;
 	uint32_t origin;
 	uint32_t number;
 };
@@ -38,6 +48,7 @@ struct draft {
 	struct idmap
 		origin_numbers; /* by the address of the module or source: the number plus one */
 	VEC(struct site) sites;
+	size_t missing_modules;
 	struct idmap frame_notes;
 	struct idmap kept_runs; /* the first of `kept_frames` and the count, as an idmap_pair() */
 	u32_vec kept_frames;
@@ -58,9 +69,13 @@ void draft_free(struct draft *draft)
 	if (!draft)
 		return;
 	vec_foreach (origin, &draft->origins) {
-		module_release(origin->module);
+		module_release_after_naming(origin->module);
 		jit_source_release(origin->jit);
 		idmap_deinit(&origin->frames);
+		vec_deinit(&origin->sites);
+		frame_names_deinit(&origin->names);
+		free(origin->path);
+		free(origin->build_id);
 	}
 	vec_deinit(&draft->origins);
 	vec_deinit(&draft->sites);
@@ -83,63 +98,102 @@ static uint32_t origin_number(struct draft *draft, struct module *module, struct
 
 	if (!*number) {
 		vec_push(&draft->origins,
-			 (struct origin){module_hold(module), jit_source_hold(jit)});
+			 (struct origin){module ? ORIGIN_MODULE
+					 : jit	? ORIGIN_JIT
+						: ORIGIN_KERNEL,
+					 module ? module_hold_for_naming(module) : NULL,
+					 jit_source_hold(jit)});
 		*number = draft->origins.count;
-		if (module)
-			module_expect_naming(module);
-		jit_source_expect_naming(jit);
 	}
 	return (uint32_t)*number - 1;
 }
 
-static frame_id site_frame(struct draft *draft, uint32_t origin, uint64_t address)
+static frame_id site_frame(struct draft *draft, struct site site)
 {
-	uint64_t *frame = idmap_slot(&draft->origins.items[origin].frames, address);
+	struct origin *origin = &draft->origins.items[site.origin];
+	uint64_t *frame = idmap_slot(&origin->frames, site.key);
 
 	if (!*frame) {
-		uint32_t number = (uint32_t)draft->sites.count;
-
-		vec_push(&draft->sites, (struct site){address, origin, number});
+		site.number = (uint32_t)draft->sites.count;
+		vec_push(&draft->sites, site);
+		vec_push(&origin->sites, site.number);
 		*frame = 1 +
-			 profile_intern_frame(draft->profile,
-					      (struct frame){.line = number, .kind = FRAME_SITE});
+			 profile_intern_frame(draft->profile, (struct frame){.line = site.number,
+									     .kind = FRAME_SITE});
 	}
 	return (frame_id)*frame - 1;
 }
 
-static frame_id look_up_user_frame(struct draft *draft, struct space *space, uint64_t address,
-				   uint64_t time_ns)
+static void keep_name(struct origin *origin, uint64_t key, struct named_frame *frame)
 {
-	const struct mapping *mapping = space ? space_mapping_at(space, address, time_ns) : NULL;
+	if (frame_names_want(&origin->names, key))
+		frame_names_add(&origin->names, key, &(named_frame_vec){frame, frame != NULL});
+}
 
+static frame_id generated_frame(struct draft *draft, struct jit_source *jit, uint64_t address,
+				struct time_span when, bool *ret_is_lasting)
+{
+	struct site site = {address, address, when.from_ns, origin_number(draft, NULL, jit)};
+	struct named_frame found;
+
+	jit_source_catch_up(jit, when.until_ns);
+
+	enum jit_answer answer = jit_source_name_address(jit, address, when, &found);
+	if (answer != JIT_UNKNOWN) {
+		site.key =
+			hash_u64(address) ^ (answer == JIT_AMBIGUOUS ? 0 : hash_bytes(found.name));
+		keep_name(&draft->origins.items[site.origin], site.key,
+			  answer == JIT_AMBIGUOUS ? NULL : &found);
+	}
+	*ret_is_lasting = !tracker_is_live(draft->tracker) && answer <= JIT_NAMED;
+	return site_frame(draft, site);
+}
+
+static frame_id look_up_user_frame(struct draft *draft, struct space *space, uint64_t address,
+				   struct time_span when, bool *ret_is_lasting)
+{
+	const struct mapping *mapping =
+		space ? space_mapping_at(space, address, when.from_ns) : NULL;
+
+	*ret_is_lasting = true;
 	if (!mapping)
 		return profile_named_frame(draft->profile, SPAN(UNKNOWN_NAME), FRAME_NATIVE);
 	if (!mapping->module)
-		return site_frame(draft, origin_number(draft, NULL, space_jit(space)), address);
-	return site_frame(draft, origin_number(draft, mapping->module, NULL),
-			  address - mapping->start + mapping->file_offset);
+		return generated_frame(draft, space_jit(space), address, when, ret_is_lasting);
+
+	uint64_t offset = address - mapping->start + mapping->file_offset;
+	return site_frame(draft,
+			  (struct site){offset, offset,
+					.origin = origin_number(draft, mapping->module, NULL)});
 }
 
 frame_id draft_user_frame(struct draft *draft, struct space *space, uint64_t address,
-			  uint64_t time_ns)
+			  struct time_span when)
 {
-	uint64_t version = space_version_at(space, time_ns);
-
-	if (!version)
-		return look_up_user_frame(draft, space, address, time_ns);
+	uint64_t version = space_version_at(space, when.from_ns);
+	bool is_lasting;
 
 	/* A collision costs only a lookup, so one multiplication is hash enough. */
 	uint64_t mixed = (address + version) * 0x9e3779b97f4a7c15U;
 	struct recent_frame *recent = &draft->recent[mixed >> (64 - RECENT_BITS)];
-	if (recent->address != address || recent->space_version != version)
-		*recent = (struct recent_frame){version, address,
-						look_up_user_frame(draft, space, address, time_ns)};
-	return recent->frame;
+	if (version && recent->address == address && recent->space_version == version)
+		return recent->frame;
+
+	frame_id frame = look_up_user_frame(draft, space, address, when, &is_lasting);
+	if (version && is_lasting)
+		*recent = (struct recent_frame){version, address, frame};
+	return frame;
+}
+
+uint64_t draft_names_version(struct space *space)
+{
+	return space && space->jit ? jit_source_version(space->jit) : 0;
 }
 
 frame_id draft_kernel_frame(struct draft *draft, uint64_t address)
 {
-	return site_frame(draft, origin_number(draft, NULL, NULL), address);
+	return site_frame(
+		draft, (struct site){address, address, .origin = origin_number(draft, NULL, NULL)});
 }
 
 uint64_t *draft_frame_note(struct draft *draft, uint64_t key)
@@ -180,7 +234,6 @@ struct naming {
 	struct profile *named;
 	struct frame_run *runs; /* by site: what it became, in `frames` */
 	u32_vec frames;
-	size_t missing_modules;
 };
 
 struct site_list {
@@ -218,45 +271,73 @@ static string_id bracketed(struct profile *profile, struct span module)
 	return profile_intern(profile, span_of(name));
 }
 
-static void name_in_module(struct naming *naming, struct module *module, struct site_list sites)
+static void read_module_names(struct draft *draft, struct origin *origin, struct site_list sites)
+{
+	SCOPED(vec_deinit) u64_vec offsets = {0};
+	struct module *module = origin->module;
+
+	for (size_t i = 0; i < sites.count; i++)
+		vec_push(&offsets, sites.items[i].address);
+	if (!module_name_offsets(module, &offsets, &origin->names))
+		draft->profile->losses[LOSS_LATE_NAMES] += sites.count;
+	if (module_problem(module) && ++draft->missing_modules <= MAX_MODULE_WARNINGS)
+		log_warning("no names from %s", module_problem(module));
+	free(origin->path);
+	free(origin->build_id);
+	origin->path = xstrdup(module_path(module));
+	origin->build_id = build_id_text(module_build_id(module));
+	module_finish_naming(module);
+}
+
+/* For the sites that had none when they were sampled. */
+static void read_jit_names(struct draft *draft, struct origin *origin, struct site_list sites)
+{
+	SCOPED(vec_deinit) u64_vec addresses = {0};
+
+	for (size_t i = 0; i < sites.count; i++)
+		if (sites.items[i].key == sites.items[i].address)
+			vec_push(&addresses, sites.items[i].address);
+	if (addresses.count && !jit_source_prepare(origin->jit, &addresses))
+		draft->profile->losses[LOSS_LATE_NAMES] += addresses.count;
+	for (const struct site *site = sites.items; site < sites.items + sites.count; site++) {
+		struct named_frame found;
+		enum jit_answer answer =
+			site->key == site->address
+				? jit_source_name_address(
+					  origin->jit, site->address,
+					  (struct time_span){site->first_ns, UINT64_MAX}, &found)
+				: JIT_UNKNOWN;
+
+		if (answer == JIT_NAMED || answer == JIT_NAMED_THEN)
+			keep_name(origin, site->key, &found);
+	}
+}
+
+static void read_names(struct draft *draft, struct origin *origin, struct site_list sites)
+{
+	if (origin->module)
+		read_module_names(draft, origin, sites);
+	else if (origin->jit)
+		read_jit_names(draft, origin, sites);
+}
+
+static void add_read_names(struct naming *naming, struct origin *origin, struct site_list sites)
 {
 	SCOPED(vec_deinit) named_frame_vec found = {0};
-	struct binary *binary = module_begin_naming(module) ? module_binary(module) : NULL;
-	struct span path = span_of(module_path(module));
-	AUTO(free) char *build_id = build_id_text(module_build_id(module));
-	struct frame blank = {.name = bracketed(naming->named, path)};
+	struct frame blank = {.kind = origin->kind == ORIGIN_JIT ? FRAME_JIT : FRAME_NATIVE};
 
-	blank.module = profile_intern(naming->named, path);
-	blank.build_id = profile_intern(naming->named, span_of(build_id));
-	if (module_problem(module) && ++naming->missing_modules <= MAX_MODULE_WARNINGS)
-		log_warning("no names from %s", module_problem(module));
-
+	blank.name = bracketed(naming->named, span_of(origin->path ?: "jit"));
+	blank.module = profile_intern(naming->named, span_of(origin->path));
+	blank.build_id = profile_intern(naming->named, span_of(origin->build_id));
 	for (const struct site *site = sites.items; site < sites.items + sites.count; site++) {
-		uint64_t elf_vaddr;
-
-		found.count = 0;
-		if (binary && module_vaddr_of_offset(module, site->address, &elf_vaddr))
-			binary_name_address(binary, elf_vaddr, &found);
+		frame_names_find(&origin->names, site->key, &found);
 		if (!found.count)
 			add_frame(naming, site, blank, (struct named_frame){0});
 		vec_foreach (frame, &found)
 			add_frame(naming, site, blank, *frame);
 	}
-	module_finish_naming(module);
-}
-
-static void name_generated(struct naming *naming, struct jit_source *jit, struct site_list sites)
-{
-	struct frame blank = {.name = bracketed(naming->named, SPAN("jit")), .kind = FRAME_JIT};
-
-	jit_source_refresh(jit);
-	for (const struct site *site = sites.items; site < sites.items + sites.count; site++) {
-		struct named_frame found;
-
-		if (!jit_source_name_address(jit, site->address, &found))
-			found = (struct named_frame){0};
-		add_frame(naming, site, blank, found);
-	}
+	if (origin->module)
+		frame_names_deinit(&origin->names);
 }
 
 static void name_in_kernel(struct naming *naming, struct site_list sites)
@@ -282,6 +363,34 @@ static int compare_sites(const void *left, const void *right)
 	const struct site *a = left, *b = right;
 
 	return COMPARE(a->origin, b->origin) ?: COMPARE(a->address, b->address);
+}
+
+static bool blocks_unmount(const struct origin *origin)
+{
+	return origin->module ? module_blocks_unmount(origin->module)
+			      : origin->jit && jit_source_blocks_unmount(origin->jit);
+}
+
+bool draft_release_mounts(struct draft *draft)
+{
+	bool has_released = false;
+
+	vec_foreach (origin, &draft->origins) {
+		SCOPED(vec_deinit) VEC(struct site) sites = {0};
+
+		if (!blocks_unmount(origin))
+			continue;
+		vec_foreach (number, &origin->sites)
+			vec_push(&sites, draft->sites.items[*number]);
+		vec_sort(&sites, compare_sites);
+		read_names(draft, origin, (struct site_list){sites.items, sites.count});
+		idmap_remove(&draft->origin_numbers,
+			     (uintptr_t)origin->module | (uintptr_t)origin->jit);
+		module_release_after_naming(TAKE(origin->module));
+		jit_source_release(TAKE(origin->jit));
+		has_released = true;
+	}
+	return has_released;
 }
 
 /* By site: whether any sample's stack passes through it. The caller frees it. */
@@ -317,18 +426,17 @@ static void name_sites(struct naming *naming)
 	vec_sort(&sites, compare_sites);
 
 	for (size_t first = 0, end = 0; first < sites.count; first = end) {
-		const struct origin *origin = &draft->origins.items[sites.items[first].origin];
+		struct origin *origin = &draft->origins.items[sites.items[first].origin];
 
 		while (end < sites.count && sites.items[end].origin == sites.items[first].origin)
 			end++;
 
 		struct site_list list = {sites.items + first, end - first};
-		if (origin->module)
-			name_in_module(naming, origin->module, list);
-		else if (origin->jit)
-			name_generated(naming, origin->jit, list);
-		else
+		read_names(draft, origin, list);
+		if (origin->kind == ORIGIN_KERNEL)
 			name_in_kernel(naming, list);
+		else
+			add_read_names(naming, origin, list);
 	}
 }
 
@@ -353,11 +461,12 @@ struct profile *draft_name(struct draft *draft)
 	SCOPED(copier_deinit) struct copier copier;
 
 	name_sites(&naming);
-	if (naming.missing_modules)
+	naming.named->losses[LOSS_LATE_NAMES] = draft->profile->losses[LOSS_LATE_NAMES];
+	if (draft->missing_modules)
 		log_warning(
 			"%zu file%s could not be read for names; --symfs DIR gives a folder with "
 			"the recording machine's files",
-			naming.missing_modules, plural(naming.missing_modules));
+			draft->missing_modules, plural(draft->missing_modules));
 
 	copier_init(&copier, draft->profile, naming.named);
 	copier.rewrite = push_named;

@@ -1,4 +1,4 @@
-/* The names of one runtime's frames, kept from when they were first seen. */
+/* What some frames or addresses stand for, kept after their source is gone. */
 #pragma once
 
 #include "base/idmap.h"
@@ -10,7 +10,7 @@ struct kept_frame {
 	enum frame_kind kind;
 };
 
-/* All zeros is an empty one. All share one bound on memory. */
+/* All zeros is an empty one. Those that make room share one bound on memory. */
 struct frame_names {
 	struct idmap runs;     /* by key: the first frame and the count, as an idmap_pair() */
 	struct idmap failures; /* by key: when it may be tried again */

@@ -14,6 +14,17 @@ struct naming_options {
 	bool lines;	      /* lines are asked for, so DWARF is read even with no_inline */
 };
 
+/* For what may outlive the original. The caller frees the list of folders. */
+static inline struct naming_options naming_options_copy(const struct naming_options *options)
+{
+	struct naming_options copy = *options;
+
+	copy.debug_dirs = (text_vec){0};
+	vec_foreach (folder, &options->debug_dirs)
+		vec_push(&copy.debug_dirs, *folder);
+	return copy;
+}
+
 /* The spans last until the next call on the source that gave them. Only `name` is always set. */
 struct named_frame {
 	struct span name;

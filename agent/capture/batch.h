@@ -11,6 +11,7 @@
 enum message_type {
 	MESSAGE_SIDE_BAND, /* a perf record */
 	MESSAGE_GAP,	   /* side-band records may have been missed */
+	MESSAGE_SKIPPED,   /* uint32_t: a pid whose mappings were passed over */
 	MESSAGE_LOSS,	   /* struct loss_message */
 	MESSAGE_ROUND,	   /* uint64_t: all samples before this time have been passed on */
 	MESSAGE_CUT,	   /* struct cut_message */

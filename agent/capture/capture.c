@@ -1,6 +1,7 @@
 /*
  * Two threads serve a capture. One drains the kernel and never waits on anything else. The other
  * takes its batches, and owns the binaries: it compiles tables, finishes walks and names frames.
+ * Each has a worker for what touches a target's files or memory (symbolize/target/job.h).
  */
 #include "agent/capture/capture.h"
 
@@ -19,6 +20,7 @@
 #include "base/locked.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "symbolize/target/job.h"
 
 #define ROUND_NS NS_PER_SECOND
 
@@ -53,7 +55,9 @@ struct capture {
 	pthread_t drain_thread, record_thread;
 	_Atomic enum drain_depth request;
 
-	pthread_mutex_t cut_lock; /* one cut at a time */
+	_Atomic uint64_t naming_deadline_ns; /* 0 unless a cut is waiting */
+	unsigned stalled_count;		     /* at the last round */
+	pthread_mutex_t cut_lock;	     /* one cut at a time */
 	pthread_barrier_t result_is_ready;
 	struct kind_profiles result;
 };
@@ -78,18 +82,24 @@ static void pause_for_more(const struct event *event, const struct drain *drain,
 {
 	uint64_t half_tick_us = event->is_clock ? event->attr.sample_period / NS_PER_US / 2 : 0;
 
-	if (wakeups > PROMPT_WAKEUPS)
+	if (wakeups > PROMPT_WAKEUPS && !drain->is_flooded)
 		usleep(STORM_PAUSE_US);
-	else if (drain->saw_start && half_tick_us >= STORM_PAUSE_US)
+	else if (wakeups <= PROMPT_WAKEUPS && drain->saw_start && half_tick_us >= STORM_PAUSE_US)
 		usleep((useconds_t)MIN(half_tick_us, LONGEST_PAUSE_US));
 }
 
-/* Two samples' time, so that waking costs less than they do. */
-static uint64_t poll_period_ns(const struct event *event)
+/* When to look again unasked. Names can wait for two samples, so that waking costs less than those.
+ */
+static uint64_t next_poll_ns(const struct event *event, const struct drain *drain)
 {
-	return event->is_clock
-		       ? MIN(MAX(2 * event->attr.sample_period, SHORTEST_POLL_NS), LONGEST_POLL_NS)
-		       : SHORTEST_POLL_NS;
+	uint64_t two_ticks_ns = event->is_clock ? 2 * event->attr.sample_period : 0;
+
+	if (drain->is_flooded)
+		return drain->now_ns +
+		       (drain->saw_start ? STORM_PAUSE_US * NS_PER_US : SHORTEST_POLL_NS);
+	return drain->polls
+		       ? drain->now_ns + MIN(MAX(two_ticks_ns, SHORTEST_POLL_NS), LONGEST_POLL_NS)
+		       : UINT64_MAX;
 }
 
 static void *drain_kernel(void *context)
@@ -102,19 +112,17 @@ static void *drain_kernel(void *context)
 	/* It does little, but on a saturated host that little must be prompt. Needs CAP_SYS_NICE.
 	 */
 	setpriority(PRIO_PROCESS, (id_t)gettid(), DRAIN_NICENESS);
+	job_start_worker(NULL);
 
 	for (uint64_t round_ns = monotonic_ns() + ROUND_NS; drain.depth != DRAIN_LAST;) {
-		wait_for_wakeup(
-			capture,
-			drain.polls ? MIN(round_ns, drain.now_ns + poll_period_ns(&capture->event))
-				    : round_ns);
+		wait_for_wakeup(capture, MIN(round_ns, next_poll_ns(&capture->event, &drain)));
 		drain.depth = atomic_exchange(&capture->request, DRAIN_URGENT);
 		drain.now_ns = monotonic_ns();
 
 		/* A recorder at work may be publishing what the records in this batch outdate. */
 		enum reader_state recorder = batch_queue_reader(&capture->queue);
 		drain.is_urgent = recorder != READER_SLEEPS;
-		drain.saw_start = drain.polls = false;
+		drain.saw_start = drain.polls = drain.is_flooded = false;
 		drain.is_congested = recorder == READER_IS_BEHIND;
 		if (drain.depth == DRAIN_URGENT && drain.now_ns >= round_ns)
 			drain.depth = DRAIN_ROUND;
@@ -132,6 +140,7 @@ static void *drain_kernel(void *context)
 				 drain.is_urgent || drain.depth >= DRAIN_ROUND);
 		pause_for_more(&capture->event, &drain, ++wakeups);
 	}
+	job_stop_worker();
 	return NULL;
 }
 
@@ -143,6 +152,26 @@ static void take_side_band(struct capture *capture, struct span bytes)
 	error_free(perf_record_decode(&capture->event.attr, bytes, &record));
 	recorder_apply(&capture->recorder, &record);
 	capture->engine->observe(capture->engine, &record);
+}
+
+static void distrust_all(struct capture *capture)
+{
+	tracker_distrust(capture->recorder.tracker);
+	capture->engine->observe(capture->engine, NULL);
+}
+
+static void follow_stalls(struct capture *capture)
+{
+	unsigned count = job_stalled_count();
+
+	if (count && !capture->stalled_count)
+		log_warning(
+			"a target's file or memory does not answer, as on a dead network mount; its frames have no names meanwhile");
+
+	/* What was made do without it is found out again. */
+	if (count < capture->stalled_count)
+		distrust_all(capture);
+	capture->stalled_count = count;
 }
 
 /* False after the last cut. */
@@ -158,18 +187,23 @@ static bool take_message(struct capture *capture, struct message message)
 		take_side_band(capture, message.bytes);
 		break;
 	case MESSAGE_GAP:
-		tracker_distrust(recorder->tracker);
-		capture->engine->observe(capture->engine, NULL);
+		distrust_all(capture);
+		break;
+	case MESSAGE_SKIPPED:
+		tracker_distrust_process(recorder->tracker, *(const pid_t *)message.bytes.data);
 		break;
 	case MESSAGE_LOSS:
 		recorder_lose(recorder, loss->kind, loss->loss, loss->count);
 		break;
 	case MESSAGE_ROUND:
 		if (*round_ns > HISTORY_NS)
-			tracker_forget(recorder->tracker, *round_ns - HISTORY_NS);
+			recorder_forget(recorder, *round_ns - HISTORY_NS);
+		follow_stalls(capture);
 		break;
 	case MESSAGE_CUT:
 		recorder_cut(recorder, cut->monotonic_ns, cut->realtime_ns, &capture->result);
+		capture->naming_deadline_ns = 0;
+		follow_stalls(capture);
 		pthread_barrier_wait(&capture->result_is_ready);
 		return !cut->is_last;
 	default:
@@ -184,12 +218,15 @@ static void *record_samples(void *context)
 	SCOPED(buffer_deinit) struct buffer batch = {0};
 	struct message message;
 
-	for (;;) {
+	job_start_worker(&capture->naming_deadline_ns);
+	for (bool goes_on = true; goes_on;) {
 		batch_queue_take(&capture->queue, &batch);
-		for (struct span rest = buffer_span(&batch); batch_next(&rest, &message);)
-			if (!take_message(capture, message))
-				return NULL;
+		for (struct span rest = buffer_span(&batch);
+		     goes_on && batch_next(&rest, &message);)
+			goes_on = take_message(capture, message);
 	}
+	job_stop_worker();
+	return NULL;
 }
 
 static void watch(struct capture *capture, int fd, uint32_t how, enum wakeup wakeup)
@@ -258,7 +295,8 @@ static struct capture_settings with_defaults(struct capture_settings settings)
 	return settings;
 }
 
-/* Every binary seen stays open, and the perf engine has an event for each thread on each CPU. */
+/* Each container's root is held open, and the perf engine has an event for each thread on each CPU.
+ */
 static void allow_more_open_files(void)
 {
 	struct rlimit limit;
@@ -298,7 +336,9 @@ struct error *capture_start(const struct capture_settings *settings,
 	capture->setup = (struct engine_setup){&capture->settings, target,
 					       &capture->pids,	   &capture->event,
 					       &capture->recorder, capture->epoll_fd};
+	job_start_worker(NULL);
 	err = start_engine(capture);
+	job_stop_worker();
 	if (err)
 		return err;
 
@@ -315,6 +355,8 @@ struct error *capture_start(const struct capture_settings *settings,
 static void request_cut(struct capture *capture, enum drain_depth depth, struct kind_profiles *ret)
 {
 	LOCKED(&capture->cut_lock);
+	if (capture->settings.naming_limit_ns)
+		capture->naming_deadline_ns = monotonic_ns() + capture->settings.naming_limit_ns;
 	capture->request = depth;
 	eventfd_write(capture->request_fd, 1);
 	pthread_barrier_wait(&capture->result_is_ready);
@@ -336,7 +378,10 @@ void capture_finish(struct capture *capture, struct kind_profiles *ret)
 
 struct capture_status capture_status(struct capture *capture)
 {
-	return capture->engine->status(capture->engine);
+	struct capture_status status = capture->engine->status(capture->engine);
+
+	status.stalled_reads = job_stalled_count();
+	return status;
 }
 
 int capture_exit_fd(const struct capture *capture)
@@ -355,7 +400,9 @@ void capture_free(struct capture *capture)
 	}
 	if (capture->engine)
 		capture->engine->free(capture->engine);
+	job_start_worker(NULL);
 	recorder_deinit(&capture->recorder);
+	job_stop_worker();
 	batch_queue_deinit(&capture->queue);
 	vec_foreach (pidfd, &capture->pidfds)
 		close(*pidfd);

@@ -15,9 +15,10 @@
 struct capture_status {
 	uint64_t samples; /* taken: in the end each is either in a profile or counted as lost */
 	uint64_t lost;
-	uint64_t bpf_ns;    /* CPU time spent in our BPF programs */
-	uint64_t map_bytes; /* kernel memory that our maps hold now, estimated */
-	const char *engine; /* "bpf" or "perf" */
+	uint64_t bpf_ns;	/* CPU time spent in our BPF programs */
+	uint64_t map_bytes;	/* kernel memory that our maps hold now, estimated */
+	uint64_t stalled_reads; /* of targets' files and memory, now */
+	const char *engine;	/* "bpf" or "perf" */
 };
 
 struct capture;

@@ -166,6 +166,22 @@ static struct span read_current_path(pid_t pid, struct buffer *buffer)
 	return path;
 }
 
+bool cgroups_is_below(const struct cgroups *cgroups, uint64_t id, pid_t pid, bool *ret)
+{
+	SCOPED(buffer_deinit) struct buffer buffer = {0};
+	struct span path = read_current_path(pid, &buffer);
+
+	if (!path.size || !cgroups->mount)
+		return false;
+	for (;; path.size -= last_part(path, '/').size + 1) {
+		uint64_t found = folder_id(cgroups->mount, path);
+
+		*ret = found == id;
+		if (!found || *ret || !span_starts_with(path, SPAN("/")))
+			return found;
+	}
+}
+
 /* For a process that has exited or moved. */
 static void scan_tree(struct cgroups *cgroups)
 {

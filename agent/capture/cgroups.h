@@ -31,5 +31,8 @@ void cgroups_free(struct cgroups *cgroups);
  */
 struct span cgroups_path(struct cgroups *cgroups, uint64_t id, pid_t pid);
 
+/* Whether the process is in the cgroup `id` or below it. False if that cannot be told. */
+bool cgroups_is_below(const struct cgroups *cgroups, uint64_t id, pid_t pid, bool *ret);
+
 /* Trims the cache. */
 void cgroups_forget(struct cgroups *cgroups);

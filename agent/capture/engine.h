@@ -33,6 +33,7 @@ struct drain {
 	bool is_urgent; /* samples suffer until the recorder has seen the batch */
 	bool saw_start; /* a process has just forked or called exec */
 	bool polls;	/* more is likely to come that will not wake us, and should not wait long */
+	bool is_flooded; /* likewise, and it is side-band records */
 };
 
 struct engine {

@@ -106,8 +106,10 @@ struct error *event_choose(const struct capture_settings *settings, struct event
 				.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
 				.disabled = true,
 				.mmap = true,
+				/* Not build_id: many kernels would leak its flag into others'
+				   recordings. */
 				.mmap2 = true,
-				.build_id = true,
+
 				.comm = true,
 				.comm_exec = true,
 				.task = true,
@@ -150,15 +152,9 @@ static struct error *explain(const struct event *event, int code)
 	return code == EMFILE ? error_advise(err, "raise the limit with ulimit -n") : err;
 }
 
-struct error *event_open(struct event *event, pid_t pid, int cpu, int *ret_fd)
+struct error *event_open(const struct event *event, pid_t pid, int cpu, int *ret_fd)
 {
-	for (;;) {
-		*ret_fd = (int)syscall(SYS_perf_event_open, &event->attr, pid, cpu, -1,
-				       PERF_FLAG_FD_CLOEXEC);
-		if (*ret_fd >= 0)
-			return NULL;
-		if (errno != EINVAL || !event->attr.build_id)
-			return explain(event, errno);
-		event->attr.build_id = false; /* before Linux 5.12 */
-	}
+	*ret_fd =
+		(int)syscall(SYS_perf_event_open, &event->attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	return *ret_fd < 0 ? explain(event, errno) : NULL;
 }

@@ -22,4 +22,4 @@ struct error *event_choose(const struct capture_settings *settings, struct event
 void event_set_metric(const struct event *event, struct profile *profile);
 
 /* perf_event_open(). `pid` -1 means every task on the CPU. Errors have their errno as code. */
-struct error *event_open(struct event *event, pid_t pid, int cpu, int *ret_fd);
+struct error *event_open(const struct event *event, pid_t pid, int cpu, int *ret_fd);

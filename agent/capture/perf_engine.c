@@ -183,6 +183,7 @@ static void record_sample(struct engine *base, struct message message)
 		.draft = recorder->drafts[KIND_CPU],
 		.space = recorder_space(recorder, sample->pid, sample->time_ns),
 		.time_ns = sample->time_ns,
+		.last_ns = sample->time_ns,
 	};
 
 	push_user_stack(engine, sample,

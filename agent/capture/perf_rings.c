@@ -39,6 +39,18 @@ void perf_rings_remove(struct perf_rings *rings, struct perf_ring *ring)
 	*ring = rings->rings.items[--rings->rings.count];
 }
 
+uint64_t perf_ring_unread(const struct perf_ring *ring)
+{
+	return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) -
+	       ring->control->data_tail;
+}
+
+void perf_ring_discard(struct perf_ring *ring)
+{
+	__atomic_store_n(&ring->control->data_tail,
+			 ring->control->data_tail + perf_ring_unread(ring), __ATOMIC_SEQ_CST);
+}
+
 static void drop_record(struct perf_ring *ring)
 {
 	__atomic_store_n(&ring->control->data_tail, ring->control->data_tail + ring->bytes.size,

@@ -31,6 +31,10 @@ struct perf_ring *perf_rings_find(const struct perf_rings *rings, uint32_t cpu);
 /* Moves the last ring into its place. */
 void perf_rings_remove(struct perf_rings *rings, struct perf_ring *ring);
 
+/* How many bytes wait in it; and a call that drops them. */
+uint64_t perf_ring_unread(const struct perf_ring *ring);
+void perf_ring_discard(struct perf_ring *ring);
+
 typedef void perf_record_visitor(void *context, const struct perf_record *record,
 				 struct span bytes);
 

@@ -144,8 +144,9 @@ void stack_builder_push_user(struct stack_builder *builder, const uint64_t *addr
 				builder->tagged[builder->tagged_count++] = word;
 		} else if (!builder->tagged_count || !push_runtime_frame(builder, word)) {
 			if (!word || word != known_address)
-				frame = draft_user_frame(builder->draft, builder->space, word,
-							 builder->time_ns);
+				frame = draft_user_frame(
+					builder->draft, builder->space, word,
+					(struct time_span){builder->time_ns, builder->last_ns});
 			known_address = word;
 			push_frame(builder, frame);
 		}
@@ -214,6 +215,18 @@ void recorder_lose(struct recorder *recorder, enum profile_kind kind, enum loss 
 	struct draft *draft = recorder->drafts[kind];
 
 	draft_profile(draft ?: recorder->drafts[recorder->settings->kind])->losses[loss] += count;
+}
+
+void recorder_forget(struct recorder *recorder, uint64_t time_ns)
+{
+	bool has_released = false;
+
+	tracker_forget(recorder->tracker, time_ns);
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
+		has_released |=
+			recorder->drafts[kind] && draft_release_mounts(recorder->drafts[kind]);
+	if (has_released)
+		tracker_forget(recorder->tracker, time_ns);
 }
 
 /* A stack taken at a tracepoint ends in the frames that lead from there to our program. */

@@ -42,7 +42,7 @@ struct sample_origin {
 struct stack_builder {
 	struct draft *draft;
 	struct space *space;
-	uint64_t time_ns;
+	uint64_t time_ns, last_ns; /* of the first and the last of its samples */
 	stack_id stack;
 
 	/* The tagged words of the next frame, which come before its address: last first. */
@@ -77,6 +77,9 @@ void recorder_add(struct recorder *recorder, const struct stack_builder *builder
 		  const struct sample_origin *origin, uint64_t value);
 void recorder_lose(struct recorder *recorder, enum profile_kind kind, enum loss loss,
 		   uint64_t count);
+
+/* Once a round: forgets what ended before `time_ns`, and lets go of its files. */
+void recorder_forget(struct recorder *recorder, uint64_t time_ns);
 
 /* Names what has been recorded, and starts new drafts at the time given. */
 void recorder_cut(struct recorder *recorder, uint64_t monotonic_ns, uint64_t realtime_ns,

@@ -23,6 +23,8 @@ struct capture_settings {
 	uint64_t table_budget_bytes;
 	struct naming_options naming;
 
+	uint64_t
+		naming_limit_ns; /* how long a cut may wait for names; 0 for as long as they take */
 	bool always_samples_cpu; /* whatever the kind, as the daemon does */
 };
 

@@ -36,6 +36,7 @@ struct daemon {
 	struct web_daemon web_daemon;
 	struct web_server *web;
 
+	_Atomic uint64_t awake_ns; /* when its loop last came round */
 	struct schedule schedule;
 	struct kind_profiles interval; /* the pieces cut from the open interval so far */
 	struct daemon_stats stats;
@@ -72,6 +73,18 @@ static void add_metrics(void *context, struct buffer *out)
 		pusher_add_metrics(daemon->pusher, out);
 }
 
+static struct error *check_health(void *context)
+{
+	const struct daemon *daemon = context;
+	uint64_t awake_ns = daemon->awake_ns;
+	uint64_t stuck_ns = monotonic_ns() - awake_ns;
+
+	if (stuck_ns < 2 * (daemon->settings->capture.naming_limit_ns + LONGEST_SLEEP_NS))
+		return NULL;
+	return error_new("the daemon has been storing one interval for %s",
+			 format_duration(stuck_ns).text);
+}
+
 static struct error *catch_signals(struct daemon *daemon)
 {
 	/* A closed log or a limit on file size is a failed write, not the end. */
@@ -103,7 +116,8 @@ static struct error *start(struct daemon *daemon)
 	daemon->schedule = schedule_begin(settings->interval_ns, moment_now());
 	stats_init(&daemon->stats);
 
-	daemon->web_daemon = (struct web_daemon){daemon, profile_next, add_metrics};
+	daemon->web_daemon = (struct web_daemon){daemon, profile_next, add_metrics, check_health};
+	daemon->awake_ns = monotonic_ns();
 	if (settings->web.listen &&
 	    (err = web_server_start(&settings->web, dir, &daemon->web_daemon, &daemon->web)))
 		return err;
@@ -202,6 +216,7 @@ static bool sleep_until_due(struct daemon *daemon, uint64_t deadline_ns)
 		{scrapes_wake_fd(daemon->scrapes), POLLIN},
 	};
 
+	daemon->awake_ns = now.monotonic_ns;
 	poll(events, ARRAY_SIZE(events),
 	     poll_timeout_until(MIN(MIN(wake_ns, deadline_ns), MIN(ping_ns, scrape_ns))));
 	return !events[0].revents && !events[1].revents && monotonic_ns() < deadline_ns;

@@ -1,8 +1,12 @@
+#include "agent/capture/engine.h"
 #include "agent/daemon/daemon.h"
 #include "agent/store/layout.h"
 
 #define FIELD(name) offsetof(struct daemon_settings, name)
 #define USUAL_INTERVAL_NS (60 * NS_PER_SECOND)
+
+/* Well within the two minutes of the service's watchdog. */
+enum { NAMING_LIMIT_MS = 30000 };
 
 static struct error *set_interval(void *field, const char *text)
 {
@@ -35,6 +39,7 @@ struct error *daemon_settings_complete(struct daemon_settings *settings)
 	struct error *err = capture_target_check(&settings->target);
 
 	capture->always_samples_cpu = true;
+	capture->naming_limit_ns = engine_limit("naming-ms", NAMING_LIMIT_MS) * NS_PER_MS;
 	if (err || (err = capture_settings_check(capture)) ||
 	    (err = push_settings_check(&settings->push)))
 		return err;

@@ -138,6 +138,8 @@ void stats_add_metrics(struct daemon_stats *stats, struct capture_status status,
 	add_seconds(out, "cpu_seconds_total", "CPU time of the daemon's own threads.",
 		    clock_ns(CLOCK_PROCESS_CPUTIME_ID));
 	add_seconds(out, "bpf_seconds_total", "CPU time in its BPF programs.", status.bpf_ns);
+	add_count(out, "stalled_reads", "Reads of targets' files or memory that hang now.",
+		  status.stalled_reads);
 	add_count(out, "resident_bytes", "The daemon's resident memory.", resident);
 	add_count(out, "bpf_map_bytes", "Kernel memory in its BPF maps.", status.map_bytes);
 }

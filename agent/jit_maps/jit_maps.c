@@ -9,6 +9,7 @@
 #include "base/thread.h"
 
 #define REFRESH_WAIT_NS (5 * NS_PER_SECOND)
+#define END_WAIT_NS (20 * NS_PER_SECOND)
 
 enum { MAX_SIGHTINGS = 65536 };
 
@@ -28,7 +29,7 @@ struct jit_maps {
 	pthread_cond_t changed;
 	sighting_vec sightings;
 	uint64_t refreshes_asked, refreshes_done;
-	bool has_thread, is_ending;
+	bool has_thread, is_ending, was_late;
 };
 
 struct jit_maps *jit_maps_new(struct jit_map_settings settings)
@@ -150,12 +151,19 @@ void jit_maps_refresh(struct jit_maps *jit_maps)
 
 	LOCKED(&jit_maps->lock);
 
+	/* If the last one is still not done, a file hangs, and waiting would hold up each interval.
+	 */
+	if (jit_maps->has_thread && jit_maps->refreshes_done < jit_maps->refreshes_asked &&
+	    jit_maps->was_late)
+		return;
+
 	uint64_t ticket = ++jit_maps->refreshes_asked;
 
 	pthread_cond_broadcast(&jit_maps->changed);
 	while (jit_maps->has_thread && jit_maps->refreshes_done < ticket &&
 	       wait_for_change(jit_maps, deadline_ns))
 		continue;
+	jit_maps->was_late = jit_maps->has_thread && jit_maps->refreshes_done < ticket;
 }
 
 void jit_maps_free(struct jit_maps *jit_maps)
@@ -167,8 +175,11 @@ void jit_maps_free(struct jit_maps *jit_maps)
 		jit_maps->is_ending = true;
 		pthread_cond_broadcast(&jit_maps->changed);
 	}
-	if (jit_maps->has_thread)
-		pthread_join(jit_maps->thread, NULL);
+	/* A thread that hangs on a file keeps what it uses. */
+	struct timespec deadline = timespec_from_ns(monotonic_ns() + END_WAIT_NS);
+	if (jit_maps->has_thread &&
+	    pthread_clockjoin_np(jit_maps->thread, NULL, CLOCK_MONOTONIC, &deadline))
+		return;
 	launch_deinit(&jit_maps->launch);
 	vec_deinit(&jit_maps->sightings);
 	free(jit_maps);

@@ -14,6 +14,9 @@ struct web_daemon {
 
 	/* Appends the daemon's counters in Prometheus's text format. */
 	void (*add_metrics)(void *context, struct buffer *out);
+
+	/* Fails if the daemon has been unable to close an interval for long. */
+	struct error *(*check_health)(void *context);
 };
 
 struct web_server;

@@ -6,6 +6,9 @@
  * wait at the same place as an earlier one, going by its innermost frames and its stack pointer,
  * takes that one's stack. Dropping waits and scaling up the rest would now and then multiply a
  * long sleep by hundreds.
+ *
+ * This runs under the run queue's lock, so each CPU has a time budget for walks too. Past it, a
+ * wait at a new place keeps only its leaf, and is marked as truncated.
  */
 #pragma once
 
@@ -19,8 +22,6 @@ enum {
 	PLACE_DEPTH = 8,
 	WALKS_PER_WINDOW = WALKED_WAITS_PER_SECOND / 10,
 
-	/* Past this, even a wait at a new place takes the stack of the one before. */
-	MOST_WALKS_PER_WINDOW = 10 * WALKS_PER_WINDOW,
 };
 
 static __always_inline struct wait *find_or_add_wait(struct slot slot, struct task_struct *task)
@@ -47,6 +48,17 @@ static __always_inline __u64 fingerprint_place(struct walker *walker, struct tas
 	return stack_id(mix(mix(walker->hash, walker->user.ip), walker->user.sp), walker->phase);
 }
 
+static __always_inline bool is_over_budget(struct walker *walker, __u64 now_ns)
+{
+	/* A walk that overdrew one window is paid for from the next ones. */
+	__u64 allowance_ns = (now_ns - walker->window_start_ns) * BUDGET_PERCENT / 100;
+
+	walker->window_busy_ns -=
+		allowance_ns < walker->window_busy_ns ? allowance_ns : walker->window_busy_ns;
+	walker->window_start_ns = now_ns;
+	return walker->window_busy_ns >= BUDGET_WINDOW_NS * BUDGET_PERCENT / 100;
+}
+
 static __always_inline void begin_wait(void *context, struct slot slot, struct task_struct *task,
 				       __u32 pid, __u64 now_ns)
 {
@@ -68,17 +80,25 @@ static __always_inline void begin_wait(void *context, struct slot slot, struct t
 	bool has_user_stack = load_saved_registers(walker, task);
 	__u64 fingerprint = fingerprint_place(walker, task, has_user_stack);
 	struct wait_place *place = &wait->places[fingerprint >> 62];
-	if (wait->window_walks >= WALKS_PER_WINDOW && place->fingerprint == fingerprint) {
+	bool must_save = is_over_budget(walker, now_ns);
+	if ((must_save || wait->window_walks >= WALKS_PER_WINDOW) &&
+	    place->fingerprint == fingerprint) {
 		wait->key.stack = place->stack;
 		slot.statistics->reweighted++;
-	} else if (wait->window_walks >= MOST_WALKS_PER_WINDOW) {
+	} else if (must_save) {
+		describe_task(task, pid, KIND_OFF_CPU, &wait->key);
+		wait->key.stack =
+			(struct stack_ids){UNWALKED_STACK, has_user_stack ? walker->user.ip : 0};
 		slot.statistics->reweighted++;
 	} else {
 		begin_sample(walker, task, pid, KIND_OFF_CPU, now_ns);
 
 		long size = bpf_get_stack(context, walker->piece.frames, MAX_KERNEL_FRAMES * 8, 0);
-		if (!identify_kernel_stack(walker->slot, (int)size) ||
-		    (has_user_stack && !identify_user_stack(walker->slot))) {
+		bool is_identified = identify_kernel_stack(walker->slot, (int)size) &&
+				     (!has_user_stack || identify_user_stack(walker->slot));
+
+		walker->window_busy_ns += bpf_ktime_get_ns() - now_ns;
+		if (!is_identified) {
 			slot.statistics->lost_ring_full++;
 			return;
 		}
@@ -100,7 +120,8 @@ static __always_inline void end_wait(struct slot slot, struct wait *wait, __u64 
 		return;
 	slot.walker->key = wait->key;
 	slot.walker->key.blocked_since_ns = spans_a_cut ? since_ns : 0;
-	add_count(slot, &slot.walker->key, (struct count_value){now_ns - since_ns, 1, since_ns});
+	add_count(slot, &slot.walker->key,
+		  (struct count_value){now_ns - since_ns, 1, since_ns, since_ns});
 }
 
 static __always_inline void switch_tasks(void *context, bool is_preempted, struct task_struct *next,

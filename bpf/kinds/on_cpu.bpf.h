@@ -12,7 +12,6 @@
 #include "bpf/runtimes/dispatch.bpf.h"
 #include "bpf/walk/walk.bpf.h"
 
-#define BUDGET_WINDOW_NS 100000000ULL
 #define MAX_STRIDE 1024
 
 static __always_inline void spend_budget(struct walker *walker, __u64 now_ns, __u64 busy_ns)
@@ -66,7 +65,7 @@ static __always_inline void sample_tick(struct bpf_perf_event_data *event)
 
 	struct count_value value = walker->pending;
 	walker->pending = (struct count_value){0};
-	value.first_ns = bpf_ktime_get_ns();
+	value.first_ns = value.last_ns = bpf_ktime_get_ns();
 
 	enter(slot);
 	begin_sample(walker, task, pid, KIND_CPU, value.first_ns);

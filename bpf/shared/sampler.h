@@ -47,6 +47,9 @@ struct sampler_settings {
 /* The value in the map of target processes. */
 enum { TARGET_SAMPLED = 1, TARGET_AWAITS_EXEC = 2 };
 
+/* Stands for the callers of a wait that was not walked. Real ids are odd. */
+enum { UNWALKED_STACK = 2 };
+
 /* Ids of the callers, which are sent once, and the leaves, which move. 0 where there is none. */
 struct stack_ids {
 	__u64 user_callers, user_leaf;
@@ -69,6 +72,7 @@ struct count_value {
 	__u64 amount;	/* samples, events or nanoseconds */
 	__u64 samples;	/* that the amount stands for */
 	__u64 first_ns; /* by which the stack's mappings are looked up */
+	__u64 last_ns;
 };
 
 enum { WAIT_PLACES = 4 };

@@ -168,7 +168,8 @@ static stack_id push_user_part(struct perf_stacks *stacks, const struct perf_rec
 	for (size_t i = user->count - shared; i--;) {
 		stack = profile_push(
 			profile, stack,
-			draft_user_frame(stacks->draft, space, user->items[i], record->time_ns));
+			draft_user_frame(stacks->draft, space, user->items[i],
+					 (struct time_span){record->time_ns, record->time_ns}));
 		vec_push(&recent->addresses, user->items[i]);
 		vec_push(&recent->stacks, stack);
 	}
@@ -203,6 +204,7 @@ stack_id perf_stacks_build(struct perf_stacks *stacks, const struct perf_event_a
 		stack = profile_push(profile, stack,
 				     draft_kernel_frame(stacks->draft, stacks->kernel.items[i]));
 	if (stacks->elsewhere.count)
-		stack = profile_push(profile, stack, draft_user_frame(stacks->draft, NULL, 0, 0));
+		stack = profile_push(profile, stack,
+				     draft_user_frame(stacks->draft, NULL, 0, LATEST_TIME));
 	return stack;
 }

@@ -3,14 +3,17 @@
 #include <stdatomic.h>
 #include <sys/auxv.h>
 
+#include "base/hash.h"
 #include "base/log.h"
 #include "symbolize/binary/name_cache.h"
 #include "symbolize/binary/name_sources.h"
 #include "symbolize/dwarf/section.h"
 #include "symbolize/elf/gopclntab.h"
 #include "symbolize/elf/symtab.h"
+#include "symbolize/target/pin.h"
 
 enum { MAX_WHOLE_SECTION_SIZE = 256 * 1024 * 1024 };
+enum { FINGERPRINT_STEP = 256 * 1024, MOST_FINGERPRINTED = 16 * 1024 * 1024 };
 
 /* A debug section that was asked for whole. */
 struct held_section {
@@ -19,11 +22,15 @@ struct held_section {
 };
 
 struct binary {
-	const struct naming_options *options;
+	struct naming_options options; /* a copy, since a job may outlive the original */
 	char *path;
 	uint64_t serial;
-	int fd;
 	struct elf_file *file;
+
+	atomic_uint extra_references;
+	atomic_bool is_busy;
+	uint64_t device;
+	struct pin *root;
 	struct debug_set debug_files;
 	VEC(struct held_section) held_sections;
 
@@ -38,8 +45,11 @@ static struct binary *binary_new(struct elf_file *file, struct binary_source sou
 	static _Atomic uint64_t last_serial;
 	struct binary *binary = xmalloc(sizeof(*binary));
 
-	*binary = (struct binary){options, xstrdup(source.path), ++last_serial, source.fd, file};
-	binary->debug_files = (struct debug_set){{options, source.root_fd}, file, binary->path};
+	*binary = (struct binary){naming_options_copy(options), xstrdup(source.path), ++last_serial,
+				  file};
+
+	binary->debug_files =
+		(struct debug_set){{&binary->options, source.root_fd}, file, binary->path};
 	return binary;
 }
 
@@ -49,11 +59,24 @@ struct error *binary_open(struct binary_source source, const struct naming_optio
 	struct elf_file *file;
 	struct error *err = elf_file_open(source.fd, &file);
 
-	if (err) {
-		close_on_exit(&source.fd);
-		return error_wrap(err, "%s", source.path);
-	}
-	*ret = binary_new(file, source, options);
+	close_on_exit(&source.fd);
+	if (!err)
+		*ret = binary_new(file, source, options);
+	return error_wrap(err, "%s", source.path);
+}
+
+struct error *binary_open_mapped(struct mapped_file *mapping, const char *path, struct pin *root,
+				 uint64_t device, const struct naming_options *options,
+				 struct binary **ret)
+{
+	struct elf_file *file;
+	struct error *err = elf_file_from_mapping(mapping, &file);
+
+	if (err)
+		return error_wrap(err, "%s", path);
+	*ret = binary_new(file, (struct binary_source){-1, path, pin_fd(root)}, options);
+	(*ret)->root = pin_hold(root);
+	(*ret)->device = device;
 	return NULL;
 }
 
@@ -80,7 +103,7 @@ struct error *binary_open_vdso(const struct naming_options *options, struct bina
 
 void binary_free(struct binary *binary)
 {
-	if (!binary)
+	if (!binary || binary->extra_references--)
 		return;
 	name_sources_free(binary->sources);
 	name_cache_deinit(&binary->cache);
@@ -91,9 +114,92 @@ void binary_free(struct binary *binary)
 	vec_deinit(&binary->held_sections);
 	debug_set_deinit(&binary->debug_files);
 	elf_file_free(binary->file);
-	close_on_exit(&binary->fd);
+	pin_release(binary->root);
+	vec_deinit(&binary->options.debug_dirs);
 	free(binary->path);
 	free(binary);
+}
+
+bool binary_call(struct binary *binary, struct binary_job *job)
+{
+	binary->extra_references++;
+	job->binary = binary;
+	job->job.busy = &binary->is_busy;
+	job->job.resource = binary->device;
+	return job_call(&job->job);
+}
+
+void binary_job_deinit(struct job *job)
+{
+	binary_free(((struct binary_job *)job)->binary);
+}
+
+struct examination {
+	struct binary_job base;
+	binary_examiner *examine;
+	void (*discard)(void *answer);
+	void *answer;
+};
+
+static void run_examination(struct job *job)
+{
+	struct examination *examination = (struct examination *)job;
+
+	examination->answer = examination->examine(examination->base.binary);
+	binary_release_pages(examination->base.binary);
+}
+
+static void examination_deinit(struct job *job)
+{
+	const struct examination *examination = (struct examination *)job;
+
+	if (examination->answer)
+		examination->discard(examination->answer);
+	binary_job_deinit(job);
+}
+
+bool binary_examine(struct binary *binary, binary_examiner *examine, void (*discard)(void *answer),
+		    void **ret)
+{
+	SCOPED(job_release) struct examination *examination = xmalloc(sizeof(*examination));
+
+	*examination =
+		(struct examination){{{run_examination, examination_deinit}}, examine, discard};
+	if (!binary_call(binary, &examination->base))
+		return false;
+	*ret = TAKE(examination->answer);
+	return true;
+}
+
+static uint64_t hash_part(const struct elf_file *file, struct span part, uint64_t size,
+			  uint64_t hash)
+{
+	for (uint64_t at = 0; at < part.size && at < size; at += FINGERPRINT_STEP)
+		hash = hash_u64(hash) ^ hash_bytes(elf_file_read(file, part, at, FINGERPRINT_STEP));
+	return hash;
+}
+
+uint64_t binary_fingerprint(const struct binary *binary)
+{
+	const struct elf_file *file = binary->file;
+	uint64_t hash = hash_part(file, file->bytes, FINGERPRINT_STEP, 0);
+
+	if (file->header.e_shoff < file->bytes.size)
+		hash = hash_part(file, span_skip(file->bytes, file->header.e_shoff),
+				 FINGERPRINT_STEP, hash);
+
+	const uint32_t types[] = {SHT_SYMTAB, SHT_DYNSYM};
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
+		const struct elf_section *symbols = elf_file_section_of_type(file, types[i]);
+		const struct elf_section *names =
+			symbols ? elf_file_linked_section(file, symbols) : NULL;
+
+		if (names)
+			hash = hash_part(file, names->bytes, MOST_FINGERPRINTED,
+					 hash_part(file, symbols->bytes, MOST_FINGERPRINTED, hash));
+	}
+	elf_file_release(file);
+	return hash;
 }
 
 const char *binary_path(const struct binary *binary)
@@ -212,7 +318,7 @@ static void learn_address(struct binary *binary, uint64_t elf_vaddr, named_frame
 	name_sources_lookup(binary->sources, elf_vaddr, frames);
 	name_cache_begin(&binary->cache, elf_vaddr);
 	vec_foreach (frame, frames) {
-		if (!binary->options->raw_names)
+		if (!binary->options.raw_names)
 			frame->name = name_sources_tidy(binary->sources, frame->name);
 		name_cache_add(&binary->cache, elf_vaddr, *frame);
 	}

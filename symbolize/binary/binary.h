@@ -1,11 +1,15 @@
 /*
  * An ELF executable or library, with whatever debug files belong to it. Opening reads only the
  * headers; symbols and DWARF load when first asked for. One thread at a time.
+ *
+ * Its path, build id, serial and headers are in memory. All else reads the file, so a thread that
+ * must not hang asks for it in a job.
  */
 #pragma once
 
 #include "base/error.h"
 #include "symbolize/naming.h"
+#include "symbolize/target/job.h"
 
 struct binary_source {
 	int fd;		  /* the binary takes it over, also when opening fails */
@@ -25,16 +29,44 @@ struct binary_symbol {
 struct binary;
 struct Elf;
 struct elf_file;
+struct mapped_file;
+struct pin;
 
-/* `options` must outlive the binary. */
 struct error *binary_open(struct binary_source source, const struct naming_options *options,
 			  struct binary **ret);
+
+/* The same for a running process's file. Takes `mapping` over, and a reference of its own to
+ * `root`. */
+struct error *binary_open_mapped(struct mapped_file *mapping, const char *path, struct pin *root,
+				 uint64_t device, const struct naming_options *options,
+				 struct binary **ret);
 
 /* The running kernel's 64-bit vdso. */
 struct error *binary_open_vdso(const struct naming_options *options, struct binary **ret);
 
+/* Drops a reference. Jobs hold their own. */
 void binary_free(struct binary *binary);
 DEFINE_AUTO(struct binary, binary_free)
+
+/* Opens a struct of the caller's. Its `deinit` must call binary_job_deinit(). */
+struct binary_job {
+	struct job job;
+	struct binary *binary;
+};
+
+/* As job_call(), with the binary to itself. Sets all of `job` but `run` and `deinit`. */
+bool binary_call(struct binary *binary, struct binary_job *job);
+void binary_job_deinit(struct job *job);
+
+/* Reads a binary, and nothing else. Returns something of its own making. */
+typedef void *binary_examiner(struct binary *binary);
+
+/* Runs `examine` as a job. False if there is no answer; `discard`, if any, frees a late one. */
+bool binary_examine(struct binary *binary, binary_examiner *examine, void (*discard)(void *answer),
+		    void **ret);
+
+/* A hash of what its names come from, as the file is now. Writing over the file changes it. */
+uint64_t binary_fingerprint(const struct binary *binary);
 
 const char *binary_path(const struct binary *binary);
 

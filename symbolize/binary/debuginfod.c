@@ -10,6 +10,7 @@
 #include "base/thread.h"
 
 #define WAIT_NS (10 * NS_PER_SECOND)
+#define NAP_NS (100 * NS_PER_MS)
 #define WAIT_PERIOD_NS (60 * NS_PER_SECOND)
 #define MAX_DOWNLOAD_SIZE (4L * 1024 * 1024 * 1024)
 
@@ -148,12 +149,14 @@ bool download_wait(struct download *download)
 		waited_ns = 0;
 	}
 
-	struct timespec deadline =
-		timespec_from_ns(start_ns + (waited_ns < WAIT_NS ? WAIT_NS - waited_ns : 0));
+	uint64_t deadline_ns = start_ns + (waited_ns < WAIT_NS ? WAIT_NS - waited_ns : 0);
 
-	while (!download->is_done &&
-	       pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &deadline) == 0)
-		continue;
+	/* In short naps: a job that sleeps through a whole second is taken to hang. */
+	while (!download->is_done && monotonic_ns() < deadline_ns) {
+		struct timespec nap_end = timespec_from_ns(monotonic_ns() + NAP_NS);
+
+		pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &nap_end);
+	}
 	waited_ns += monotonic_ns() - start_ns;
 	return download->is_done;
 }

@@ -166,13 +166,19 @@ static struct error *read_headers(struct elf_file *file)
 
 struct error *elf_file_open(int fd, struct elf_file **ret)
 {
-	AUTO(elf_file_free) struct elf_file *file = xcalloc(1, sizeof(*file));
-	struct error *err = mapped_file_open(fd, &file->mapping);
+	struct mapped_file *mapping;
 
-	if (err)
-		return err;
-	file->bytes = mapped_file_bytes(file->mapping);
-	err = read_headers(file);
+	return mapped_file_open(fd, &mapping) ?: elf_file_from_mapping(mapping, ret);
+}
+
+struct error *elf_file_from_mapping(struct mapped_file *mapping, struct elf_file **ret)
+{
+	AUTO(elf_file_free) struct elf_file *file = xcalloc(1, sizeof(*file));
+
+	file->mapping = mapping;
+	file->bytes = mapped_file_bytes(mapping);
+
+	struct error *err = read_headers(file);
 	if (!err)
 		*ret = TAKE(file);
 	return err;

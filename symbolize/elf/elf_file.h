@@ -32,6 +32,9 @@ struct elf_file {
 /* The descriptor is not needed afterwards. */
 struct error *elf_file_open(int fd, struct elf_file **ret);
 
+/* Takes `mapping` over. */
+struct error *elf_file_from_mapping(struct mapped_file *mapping, struct elf_file **ret);
+
 /* Takes the content of `image` over. */
 struct error *elf_file_from_memory(struct buffer *image, struct elf_file **ret);
 

@@ -1,6 +1,7 @@
 #include "symbolize/jit/jit_symbols.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -8,7 +9,6 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "symbolize/jit/jit_name.h"
-#include "symbolize/jit/jit_table.h"
 #include "symbolize/target/target_root.h"
 
 enum {
@@ -27,11 +27,14 @@ struct jit_file {
 	bool has_warned;
 	uint64_t offset; /* up to which it has been read */
 	uint64_t tail_hash;
+	bool has_clock_times;
 };
 
 struct jit_symbols {
 	struct jit_process process;
-	const struct naming_options *options;
+	bool raw_names;
+	uint64_t refreshed_ns; /* monotonic */
+	uint64_t successor_ns;
 	VEC(struct jit_file) files;
 	struct jit_table table;
 	struct buffer scratch;
@@ -42,7 +45,7 @@ struct jit_symbols *jit_symbols_new(struct jit_process process,
 {
 	struct jit_symbols *symbols = xmalloc(sizeof(*symbols));
 
-	*symbols = (struct jit_symbols){process, options};
+	*symbols = (struct jit_symbols){process, options->raw_names};
 	vec_push(&symbols->files,
 		 (struct jit_file){.path = xasprintf("/tmp/perf-%d.map", process.inner_pid)});
 	return symbols;
@@ -95,8 +98,8 @@ static uint64_t hash_tail(int fd, uint64_t end)
 }
 
 /* How far the next `bytes` of the file bring us. 0 at its end. */
-static uint64_t read_entries(struct jit_table *table, const struct jit_file *file,
-			     struct span bytes, uint64_t available)
+static uint64_t read_entries(struct jit_table *table, struct jit_file *file, struct span bytes,
+			     uint64_t available)
 {
 	if (!file->is_dump) {
 		size_t size = jit_table_read_map(table, bytes);
@@ -104,8 +107,11 @@ static uint64_t read_entries(struct jit_table *table, const struct jit_file *fil
 		table->damaged_count += !size && bytes.size == READ_SIZE;
 		return size || bytes.size < READ_SIZE ? size : READ_SIZE;
 	}
-	if (file->offset)
+	if (file->offset) {
+		table->trusts_dump_times &= file->has_clock_times;
 		return jit_table_read_dump(table, bytes, available);
+	}
+	file->has_clock_times = jitdump_has_clock_times(bytes);
 
 	uint32_t header_size = jitdump_header_size(bytes);
 
@@ -131,14 +137,14 @@ static struct error *read_new_entries(struct jit_table *table, struct jit_file *
 		file->offset = size - most + span_cut(&bytes, '\n').size;
 	}
 	table->damaged_count = 0;
-	table->overflowed = false;
+
 	for (int reads = 0; step && file->offset < size && reads < MAX_READS; reads++) {
 		step = read_entries(table, file, read_at(fd, chunk, READ_SIZE, file->offset),
 				    size - file->offset);
 		file->offset += step;
 	}
 	file->tail_hash = hash_tail(fd, file->offset);
-	if (skips || table->overflowed || (step && file->offset < size))
+	if (skips || (step && file->offset < size))
 		return error_new("too large to read whole, so some of its code has no name");
 	if (table->damaged_count)
 		return error_new("skipped %s damaged %s%s", format_count(table->damaged_count).text,
@@ -162,16 +168,27 @@ static struct error *refresh_file(struct jit_symbols *symbols, struct jit_file *
 	uint64_t written_ns =
 		(uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec;
 
-	if (written_ns + FILE_CLOCK_LAG_NS < process->started_ns)
+	if (written_ns + FILE_CLOCK_LAG_NS < process->started_ns ||
+	    (symbols->successor_ns && !file->is_dump &&
+	     written_ns + FILE_CLOCK_LAG_NS > symbols->successor_ns))
 		return NULL;
 	if (status.st_uid && process->owner != (uid_t)-1 && status.st_uid != process->owner)
 		return error_new("ignored, since it belongs to user %u and the process to user %u",
 				 status.st_uid, process->owner);
+	/* Of what was there when we came, only the latest entries can matter. */
+	uint64_t now_ns = monotonic_ns();
+	uint64_t age_ns = realtime_ns() - written_ns - FILE_CLOCK_LAG_NS;
+	uint64_t until_ns = age_ns < now_ns - symbols->refreshed_ns ? now_ns - age_ns : now_ns;
+	symbols->table.written =
+		(struct time_span){symbols->refreshed_ns, symbols->refreshed_ns ? until_ns : 0};
+	symbols->table.trusts_dump_times = process->is_live || process->has_monotonic_times;
 	return read_new_entries(&symbols->table, file, fd, (uint64_t)status.st_size);
 }
 
-void jit_symbols_refresh(struct jit_symbols *symbols)
+bool jit_symbols_refresh(struct jit_symbols *symbols)
 {
+	uint64_t start_ns = symbols->process.is_live ? monotonic_ns() : 0;
+	size_t size = symbols->table.entries.count;
 	vec_foreach (file, &symbols->files) {
 		AUTO(error_free) struct error *err = refresh_file(symbols, file);
 
@@ -180,16 +197,37 @@ void jit_symbols_refresh(struct jit_symbols *symbols)
 			log_warning("%s: %s", file->path, err->text);
 		}
 	}
+	symbols->refreshed_ns = start_ns;
+	return symbols->table.entries.count != size;
 }
 
-bool jit_symbols_name_address(struct jit_symbols *symbols, uint64_t address,
-			      struct named_frame *ret)
+void jit_symbols_set_successor(struct jit_symbols *symbols, uint64_t since_ns)
 {
-	struct span name = jit_table_lookup(&symbols->table, address);
+	symbols->successor_ns = symbols->successor_ns ?: since_ns;
+}
 
-	if (symbols->options->raw_names)
+void jit_symbols_recover(struct jit_symbols *symbols, const u64_vec *addresses)
+{
+	symbols->table.only = addresses;
+	for (size_t i = 0;
+	     symbols->table.has_dropped && addresses->count && i < symbols->files.count; i++) {
+		struct jit_file again = {symbols->files.items[i].path,
+					 symbols->files.items[i].is_dump};
+
+		error_free(refresh_file(symbols, &again));
+	}
+	symbols->table.only = NULL;
+}
+
+enum jit_answer jit_symbols_name_address(struct jit_symbols *symbols, uint64_t address,
+					 struct time_span when, struct named_frame *ret)
+{
+	struct span name = SPAN("");
+	enum jit_answer answer = jit_table_lookup(&symbols->table, address, when, &name);
+
+	if (symbols->raw_names)
 		*ret = (struct named_frame){.name = name, .kind = FRAME_JIT};
 	else
 		*ret = jit_name_tidy(name, &symbols->scratch);
-	return name.size;
+	return answer;
 }

@@ -2,12 +2,13 @@
  * The files that are mapped, each known once however many processes map it. tracker.h declares
  * what the rest of the program may ask of a module.
  *
- * Live, a file is opened when it is first mapped, on either thread, and read when first needed. A
+ * Live, a file is opened when it is first mapped, and read when first needed, both in jobs. A
  * module that nothing refers to lingers, so that a program which runs again and again is opened
- * once.
+ * once, but not where it would keep a file system from being unmounted.
  */
 #pragma once
 
+#include "symbolize/frame_names.h"
 #include "symbolize/process/tracker.h"
 
 struct module_table;
@@ -19,10 +20,12 @@ void module_table_free(struct module_table *table);
 
 /*
  * A new reference to the module of an MMAP record. If its thread is gone, the file is looked for in
- * the root of `relative` (0: none). Safe from any thread.
- */
+ * the root of `relative` (0: none). */
 struct module *module_table_get(struct module_table *table, const struct perf_record *record,
 				pid_t relative);
+
+/* Starts on that, ahead of the owning thread, from another. Never waits. */
+void module_table_open_early(struct module_table *table, const struct perf_record *record);
 
 /* For a recording; see tracker_expect_build_id(). */
 void module_table_expect_build_id(struct module_table *table, struct span path,
@@ -41,20 +44,25 @@ void module_release(struct module *module);
 /* Whether it is anonymous memory that has a file descriptor, which may or may not hold ELF. */
 bool module_is_memfd(const struct module *module);
 
-/* Reads a binary, and returns something of its own making. It may use nothing else. */
-typedef void *binary_examiner(struct binary *binary);
+/* Whether it lacks its binary only because the file did not answer. */
+bool module_has_stalled(const struct module *module);
 
-/* Runs `examine` as a job. False if there is no binary or no answer; `discard` frees a late one. */
-bool module_examine(struct module *module, binary_examiner *examine, void (*discard)(void *answer),
-		    void **ret);
+/* A draft's reference: it does not mean that a process has the file mapped. The second accepts
+ * NULL. */
+struct module *module_hold_for_naming(struct module *module);
+void module_release_after_naming(struct module *module);
 
-/* Live, gets the binary ready for frames that will be named later. */
-void module_expect_naming(struct module *module);
+/* Whether only drafts refer to it, and no process that we know of keeps its mount busy. */
+bool module_blocks_unmount(const struct module *module);
 
-/* Starts a round of naming. False if it has no binary, or that has since been overwritten. */
-bool module_begin_naming(struct module *module);
+/*
+ * Fills `ret`, by offset, with what names there are. A file that has been written over has none.
+ * False if it did not answer in time.
+ */
+bool module_name_offsets(struct module *module, const u64_vec *file_offsets,
+			 struct frame_names *ret);
 
-/* Ends a round of naming: its symbols stay in memory if the table's budget allows. */
+/* For a recording: closes its binary. */
 void module_finish_naming(struct module *module);
 
 /* False if it has no binary, or that has no code at the offset. */

@@ -3,104 +3,31 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#include "symbolize/target/proc.h"
 #include "symbolize/target/target_root.h"
 
-static struct span without_deleted(struct span path)
+struct span without_deleted(struct span path)
 {
 	span_drop_suffix(&path, SPAN(" (deleted)"));
 	return path;
 }
 
-struct span mapped_path(const struct perf_mmap *mmap)
-{
-	return without_deleted(mmap->path);
-}
-
 /* Not the device, nor the upper bits: btrfs and overlayfs show their own in stat() alone. */
-static bool has_inode(int fd, uint64_t inode)
+bool file_has_inode(int fd, uint64_t inode)
 {
 	struct stat status;
 
 	return !fstat(fd, &status) && (uint32_t)status.st_ino == (uint32_t)inode;
 }
 
-/*
- * Opens what a link in /proc/TID leads to, if that is a regular file of the mapping's name. By now
- * the process may have mapped something else there, even a device.
- */
-static int open_proc_link(pid_t tid, const char *entry, const struct perf_mmap *mmap)
-{
-	AUTO(close) int handle = open(process_path(tid, entry).text, O_PATH | O_CLOEXEC);
-	struct stat status;
-
-	if (handle < 0 || fstat(handle, &status) || !S_ISREG(status.st_mode))
-		return -1;
-
-	AUTO(free) char *link = xasprintf("/proc/self/fd/%d", handle);
-	char target[PATH_MAX];
-	ssize_t size = readlink(link, target, sizeof(target));
-	if (size < 0 || !span_ends_with(without_deleted((struct span){target, (size_t)size}),
-					mapped_path(mmap)))
-		return -1;
-	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-}
-
-static int open_by_path(const struct pin *root, const struct perf_mmap *mmap)
-{
-	AUTO(free) char *path = xasprintf("%.*s", SPAN_ARG(mapped_path(mmap)));
-	AUTO(close) int fd = target_root_open(pin_fd(root), path);
-
-	if (fd < 0 || (mmap->inode && !has_inode(fd, mmap->inode)))
-		return -1;
-	return TAKE_FD(fd);
-}
-
-struct module_file module_file_open(pid_t tid, pid_t relative, const struct perf_mmap *mmap)
-{
-	AUTO(free)
-	char *range =
-		xasprintf("map_files/%" PRIx64 "-%" PRIx64, mmap->start, mmap->start + mmap->size);
-	struct module_file file = {.root = pin_root(tid), .is_certain = true};
-
-	/* map_files takes CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE; exe, only the right to trace. */
-	file.fd = open_proc_link(tid, range, mmap);
-	if (file.fd < 0)
-		file.fd = open_proc_link(tid, "exe", mmap);
-	if (file.fd >= 0)
-		return file;
-
-	if (!file.root && relative && !process_exists(tid))
-		file.root = pin_root(relative);
-	file.fd = open_by_path(file.root, mmap);
-
-	/* /proc/PID/maps gives the paths of a process under chroot as seen from our root. */
-	if (file.fd < 0 && file.root) {
-		pin_release(TAKE(file.root));
-		file.fd = open_by_path(NULL, mmap);
-	}
-	file.is_certain = file.fd >= 0 && mmap->inode;
-	return file;
-}
-
-void module_file_close(struct module_file *file)
-{
-	if (file->fd >= 0)
-		close(file->fd);
-	pin_release(file->root);
-	*file = (struct module_file){.fd = -1};
-}
-
 static bool is_recorded_inode(int fd, const struct recorded_file *file)
 {
 	long generation = 0;
 
-	if (!has_inode(fd, file->inode))
+	if (!file_has_inode(fd, file->inode))
 		return false;
 
 	/* A rebuilt file often gets the number of the one that it replaces. */

@@ -1,29 +1,15 @@
-/* Finds the file behind a mapping: that of a running process, or that which a recording names. */
+/* Finds the file that a recording names. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "symbolize/binary/binary.h"
 #include "symbolize/elf/build_id.h"
-#include "symbolize/process/perf_record.h"
-#include "symbolize/target/pin.h"
 
 /* The path less the " (deleted)" that the kernel adds. */
-struct span mapped_path(const struct perf_mmap *mmap);
+struct span without_deleted(struct span path);
 
-struct module_file {
-	int fd;		  /* -1 if it was not found */
-	struct pin *root; /* in which its debug files may be */
-	bool is_certain;  /* else it is only a file of the same name, and its build id must tell */
-};
-
-/*
- * Opens, without reading it, the file that thread `tid` mapped. If that thread is gone, the root of
- * `relative` (0: none) and then our own are tried. Safe from any thread.
- */
-struct module_file module_file_open(pid_t tid, pid_t relative, const struct perf_mmap *mmap);
-
-void module_file_close(struct module_file *file);
+bool file_has_inode(int fd, uint64_t inode);
 
 struct recorded_file {
 	const char *path;

@@ -93,9 +93,9 @@ static void read_sample(const struct perf_event_attr *attr, struct cursor *in,
 		sample->user_stack = read_user_stack(in);
 }
 
-static void read_file_identity(struct cursor *in, uint16_t misc, struct perf_mmap *mmap)
+static void read_file_identity(struct cursor *in, bool has_build_id, struct perf_mmap *mmap)
 {
-	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+	if (has_build_id) {
 		uint8_t size = (uint8_t)cursor_u32(in);
 
 		mmap->build_id = cursor_bytes(in, MMAP_BUILD_ID_SIZE);
@@ -108,7 +108,8 @@ static void read_file_identity(struct cursor *in, uint16_t misc, struct perf_mma
 	}
 }
 
-static void read_mmap(struct cursor *in, struct perf_record *record)
+static void read_mmap(const struct perf_event_attr *attr, struct cursor *in,
+		      struct perf_record *record)
 {
 	struct perf_mmap *mmap = &record->mmap;
 
@@ -118,7 +119,10 @@ static void read_mmap(struct cursor *in, struct perf_record *record)
 	mmap->size = cursor_u64(in);
 	mmap->file_offset = cursor_u64(in);
 	if (record->type == PERF_RECORD_MMAP2) {
-		read_file_identity(in, record->misc, mmap);
+		/* Many kernels leak the flag from another event on the same CPU, so the event must
+		 * agree. */
+		read_file_identity(
+			in, attr->build_id && record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID, mmap);
 		cursor_skip(in, 2 * sizeof(uint32_t)); /* protection and flags */
 	}
 	mmap->path = cursor_string(in);
@@ -126,12 +130,13 @@ static void read_mmap(struct cursor *in, struct perf_record *record)
 	record->type = PERF_RECORD_MMAP;
 }
 
-static void read_side_band(struct cursor *in, struct perf_record *record)
+static void read_side_band(const struct perf_event_attr *attr, struct cursor *in,
+			   struct perf_record *record)
 {
 	switch (record->type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		read_mmap(in, record);
+		read_mmap(attr, in, record);
 		break;
 	case PERF_RECORD_COMM:
 		record->pid = cursor_u32(in);
@@ -194,7 +199,7 @@ struct error *perf_record_decode(const struct perf_event_attr *attr, struct span
 		return cursor_check(&in, "sample");
 	}
 
-	read_side_band(&in, ret);
+	read_side_band(attr, &in, ret);
 	if (attr->sample_id_all && attr->sample_type & PERF_SAMPLE_TIME) {
 		uint64_t from_time = attr->sample_type & (SAMPLE_ID_FIELDS ^ PERF_SAMPLE_TID);
 

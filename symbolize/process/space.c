@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "symbolize/process/module.h"
 #include "symbolize/target/proc.h"
+#include "base/clock.h"
 
 /*
  * No record tells of munmap, so a process that keeps generating code at new addresses would grow
@@ -261,8 +262,12 @@ void space_unfill(struct space *space)
 	all->count = kept;
 }
 
-void space_end(struct space *space, uint64_t time_ns)
+void space_end(struct space *space, uint64_t time_ns, bool has_successor)
 {
+	if (has_successor && !space->successor_ns)
+		space->successor_ns = time_ns;
+	if (space->jit && has_successor)
+		jit_source_set_successor(space->jit, time_ns);
 	if (space_has_ended(space))
 		return;
 	space->end_ns = time_ns < NOT_YET ? time_ns : NOT_YET - 1;
@@ -284,6 +289,8 @@ void space_set_jit(struct space *space, struct jit_source *source)
 	space->jit = source;
 	jit_source_set_start(source, space->start_ns);
 	jit_source_set_parent(source, space->parent_jit);
+	if (space->successor_ns)
+		jit_source_set_successor(source, space->successor_ns);
 	if (space_has_ended(space))
 		jit_source_end(source);
 }
@@ -301,8 +308,14 @@ struct jit_source *space_jit(struct space *space)
 		return space->parent_jit;
 	space_set_jit(space, space->context->options.live
 				     ? jit_source_of_live(pid, process_live_thread(pid), naming)
-				     : jit_source_of_recorded(pid, naming));
+				     : jit_source_of_recorded(
+					       pid, space->context->has_monotonic_times, naming));
 	return space->jit;
+}
+
+void space_read_jit_files(struct space *space)
+{
+	jit_source_catch_up(space_jit(space), monotonic_ns());
 }
 
 pid_t space_pid(const struct space *space)

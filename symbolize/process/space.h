@@ -22,6 +22,7 @@ struct layout;
 /* What all spaces of a tracker share. */
 struct space_context {
 	struct tracker_options options;
+	bool has_monotonic_times;
 	size_t copied_mappings; /* that children made of their parents', and still have */
 };
 
@@ -30,6 +31,7 @@ struct space {
 	pid_t pid;
 	uint64_t start_ns;     /* 0 if it is older than the records */
 	uint64_t end_ns;       /* or NOT_YET */
+	uint64_t successor_ns; /* when the next with that pid began, or 0 */
 	struct space *earlier; /* that had the same pid */
 
 	struct layout *layout;
@@ -68,7 +70,8 @@ void space_fill(struct space *space, struct mapping mapping);
 /* Removes the mappings that space_fill() added. */
 void space_unfill(struct space *space);
 
-void space_end(struct space *space, uint64_t time_ns);
+/* With `has_successor`, another program has its pid from then on. */
+void space_end(struct space *space, uint64_t time_ns, bool has_successor);
 
 /* Drops the mappings that were replaced before `time_ns`. */
 void space_forget(struct space *space, uint64_t time_ns);

@@ -15,6 +15,7 @@
 #include "symbolize/jit/jit_symbols.h"
 #include "symbolize/kernel/kernel_names.h"
 #include "symbolize/process/module.h"
+#include "symbolize/process/moved_text.h"
 #include "symbolize/process/space.h"
 #include "symbolize/target/proc.h"
 
@@ -104,6 +105,11 @@ void tracker_free(struct tracker *tracker)
 	free(tracker);
 }
 
+bool tracker_is_live(const struct tracker *tracker)
+{
+	return tracker->context.options.live;
+}
+
 struct kernel_names *tracker_kernel_names(struct tracker *tracker)
 {
 	return tracker->kernel;
@@ -122,21 +128,15 @@ void tracker_expect_build_id(struct tracker *tracker, struct span path, struct s
 		module_table_expect_build_id(tracker->modules, path, build_id);
 }
 
+void tracker_expect_monotonic_times(struct tracker *tracker)
+{
+	tracker->context.has_monotonic_times = true;
+}
+
 void tracker_expect_kernel_release(struct tracker *tracker, struct span release)
 {
 	if (kernel_names_expect_release(tracker->kernel, release))
 		module_table_trust_vdso(tracker->modules);
-}
-
-static bool is_anonymous(struct span path)
-{
-	static const char *const starts[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
-					     "[anon",  "[heap",	    "[stack"};
-
-	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		if (span_starts_with(path, span_of(starts[i])))
-			return true;
-	return !path.size;
 }
 
 static bool has_early_jit(struct tracker *tracker, uint32_t pid)
@@ -185,10 +185,10 @@ void tracker_open_early(struct tracker *tracker, const struct perf_record *recor
 		outdate_early_jit(tracker, record);
 	if (record->type != PERF_RECORD_MMAP || !record->mmap.executable)
 		return;
-	if (is_anonymous(record->mmap.path) || is_jitdump_path(record->mmap.path))
+	if (is_anonymous_path(record->mmap.path) || is_jitdump_path(record->mmap.path))
 		open_jit_early(tracker, record);
 	else
-		module_release(module_table_get(tracker->modules, record, 0));
+		module_table_open_early(tracker->modules, record);
 }
 
 /* A new reference, or NULL. */
@@ -226,7 +226,7 @@ static struct space *start_space(struct tracker *tracker, uint32_t pid, uint64_t
 
 	space->earlier = latest_space(tracker, pid);
 	if (space->earlier)
-		space_end(space->earlier, time_ns);
+		space_end(space->earlier, time_ns, true);
 	space->knows_threads = true;
 	space->losses_known = tracker->loss_count;
 	idmap_put_pointer(&tracker->spaces, pid, space);
@@ -269,7 +269,7 @@ static bool resolve_mapping(struct tracker *tracker, struct space *space,
 	}
 	if (!mmap->executable)
 		return false;
-	if (!is_anonymous(mmap->path))
+	if (!is_anonymous_path(mmap->path))
 		ret->module = module_table_get(tracker->modules, record, space->parent_pid);
 
 	/* Runtimes that never make a page both writable and executable map a memfd twice. */
@@ -278,6 +278,33 @@ static bool resolve_mapping(struct tracker *tracker, struct space *space,
 	if (!ret->module)
 		jit_of(tracker, space, record->time_ns);
 	return true;
+}
+
+static bool covers_a_file(struct space *space, const struct perf_mmap *mmap)
+{
+	const struct mapping *first = space_mapping_at(space, mmap->start, UINT64_MAX);
+	const struct mapping *last =
+		space_mapping_at(space, mmap->start + mmap->size - 1, UINT64_MAX);
+
+	return (first && first->module) || (last && last->module);
+}
+
+/* No record tells of munmap, so only /proc can say whether the file that was there still is. */
+static void keep_moved_text(struct tracker *tracker, struct space *space,
+			    const struct perf_record *record)
+{
+	SCOPED(process_maps_deinit) struct process_maps maps = {0};
+	struct mapping text;
+
+	process_maps_read(&maps, space->pid);
+	vec_foreach (copy, &maps.mmaps) {
+		if (copy->start >= record->mmap.start + record->mmap.size ||
+		    copy->start + copy->size <= record->mmap.start ||
+		    !moved_text_find(tracker->modules, &maps, copy, &text))
+			continue;
+		space_map(space, text, record->time_ns);
+		module_release(text.module);
+	}
 }
 
 static void apply_mmap(struct tracker *tracker, const struct perf_record *record)
@@ -291,10 +318,14 @@ static void apply_mmap(struct tracker *tracker, const struct perf_record *record
 		return;
 
 	struct space *space = running_space(tracker, record);
-	if (resolve_mapping(tracker, space, record, &mapping)) {
-		space_map(space, mapping, record->time_ns);
-		module_release(mapping.module);
-	}
+	bool may_be_moved = tracker->context.options.live && may_be_moved_text(record->mmap.path) &&
+			    covers_a_file(space, &record->mmap);
+	if (!resolve_mapping(tracker, space, record, &mapping))
+		return;
+	space_map(space, mapping, record->time_ns);
+	module_release(mapping.module);
+	if (may_be_moved)
+		keep_moved_text(tracker, space, record);
 }
 
 static void apply_exec(struct tracker *tracker, const struct perf_record *record)
@@ -335,9 +366,10 @@ static void end_if_threadless(struct space *space, uint64_t time_ns)
 	if (!space->main_has_exited || space_has_ended(space))
 		return;
 	if (space->knows_threads && !space->threads.count)
-		space_end(space, time_ns);
+		space_end(space, time_ns, false);
 	else if (!space->knows_threads && !process_live_thread(space->pid))
-		space_end(space, monotonic_ns()); /* other threads may have outlived this one */
+		space_end(space, monotonic_ns(),
+			  false); /* other threads may have outlived this one */
 }
 
 static void apply_exit(struct tracker *tracker, const struct perf_record *record)
@@ -392,18 +424,40 @@ void tracker_apply(struct tracker *tracker, const struct perf_record *record)
 	}
 }
 
+void tracker_distrust_process(struct tracker *tracker, pid_t pid)
+{
+	struct space *space = latest_space(tracker, (uint32_t)pid);
+
+	if (space)
+		space->losses_known = tracker->loss_count - 1;
+}
+
 void tracker_distrust(struct tracker *tracker)
 {
 	tracker->loss_count += tracker->context.options.live;
 }
 
-/* By name, since a record knows a file by its build id and /proc by its inode. */
+/* By name, since on overlayfs a record and /proc may give different inodes. */
 static bool look_alike(const struct mapping *a, const struct mapping *b)
 {
 	if (!a->module || !b->module)
 		return a->module == b->module;
-	return a->start - a->file_offset == b->start - b->file_offset &&
+	return !module_has_stalled(a->module) &&
+	       a->start - a->file_offset == b->start - b->file_offset &&
 	       !strcmp(module_path(a->module), module_path(b->module));
+}
+
+/* Releases the module. */
+static void add_scanned(struct space *space, struct mapping mapping, bool overrules,
+			uint64_t time_ns)
+{
+	const struct mapping *known = space_mapping_at(space, mapping.start, UINT64_MAX);
+
+	if (overrules && known && !look_alike(known, &mapping))
+		space_map(space, mapping, time_ns);
+	else
+		space_fill(space, mapping);
+	module_release(mapping.module);
 }
 
 /* Adds what /proc shows. After a loss it also overrules the records, from `time_ns` on. */
@@ -420,15 +474,16 @@ static bool scan(struct tracker *tracker, struct space *space, uint64_t time_ns)
 			.tid = (uint32_t)maps.tid, .time_ns = space->scanned_ns, .mmap = *mmap};
 		struct mapping mapping;
 
-		if (!resolve_mapping(tracker, space, &record, &mapping))
-			continue;
+		if (moved_text_find(tracker->modules, &maps, mmap, &mapping)) {
+			bool is_all = mapping.end - mapping.start == mmap->size;
 
-		const struct mapping *known = space_mapping_at(space, mapping.start, UINT64_MAX);
-		if (overrules && known && !look_alike(known, &mapping))
-			space_map(space, mapping, time_ns);
-		else
-			space_fill(space, mapping);
-		module_release(mapping.module);
+			add_scanned(space, mapping, overrules, time_ns);
+			if (is_all || !resolve_mapping(tracker, space, &record, &mapping))
+				continue;
+			add_scanned(space, mapping, false, time_ns);
+		} else if (resolve_mapping(tracker, space, &record, &mapping)) {
+			add_scanned(space, mapping, overrules, time_ns);
+		}
 	}
 	return true;
 }
@@ -519,7 +574,7 @@ static void sweep(struct tracker *tracker)
 		struct space *space = idmap_pointer(entry);
 
 		if (!space_has_ended(space) && !process_exists(space->pid))
-			space_end(space, now_ns);
+			space_end(space, now_ns, false);
 	}
 }
 

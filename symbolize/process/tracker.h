@@ -43,7 +43,7 @@ DEFINE_AUTO(struct tracker, tracker_free)
 
 /*
  * The one call that another thread may make. Live, it gets hold of the file of an mmap record,
- * and of the process's root, before a brief process is gone. It never reads the file.
+ * and of the process's root, before a brief process is gone. It never waits.
  */
 void tracker_open_early(struct tracker *tracker, const struct perf_record *record);
 
@@ -59,8 +59,14 @@ void tracker_expect_build_id(struct tracker *tracker, struct span path, struct s
 /* Not live: `uname -r` of the recording machine. It stands in for a missing kernel build id. */
 void tracker_expect_kernel_release(struct tracker *tracker, struct span release);
 
+/* Not live: its times are CLOCK_MONOTONIC, as those in a jitdump are. */
+void tracker_expect_monotonic_times(struct tracker *tracker);
+
 /* Live: records were lost, so what is known of every process must be checked against /proc. */
 void tracker_distrust(struct tracker *tracker);
+
+/* Likewise for one process, whose mappings were passed over. */
+void tracker_distrust_process(struct tracker *tracker, pid_t pid);
 
 /*
  * The space that `pid` had at `time_ns`, or NULL. Live, a process whose start we did not see is
@@ -70,6 +76,8 @@ struct space *tracker_space_at(struct tracker *tracker, pid_t pid, uint64_t time
 
 /* Drops spaces that ended and mappings that were replaced before `time_ns`, and trims caches. */
 void tracker_forget(struct tracker *tracker, uint64_t time_ns);
+
+bool tracker_is_live(const struct tracker *tracker);
 
 struct kernel_names *tracker_kernel_names(struct tracker *tracker);
 
@@ -100,6 +108,9 @@ const struct mapping *space_mapping_at(struct space *space, uint64_t address, ui
 
 /* Replaces the content of `ret` with the latest mappings, in order of address. */
 void space_mappings(struct space *space, mapping_vec *ret);
+
+/* Live: reads its JIT files now, while they are surely its own. */
+void space_read_jit_files(struct space *space);
 
 /* As the target knows it, or "[vdso]". */
 const char *module_path(const struct module *module);

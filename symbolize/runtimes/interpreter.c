@@ -38,7 +38,7 @@ static uint64_t file_offset_of(struct binary *binary, uint64_t elf_vaddr)
 }
 
 /* NULL for the many binaries that hold none. */
-static struct finding *detect(struct binary *binary)
+static void *detect(struct binary *binary)
 {
 	for (size_t kind = FIRST_KIND; kind < ARRAY_SIZE(supported); kind++) {
 		struct finding finding = {0};
@@ -53,14 +53,18 @@ static struct finding *detect(struct binary *binary)
 	return NULL;
 }
 
+static void finding_free(void *pointer)
+{
+	AUTO(free) struct finding *finding = pointer;
+
+	if (finding)
+		error_free(finding->refusal);
+}
+
 static void forget_binaries(struct interpreters *known)
 {
-	idmap_foreach (entry, &known->by_binary) {
-		AUTO(free) struct finding *finding = idmap_pointer(entry);
-
-		if (finding)
-			error_free(finding->refusal);
-	}
+	idmap_foreach (entry, &known->by_binary)
+		finding_free(idmap_pointer(entry));
 	idmap_deinit(&known->by_binary);
 }
 
@@ -68,11 +72,13 @@ static const struct finding *examine(struct interpreters *known, struct binary *
 {
 	uint64_t serial = binary_serial(binary);
 
-	if (!idmap_find(&known->by_binary, serial)) {
+	void *finding;
+
+	if (!idmap_find(&known->by_binary, serial) &&
+	    binary_examine(binary, detect, finding_free, &finding)) {
 		if (known->by_binary.count >= MOST_REMEMBERED)
 			forget_binaries(known);
-		idmap_put_pointer(&known->by_binary, serial, detect(binary));
-		binary_release_pages(binary);
+		idmap_put_pointer(&known->by_binary, serial, finding);
 	}
 	return idmap_get_pointer(&known->by_binary, serial);
 }

@@ -128,13 +128,13 @@ static void *detect(struct binary *binary)
 
 static const struct finding *examine(struct runtimes *runtimes, struct module *module)
 {
-	const struct binary *binary = module_binary(module);
+	struct binary *binary = module_binary(module);
 	void *finding;
 
 	if (!binary)
 		return NULL;
 	if (!idmap_find(&runtimes->by_binary, binary_serial(binary)) &&
-	    module_examine(module, detect, finding_free, &finding)) {
+	    binary_examine(binary, detect, finding_free, &finding)) {
 		if (runtimes->by_binary.count >= MOST_REMEMBERED)
 			forget_binaries(runtimes);
 		idmap_put_pointer(&runtimes->by_binary, binary_serial(binary), finding);

@@ -34,7 +34,7 @@ static atomic_uint stalled_count;
 static _Thread_local struct {
 	bool uses_worker;
 	struct worker *worker; /* NULL until needed */
-	uint64_t deadline_ns;
+	const _Atomic uint64_t *deadline_ns;
 } own;
 
 void job_release(void *pointer)
@@ -171,7 +171,9 @@ static void enqueue(struct job *job)
 
 static bool is_late(void)
 {
-	return own.deadline_ns && monotonic_ns() >= own.deadline_ns;
+	uint64_t deadline_ns = own.deadline_ns ? *own.deadline_ns : 0;
+
+	return deadline_ns && monotonic_ns() >= deadline_ns;
 }
 
 /* Until the worker has nothing left to do. False if it had to leave the last job behind. */
@@ -228,8 +230,31 @@ void job_post(struct job *job)
 	job_release(&job);
 }
 
-void job_start_worker(void)
+struct disposal {
+	struct job job;
+	void (*dispose)(void *thing);
+	void *thing;
+};
+
+static void run_disposal(struct job *job)
 {
+	struct disposal *disposal = (struct disposal *)job;
+
+	if (disposal->thing)
+		disposal->dispose(TAKE(disposal->thing));
+}
+
+void job_dispose(void (*dispose)(void *thing), void *thing)
+{
+	struct disposal disposal = {
+		{run_disposal, run_disposal, .resource = (uintptr_t)thing}, dispose, thing};
+
+	job_post(xmemdup(&disposal, sizeof(disposal)));
+}
+
+void job_start_worker(const _Atomic uint64_t *deadline_ns)
+{
+	own.deadline_ns = deadline_ns;
 	own.uses_worker = true;
 }
 
@@ -237,16 +262,12 @@ void job_stop_worker(void)
 {
 	LOCKED(&lock);
 	own.uses_worker = false;
+	own.deadline_ns = NULL;
 	if (!own.worker)
 		return;
 	wait_for_worker();
 	own.worker->is_ending = true;
 	pthread_cond_signal(&TAKE(own.worker)->has_work);
-}
-
-void job_set_deadline(uint64_t deadline_ns)
-{
-	own.deadline_ns = deadline_ns;
 }
 
 unsigned job_stalled_count(void)

@@ -38,19 +38,23 @@ static inline uint64_t resource_of_process(int pid)
 	return UINT64_C(1) << 63 | (uint32_t)pid;
 }
 
-/* From now until job_stop_worker(), this thread's jobs run on a worker. Otherwise they run in
- * place. */
-void job_start_worker(void);
+/*
+ * From now until job_stop_worker(), this thread's jobs run on a worker. Otherwise they run in
+ * place. Calls give up at the monotonic time in `deadline_ns`, even on a job that is working. Any
+ * thread may change that. NULL and 0 mean never.
+ */
+void job_start_worker(const _Atomic uint64_t *deadline_ns);
 void job_stop_worker(void);
-
-/* This thread's calls give up at this monotonic time, even if their job is working; 0 for never. */
-void job_set_deadline(uint64_t deadline_ns);
 
 /* False if it was refused, has stalled or is late. Then the caller may only release it. */
 bool job_call(struct job *job);
 
 /* Queues it, or drops it if too many wait. Takes over the caller's reference, and never waits. */
 void job_post(struct job *job);
+
+/* Posts a job that lets go of something, since closing a file can block too. It is never dropped.
+ */
+void job_dispose(void (*dispose)(void *thing), void *thing);
 
 /* How many jobs of this process are left behind now. */
 unsigned job_stalled_count(void);

@@ -114,9 +114,16 @@ void mapped_file_free(struct mapped_file *file)
 {
 	if (!file)
 		return;
-	LOCKED(&lock);
-	munmap(atomic_exchange(&file->start, NULL), file->size);
-	file->touched = false;
+	struct span bytes = mapped_file_bytes(file);
+
+	{
+		LOCKED(&lock);
+		file->start = NULL;
+		file->touched = false;
+	}
+
+	/* Outside the lock: letting go of a file on a dead mount can block. */
+	munmap((void *)bytes.data, bytes.size);
 }
 
 struct span mapped_file_bytes(const struct mapped_file *file)

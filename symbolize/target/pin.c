@@ -2,12 +2,15 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/hash.h"
 #include "base/idmap.h"
 #include "base/locked.h"
+#include "base/log.h"
+#include "symbolize/target/job.h"
 #include "symbolize/target/proc.h"
 
 struct pin {
@@ -33,6 +36,21 @@ static uint64_t key_of(int folder_fd, const char *path)
 	return hash_bytes((struct span){(const char *)parts, sizeof(parts)});
 }
 
+static bool has_room(void)
+{
+	static bool has_warned;
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) || pins.count < limit.rlim_cur / 4)
+		return true;
+	if (!has_warned)
+		log_warning(
+			"too many containers for %ju open files, so some lack JIT maps and debug files; raise the limit with ulimit -n",
+			(uintmax_t)limit.rlim_cur);
+	has_warned = true;
+	return false;
+}
+
 static struct pin *pin_path(const char *path, const char *our_own)
 {
 	AUTO(close) int fd = open(path, O_PATH | O_CLOEXEC);
@@ -42,6 +60,13 @@ static struct pin *pin_path(const char *path, const char *our_own)
 		return NULL;
 
 	LOCKED(&lock);
+	if (!idmap_find(&pins, key) && !has_room()) {
+		/* Not NULL, which stands for our own root. Nothing can be opened below this. */
+		close(fd);
+		fd = open("/dev/null", O_PATH | O_CLOEXEC);
+		key = 0;
+	}
+
 	struct pin *pin = idmap_get_pointer(&pins, key);
 	if (!pin) {
 		pin = xmalloc(sizeof(*pin));
@@ -72,6 +97,21 @@ int pin_fd(const struct pin *pin)
 	return pin ? pin->fd : -1;
 }
 
+struct pin *pin_hold(struct pin *pin)
+{
+	LOCKED(&lock);
+	if (pin)
+		pin->references++;
+	return pin;
+}
+
+static void close_pin(void *pointer)
+{
+	AUTO(free) struct pin *pin = pointer;
+
+	close(pin->fd);
+}
+
 void pin_release(struct pin *pin)
 {
 	if (!pin)
@@ -86,7 +126,6 @@ void pin_release(struct pin *pin)
 			idmap_deinit(&pins);
 	}
 
-	/* Outside the lock: the last close of a namespace unmounts all that is in it. */
-	close(pin->fd);
-	free(pin);
+	/* The last close of a namespace unmounts all that is in it. */
+	job_dispose(close_pin, pin);
 }

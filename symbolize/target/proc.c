@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "base/words.h"
+#include "symbolize/target/job.h"
 
 enum { MAX_PROC_FILE_SIZE = 256 * 1024 * 1024 };
 
@@ -155,15 +156,15 @@ bool process_identify(pid_t pid, struct process_identity *ret)
 }
 
 /* "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE   PATH" */
-static bool parse_executable_mapping(struct span line, struct perf_mmap *ret)
+static bool parse_mapping(struct span line, struct perf_mmap *ret)
 {
 	struct span start = span_cut(&line, '-');
 	struct span end = span_cut(&line, ' ');
 	uint64_t end_address, major, minor;
 
-	*ret = (struct perf_mmap){.executable = true};
-	if (!span_contains(span_cut(&line, ' '), SPAN("x")) || !parse_hex(start, &ret->start) ||
-	    !parse_hex(end, &end_address) || !parse_hex(span_cut(&line, ' '), &ret->file_offset) ||
+	*ret = (struct perf_mmap){.executable = span_contains(span_cut(&line, ' '), SPAN("x"))};
+	if (!parse_hex(start, &ret->start) || !parse_hex(end, &end_address) ||
+	    !parse_hex(span_cut(&line, ' '), &ret->file_offset) ||
 	    !parse_hex(span_cut(&line, ':'), &major) || !parse_hex(span_cut(&line, ' '), &minor) ||
 	    !parse_decimal(span_cut(&line, ' '), &ret->inode))
 		return false;
@@ -175,7 +176,7 @@ static bool parse_executable_mapping(struct span line, struct perf_mmap *ret)
 	return true;
 }
 
-bool process_maps_read(struct process_maps *maps, pid_t pid)
+static bool read_maps(struct process_maps *maps, pid_t pid)
 {
 	maps->tid = pid;
 	if (!process_read(pid, "maps", &maps->text).size) {
@@ -190,10 +191,41 @@ bool process_maps_read(struct process_maps *maps, pid_t pid)
 	for (char *line; (line = strsep(&rest, "\n"));) {
 		struct perf_mmap mmap;
 
-		if (parse_executable_mapping(span_of(line), &mmap))
+		if (parse_mapping(span_of(line), &mmap))
 			vec_push(&maps->mmaps, mmap);
 	}
 	return maps->mmaps.count > 0;
+}
+
+struct maps_job {
+	struct job job;
+	pid_t pid;
+	struct process_maps maps;
+};
+
+static void run_maps_job(struct job *base)
+{
+	struct maps_job *job = (struct maps_job *)base;
+
+	read_maps(&job->maps, job->pid);
+}
+
+static void maps_job_deinit(struct job *job)
+{
+	process_maps_deinit(&((struct maps_job *)job)->maps);
+}
+
+bool process_maps_read(struct process_maps *maps, pid_t pid)
+{
+	SCOPED(job_release) struct maps_job *job = xmalloc(sizeof(*job));
+
+	*job = (struct maps_job){
+		{run_maps_job, maps_job_deinit, .resource = resource_of_process(pid)}, pid};
+	if (job_call(&job->job)) {
+		*maps = job->maps;
+		job->maps = (struct process_maps){0};
+	}
+	return maps->mmaps.count;
 }
 
 void process_maps_deinit(struct process_maps *maps)

@@ -55,11 +55,12 @@ bool process_identify(pid_t pid, struct process_identity *ret);
 
 struct process_maps {
 	pid_t tid;		     /* through which they were read */
-	VEC(struct perf_mmap) mmaps; /* the executable ones, in order of address */
+	VEC(struct perf_mmap) mmaps; /* in order of address */
 	struct buffer text;	     /* holds their paths */
 };
 
-/* False if there are none to be had. `maps` starts as all zeros. */
+/* In a job: it waits for the process's lock on its mappings. False if there are none to be had.
+ * `maps` starts as all zeros. */
 bool process_maps_read(struct process_maps *maps, pid_t pid);
 
 void process_maps_deinit(struct process_maps *maps);

@@ -62,6 +62,16 @@ static void trim(struct unwinder *unwinder, size_t kept_count)
 		evict_oldest(unwinder);
 }
 
+static void *build_table(struct binary *binary)
+{
+	return unwind_table_build(binary);
+}
+
+static void discard_table(void *table)
+{
+	unwind_table_free(table);
+}
+
 static const struct unwind_table *use_table(struct unwinder *unwinder, struct binary *binary)
 {
 	uint64_t serial = binary_serial(binary);
@@ -70,9 +80,13 @@ static const struct unwind_table *use_table(struct unwinder *unwinder, struct bi
 	if (cached) {
 		TAILQ_REMOVE(&unwinder->by_use, cached, link);
 	} else {
+		void *table;
+
+		if (!binary_examine(binary, build_table, discard_table, &table))
+			return NULL;
 		cached = xcalloc(1, sizeof(*cached));
 		cached->binary_serial = serial;
-		cached->table = unwind_table_build(binary);
+		cached->table = table;
 		unwinder->used_bytes += unwind_table_size(cached->table);
 		idmap_put_pointer(&unwinder->tables, serial, cached);
 	}

@@ -28,7 +28,7 @@ struct unwinder *unwinder_new(size_t budget_bytes);
 void unwinder_free(struct unwinder *unwinder);
 DEFINE_AUTO(struct unwinder, unwinder_free)
 
-/* It lasts until the next call on the unwinder. */
+/* It lasts until the next call on the unwinder. NULL if the file does not answer. */
 const struct unwind_table *unwinder_table(struct unwinder *unwinder, struct binary *binary);
 
 /* The bytes that its tables take now. */

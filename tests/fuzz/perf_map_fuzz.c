@@ -8,7 +8,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	/* Whatever came before, a later line wins. */
 	jit_table_read_map(&table, SPAN("10 10 last\n"));
-	if (consumed > size || !span_equal(jit_table_lookup(&table, 0x1f), SPAN("last")))
+	struct span name = SPAN("");
+	jit_table_lookup(&table, 0x1f, LATEST_TIME, &name);
+	if (consumed > size || !span_equal(name, SPAN("last")))
 		abort();
 	return 0;
 }

@@ -22,7 +22,8 @@ static void check_name(struct jit_symbols *symbols, uint64_t address, const char
 	struct named_frame frame;
 
 	jit_symbols_refresh(symbols);
-	assert_span(jit_symbols_name_address(symbols, address, &frame) ? frame.name : SPAN(""),
+	assert_span(jit_symbols_name_address(symbols, address, LATEST_TIME, &frame) ? frame.name
+										    : SPAN(""),
 		    wanted);
 }
 

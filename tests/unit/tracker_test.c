@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "symbolize/draft.h"
+#include "symbolize/target/proc.h"
 #include "tests/unit/unit.h"
 
 enum { PID = 10, CHILD = 11, PAGE = 0x1000, A = 0x10000, UNUSED_PID = 5000000 };
@@ -154,7 +155,7 @@ static void endless_generated_code_is_bounded_and_spares_files(void **state)
 static frame_id own_frame(struct draft *draft, struct tracker *tracker, pid_t pid, uint64_t time_ns)
 {
 	return draft_user_frame(draft, tracker_space_at(tracker, pid, time_ns),
-				(uintptr_t)own_frame, time_ns);
+				(uintptr_t)own_frame, (struct time_span){time_ns, time_ns});
 }
 
 static void assert_named(struct draft *draft, frame_id id, const char *name)
@@ -199,16 +200,17 @@ static void after_a_loss_proc_overrules_the_records(void **state)
 	assert_named(draft, own_frame(draft, tracker, getpid(), now_ns + 2), "own_frame");
 }
 
-static void a_file_with_another_build_id_is_not_used(void **state)
+static void a_file_with_another_inode_is_not_used(void **state)
 {
 	LIVE(tracker);
+	uint64_t now_ns = monotonic_ns();
 
-	feed(tracker, (struct perf_record){PERF_RECORD_MMAP, .pid = UNUSED_PID, .time_ns = 1,
-					   .mmap = {A, PAGE, .build_id = SPAN("other"),
-						    .path = SPAN("/bin/sh"), .executable = true}});
-	map(tracker, UNUSED_PID, 1, A + PAGE, PAGE, "/bin/sh");
-	assert_null(module_binary(mapping_at(tracker, UNUSED_PID, 1, A)->module));
-	assert_non_null(module_binary(mapping_at(tracker, UNUSED_PID, 1, A + PAGE)->module));
+	feed(tracker, (struct perf_record){PERF_RECORD_MMAP, .pid = UNUSED_PID, .time_ns = now_ns,
+					   .mmap = {A, PAGE, .inode = 1, .path = SPAN("/bin/sh"),
+						    .executable = true}});
+	map(tracker, UNUSED_PID, now_ns, A + PAGE, PAGE, "/bin/sh");
+	assert_null(module_binary(mapping_at(tracker, UNUSED_PID, now_ns, A)->module));
+	assert_non_null(module_binary(mapping_at(tracker, UNUSED_PID, now_ns, A + PAGE)->module));
 }
 
 static size_t open_descriptors(void)
@@ -223,6 +225,17 @@ static size_t open_descriptors(void)
 	return count;
 }
 
+static size_t own_mappings_of(const char *path)
+{
+	SCOPED(process_maps_deinit) struct process_maps maps = {0};
+	size_t count = 0;
+
+	assert_true(process_maps_read(&maps, getpid()));
+	vec_foreach (mmap, &maps.mmaps)
+		count += span_starts_with(mmap->path, span_of(path));
+	return count;
+}
+
 static void run_briefly(struct tracker *tracker, pid_t pid, uint64_t time_ns, const char *path)
 {
 	task(tracker, PERF_RECORD_FORK, getpid(), pid, pid, time_ns);
@@ -232,9 +245,10 @@ static void run_briefly(struct tracker *tracker, pid_t pid, uint64_t time_ns, co
 	task(tracker, PERF_RECORD_EXIT, 0, pid, pid, time_ns + 3);
 }
 
-static void brief_processes_share_one_open_file(void **state)
+static void brief_processes_share_one_mapping_and_hold_no_descriptor(void **state)
 {
 	LIVE(tracker);
+	AUTO(free) char *shell = realpath("/bin/sh", NULL);
 	size_t before = open_descriptors();
 	uint64_t time_ns = monotonic_ns();
 
@@ -243,27 +257,29 @@ static void brief_processes_share_one_open_file(void **state)
 		assert_non_null(
 			module_binary(mapping_at(tracker, UNUSED_PID + i, time_ns + 2, A)->module));
 	}
-	assert_in_range(open_descriptors(), before + 1, before + 2);
+	assert_int_equal(open_descriptors(), before);
+	assert_int_equal(own_mappings_of(shell), 1);
 	tracker_forget(tracker, time_ns);
 	assert_null(tracker_space_at(tracker, UNUSED_PID, time_ns));
 	tracker_forget(tracker, time_ns + 1000 * NS_PER_SECOND);
-	assert_int_equal(open_descriptors(), before);
+	assert_int_equal(own_mappings_of(shell), 0);
 }
 
 static void a_deleted_file_is_let_go_once_nothing_maps_it(void **state)
 {
 	char path[] = "/tmp/flameagent-test-XXXXXX";
 	LIVE(tracker);
-	size_t before = open_descriptors();
-	uint64_t now_ns = monotonic_ns();
+	AUTO(close) int fd = mkstemp(path);
+	assert_int_equal(write(fd, "x", 1), 1);
 
-	close(mkstemp(path));
+	uint64_t now_ns = monotonic_ns();
 	run_briefly(tracker, UNUSED_PID, now_ns, path);
 	unlink(path);
 	tracker_forget(tracker, now_ns + 1);
-	assert_in_range(open_descriptors(), before + 1, before + 2);
-	tracker_forget(tracker, now_ns + 10);
-	assert_int_equal(open_descriptors(), before);
+	assert_int_equal(own_mappings_of(path), 1);
+	tracker_forget(tracker, now_ns + 5 * NS_PER_SECOND);
+	tracker_forget(tracker, now_ns + 6 * NS_PER_SECOND);
+	assert_int_equal(own_mappings_of(path), 0);
 }
 
 static void a_process_whose_exit_was_missed_is_found_to_be_gone(void **state)
@@ -286,8 +302,8 @@ int main(void)
 		cmocka_unit_test(endless_generated_code_is_bounded_and_spares_files),
 		cmocka_unit_test(a_dead_child_of_an_older_process_is_named_through_its_parent),
 		cmocka_unit_test(after_a_loss_proc_overrules_the_records),
-		cmocka_unit_test(a_file_with_another_build_id_is_not_used),
-		cmocka_unit_test(brief_processes_share_one_open_file),
+		cmocka_unit_test(a_file_with_another_inode_is_not_used),
+		cmocka_unit_test(brief_processes_share_one_mapping_and_hold_no_descriptor),
 		cmocka_unit_test(a_deleted_file_is_let_go_once_nothing_maps_it),
 		cmocka_unit_test(a_process_whose_exit_was_missed_is_found_to_be_gone),
 	};

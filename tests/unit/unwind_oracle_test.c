@@ -37,6 +37,13 @@ UNWIND_INLINE bool unwind_read_context(struct unwind_memory *memory, __u64 addre
 	return true;
 }
 
+UNWIND_INLINE bool unwind_read_bytes(struct unwind_memory *memory, __u64 address, __u32 size,
+				     void *ret)
+{
+	memset(ret, 0, size);
+	return false;
+}
+
 static struct unwind_registers registers_at(uint64_t pc)
 {
 	struct unwind_registers registers = {.pc = pc, .exact = 1};

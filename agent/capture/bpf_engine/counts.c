@@ -36,15 +36,17 @@ static void push_user_stack(struct counts *counts, struct sent_stack *stack, uin
 	struct pushed_callers unkept = {0};
 	struct pushed_callers *pushed = stack ? &stack->pushed[leaf_is_loop] : &unkept;
 
-	if (pushed->cut_number != counts->recorder->cut_number || pushed->draft != builder->draft) {
+	if (pushed->cut_number != counts->recorder->cut_number || pushed->draft != builder->draft ||
+	    pushed->names_version != draft_names_version(builder->space)) {
 		pushed->has_leaf = push_callers(counts, stack, leaf_is_loop, builder);
 		pushed->cut_number = counts->recorder->cut_number;
 		pushed->draft = builder->draft;
+		pushed->names_version = draft_names_version(builder->space);
 		pushed->stack = builder->stack;
 	}
 	builder->stack = pushed->stack;
 	builder->tagged_count = 0;
-	if (pushed->has_leaf)
+	if (pushed->has_leaf || !leaf)
 		return;
 
 	/* The stack's id covers the leaf's tagged words, though not its address. */
@@ -75,7 +77,8 @@ static void record(struct counts *counts, const struct count_message *count, uin
 	struct sent_stack *kernel = use_stack(counts, ids->kernel_callers, until_epoch);
 	struct sample_origin origin = origin_of(&count->key);
 	struct stack_builder builder = {.draft = counts->recorder->drafts[count->key.kind],
-					.time_ns = count->value.first_ns};
+					.time_ns = count->value.first_ns,
+					.last_ns = count->value.last_ns};
 
 	if (!value)
 		return;

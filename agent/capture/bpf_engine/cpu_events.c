@@ -13,18 +13,44 @@
 /* About 500 records: those of 50 new processes. */
 enum { SIDE_BAND_RING_SIZE = 64 * 1024 };
 
+/* About 500 records again. */
+enum { WOKEN_BYTES_PER_SECOND = 64 * 1024 };
+
+static struct error *start_wakeups(struct cpu_events *events, uint32_t cpu)
+{
+	struct event event = *events->setup->event;
+	struct perf_ring *dead = perf_rings_find(&events->wakeups, cpu);
+	AUTO(close) int fd = -1;
+
+	if (dead)
+		perf_rings_remove(&events->wakeups, dead);
+	event.attr.type = PERF_TYPE_SOFTWARE;
+	event.attr.config = PERF_COUNT_SW_DUMMY;
+	event.attr.sample_period = event.attr.freq = event.attr.disabled = 0;
+
+	struct error *err = event_open(&event, -1, (int)cpu, &fd)
+				    ?: perf_rings_add(&events->wakeups, fd, cpu, ARCH_PAGE_SIZE,
+						      events->setup->epoll_fd);
+	if (!err)
+		TAKE_FD(fd);
+	return err;
+}
+
 static struct error *start_on_cpu(struct cpu_events *events, uint32_t cpu)
 {
+	struct event event = *events->setup->event;
+	uint32_t ring_size = engine_limit("side-band", SIDE_BAND_RING_SIZE);
 	AUTO(close) int fd = -1;
-	struct error *err = event_open(events->setup->event, -1, (int)cpu, &fd);
 
+	/* The kernel writes to the event that was opened last first, so the record precedes the
+	 * wake-up. */
+	event.attr.wakeup_watermark = ring_size / 4;
+	struct error *err = start_wakeups(events, cpu) ?: event_open(&event, -1, (int)cpu, &fd);
 	if (err)
 		return err;
 	if (events->program_fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, events->program_fd) < 0)
 		return error_system(errno, "cannot attach to the event on CPU %u", cpu);
-	err = perf_rings_add(&events->rings, fd, cpu,
-			     engine_limit("side-band", SIDE_BAND_RING_SIZE),
-			     events->setup->epoll_fd);
+	err = perf_rings_add(&events->rings, fd, cpu, ring_size, events->setup->epoll_fd);
 	if (!err)
 		ioctl(TAKE_FD(fd), PERF_EVENT_IOC_ENABLE, 0);
 	return err;
@@ -51,6 +77,24 @@ struct error *cpu_events_start(struct cpu_events *events)
 {
 	events->uevent_count_fd = open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC);
 	return start_on_new_cpus(events);
+}
+
+bool cpu_events_rearm(struct cpu_events *events, uint64_t now_ns)
+{
+	uint64_t unread_bytes = 0;
+
+	if (now_ns - events->second_ns >= NS_PER_SECOND) {
+		events->second_ns = now_ns;
+		events->woken_bytes = 0;
+	}
+	vec_foreach (ring, &events->rings.rings)
+		unread_bytes += perf_ring_unread(ring);
+	events->woken_bytes += unread_bytes;
+	if (unread_bytes && events->woken_bytes > WOKEN_BYTES_PER_SECOND)
+		return true;
+	vec_foreach (ring, &events->wakeups.rings)
+		perf_ring_discard(ring);
+	return false;
 }
 
 /* Going offline ends a CPU's event for good, even if it is back at once. Only its clock tells. */
@@ -108,6 +152,7 @@ void cpu_events_stop(struct cpu_events *events)
 void cpu_events_deinit(struct cpu_events *events)
 {
 	perf_rings_deinit(&events->rings);
+	perf_rings_deinit(&events->wakeups);
 	idmap_deinit(&events->enabled_ns);
 	if (events->setup)
 		close_on_exit(&events->uevent_count_fd);

@@ -1,4 +1,7 @@
-/* One perf event on each online CPU: it runs our program, and its ring carries side-band records.
+/* * Two perf events on each online CPU. One runs our program, and its ring carries side-band
+ * records. The other only wakes us when such a record is written. Whoever wrote it pays for that
+ * with an interrupt, so the second ring is tiny: in a flood we let it fill, which silences it, and
+ * poll instead.
  */
 #pragma once
 
@@ -9,14 +12,18 @@ struct cpu_events {
 	const struct engine_setup *setup;
 	int program_fd; /* below 0 when there are no ticks to sample */
 	int uevent_count_fd;
-	struct perf_rings rings;
-	struct idmap enabled_ns; /* by CPU, at the last check */
-	uint64_t uevent_count;	 /* likewise */
+	struct perf_rings rings, wakeups;
+	uint64_t second_ns, woken_bytes; /* since when, and for how much, we have been woken */
+	struct idmap enabled_ns;	 /* by CPU, at the last check */
+	uint64_t uevent_count;		 /* likewise */
 	uint64_t next_check_ns;
 };
 
 /* Starts sampling on each online CPU. The first three fields must be set, the third to -1. */
 struct error *cpu_events_start(struct cpu_events *events);
+
+/* Before the rings are read: lets the next record wake us. True in a flood, when it will not. */
+bool cpu_events_rearm(struct cpu_events *events, uint64_t now_ns);
 
 /* Catches up with CPUs that came or went. True if one has run for a while unobserved. */
 bool cpu_events_follow_hotplug(struct cpu_events *events);

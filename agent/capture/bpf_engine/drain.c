@@ -43,14 +43,6 @@ static int read_piece(void *context, void *data, size_t size)
 	return reader->read_bytes < reader->size ? 0 : -EAGAIN;
 }
 
-static bool is_target(const struct bpf_drain *drain, uint32_t pid)
-{
-	uint32_t state;
-
-	return !drain->setup->pids->count ||
-	       bpf_map_lookup_elem(drain->sampler->targets_fd, &pid, &state) == 0;
-}
-
 static void pass_side_band(void *context, const struct perf_record *record, struct span bytes)
 {
 	struct bpf_drain *drain = context;
@@ -58,17 +50,22 @@ static void pass_side_band(void *context, const struct perf_record *record, stru
 	if (record->type == PERF_RECORD_LOST) {
 		drain->exits_since_sweep += record->lost;
 	} else if (record->type != PERF_RECORD_THROTTLE) {
-		/* A child joins the targets only just after its record is written. */
-		bool is_fork = record->type == PERF_RECORD_FORK;
+		enum relevance relevance = target_filter_judge(&drain->filter, record);
 
-		if (!record->pid ||
-		    !is_target(drain, is_fork ? record->task.parent_pid : record->pid))
+		if (relevance == RECORD_IS_SKIPPED && record->pid != drain->skipped_pid) {
+			drain->skipped_pid = record->pid;
+			bpf_map_delete_elem(drain->sampler->layouts_fd, &record->pid);
+			batch_add(drain->now->batch, MESSAGE_SKIPPED, SPAN_OF_OBJECT(record->pid));
+		}
+		if (relevance != RECORD_IS_WANTED)
 			return;
+		drain->skipped_pid = 0;
 		drain->exits_since_sweep += record->type == PERF_RECORD_EXIT;
 		drain->now->saw_start |= perf_record_starts_process(record);
 		if (record->type == PERF_RECORD_MMAP) {
-			layout_drop_if_replaced(drain->sampler, record);
-			drain->now->is_urgent |= is_interpreter_path(record->mmap.path);
+			bool has_replaced = layout_drop_if_replaced(drain->sampler, record);
+			drain->now->is_urgent |=
+				is_interpreter_path(record->mmap.path) || has_replaced;
 		}
 	}
 	engine_pass_side_band(drain->setup, drain->now->batch, record, bytes, LOSS_SIDE_BAND);
@@ -81,6 +78,8 @@ static void drain_rings(struct bpf_drain *drain)
 		drain->readers[i].read_bytes = 0;
 		ring_buffer__consume(drain->readers[i].ring);
 	}
+	drain->skipped_pid = 0;
+	drain->now->is_flooded |= cpu_events_rearm(&drain->events, drain->now->now_ns);
 	perf_rings_read(&drain->events.rings, &drain->setup->event->attr, pass_side_band, drain);
 	buffer_add(drain->now->batch, buffer_span(&drain->pieces));
 	batch_clear(&drain->pieces);
@@ -105,7 +104,8 @@ static void pass_open_wait(void *context, const void *key, const void *value)
 	if (!wait->since_ns)
 		return;
 
-	struct count_message open = {wait->key, {.first_ns = wait->since_ns}};
+	struct count_message open = {wait->key,
+				     {.first_ns = wait->since_ns, .last_ns = wait->since_ns}};
 	open.key.blocked_since_ns = wait->since_ns;
 	open.value.amount = now_ns > wait->since_ns ? now_ns - wait->since_ns : 0;
 	batch_add(drain->now->batch, MESSAGE_OPEN_WAIT, SPAN_OF_OBJECT(open));
@@ -140,14 +140,17 @@ static void swap_counts(struct bpf_drain *drain, bool begins_epoch)
 	sampler_wait_for_programs(sampler);
 	drain_rings(drain);
 
-	if (sampler->live_keys[drained])
-		map_scan((struct map_scan){sampler->counts_fds[drained], sizeof(struct count_key),
-					   sizeof(struct count_value), true, pass_count, drain});
-	sampler->live_keys[drained] = 0;
-
+	/* What a failed scan leaves in the map is taken by the next. */
+	uint64_t failed_scans =
+		sampler->live_keys[drained] &&
+		!map_scan((struct map_scan){sampler->counts_fds[drained], sizeof(struct count_key),
+					    sizeof(struct count_value), true, pass_count, drain});
+	sampler->live_keys[drained] = (uint32_t)failed_scans;
 	if (begins_epoch && drain->sampler->times_waits)
-		map_scan((struct map_scan){sampler->waits_fd, sizeof(uint32_t), sizeof(struct wait),
-					   false, pass_open_wait, drain});
+		failed_scans += !map_scan((struct map_scan){sampler->waits_fd, sizeof(uint32_t),
+							    sizeof(struct wait), false,
+							    pass_open_wait, drain});
+	batch_add_loss(drain->now->batch, KIND_CPU, LOSS_FAILED_SCANS, failed_scans);
 
 	struct epoch_message passed = {epoch, epoch + begins_epoch};
 	batch_add(drain->now->batch, MESSAGE_EPOCH, SPAN_OF_OBJECT(passed));
@@ -200,6 +203,7 @@ bool bpf_drain_run(struct bpf_drain *drain, struct drain *now, bool wants_new_ep
 	if (now->depth == DRAIN_LAST || now->depth == DRAIN_URGENT)
 		return begins_epoch;
 
+	target_filter_reset(&drain->filter);
 	if (drain->setup->pids->count && drain->exits_since_sweep >= EXITS_BETWEEN_SWEEPS)
 		sweep_targets(drain);
 	if (cpu_events_follow_hotplug(&drain->events))
@@ -221,8 +225,8 @@ static bool start_reader(struct bpf_drain *drain, struct ring_reader *reader,
 struct error *bpf_drain_start(struct bpf_drain *drain, const struct engine_setup *setup,
 			      const struct sampler *sampler)
 {
-	*drain =
-		(struct bpf_drain){setup, sampler, .events = {setup, sampler->tick_program_fd, -1}};
+	*drain = (struct bpf_drain){setup, sampler, .events = {setup, sampler->tick_program_fd, -1},
+				    .filter = {setup, sampler}};
 	if (!start_reader(drain, &drain->readers[0], MESSAGE_COPY_PIECE, sampler->copy_ring) ||
 	    !start_reader(drain, &drain->readers[1], MESSAGE_STACK_PIECE, sampler->stack_ring))
 		return error_system(errno, "cannot read the BPF rings");
@@ -232,6 +236,7 @@ struct error *bpf_drain_start(struct bpf_drain *drain, const struct engine_setup
 void bpf_drain_deinit(struct bpf_drain *drain)
 {
 	cpu_events_deinit(&drain->events);
+	target_filter_deinit(&drain->filter);
 	for (size_t i = 0; i < ARRAY_SIZE(drain->readers); i++)
 		ring_buffer__free(drain->readers[i].ring);
 	buffer_deinit(&drain->pieces);

@@ -4,6 +4,7 @@
 #include "agent/capture/bpf_engine/cpu_events.h"
 #include "agent/capture/bpf_engine/page_mirror.h"
 #include "agent/capture/bpf_engine/sampler.h"
+#include "agent/capture/bpf_engine/target_filter.h"
 
 struct ring_buffer;
 
@@ -18,6 +19,8 @@ struct bpf_drain {
 	const struct engine_setup *setup;
 	const struct sampler *sampler;
 	struct cpu_events events;
+	struct target_filter filter;
+	uint32_t skipped_pid; /* the last in this batch */
 	struct ring_reader readers[2];
 
 	struct drain *now;

@@ -12,7 +12,7 @@
 /* A JIT maps many small regions. Those this close together are listed as one. */
 enum { GENERATED_CODE_GAP = 1024 * 1024 };
 
-typedef VEC(struct code_range) range_vec;
+typedef VEC(struct code_range) code_range_vec;
 
 void layouts_init(struct layouts *layouts, const struct sampler *sampler, struct recorder *recorder)
 {
@@ -35,7 +35,7 @@ static bool overlaps(const struct code_range *range, uint64_t start, uint64_t en
 	return range->start < end && start < range->end;
 }
 
-static const struct code_range *find_overlap(const range_vec *ranges, uint64_t start, uint64_t end)
+static const struct code_range *find_overlap(const code_range_vec *ranges, uint64_t start, uint64_t end)
 {
 	vec_foreach (range, ranges)
 		if (overlaps(range, start, end))
@@ -88,7 +88,7 @@ static bool describe_mapping(struct layouts *layouts, const struct mapping *mapp
 }
 
 /* A runtime's own ranges are listed first. Whatever else holds `address` gives way to them. */
-static void add_range(range_vec *ranges, struct code_range range, uint64_t address)
+static void add_range(code_range_vec *ranges, struct code_range range, uint64_t address)
 {
 	vec_foreach (other, ranges) {
 		if (other->end <= address)
@@ -99,7 +99,7 @@ static void add_range(range_vec *ranges, struct code_range range, uint64_t addre
 	vec_push(ranges, range);
 }
 
-static void describe_runtime(const struct runtime *runtime, range_vec *ranges)
+static void describe_runtime(const struct runtime *runtime, code_range_vec *ranges)
 {
 	for (size_t i = 0; runtime && i < MAX_RUNTIME_RANGES; i++) {
 		struct runtime_range own = runtime_description(runtime)->ranges[i];
@@ -113,7 +113,7 @@ static void describe_runtime(const struct runtime *runtime, range_vec *ranges)
 
 static void describe_addresses(struct layouts *layouts, struct space *space,
 			       const mapping_vec *mappings, const uint64_t *addresses, size_t count,
-			       range_vec *ranges)
+			       code_range_vec *ranges)
 {
 	bool is_starting = runtimes_attach(layouts->runtimes, space) == RUNTIME_STARTING;
 	uint32_t pid = (uint32_t)space_pid(space);
@@ -130,6 +130,7 @@ static void describe_addresses(struct layouts *layouts, struct space *space,
 		if (!mapping || address >= mapping->end)
 			continue;
 		if (!mapping->module) {
+			space_read_jit_files(space);
 			range = generated_range(mappings, mapping);
 			if (runtime_owns(runtime_of(space), address, true))
 				range.kind = RANGE_RUNTIME;
@@ -148,7 +149,7 @@ static void describe_addresses(struct layouts *layouts, struct space *space,
 
 /* Code whose table is loaded costs nothing to list, and spares the process a copy of its stack. */
 static void describe_loaded(struct layouts *layouts, uint32_t pid, const mapping_vec *mappings,
-			    range_vec *ranges)
+			    code_range_vec *ranges)
 {
 	vec_foreach (mapping, mappings) {
 		struct binary *binary =
@@ -220,7 +221,7 @@ static void store_layout(struct layouts *layouts, uint32_t pid, const struct lay
 void layouts_describe(struct layouts *layouts, const struct stack_end *end, struct space *space,
 		      const uint64_t *addresses, size_t count)
 {
-	SCOPED(vec_deinit) range_vec ranges = {0};
+	SCOPED(vec_deinit) code_range_vec ranges = {0};
 	SCOPED(vec_deinit) mapping_vec mappings = {0};
 	struct layout old;
 
@@ -267,13 +268,13 @@ void layouts_describe(struct layouts *layouts, const struct stack_end *end, stru
 		store_layout(layouts, end->pid, &layout);
 }
 
-void layout_drop_if_replaced(const struct sampler *sampler, const struct perf_record *mmap)
+bool layout_drop_if_replaced(const struct sampler *sampler, const struct perf_record *mmap)
 {
 	bool is_file = mmap->mmap.path.data[0] == '/' && mmap->mmap.path.data[1] != '/';
 	struct layout layout;
 
 	if (bpf_map_lookup_elem(sampler->layouts_fd, &mmap->pid, &layout) < 0)
-		return;
+		return false;
 	for (size_t i = 0; i < layout.range_count; i++) {
 		const struct code_range *range = &layout.ranges[i];
 
@@ -281,9 +282,10 @@ void layout_drop_if_replaced(const struct sampler *sampler, const struct perf_re
 		if (overlaps(range, mmap->mmap.start, mmap->mmap.start + mmap->mmap.size) &&
 		    (is_file || range->kind == RANGE_TABLE)) {
 			bpf_map_delete_elem(sampler->layouts_fd, &mmap->pid);
-			return;
+			return true;
 		}
 	}
+	return false;
 }
 
 void layouts_observe(struct layouts *layouts, const struct perf_record *record)

@@ -34,6 +34,6 @@ void layouts_observe(struct layouts *layouts, const struct perf_record *record);
 
 /*
  * Drops a layout in which a new mapping replaces code. Safe from any thread: the drain calls it
- * too, so that stale rules are not used while the recorder is busy.
+ * too, so that stale rules are not used while the recorder is busy. True if it did.
  */
-void layout_drop_if_replaced(const struct sampler *sampler, const struct perf_record *mmap);
+bool layout_drop_if_replaced(const struct sampler *sampler, const struct perf_record *mmap);

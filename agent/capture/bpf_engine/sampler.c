@@ -149,7 +149,9 @@ static struct error *configure(struct sampler *sampler, const struct engine_setu
 	};
 
 	memcpy(settings->first_slot, sampler->first_slot, sizeof(settings->first_slot));
-	return describe_target(setup, settings);
+	struct error *err = describe_target(setup, settings);
+	sampler->cgroup_id = settings->cgroup_id;
+	return err;
 }
 
 static struct error *explain_refusal(int code)
@@ -291,7 +293,7 @@ struct slot_statistics sampler_statistics(const struct sampler *sampler, enum pr
 	return sum;
 }
 
-void map_scan(struct map_scan scan)
+bool map_scan(struct map_scan scan)
 {
 	AUTO(free) char *keys = xmalloc(SCAN_BATCH * scan.key_size);
 	AUTO(free) char *values = xmalloc(SCAN_BATCH * scan.value_size);
@@ -299,16 +301,17 @@ void map_scan(struct map_scan scan)
 
 	/* The last batch comes with ENOENT. */
 	for (bool has_more = true; has_more;) {
-		uint32_t count = SCAN_BATCH;
+		uint32_t count = MIN(engine_limit("scan-batch", SCAN_BATCH), SCAN_BATCH);
 
 		has_more = (scan.removes ? bpf_map_lookup_and_delete_batch : bpf_map_lookup_batch)(
 				   scan.fd, &bucket, &bucket, keys, values, &count, NULL) == 0;
 		if (!has_more && errno != ENOENT)
-			return;
+			return false;
 		for (size_t i = 0; i < count; i++)
 			scan.visit(scan.context, keys + i * scan.key_size,
 				   values + i * scan.value_size);
 	}
+	return true;
 }
 
 void sampler_deinit(struct sampler *sampler)

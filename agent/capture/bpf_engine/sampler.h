@@ -14,6 +14,7 @@ struct sampler {
 	uint32_t slot_count;
 	bool times_waits;
 	uint32_t counts_alarm;
+	uint64_t cgroup_id;   /* of the target */
 	uint64_t fixed_bytes; /* of kernel memory, whatever the maps hold */
 
 	int tick_program_fd;
@@ -52,8 +53,8 @@ struct map_scan {
 	void *context;
 };
 
-/* Visits every entry of a hash map, fetching many at a time. */
-void map_scan(struct map_scan scan);
+/* Visits every entry of a hash map, fetching many at a time. False if it had to stop early. */
+bool map_scan(struct map_scan scan);
 
 /* All zeros is fine. */
 void sampler_deinit(struct sampler *sampler);

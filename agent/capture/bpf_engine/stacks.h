@@ -15,6 +15,7 @@ struct sent_stack {
 	struct pushed_callers {
 		uint32_t cut_number; /* the recorder's, while this holds */
 		const struct draft *draft;
+		uint64_t names_version;
 		stack_id stack;
 		bool has_leaf;
 	} pushed[2];

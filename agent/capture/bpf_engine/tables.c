@@ -142,7 +142,7 @@ const struct kernel_table *kernel_tables_get(struct kernel_tables *tables, struc
 
 	if (!kept) {
 		const struct unwind_table *table = unwinder_table(tables->unwinder, binary);
-		size_t needed = count_chunks(table->rows.count);
+		size_t needed = table ? count_chunks(table->rows.count) : 0;
 		struct kernel_table loaded;
 
 		if (!needed || needed > tables->most_chunks)

@@ -12,6 +12,11 @@
 
 struct error *serve_health(struct request *request)
 {
+	const struct web_daemon *daemon = request->site->daemon;
+	struct error *err = daemon ? daemon->check_health(daemon->context) : NULL;
+
+	if (err)
+		return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, err);
 	request->reply.content_type = CONTENT_TEXT;
 	buffer_add(&request->reply.body, SPAN("ok\n"));
 	return NULL;

@@ -1,0 +1,101 @@
+#include "agent/capture/bpf_engine/target_filter.h"
+
+#include <bpf/bpf.h>
+
+enum verdict { VERDICT_NONE, VERDICT_TARGET, VERDICT_BYSTANDER };
+
+/* The last answer is kept, since a JIT that flips its pages' protection writes records in floods.
+ */
+static bool is_followed(struct target_filter *filter, uint32_t pid)
+{
+	uint32_t state;
+
+	if (pid != filter->last_pid)
+		filter->last_is_target =
+			bpf_map_lookup_elem(filter->sampler->targets_fd, &pid, &state) == 0;
+	filter->last_pid = pid;
+	return filter->last_is_target;
+}
+
+static enum verdict judge_name(const struct target_filter *filter, struct task_name name)
+{
+	struct task_name wanted = task_name_of(span_of(filter->setup->target->name));
+
+	return !name.text[0]			? VERDICT_NONE
+	       : strcmp(name.text, wanted.text) ? VERDICT_BYSTANDER
+						: VERDICT_TARGET;
+}
+
+/* None if it is gone. */
+static enum verdict judge_process(struct target_filter *filter, uint32_t pid)
+{
+	bool is_below;
+
+	if (filter->setup->target->name)
+		return judge_name(filter, task_read_name((pid_t)pid));
+	filter->cgroups = filter->cgroups ?: cgroups_new();
+	if (!cgroups_is_below(filter->cgroups, filter->sampler->cgroup_id, (pid_t)pid, &is_below))
+		return VERDICT_NONE;
+	return is_below ? VERDICT_TARGET : VERDICT_BYSTANDER;
+}
+
+static enum verdict verdict_on(struct target_filter *filter, uint32_t pid)
+{
+	uint64_t *verdict = idmap_slot(&filter->verdicts, pid);
+
+	if (*verdict == VERDICT_NONE)
+		*verdict = judge_process(filter, pid);
+	return (enum verdict) * verdict;
+}
+
+static void follow(struct target_filter *filter, const struct perf_record *record)
+{
+	enum verdict verdict = VERDICT_NONE;
+
+	if (record->type == PERF_RECORD_FORK && record->pid != record->task.parent_pid)
+		verdict = verdict_on(filter, record->task.parent_pid);
+	else if (record->type == PERF_RECORD_COMM && record->pid == record->tid)
+		verdict = filter->setup->target->name
+				  ? judge_name(filter, task_name_of(record->comm.name))
+				  : judge_process(filter, record->pid);
+	if (verdict != VERDICT_NONE)
+		*idmap_slot(&filter->verdicts, record->pid) = verdict;
+}
+
+enum relevance target_filter_judge(struct target_filter *filter, const struct perf_record *record)
+{
+	const struct capture_target *target = filter->setup->target;
+
+	if (!record->pid)
+		return RECORD_IS_IGNORED;
+	if (filter->setup->pids->count) {
+		if (record->type != PERF_RECORD_MMAP)
+			filter->last_pid = 0;
+
+		/* A child joins the targets only just after its record is written. */
+		return is_followed(filter, record->type == PERF_RECORD_FORK
+						   ? record->task.parent_pid
+						   : record->pid)
+			       ? RECORD_IS_WANTED
+			       : RECORD_IS_IGNORED;
+	}
+	if (!target->name && !target->cgroup)
+		return RECORD_IS_WANTED;
+	follow(filter, record);
+	return record->type == PERF_RECORD_MMAP &&
+			       verdict_on(filter, record->pid) == VERDICT_BYSTANDER
+		       ? RECORD_IS_SKIPPED
+		       : RECORD_IS_WANTED;
+}
+
+void target_filter_reset(struct target_filter *filter)
+{
+	idmap_deinit(&filter->verdicts);
+	filter->last_pid = 0;
+}
+
+void target_filter_deinit(struct target_filter *filter)
+{
+	idmap_deinit(&filter->verdicts);
+	cgroups_free(filter->cgroups);
+}
