@@ -17,6 +17,7 @@ enum { HELP_COLUMN = 30, LONGEST_WORD = 32 };
 struct bound_option {
 	const struct option_spec *spec;
 	void *field;
+	unsigned needs;
 };
 
 struct error *option_set_flag(void *field, const char *text)
@@ -126,8 +127,8 @@ static struct bound_option find_option(const struct option_binding *bindings, co
 {
 	options_foreach (binding, spec, bindings)
 		if (name ? !strcmp(spec->name, name) : spec->letter == letter)
-			return (struct bound_option){spec,
-						     (char *)binding->settings + spec->offset};
+			return (struct bound_option){spec, (char *)binding->settings + spec->offset,
+						     spec->needs | binding->table->needs};
 	return (struct bound_option){0};
 }
 
@@ -145,10 +146,20 @@ static struct error *unknown_option(const struct option_binding *bindings, const
 	return error_new("unknown option --%s", name);
 }
 
-static struct error *apply(struct bound_option option, const char *text)
+static void note_given(given_option_vec *given, struct bound_option option)
+{
+	vec_foreach (earlier, given)
+		if (earlier->name == option.spec->name)
+			return;
+	vec_push(given, (struct given_option){option.spec->name, option.needs});
+}
+
+static struct error *apply(struct bound_option option, const char *text, given_option_vec *given)
 {
 	const struct option_spec *spec = option.spec;
 
+	if (given)
+		note_given(given, option);
 	if (spec->value && !text)
 		return error_new("--%s needs a value: %s", spec->name, spec->value);
 	if (!spec->value && text)
@@ -160,7 +171,7 @@ struct error *options_set(const struct option_binding *bindings, const char *nam
 {
 	struct bound_option option = find_option(bindings, name, 0);
 
-	return option.spec ? apply(option, text) : unknown_option(bindings, name);
+	return option.spec ? apply(option, text, NULL) : unknown_option(bindings, name);
 }
 
 static const char *take_argument(char *const **rest)
@@ -169,19 +180,21 @@ static const char *take_argument(char *const **rest)
 }
 
 static struct error *parse_long(const struct option_binding *bindings, const char *word,
-				char *const **rest)
+				char *const **rest, given_option_vec *given)
 {
 	const char *equals = strchrnul(word, '=');
 	AUTO(free) char *name = xasprintf("%.*s", (int)(equals - word), word);
-	const struct option_spec *spec = options_find(bindings, name);
+	struct bound_option option = find_option(bindings, name, 0);
 
+	if (!option.spec)
+		return unknown_option(bindings, name);
 	if (*equals)
-		return options_set(bindings, name, equals + 1);
-	return options_set(bindings, name, spec && spec->value ? take_argument(rest) : NULL);
+		return apply(option, equals + 1, given);
+	return apply(option, option.spec->value ? take_argument(rest) : NULL, given);
 }
 
 static struct error *parse_letters(const struct option_binding *bindings, const char *letters,
-				   char *const **rest)
+				   char *const **rest, given_option_vec *given)
 {
 	for (; *letters; letters++) {
 		struct bound_option option = find_option(bindings, NULL, *letters);
@@ -189,9 +202,9 @@ static struct error *parse_letters(const struct option_binding *bindings, const 
 		if (!option.spec)
 			return error_new("unknown option -%c", *letters);
 		if (option.spec->value)
-			return apply(option, letters[1] ? letters + 1 : take_argument(rest));
+			return apply(option, letters[1] ? letters + 1 : take_argument(rest), given);
 
-		struct error *err = apply(option, NULL);
+		struct error *err = apply(option, NULL, given);
 		if (err)
 			return err;
 	}
@@ -199,7 +212,7 @@ static struct error *parse_letters(const struct option_binding *bindings, const 
 }
 
 struct error *options_parse(const struct option_binding *bindings, char *const arguments[],
-			    bool stop_at_operand, text_vec *operands)
+			    bool stop_at_operand, text_vec *operands, given_option_vec *given)
 {
 	struct error *err = NULL;
 	bool only_operands = false;
@@ -209,9 +222,9 @@ struct error *options_parse(const struct option_binding *bindings, char *const a
 			vec_push(operands, word);
 			only_operands |= stop_at_operand;
 		} else if (word[1] != '-') {
-			err = parse_letters(bindings, word + 1, &arguments);
+			err = parse_letters(bindings, word + 1, &arguments, given);
 		} else if (word[2]) {
-			err = parse_long(bindings, word + 2, &arguments);
+			err = parse_long(bindings, word + 2, &arguments, given);
 		} else {
 			only_operands = true;
 		}

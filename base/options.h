@@ -13,6 +13,7 @@
 /* Stores `text` (NULL for a flag) in `field`. The text outlives the settings. */
 typedef struct error *option_setter(void *field, const char *text);
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is that of a row */
 struct option_spec {
 	const char *name;  /* without its dashes */
 	char letter;	   /* or 0 */
@@ -20,11 +21,13 @@ struct option_spec {
 	option_setter *set;
 	size_t offset;	  /* of the field in the settings */
 	const char *help; /* NULL keeps it out of --help */
+	unsigned needs;	  /* bits of the program's own: what must hold for it to have an effect */
 };
 
 struct option_table {
 	const char *title;
 	const struct option_spec *specs; /* ends with {0} */
+	unsigned needs;			 /* of all its options */
 };
 
 /* A table and the settings that it fills. Lists of these end with {0}. */
@@ -32,6 +35,13 @@ struct option_binding {
 	const struct option_table *table;
 	void *settings;
 };
+
+struct given_option {
+	const char *name;
+	unsigned needs;
+};
+
+typedef VEC(struct given_option) given_option_vec;
 
 option_setter option_set_flag;	   /* bool: true */
 option_setter option_set_text;	   /* const char * */
@@ -56,10 +66,11 @@ const struct option_spec *options_find(const struct option_binding *bindings, co
 
 /*
  * Reads `arguments`, which ends with NULL, by GNU's conventions, and appends the operands to
- * `operands`. With `stop_at_operand`, all from the first operand on are operands.
+ * `operands`. With `stop_at_operand`, all from the first operand on are operands. Each option
+ * is appended once to `given`, which may be NULL.
  */
 struct error *options_parse(const struct option_binding *bindings, char *const arguments[],
-			    bool stop_at_operand, text_vec *operands);
+			    bool stop_at_operand, text_vec *operands, given_option_vec *given);
 
 void options_print_help(const struct option_binding *bindings, FILE *out);
 

@@ -30,8 +30,8 @@ int capture_command_parse(struct capture_command *call, const struct command *co
 		VIEW_BINDINGS(&call->view),
 		{0},
 	};
-	int status =
-		command_parse(command, own[0].table ? all : all + 2, arguments, &call->operands);
+	int status = command_parse(command, own[0].table ? all : all + 2, arguments,
+				   &call->operands, &call->given);
 
 	if (status != STATUS_GO_ON)
 		return status;
@@ -59,7 +59,11 @@ struct error *capture_command_open_outputs(struct capture_command *call, const c
 			*c = '_';
 
 	struct output_plan plan = {stem, formats, .refuse_stdout = refuse_stdout};
-	return outputs_open(&call->output, &plan, &call->outputs);
+	struct error *err = outputs_open(&call->output, &plan, &call->outputs);
+	if (!err)
+		option_needs_warn(&call->given, NEEDS_FRESH_NAMES | outputs_needs_met(call->outputs,
+										      &call->view));
+	return err;
 }
 
 struct error *capture_command_explain_empty(const struct capture_command *call, const char *name,
@@ -89,6 +93,7 @@ void capture_command_deinit(struct capture_command *call)
 {
 	outputs_free(call->outputs);
 	vec_deinit(&call->operands);
+	vec_deinit(&call->given);
 	output_settings_deinit(&call->output);
 	view_settings_deinit(&call->view);
 	capture_target_deinit(&call->target);

@@ -13,6 +13,7 @@ struct capture_command {
 	uint64_t duration_ns;
 	bool no_runtime_flags;
 	text_vec operands;
+	given_option_vec given;
 	struct outputs *outputs;
 };
 
@@ -20,7 +21,7 @@ struct capture_command {
 int capture_command_parse(struct capture_command *call, const struct command *command,
 			  const struct option_binding own[2], char *const arguments[]);
 
-/* Without -o, files are called after `name` and the time. */
+/* Without -o, files are called after `name` and the time. Warns of options given in vain. */
 struct error *capture_command_open_outputs(struct capture_command *call, const char *name,
 					   bool refuse_stdout);
 

@@ -45,7 +45,7 @@ static void print_help(const struct command *command, const struct option_bindin
 }
 
 int command_parse(const struct command *command, const struct option_binding *bindings,
-		  char *const arguments[], text_vec *operands)
+		  char *const arguments[], text_vec *operands, given_option_vec *given)
 {
 	struct common_settings common = {0};
 	SCOPED(vec_deinit) VEC(struct option_binding) all = {0};
@@ -56,7 +56,7 @@ int command_parse(const struct command *command, const struct option_binding *bi
 	vec_push(&all, (struct option_binding){0});
 
 	struct error *err =
-		options_parse(all.items, arguments, command->stops_at_operand, operands);
+		options_parse(all.items, arguments, command->stops_at_operand, operands, given);
 	if (err)
 		return command_misused(command, err);
 	if (common.help) {

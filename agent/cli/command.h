@@ -1,7 +1,7 @@
 /* What a command provides, and what all commands share: parsing, --help and exit statuses. */
 #pragma once
 
-#include "base/options.h"
+#include "agent/option_needs.h"
 
 enum exit_status {
 	STATUS_OK = 0,
@@ -25,10 +25,11 @@ struct command {
 
 /*
  * Parses the arguments, with --help and -q added to `bindings`. Returns STATUS_GO_ON, or the status
- * to exit with, the help or the mistake having been printed.
+ * to exit with, the help or the mistake having been printed. `given` is for option_needs_warn(),
+ * and may be NULL where every option always has an effect.
  */
 int command_parse(const struct command *command, const struct option_binding *bindings,
-		  char *const arguments[], text_vec *operands);
+		  char *const arguments[], text_vec *operands, given_option_vec *given);
 
 /* Prints and frees `err`, pointing to --help. Returns STATUS_USAGE. */
 int command_misused(const struct command *command, struct error *err);

@@ -1,11 +1,23 @@
 #include "agent/daemon/daemon.h"
 
 #include "agent/cli/command.h"
+#include "agent/store/layout.h"
+#include "agent/view/view.h"
+
+static unsigned needs_met(const struct daemon_settings *settings)
+{
+	unsigned met = NEEDS_FRESH_NAMES | push_settings_needs_met(&settings->push);
+
+	for (const char *const *ending = store_derived_endings; *ending; ending++)
+		met |= view_needs_met(&settings->view, view_format_of_path(*ending), false);
+	return met | (settings->web.listen ? NEEDS_SERVER : 0);
+}
 
 static int run_daemon(const struct command *command, char *const arguments[])
 {
 	SCOPED(daemon_settings_deinit) struct daemon_settings settings = {0};
 	SCOPED(vec_deinit) text_vec operands = {0};
+	SCOPED(vec_deinit) given_option_vec given = {0};
 	const struct option_binding bindings[] = {
 		{&daemon_options, &settings},
 		{&capture_target_options, &settings.target},
@@ -19,7 +31,7 @@ static int run_daemon(const struct command *command, char *const arguments[])
 		{0},
 	};
 
-	int status = command_parse(command, bindings, arguments, &operands);
+	int status = command_parse(command, bindings, arguments, &operands, &given);
 	if (status != STATUS_GO_ON)
 		return status;
 
@@ -28,7 +40,10 @@ static int run_daemon(const struct command *command, char *const arguments[])
 						"or --cgroup",
 						operands.items[0])
 				    : daemon_settings_complete(&settings);
-	return err ? command_misused(command, err) : command_status(daemon_run(&settings));
+	if (err)
+		return command_misused(command, err);
+	option_needs_warn(&given, needs_met(&settings));
+	return command_status(daemon_run(&settings));
 }
 
 const struct command command_daemon = {

@@ -7,7 +7,7 @@ static const struct option_table doctor_options = {
 	(const struct option_spec[]){
 		{"debug-dir", 0, "DIR", option_add_text,
 		 offsetof(struct capture_settings, naming.debug_dirs),
-		 "look for debug files here too; repeatable"},
+		 "look for debug files here too; repeatable", NEEDS_PID},
 		{0},
 	},
 };
@@ -17,8 +17,9 @@ static int doctor(const struct command *command, char *const arguments[])
 	SCOPED(capture_settings_deinit) struct capture_settings settings = {0};
 	SCOPED(capture_target_deinit) struct capture_target target = {0};
 	SCOPED(vec_deinit) text_vec operands = {0};
+	SCOPED(vec_deinit) given_option_vec given = {0};
 	const struct option_binding bindings[] = {{&doctor_options, &settings}, {0}};
-	int status = command_parse(command, bindings, arguments, &operands);
+	int status = command_parse(command, bindings, arguments, &operands, &given);
 
 	if (status != STATUS_GO_ON)
 		return status;
@@ -35,6 +36,7 @@ static int doctor(const struct command *command, char *const arguments[])
 		err = process_resolve(target.pids.items[0], &pid);
 	if (err)
 		return command_status(err);
+	option_needs_warn(&given, pid ? NEEDS_PID : 0);
 
 	bool can_sample = doctor_report_host();
 	fflush(stdout);

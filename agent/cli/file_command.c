@@ -13,6 +13,7 @@ enum { LONGEST_STEM_PART = 110 };
 void file_command_deinit(struct file_command *call)
 {
 	vec_deinit(&call->files);
+	vec_deinit(&call->given);
 	input_settings_deinit(&call->input);
 	view_settings_deinit(&call->view);
 	output_settings_deinit(&call->output);
@@ -29,7 +30,7 @@ int file_command_parse(struct file_command *call, char *const arguments[], bool 
 	};
 	size_t stdin_count = 0;
 
-	int status = command_parse(call->command, bindings, arguments, &call->files);
+	int status = command_parse(call->command, bindings, arguments, &call->files, &call->given);
 	if (status != STATUS_GO_ON)
 		return status;
 	if (!call->files.count)
@@ -68,6 +69,14 @@ static char *title_of(const text_vec *files)
 	return xasprintf("%.*s and %zu more", SPAN_ARG(name), files->count - 1);
 }
 
+static struct error *write_outputs(const struct file_command *call, struct outputs *outputs,
+				   unsigned input_needs_met, const struct view_subject *subject)
+{
+	option_needs_warn(&call->given, NEEDS_FRESH_NAMES | input_needs_met |
+						outputs_needs_met(outputs, &call->view));
+	return outputs_write(outputs, &call->view, subject);
+}
+
 int file_command_convert(const struct file_command *call)
 {
 	struct span name = input_name(call->files.items[0]);
@@ -75,22 +84,24 @@ int file_command_convert(const struct file_command *call)
 	AUTO(free) char *title = title_of(&call->files);
 	AUTO(outputs_free) struct outputs *outputs = NULL;
 	AUTO(profile_free) struct profile *profile = NULL;
+	unsigned met = 0;
 
 	int status = open_outputs(call, stem, false, &outputs);
 	if (status != STATUS_GO_ON)
 		return status;
 
-	struct error *err = inputs_load(&call->files, &call->input, &call->view, &profile);
+	struct error *err = inputs_load(&call->files, &call->input, &call->view, &met, &profile);
 	if (!err)
-		err = outputs_write(outputs, &call->view,
+		err = write_outputs(call, outputs, met,
 				    &(struct view_subject){.profile = profile, .title = title});
 	return command_status(err);
 }
 
-static struct error *load_one(const struct file_command *call, size_t index, struct profile **ret)
+static struct error *load_one(const struct file_command *call, size_t index, unsigned *met_needs,
+			      struct profile **ret)
 {
 	return inputs_load(&(text_vec){&call->files.items[index], 1}, &call->input, &call->view,
-			   ret);
+			   met_needs, ret);
 }
 
 int file_command_diff(const struct file_command *call)
@@ -105,18 +116,19 @@ int file_command_diff(const struct file_command *call)
 	AUTO(outputs_free) struct outputs *outputs = NULL;
 	AUTO(profile_free) struct profile *before = NULL;
 	AUTO(profile_free) struct profile *after = NULL;
+	unsigned met = 0;
 
 	int status = open_outputs(call, stem, true, &outputs);
 	if (status != STATUS_GO_ON)
 		return status;
 
-	struct error *err = load_one(call, 0, &before);
+	struct error *err = load_one(call, 0, &met, &before);
 	if (!err)
-		err = load_one(call, 1, &after);
+		err = load_one(call, 1, &met, &after);
 
 	struct view_subject subject = {.profile = after, .before = before, .title = title};
 	if (!err)
-		err = outputs_write(outputs, &call->view, &subject);
+		err = write_outputs(call, outputs, met, &subject);
 	if (err)
 		return command_status(err);
 

@@ -8,6 +8,7 @@
 struct file_command {
 	const struct command *command;
 	text_vec files;
+	given_option_vec given;
 	struct import_options input;
 	struct view_settings view;
 	struct output_settings output;

@@ -34,7 +34,7 @@ static int run(const struct command *command, char *const arguments[])
 		{&gather_output_options, &settings},	     {0},
 	};
 
-	int status = command_parse(command, bindings, arguments, &operands);
+	int status = command_parse(command, bindings, arguments, &operands, NULL);
 	if (status != STATUS_GO_ON)
 		return status;
 

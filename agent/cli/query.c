@@ -18,6 +18,7 @@ struct query {
 	struct store_range range;
 	struct view_settings view;
 	struct output_settings output;
+	given_option_vec given;
 };
 
 static const struct option_table query_options = {
@@ -42,6 +43,7 @@ static void query_deinit(struct query *query)
 {
 	view_settings_deinit(&query->view);
 	output_settings_deinit(&query->output);
+	vec_deinit(&query->given);
 }
 
 static uint64_t earlier(uint64_t ns, uint64_t by_ns)
@@ -157,6 +159,7 @@ static int draw(const struct query *query, struct outputs *outputs)
 	struct view_subject subject = {.profile = profile, .before = before};
 	AUTO(free) char *title = title_of(&subject);
 	subject.title = title;
+	option_needs_warn(&query->given, outputs_needs_met(outputs, &query->view));
 	err = outputs_write(outputs, &query->view, &subject);
 	if (err || !before || !(err = view_fail_over(&query->view, &subject)))
 		return command_status(err);
@@ -197,15 +200,17 @@ static int run_query(const struct command *command, char *const arguments[])
 		{0},
 	};
 
-	int status = command_parse(command, bindings, arguments, &operands);
+	int status = command_parse(command, bindings, arguments, &operands, &query.given);
 	if (status != STATUS_GO_ON)
 		return status;
 
 	struct error *err = check(&query, &operands);
 	if (err)
 		return command_misused(command, err);
-	if (query.lists)
+	if (query.lists) {
+		option_needs_warn(&query.given, 0);
 		return command_status(list(&query.range));
+	}
 
 	AUTO(outputs_free) struct outputs *outputs = NULL;
 	err = open_outputs(&query, &outputs);

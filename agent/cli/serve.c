@@ -60,7 +60,7 @@ static int run(const struct command *command, char *const arguments[])
 	struct option_binding bindings[] = {
 		{&folder_options, &dir}, {&web_options, &settings}, {0}};
 
-	int status = command_parse(command, bindings, arguments, &operands);
+	int status = command_parse(command, bindings, arguments, &operands, NULL);
 	if (status != STATUS_GO_ON)
 		return status;
 	if (operands.count)

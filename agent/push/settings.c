@@ -1,5 +1,6 @@
 #include "agent/push/settings.h"
 
+#include "agent/option_needs.h"
 #include "base/utf8.h"
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"
@@ -85,11 +86,12 @@ const struct option_table push_options = {
 		{"push-credentials", 0, "FILE", option_set_text, FIELD(credentials_path),
 		 "lines of tenant=, token=, or user= and password="},
 		{"ca-file", 0, "FILE", option_set_text, FIELD(ca_path),
-		 "trust these certificates, not the system's"},
+		 "trust these certificates, not the system's", NEEDS_HTTPS},
 		{"push-max-age", 0, "DURATION", option_set_duration, FIELD(max_age_ns),
 		 "the oldest profile the server takes (pyroscope: 1h)"},
 		{0},
 	},
+	NEEDS_PUSH,
 };
 
 struct error *push_settings_check(const struct push_settings *settings)
@@ -98,6 +100,14 @@ struct error *push_settings_check(const struct push_settings *settings)
 			   settings->credentials_path || settings->max_age_ns;
 
 	return has_options && !settings->url ? error_new("the push options need --push URL") : NULL;
+}
+
+unsigned push_settings_needs_met(const struct push_settings *settings)
+{
+	if (!settings->url)
+		return 0;
+	return NEEDS_PUSH |
+	       (span_starts_with(span_of(settings->url), SPAN("https:")) ? NEEDS_HTTPS : 0);
 }
 
 const char *push_settings_label(const struct push_settings *settings, const char *key)

@@ -27,6 +27,9 @@ extern const struct option_table push_options; /* fills a struct push_settings *
 /* Refuses push options without --push. */
 struct error *push_settings_check(const struct push_settings *settings);
 
+/* The option needs (agent/option_needs.h) that the URL meets. */
+unsigned push_settings_needs_met(const struct push_settings *settings);
+
 /* The value that --label gives `key`, or NULL. */
 const char *push_settings_label(const struct push_settings *settings, const char *key);
 

@@ -1,5 +1,7 @@
 #include "agent/view/inputs.h"
 
+#include "agent/option_needs.h"
+#include "agent/view/input_needs.h"
 #include "base/log.h"
 #include "import/read_ahead.h"
 #include "profile/merge.h"
@@ -32,13 +34,13 @@ const struct option_table input_options = {
 		{"event", 'e', "NAME", option_set_text, FIELD(event),
 		 "which event, or which pprof sample type"},
 		{"weight", 0, "WHAT", set_weight, FIELD(weight),
-		 "count samples, or each one's period"},
+		 "count samples, or each one's period", NEEDS_PERIODS},
 		{"symfs", 0, "DIR", option_set_text, FIELD(naming.symfs),
-		 "a copy of the recording machine's files"},
+		 "a copy of the recording machine's files", NEEDS_ADDRESSES},
 		{"kallsyms", 0, "FILE", option_set_text, FIELD(naming.kallsyms),
-		 "a copy of its /proc/kallsyms"},
+		 "a copy of its /proc/kallsyms", NEEDS_PERF_DATA},
 		{"debug-dir", 0, "DIR", option_add_text, FIELD(naming.debug_dirs),
-		 "look for debug files here too; repeatable"},
+		 "look for debug files here too; repeatable", NEEDS_ADDRESSES},
 		{0},
 	},
 };
@@ -48,8 +50,21 @@ void input_settings_deinit(struct import_options *settings)
 	vec_deinit(&settings->naming.debug_dirs);
 }
 
+static struct error *load_stdin(const struct import_options *options, unsigned *met_needs,
+				struct profile **ret)
+{
+	const char *name = "standard input";
+	AUTO(stream_free)
+	struct stream *in =
+		stream_from_fd(STDIN_FILENO, (struct stream_options){.progress_label = name});
+
+	*met_needs |= stream_needs_met(in, options);
+	return import_stream(in, name, options, ret);
+}
+
 struct error *inputs_load(const text_vec *paths, const struct import_options *settings,
-			  const struct view_settings *view, struct profile **ret)
+			  const struct view_settings *view, unsigned *met_needs,
+			  struct profile **ret)
 {
 	AUTO(profile_free) struct profile *sum = NULL;
 	struct import_options options = *settings;
@@ -60,6 +75,9 @@ struct error *inputs_load(const text_vec *paths, const struct import_options *se
 		options.naming.no_inline = view->no_inline;
 		options.naming.lines = view->lines;
 	}
+	if (paths->count == 1 && !strcmp(paths->items[0], "-"))
+		return load_stdin(&options, met_needs, ret);
+	*met_needs |= files_needs_met(paths, &options);
 
 	AUTO(read_ahead_free) struct read_ahead *reader = read_ahead_new(paths, &options);
 	vec_foreach (path, paths) {

@@ -11,9 +11,11 @@ void input_settings_deinit(struct import_options *settings);
 /*
  * Reads `paths`, of which there is at least one, and adds them up. `view` gives --raw-names,
  * --no-inline and --lines, and may be NULL. Among several files, some may have no samples.
+ * The option needs that the files meet are added to `*met_needs`.
  */
 struct error *inputs_load(const text_vec *paths, const struct import_options *settings,
-			  const struct view_settings *view, struct profile **ret);
+			  const struct view_settings *view, unsigned *met_needs,
+			  struct profile **ret);
 
 /* What titles and the names of outputs call an input: its base name, or "stdin". */
 struct span input_name(const char *path);

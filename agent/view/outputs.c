@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "agent/option_needs.h"
 #include "agent/view/advice.h"
 #include "agent/view/browser.h"
 #include "base/atomic_file.h"
@@ -18,6 +19,7 @@ struct output {
 struct outputs {
 	VEC(struct output) list;
 	bool open;
+	bool is_diff;
 };
 
 static struct error *list_formats(struct error *err, const char *lead, bool endings)
@@ -56,11 +58,12 @@ const struct option_table output_options = {
 		{"output", 'o', "FILE", option_add_text, offsetof(struct output_settings, paths),
 		 "repeatable: .svg .folded .pb.gz .dot .callgraph.svg .top.txt, or -"},
 		{"format", 0, "FORMAT", set_format, offsetof(struct output_settings, format),
-		 "folded, svg, pprof, dot, callgraph or top"},
+		 "folded, svg, pprof, dot, callgraph or top", NEEDS_OPEN_FORMAT},
 		{"open", 0, NULL, set_open, 0, "show the result, through $BROWSER or xdg-open"},
 		{"no-open", 0, NULL, set_no_open, 0, "never do"},
 		{0},
 	},
+	NEEDS_VIEW,
 };
 
 void output_settings_deinit(struct output_settings *settings)
@@ -184,8 +187,21 @@ struct error *outputs_open(const struct output_settings *settings, const struct 
 		log_warning("--open has no file to show; name one with -o");
 	outputs->open = settings->open == OPEN_YES || (settings->open == OPEN_UNSAID &&
 						       plan->open_unasked && browser_is_at_hand());
+	outputs->is_diff = plan->is_diff;
 	*ret = TAKE(outputs);
 	return NULL;
+}
+
+unsigned outputs_needs_met(const struct outputs *outputs, const struct view_settings *settings)
+{
+	unsigned met = NEEDS_EXIT_STATUS;
+
+	vec_foreach (output, &outputs->list) {
+		met |= view_needs_met(settings, output->format, outputs->is_diff);
+		if (outputs->list.count == 1 || !output->path || !view_format_of_path(output->path))
+			met |= NEEDS_OPEN_FORMAT;
+	}
+	return met;
 }
 
 static struct error *write_output(struct output *output, const struct view_settings *settings,

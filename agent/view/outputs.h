@@ -37,6 +37,9 @@ struct outputs;
 struct error *outputs_open(const struct output_settings *settings, const struct output_plan *plan,
 			   struct outputs **ret);
 
+/* The option needs (agent/option_needs.h) that these outputs meet. */
+unsigned outputs_needs_met(const struct outputs *outputs, const struct view_settings *settings);
+
 /* Writes them atomically, prints the closing line, and opens one if asked to. */
 struct error *outputs_write(struct outputs *outputs, const struct view_settings *settings,
 			    const struct view_subject *subject);

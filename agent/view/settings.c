@@ -1,5 +1,6 @@
 #include "agent/view/settings.h"
 
+#include "agent/option_needs.h"
 #include "profile/frame_pattern.h"
 #include "render/flame/palette.h"
 
@@ -135,11 +136,12 @@ const struct option_table view_naming_options = {
 		{"no-inline", 0, NULL, option_set_flag, FIELD(no_inline),
 		 "no frames for inlined functions"},
 		{"raw-names", 0, NULL, option_set_flag, FIELD(raw_names),
-		 "do not demangle or tidy names"},
+		 "do not demangle or tidy names", NEEDS_FRESH_NAMES},
 		{"no-annotate", 0, NULL, option_set_flag, FIELD(no_annotate),
-		 "no _[k], _[j] or _[i] behind names"},
+		 "no _[k], _[j] or _[i] behind names", NEEDS_TEXT_NAMES},
 		{0},
 	},
+	NEEDS_VIEW,
 };
 
 const struct option_table view_shaping_options = {
@@ -154,44 +156,52 @@ const struct option_table view_shaping_options = {
 		{"hide", 0, "REGEX", add_pattern, FIELD(hide), "drop such frames, keep their time"},
 		{"root-at", 0, "REGEX", set_pattern, FIELD(root_at),
 		 "make it the root of its callees; with --reverse, of its callers"},
-		{"reverse", 0, NULL, option_set_flag, FIELD(reverse), "merge stacks from the leaf"},
+		{"reverse", 0, NULL, option_set_flag, FIELD(reverse), "merge stacks from the leaf",
+		 NEEDS_STACK_ORDER},
 		{"fold-recursion", 0, NULL, option_set_flag, FIELD(fold_recursion),
-		 "collapse repeated calls and cycles"},
+		 "collapse repeated calls and cycles", NEEDS_CALLS},
 		{0},
 	},
+	NEEDS_VIEW,
 };
 
 const struct option_table view_drawing_options = {
 	"Drawing",
 	(const struct option_spec[]){
 		{"inverted", 0, NULL, option_set_flag, FIELD(drawing.inverted),
-		 "hang the graph from the top"},
-		{"icicle", 0, NULL, option_set_flag, FIELD(icicle), "--inverted --reverse"},
-		{"title", 0, "TEXT", option_set_text, FIELD(drawing.title), "the graph's title"},
+		 "hang the graph from the top", NEEDS_FLAME_GRAPH},
+		{"icicle", 0, NULL, option_set_flag, FIELD(icicle), "--inverted --reverse",
+		 NEEDS_STACK_ORDER},
+		{"title", 0, "TEXT", option_set_text, FIELD(drawing.title), "the graph's title",
+		 NEEDS_GRAPH},
 		{"subtitle", 0, "TEXT", option_set_text, FIELD(drawing.subtitle),
-		 "a second line under it"},
+		 "a second line under it", NEEDS_GRAPH},
 		{"width", 0, "PIXELS", set_width, FIELD(drawing.width),
-		 "of the picture (1200; in a browser, the window's)"},
-		{"height", 0, "PIXELS", set_row_height, FIELD(drawing.row_height), "of a row (18)"},
+		 "of the picture (1200; in a browser, the window's)", NEEDS_FLAME_GRAPH},
+		{"height", 0, "PIXELS", set_row_height, FIELD(drawing.row_height), "of a row (18)",
+		 NEEDS_FLAME_GRAPH},
 		{"minwidth", 0, "PIXELS", set_min_width, FIELD(drawing.min_width),
-		 "do not draw thinner boxes (0.1); or a share, such as 1%"},
-		{"fontsize", 0, "PIXELS", set_font_size, FIELD(drawing.font_size),
-		 "of labels (12)"},
+		 "do not draw thinner boxes (0.1); or a share, such as 1%", NEEDS_FLAME_GRAPH},
+		{"fontsize", 0, "PIXELS", set_font_size, FIELD(drawing.font_size), "of labels (12)",
+		 NEEDS_FLAME_GRAPH},
 		{"fonttype", 0, "FAMILY", option_set_text, FIELD(drawing.font_type),
-		 "the font of labels"},
+		 "the font of labels", NEEDS_GRAPH},
 		{"countname", 0, "TEXT", option_set_text, FIELD(drawing.count_name),
-		 "what to call the counts (their unit)"},
+		 "what to call the counts (their unit)", NEEDS_CAPTION},
 		{"colors", 0, "PALETTE", set_colors, FIELD(drawing.colors),
-		 "kind (default), module, cool, or flamegraph.pl's: hot, mem, io, ..."},
-		{"theme", 0, "THEME", set_theme, FIELD(drawing.theme), "auto, light or dark"},
+		 "kind (default), module, cool, or flamegraph.pl's: hot, mem, io, ...",
+		 NEEDS_FLAME_GRAPH | NEEDS_ONE_PROFILE},
+		{"theme", 0, "THEME", set_theme, FIELD(drawing.theme), "auto, light or dark",
+		 NEEDS_GRAPH},
 		{"no-script", 0, NULL, option_set_flag, FIELD(drawing.no_script),
-		 "a still picture, with no zoom or search"},
+		 "a still picture, with no zoom or search", NEEDS_FLAME_GRAPH},
 		{"node-drop", 0, "PCT", set_optional_percent, FIELD(drawing.node_drop),
-		 "call graph: leave out functions below this share (1)"},
+		 "call graph: leave out functions below this share (1)", NEEDS_CALL_GRAPH},
 		{"edge-drop", 0, "PCT", set_optional_percent, FIELD(drawing.edge_drop),
-		 "call graph: leave out calls below this share (0.2)"},
+		 "call graph: leave out calls below this share (0.2)", NEEDS_CALL_GRAPH},
 		{0},
 	},
+	NEEDS_VIEW,
 };
 
 const struct option_table view_diff_options = {
@@ -199,11 +209,14 @@ const struct option_table view_diff_options = {
 	(const struct option_spec[]){
 		{"no-normalize", 0, NULL, option_set_flag, FIELD(no_normalize),
 		 "compare counts rather than shares"},
-		{"negate", 0, NULL, option_set_flag, FIELD(drawing.negate), "swap red and blue"},
+		{"negate", 0, NULL, option_set_flag, FIELD(drawing.negate), "swap red and blue",
+		 NEEDS_FLAME_GRAPH},
 		{"fail-over", 0, "PCT", set_optional_percent, FIELD(fail_over),
-		 "exit 3 if a function's self share grew by more points, beyond noise"},
+		 "exit 3 if a function's self share grew by more points, beyond noise",
+		 NEEDS_EXIT_STATUS},
 		{0},
 	},
+	NEEDS_VIEW | NEEDS_DIFF,
 };
 
 const struct option_table view_top_options = {
@@ -215,6 +228,7 @@ const struct option_table view_top_options = {
 		 "their order (self)"},
 		{0},
 	},
+	NEEDS_VIEW | NEEDS_TOP_LIST,
 };
 
 void view_settings_deinit(struct view_settings *settings)

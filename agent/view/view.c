@@ -1,5 +1,6 @@
 #include "agent/view/view.h"
 
+#include "agent/option_needs.h"
 #include "agent/view/shape.h"
 #include "profile/group.h"
 #include "profile/merge.h"
@@ -167,6 +168,24 @@ static struct error *prepare(const struct view_settings *settings,
 	if (job->comparison.totals[AFTER] || job->comparison.totals[BEFORE] || subject->allow_empty)
 		return NULL;
 	return explain_emptiness(&ret->sides[AFTER], subject->profile);
+}
+
+unsigned view_needs_met(const struct view_settings *settings, const struct view_format *format,
+			bool is_diff)
+{
+	unsigned met = NEEDS_VIEW | (is_diff ? NEEDS_DIFF : NEEDS_ONE_PROFILE);
+
+	if (format->content != KEEPS_LABELS)
+		met |= NEEDS_TEXT_NAMES;
+	if (format->content != SHOWS_FUNCTIONS || settings->root_at)
+		met |= NEEDS_STACK_ORDER;
+	if (format == view_format_named("top"))
+		return met | NEEDS_TOP_LIST | NEEDS_CAPTION;
+	if (format == view_format_named("svg"))
+		met |= NEEDS_FLAME_GRAPH | NEEDS_GRAPH | NEEDS_CAPTION;
+	if (format->content == SHOWS_FUNCTIONS)
+		met |= NEEDS_CALL_GRAPH | NEEDS_GRAPH | NEEDS_CAPTION;
+	return met | NEEDS_CALLS;
 }
 
 struct error *view_render(const struct view_settings *settings, const struct view_subject *subject,

@@ -17,6 +17,10 @@ struct view_subject {
 	bool allow_empty;  /* a profile without samples is drawn, saying so, rather than refused */
 };
 
+/* The option needs (agent/option_needs.h) that writing this format meets. */
+unsigned view_needs_met(const struct view_settings *settings, const struct view_format *format,
+			bool is_diff);
+
 /* A filter that leaves nothing is an error. Write errors are left in `out`. */
 struct error *view_render(const struct view_settings *settings, const struct view_subject *subject,
 			  const struct view_format *format, FILE *out);

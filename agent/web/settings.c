@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/option_needs.h"
 #include "agent/web/http/listener.h"
 #include "base/clock.h"
 
@@ -55,6 +56,7 @@ const struct option_table web_options = {
 		 "give up on a silent client or a slow drawing (default 20s)"},
 		{0},
 	},
+	NEEDS_SERVER,
 };
 
 struct web_settings web_settings_with_defaults(const struct web_settings *settings)

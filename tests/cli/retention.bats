@@ -1,4 +1,5 @@
 # What the daemon's log says when the store is short of room. store_test.c has the rules.
+# shellcheck disable=SC2154 # common.bash sets $pid
 load common
 load daemon
 

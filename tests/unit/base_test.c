@@ -145,7 +145,7 @@ static struct error *parse(struct settings *settings, char *const arguments[], t
 	const struct option_table table = {"Test", specs};
 
 	return options_parse((struct option_binding[]){{&table, settings}, {0}}, arguments, false,
-			     operands);
+			     operands, NULL);
 }
 
 static void options_follow_gnu_conventions(void **state)

@@ -100,6 +100,10 @@ static struct error *add_baseline(struct view_reply *view, const struct range_se
 				  struct store_range range)
 {
 	if (settings->versus_ns) {
+		if (settings->before_from || settings->before_to)
+			reply_add_warning(
+				&view->request->reply,
+				SPAN("--before-from and --before-to have no effect with --versus"));
 		if (settings->versus_ns > range.from_ns)
 			return error_new("--versus reaches back before 1970");
 		range.from_ns -= settings->versus_ns;

@@ -148,6 +148,7 @@ struct error *view_reply_finish(struct view_reply *view)
 	if (!strcmp(view->format_name, "svg"))
 		request->reply.policy = xstrdup(GRAPH_POLICY);
 	name_the_file(view);
+	reply_add_warning(&request->reply, buffer_span(&drawn.warnings));
 	return NULL;
 }
 

@@ -89,6 +89,14 @@ void reply_add_header(struct reply *reply, const char *name, const char *format,
 	vec_push(&reply->headers, (struct header){name, value});
 }
 
+void reply_add_warning(struct reply *reply, struct span lines)
+{
+	struct span line = span_cut(&lines, '\n');
+
+	if (line.size)
+		reply_add_header(reply, "Flameagent-Warning", "%.*s", SPAN_ARG(line));
+}
+
 struct json_writer *reply_json(struct reply *reply, unsigned status)
 {
 	reply->status = status;

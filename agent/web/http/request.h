@@ -62,6 +62,9 @@ struct error *request_fail(struct request *request, unsigned status, struct erro
 void reply_add_header(struct reply *reply, const char *name, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 
+/* Sends the first of `lines`, if there is one, as a header. */
+void reply_add_warning(struct reply *reply, struct span lines);
+
 /* Makes it a JSON reply, and returns the writer of its body. */
 struct json_writer *reply_json(struct reply *reply, unsigned status);
 

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "agent/option_needs.h"
+#include "agent/view/input_needs.h"
 #include "agent/view/inputs.h"
 #include "agent/view/view.h"
 #include "agent/web/history.h"
@@ -44,16 +46,21 @@ const struct option_table worker_reading_options = {
 		{"name", 0, "NAME", option_set_text, FIELD(name), "what to call it"},
 		{"input-format", 0, "NAME", set_input_format, FIELD(reading.format), "its format"},
 		{"event", 0, "NAME", option_set_text, FIELD(reading.event), "which event to take"},
-		{"weight", 0, "KIND", set_weight, FIELD(reading.weight), "samples or period"},
+		{"weight", 0, "KIND", set_weight, FIELD(reading.weight), "samples or period",
+		 NEEDS_PERIODS},
 		{0},
 	},
 };
 
-static struct error *parse_upload(const struct worker_settings *settings)
+static struct error *parse_upload(const struct worker_settings *settings,
+				  const given_option_vec *given)
 {
 	AUTO(stream_free)
 	struct stream *in = stream_from_fd(STDIN_FILENO, (struct stream_options){0});
 	AUTO(profile_free) struct profile *profile = NULL;
+
+	option_needs_warn(given, stream_needs_met(in, &settings->reading));
+
 	struct error *err = import_stream(in, settings->name, &settings->reading, &profile);
 	if (err)
 		return err;
@@ -104,7 +111,18 @@ static struct error *draw_input(const struct worker_settings *settings, struct s
 	return view_render(&settings->view, &subject, format, stdout);
 }
 
-static struct error *draw(const struct worker_settings *settings)
+static unsigned drawing_needs_met(const struct worker_settings *settings)
+{
+	const struct view_format *format = view_format_named(settings->draw);
+	bool is_diff = settings->before_size;
+
+	if (format)
+		return view_needs_met(&settings->view, format, is_diff);
+	return view_needs_met(&settings->view, view_format_named("top"), is_diff) &
+	       ~(unsigned)(NEEDS_CAPTION | NEEDS_TEXT_NAMES);
+}
+
+static struct error *draw(const struct worker_settings *settings, const given_option_vec *given)
 {
 	struct stat file;
 	void *bytes = fstat(STDIN_FILENO, &file) < 0 ? MAP_FAILED
@@ -112,6 +130,8 @@ static struct error *draw(const struct worker_settings *settings)
 							    MAP_PRIVATE, STDIN_FILENO, 0);
 	if (bytes == MAP_FAILED)
 		return error_system(errno, "%s", settings->name);
+
+	option_needs_warn(given, drawing_needs_met(settings));
 
 	struct error *err = draw_input(settings, (struct span){bytes, (size_t)file.st_size});
 	munmap(bytes, (size_t)file.st_size);
@@ -132,6 +152,7 @@ struct error *worker_main(char *const arguments[])
 {
 	struct worker_settings settings = {.name = "upload"};
 	SCOPED(vec_deinit) text_vec operands = {0};
+	SCOPED(vec_deinit) given_option_vec given = {0};
 	const struct option_binding bindings[] = {
 		{&worker_options, &settings},
 		{&worker_reading_options, &settings},
@@ -142,11 +163,11 @@ struct error *worker_main(char *const arguments[])
 
 	struct error *err = confine_drop_powers();
 	if (!err)
-		err = options_parse(bindings, arguments, false, &operands);
+		err = options_parse(bindings, arguments, false, &operands, &given);
 	if (!err)
 		err = seal(&settings);
 	if (!err)
-		err = settings.draw ? draw(&settings) : parse_upload(&settings);
+		err = settings.draw ? draw(&settings, &given) : parse_upload(&settings, &given);
 	if (!err && (fflush(stdout) != 0 || ferror(stdout)))
 		err = error_system(errno, "%s: cannot write the result", settings.name);
 	view_settings_deinit(&settings.view);
