@@ -42,7 +42,8 @@ __noinline int walk_runtime_frame(__u32 slot)
 		return WALK_NEEDS_TABLE;
 
 	struct runtime_frame *frame = &walker->frame;
-	*frame = (struct runtime_frame){unwind_lookup_address(&walker->end.registers)};
+	*frame = (struct runtime_frame){unwind_lookup_address(&walker->end.registers),
+					.shift = walker->range.bias};
 
 	enum walk_end end = RUNTIME_STEP(&walker->runtime, state, &walker->end.registers,
 					 &walker->memory, frame);

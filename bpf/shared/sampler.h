@@ -115,7 +115,7 @@ enum range_kind {
 
 struct code_range {
 	__u64 start, end;
-	__u64 bias; /* an address less this is a row's start */
+	__u64 bias; /* an address less this is a row's start, or lies in a runtime's own range */
 	__u32 root; /* chunk id */
 	__u16 levels;
 	__u16 kind;

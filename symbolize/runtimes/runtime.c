@@ -34,6 +34,8 @@ struct runtime {
 	enum runtime_state state;
 	uint64_t examined_version, next_attach_ns;
 	const struct runtime_support *support;
+	const struct module *module; /* only ever compared */
+	uint64_t file_start;	     /* where the mapping of its code puts the file's first byte */
 	struct runtime_description description;
 
 	struct runtime_site site;
@@ -163,16 +165,29 @@ static bool is_likely_module(const struct module *module)
 }
 
 static void adopt_finding(struct runtime *runtime, const struct finding *finding,
-			  uint64_t load_bias)
+			  const struct mapping *code, uint64_t load_bias)
 {
 	static atomic_uint last_serial;
 
 	runtime->state = RUNTIME_STARTING;
 	runtime->support = supported[finding->kind];
+	runtime->module = code->module;
+	runtime->file_start = code->start - code->file_offset;
 	runtime->description.layout = (struct runtime_layout){finding->kind, ++last_serial};
 	runtime->site.facts = xmemdup(finding->facts.data, finding->facts.size);
 	runtime->site.load_bias = load_bias;
 	runtime->site.memory = target_memory_of_process(runtime->site.pid);
+}
+
+/* Any other is a small segment, or a part that the runtime has mapped again. */
+static const struct mapping *largest_mapping(const mapping_vec *mappings,
+					     const struct mapping *largest)
+{
+	vec_foreach (other, mappings)
+		if (other->module == largest->module &&
+		    other->end - other->start > largest->end - largest->start)
+			largest = other;
+	return largest;
 }
 
 static void search(struct runtimes *runtimes, struct runtime *runtime, struct space *space)
@@ -191,13 +206,13 @@ static void search(struct runtimes *runtimes, struct runtime *runtime, struct sp
 		bool is_likely = module && (is_likely_module(module) ||
 					    (module == program && generates_code));
 		const struct finding *finding = is_likely ? examine(runtimes, module) : NULL;
+		const struct mapping *code = finding ? largest_mapping(&mappings, mapping) : NULL;
 		uint64_t elf_vaddr;
 
 		if (finding && finding->refusal)
 			refuse(runtimes, runtime, finding->refusal);
-		else if (finding &&
-			 module_vaddr_of_offset(module, mapping->file_offset, &elf_vaddr))
-			adopt_finding(runtime, finding, mapping->start - elf_vaddr);
+		else if (finding && module_vaddr_of_offset(module, code->file_offset, &elf_vaddr))
+			adopt_finding(runtime, finding, code, code->start - elf_vaddr);
 		if (runtime->state != RUNTIME_ABSENT)
 			return;
 	}
@@ -290,10 +305,20 @@ bool runtime_owns(const struct runtime *runtime, uint64_t address, bool is_gener
 	return runtime && is_generated && runtime->description.owns_generated_code;
 }
 
-enum walk_end runtime_step(struct runtime *runtime, struct unwind_registers *registers,
-			   struct unwind_memory *memory, u64_vec *words)
+uint64_t runtime_shift(const struct runtime *runtime, const struct mapping *mapping)
 {
-	struct runtime_frame frame = {unwind_lookup_address(registers)};
+	if (!runtime || mapping->module != runtime->module)
+		return 0;
+
+	uint64_t shift = mapping->start - mapping->file_offset - runtime->file_start;
+	return runtime_owns(runtime, mapping->start - shift, false) ? shift : 0;
+}
+
+enum walk_end runtime_step(struct runtime *runtime, uint64_t shift,
+			   struct unwind_registers *registers, struct unwind_memory *memory,
+			   u64_vec *words)
+{
+	struct runtime_frame frame = {unwind_lookup_address(registers), .shift = shift};
 	enum walk_end end = WALK_TRUNCATED;
 
 	if (!runtime->is_busy)

@@ -39,9 +39,16 @@ const struct runtime_description *runtime_description(const struct runtime *runt
 /* Whether runtime_step() is for the code at `address`. Accepts NULL. */
 bool runtime_owns(const struct runtime *runtime, uint64_t address, bool is_generated);
 
+/*
+ * V8 maps its builtins again beside each heap's code. If `mapping` is such a one, this is how far
+ * it lies from the runtime's own range, and otherwise 0. Accepts a NULL runtime.
+ */
+uint64_t runtime_shift(const struct runtime *runtime, const struct mapping *mapping);
+
 /* Steps to the caller, and appends the frame's address and tagged words. */
-enum walk_end runtime_step(struct runtime *runtime, struct unwind_registers *registers,
-			   struct unwind_memory *memory, u64_vec *words);
+enum walk_end runtime_step(struct runtime *runtime, uint64_t shift,
+			   struct unwind_registers *registers, struct unwind_memory *memory,
+			   u64_vec *words);
 
 /* Reads the names of the frames in a list of words now, unless they are known, and keeps them. */
 void runtime_learn(struct runtime *runtime, const uint64_t *words, size_t count);

@@ -31,7 +31,7 @@ struct runtime_description {
 	char version[32];	      /* for `doctor`, as in "HotSpot 21" */
 	char advice[160];	      /* likewise: what would sharpen its frames; or empty */
 
-	/* The code that `step` is for. Unused ranges are zeros. */
+	/* The code that `step` is for, wherever else it is mapped too. Unused ranges are zeros. */
 	struct runtime_range {
 		uint64_t start, end;
 	} ranges[MAX_RUNTIME_RANGES];

@@ -156,8 +156,9 @@ enum walk_end unwinder_walk(struct unwinder *unwinder, const struct walk_request
 			break;
 		}
 
-		if (runtime_owns(request->runtime, address, !place.mapping.module)) {
-			end = runtime_step(request->runtime, &registers, &memory, addresses);
+		uint64_t shift = runtime_shift(request->runtime, &place.mapping);
+		if (shift || runtime_owns(request->runtime, address, !place.mapping.module)) {
+			end = runtime_step(request->runtime, shift, &registers, &memory, addresses);
 			continue;
 		}
 

@@ -142,14 +142,17 @@ static void describe_addresses(struct layouts *layouts, struct space *space,
 			continue;
 		}
 		interpreter_map_add_sampled(&layouts->interpreters, pid, mapping);
-		if (describe_mapping(layouts, mapping, address, &range))
+		range = (struct code_range){mapping->start, mapping->end,
+					    runtime_shift(runtime_of(space), mapping),
+					    .kind = RANGE_RUNTIME};
+		if (range.bias || describe_mapping(layouts, mapping, address, &range))
 			add_range(ranges, range, address);
 	}
 }
 
 /* Code whose table is loaded costs nothing to list, and spares the process a copy of its stack. */
-static void describe_loaded(struct layouts *layouts, uint32_t pid, const mapping_vec *mappings,
-			    code_range_vec *ranges)
+static void describe_loaded(struct layouts *layouts, uint32_t pid, const struct runtime *runtime,
+			    const mapping_vec *mappings, code_range_vec *ranges)
 {
 	vec_foreach (mapping, mappings) {
 		struct binary *binary =
@@ -161,6 +164,7 @@ static void describe_loaded(struct layouts *layouts, uint32_t pid, const mapping
 		if (ranges->count >= LAYOUT_RANGES / 2)
 			return;
 		if (!table || find_overlap(ranges, mapping->start, mapping->end) ||
+		    runtime_shift(runtime, mapping) ||
 		    !binary_vaddr_of_offset(binary, mapping->file_offset, &elf_vaddr))
 			continue;
 		interpreter_map_add_sampled(&layouts->interpreters, pid, mapping);
@@ -255,7 +259,7 @@ void layouts_describe(struct layouts *layouts, const struct stack_end *end, stru
 		else
 			keeps_id = false; /* that code could be replaced unnoticed */
 	}
-	describe_loaded(layouts, end->pid, &mappings, &ranges);
+	describe_loaded(layouts, end->pid, runtime_of(space), &mappings, &ranges);
 	vec_sort(&ranges, compare_ranges);
 
 	layouts->last_id += layouts->last_id == UINT32_MAX; /* 0 means none */
