@@ -43,5 +43,6 @@ struct runtime_frame {
 	__u64 address; /* preset to the lookup address; a step leaves it alone */
 	__u64 count;   /* preset to 0 */
 	__u64 words[MAX_TAGGED_WORDS];
-	__u64 shift; /* for the step: how far from its range this code was mapped again, if it was */
+	__u64 shift; /* for the step: how far from its range this code was mapped again, if it was
+		      */
 };

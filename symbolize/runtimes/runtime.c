@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "symbolize/frame_names.h"
 #include "symbolize/process/module.h"
+#include "symbolize/runtimes/v8/v8.h"
 #include "symbolize/target/job.h"
 #include "symbolize/target/pin.h"
 #include "symbolize/target/proc.h"
@@ -14,7 +15,7 @@ static const struct runtime_support *const supported[RUNTIME_COUNT] = {
 
 	/* HotSpot's row */
 
-	/* V8's row */
+	[RUNTIME_V8] = &v8_support,
 };
 
 #define RETRY_ATTACH_NS (2 * NS_PER_MS)

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <v8.skel.h>
 
 #include "base/log.h"
 
@@ -12,7 +13,7 @@ static const void *(*const objects[RUNTIME_COUNT])(size_t *size) = {
 
 	/* HotSpot's row */
 
-	/* V8's row */
+	[RUNTIME_V8] = v8_bpf__elf_bytes,
 };
 
 /* The sampler's map of that name, or for .bss and .rodata, of that section. */

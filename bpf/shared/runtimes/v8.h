@@ -1,0 +1,283 @@
+/*
+ * The step through V8's generated code and builtins.
+ *
+ * Every frame is linked by rbp. Below the saved rbp lies an even marker in V8's own frames, and in
+ * a function's frame its context and then its closure. The work is in telling whose frame rbp is:
+ * an interrupted function may not have built its own yet, and a builtin may run on its caller's.
+ */
+#pragma once
+
+#include "bpf/shared/runtimes/v8_frame.h"
+#include "bpf/shared/runtimes/v8_leaf.h"
+
+/* Bytes below rbp, but for the last. */
+enum {
+	V8_FRAME_MARKER = 8,
+	V8_FRAME_CLOSURE = 16,
+	V8_FRAME_BYTECODE = 32,
+	V8_FRAME_BYTECODE_OFFSET = 40,
+	V8_FRAME_REGEXP_ARGUMENT = 32,
+};
+
+enum {
+	V8_LONGEST_BYTECODE = 1 << 28,
+	V8_THREAD_SHIFT = 20, /* no two threads run JavaScript in one such part of memory */
+};
+
+/* Who has the frame at rbp. */
+enum v8_owner { V8_OWNER_OTHER, V8_OWNER_MARKED, V8_OWNER_BUILTIN, V8_OWNER_SCRIPT };
+
+struct v8_state {
+	/* Where the last step arrived. If the next starts there, it is of the same walk. */
+	__u64 pc, sp;
+	struct v8_function function;
+	__u64 chunk, chunk_builtins;
+	__u64 code_address, code_identity;
+
+	/* What a builtin that ran on a function's frame leaves for that frame's step. */
+	__u64 running_offset;
+	__u32 lost_return_address;
+
+	/* Of this frame. They are here so that the verifier forgets their values. */
+	__u32 owner, edge, call;
+	__u64 marker, builtins, bytecode;
+	struct v8_nearby_code code;
+};
+
+UNWIND_INLINE void v8_add_word(struct runtime_frame *frame, __u32 index, enum v8_tag tag,
+			       __u64 payload)
+{
+	frame->words[index] = TAGGED_WORD(tag, payload);
+	frame->count = index + 1;
+}
+
+/* 0 for one that has not been pushed yet. */
+UNWIND_INLINE __u64 v8_read_slot(const struct unwind_registers *registers,
+				 struct unwind_memory *memory, __u32 below)
+{
+	__u64 address = registers->general[REGISTER_BP] - below;
+	__u64 word = 0;
+
+	if (address >= registers->general[REGISTER_SP])
+		unwind_read_word(memory, address, &word);
+	return word;
+}
+
+/*
+ * The start of the builtins that `frame` is in, or 0. Where V8 cannot map them again it copies them
+ * to anonymous memory, and they are told from generated code by their bytes.
+ */
+UNWIND_INLINE __u64 v8_find_builtins(const struct v8_layout *layout, struct v8_state *state,
+				     struct unwind_memory *memory,
+				     const struct runtime_frame *frame)
+{
+	__u64 chunk = frame->address & -(__u64)V8_CHUNK_SIZE;
+
+	if (frame->address - frame->shift - layout->builtins < layout->builtins_size)
+		return layout->builtins + frame->shift;
+	if (chunk != state->chunk) {
+		__u32 hash = v8_code_identity(memory, chunk, state->function.block);
+
+		state->chunk = chunk;
+		state->chunk_builtins = 0;
+		for (__u64 i = 0; i < V8_BUILTIN_CHUNKS; i++)
+			if (hash == layout->chunk_hashes[i])
+				state->chunk_builtins = chunk - i * V8_CHUNK_SIZE;
+	}
+	return frame->address - state->chunk_builtins < layout->builtins_size
+		       ? state->chunk_builtins
+		       : 0;
+}
+
+UNWIND_INLINE enum v8_owner v8_read_closure(const struct v8_layout *layout, struct v8_state *state,
+					    struct unwind_memory *memory, __u64 closure)
+{
+	struct v8_function *function = &state->function;
+
+	if (!v8_is_object(closure))
+		return V8_OWNER_OTHER;
+	if (closure != function->closure) {
+		function->closure = 0;
+		function->shared = v8_read_field(memory, closure, layout->function_shared);
+		if (!v8_function_identity(layout, memory, function))
+			return V8_OWNER_OTHER;
+		function->closure = closure;
+	}
+	return function->identity ? V8_OWNER_SCRIPT : V8_OWNER_BUILTIN;
+}
+
+UNWIND_INLINE enum v8_owner v8_find_owner(const struct v8_layout *layout, struct v8_state *state,
+					  const struct unwind_registers *registers,
+					  struct unwind_memory *memory)
+{
+	__u64 closure = v8_read_slot(registers, memory, V8_FRAME_CLOSURE);
+
+	state->marker = v8_read_slot(registers, memory, V8_FRAME_MARKER);
+	if (state->marker && !(state->marker & 1) && !state->edge)
+		return V8_OWNER_MARKED;
+
+	/* Until a function has pushed its closure, that is where its caller put it. */
+	if (registers->exact && (!closure || state->edge))
+		closure = state->edge == V8_EDGE_AFTER_FRAME ? 0 : registers->general[REGISTER_DI];
+	return v8_read_closure(layout, state, memory, closure);
+}
+
+/* Sets state->edge if the code has surely no frame, and state->call. */
+UNWIND_INLINE void v8_examine_leaf(const struct v8_layout *layout, struct v8_state *state,
+				   const struct unwind_registers *registers,
+				   struct unwind_memory *memory)
+{
+	__u64 offset = registers->pc - state->builtins;
+	__u64 top = 0;
+
+	state->edge = v8_find_edge(memory, registers->pc, &state->code);
+	if (offset >= layout->interpreter && offset < layout->interpreter_framed && !state->edge)
+		state->edge = V8_EDGE_BEFORE_FRAME;
+	unwind_read_word(memory,
+			 registers->general[REGISTER_SP] + (state->edge == V8_EDGE_OPENING ? 8 : 0),
+			 &top);
+	state->call = v8_call_before(memory, top, registers->pc);
+	if (state->call == V8_CALL_NONE)
+		state->edge = V8_EDGE_NONE;
+}
+
+UNWIND_INLINE void v8_add_code(struct v8_state *state, struct unwind_memory *memory,
+			       struct runtime_frame *frame, __u32 index)
+{
+	if (frame->address != state->code_address) {
+		state->code_address = frame->address;
+		state->code_identity =
+			v8_code_identity(memory, frame->address, state->function.block);
+	}
+	v8_add_word(frame, index, V8_TAG_CODE, state->code_identity);
+}
+
+UNWIND_INLINE void v8_add_function(const struct v8_state *state,
+				   const struct unwind_registers *registers,
+				   struct runtime_frame *frame)
+{
+	__u64 thread = registers->general[REGISTER_SP] >> V8_THREAD_SHIFT;
+
+	v8_add_word(frame, 0, V8_TAG_FUNCTION, state->function.shared);
+	v8_add_word(frame, 1, V8_TAG_IDENTITY,
+		    thread << V8_IDENTITY_BITS | state->function.identity);
+}
+
+UNWIND_INLINE void v8_add_bytecode(struct v8_state *state, const struct unwind_registers *registers,
+				   struct unwind_memory *memory, struct runtime_frame *frame)
+{
+	__u64 offset = v8_read_slot(registers, memory, V8_FRAME_BYTECODE_OFFSET);
+	bool may_be_compiled = registers->exact || state->lost_return_address;
+
+	state->bytecode = v8_read_slot(registers, memory, V8_FRAME_BYTECODE);
+	if (state->edge || (__u32)offset ||
+	    (may_be_compiled && state->bytecode != state->function.data))
+		return;
+	v8_add_word(frame, 2, V8_TAG_BYTECODE, state->running_offset ?: offset >> 32);
+}
+
+UNWIND_INLINE void v8_describe_generated(const struct v8_layout *layout, struct v8_state *state,
+					 const struct unwind_registers *registers,
+					 struct unwind_memory *memory, struct runtime_frame *ret)
+{
+	__u64 regexp = 0;
+
+	if (state->owner == V8_OWNER_SCRIPT) {
+		v8_add_function(state, registers, ret);
+		v8_add_code(state, memory, ret, 2);
+	} else if (!state->edge && (layout->regexp_marker ? state->marker == layout->regexp_marker
+							  : state->owner == V8_OWNER_OTHER)) {
+		unwind_read_word(memory, registers->general[REGISTER_BP] + V8_FRAME_REGEXP_ARGUMENT,
+				 &regexp);
+		if (layout->regexp_data)
+			regexp = v8_read_field(memory, regexp, layout->regexp_data);
+		v8_add_word(ret, 0, V8_TAG_REGEXP, regexp);
+		v8_add_code(state, memory, ret, 1);
+	} else if (state->owner != V8_OWNER_MARKED) {
+		v8_add_code(state, memory, ret, 0);
+	}
+}
+
+UNWIND_INLINE enum walk_end v8_leave(const struct v8_state *state,
+				     struct unwind_registers *registers,
+				     struct unwind_memory *memory)
+{
+	__u64 sp = registers->general[REGISTER_SP];
+	__u64 bp = registers->general[REGISTER_BP];
+	__u64 return_slot = !state->edge ? bp + 8 : state->edge == V8_EDGE_OPENING ? sp + 8 : sp;
+
+	if ((!state->edge && !unwind_read_word(memory, bp, &registers->general[REGISTER_BP])) ||
+	    !unwind_read_word(memory, return_slot, &registers->pc))
+		return WALK_TRUNCATED;
+	registers->general[REGISTER_SP] = return_slot + 8;
+	registers->exact = 0;
+	return unwind_arrive(registers, sp);
+}
+
+UNWIND_INLINE enum walk_end v8_step_builtin(const struct v8_layout *layout, struct v8_state *state,
+					    struct unwind_registers *registers,
+					    struct unwind_memory *memory, struct runtime_frame *ret)
+{
+	__u64 offset = ret->address - state->builtins;
+	bool on_script_frame = state->owner == V8_OWNER_SCRIPT && !state->edge;
+
+	v8_add_word(ret, 0, V8_TAG_BUILTIN, state->builtins);
+
+	/* A handler keeps the offset in r9, and stores it in the frame only before a call. */
+	if (registers->exact && offset >= layout->handlers &&
+	    registers->general[REGISTER_R9] < V8_LONGEST_BYTECODE &&
+	    registers->general[REGISTER_R12] == v8_read_slot(registers, memory, V8_FRAME_BYTECODE))
+		state->running_offset = registers->general[REGISTER_R9];
+
+	if (on_script_frame && state->call == V8_CALL_NONE) {
+		/* Its return address is in a register or buried. The frame still tells the caller.
+		 */
+		state->lost_return_address = true;
+		registers->pc = layout->builtins + layout->interpreter_end;
+		registers->exact = 0;
+		return WALK_GOING;
+	}
+	if (!state->edge && (on_script_frame || state->call == V8_CALL_TO_HERE))
+		state->edge = V8_EDGE_BEFORE_FRAME;
+	return v8_leave(state, registers, memory);
+}
+
+UNWIND_INLINE enum walk_end v8_step(const struct runtime_layout *runtime, struct v8_state *state,
+				    struct unwind_registers *registers,
+				    struct unwind_memory *memory, struct runtime_frame *ret)
+{
+	const struct v8_layout *layout = (const struct v8_layout *)runtime->fields;
+	enum walk_end end;
+
+	if (registers->exact || registers->pc != state->pc ||
+	    registers->general[REGISTER_SP] != state->sp) {
+		state->function.closure = state->function.script = 0;
+		state->chunk = state->code_address = state->running_offset = 0;
+		state->lost_return_address = false;
+	}
+	state->builtins = v8_find_builtins(layout, state, memory, ret);
+	state->edge = V8_EDGE_NONE;
+	state->call = V8_CALL_NONE;
+	if (registers->exact)
+		v8_examine_leaf(layout, state, registers, memory);
+	state->owner = v8_find_owner(layout, state, registers, memory);
+
+	__u64 offset = ret->address - state->builtins;
+	bool is_interpreted = offset >= layout->interpreter && offset < layout->interpreter_end &&
+			      state->owner == V8_OWNER_SCRIPT;
+	if (state->builtins && !is_interpreted && !state->lost_return_address) {
+		end = v8_step_builtin(layout, state, registers, memory, ret);
+	} else {
+		if (is_interpreted) {
+			v8_add_function(state, registers, ret);
+			v8_add_bytecode(state, registers, memory, ret);
+		} else {
+			v8_describe_generated(layout, state, registers, memory, ret);
+		}
+		state->running_offset = state->lost_return_address = 0;
+		end = v8_leave(state, registers, memory);
+	}
+	state->pc = registers->pc;
+	state->sp = registers->general[REGISTER_SP];
+	return end;
+}

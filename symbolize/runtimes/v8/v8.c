@@ -1,0 +1,122 @@
+#include "symbolize/runtimes/v8/v8.h"
+
+#include <stdio.h>
+
+#include "bpf/shared/runtimes/v8.h"
+#include "symbolize/runtimes/v8/frames.h"
+
+/* V8 notes where its builtins are within milliseconds of its start. */
+enum { MOST_ATTACH_TRIES = 1000 };
+
+struct reader {
+	struct v8_namer namer;
+	struct v8_state state;
+	struct runtime_frame confirmed; /* the last one, which a recursion repeats */
+	uint64_t confirmed_bytecode;
+};
+
+static bool is_likely_file(struct span name)
+{
+	return span_starts_with(name, SPAN("libnode.so")) || span_equal(name, SPAN("node")) ||
+	       span_equal(name, SPAN("nodejs")) || span_equal(name, SPAN("deno")) ||
+	       span_equal(name, SPAN("bun"));
+}
+
+static struct error *detect(struct binary *binary, struct buffer *ret_facts)
+{
+	struct v8_facts facts;
+	struct error *err = v8_facts_read(binary, &facts);
+
+	if (!err && facts.major)
+		buffer_add(ret_facts, SPAN_OF_OBJECT(facts));
+	return err;
+}
+
+static void reader_free(void *pointer)
+{
+	struct reader *reader = pointer;
+
+	v8_namer_deinit(&reader->namer);
+	free(reader);
+}
+
+static struct error *attach(const struct runtime_site *site, struct runtime_description *ret,
+			    void **ret_reader)
+{
+	const struct v8_facts *facts = site->facts;
+	struct reader *reader = xcalloc(1, sizeof(*reader));
+	struct v8_namer *namer = &reader->namer;
+	const struct v8_layout *layout = &namer->layout;
+
+	v8_namer_init(namer, (struct v8_heap){facts, site->memory}, site->naming->no_inline);
+	if (!v8_builtins_find(&namer->heap, site->load_bias, &namer->layout, &namer->builtins)) {
+		reader_free(reader);
+
+		/* The layout is ours, and unused until this works. */
+		return ++ret->layout.fields[0] < MOST_ATTACH_TRIES
+			       ? NULL
+			       : v8_refusal(facts, error_new("its builtins were not found"));
+	}
+	memcpy(ret->layout.fields, layout, sizeof(*layout));
+	snprintf(ret->version, sizeof(ret->version), "V8 %u.%u", facts->major, facts->minor);
+	ret->ranges[0] =
+		(struct runtime_range){layout->builtins, layout->builtins + layout->builtins_size};
+	ret->owns_generated_code = true;
+	*ret_reader = reader;
+	return NULL;
+}
+
+/*
+ * This walks a copy of the stack. Closures are short-lived, so by now another may lie where the
+ * copy points. The function is kept only if the frame's code is its own.
+ */
+static enum walk_end step(void *pointer, const struct runtime_layout *layout,
+			  struct unwind_registers *registers, struct unwind_memory *memory,
+			  struct runtime_frame *ret)
+{
+	struct reader *reader = pointer;
+
+	if (registers->pc != reader->state.pc)
+		target_memory_forget(reader->namer.heap.memory);
+	reader->state.bytecode = 0;
+
+	enum walk_end end = v8_step(layout, &reader->state, registers, memory, ret);
+	if (WORD_TAG(ret->words[0]) != V8_TAG_FUNCTION ||
+	    (!memcmp(ret, &reader->confirmed, sizeof(*ret)) &&
+	     reader->state.bytecode == reader->confirmed_bytecode))
+		return end;
+	if (v8_confirm_frame(&reader->namer, ret, reader->state.bytecode)) {
+		reader->confirmed = *ret;
+		reader->confirmed_bytecode = reader->state.bytecode;
+	} else {
+		ret->words[0] = ret->words[2];
+		ret->count = WORD_TAG(ret->words[0]) == V8_TAG_CODE;
+	}
+	return end;
+}
+
+static bool name(void *pointer, const struct runtime_frame *frame, named_frame_vec *ret)
+{
+	return v8_name_frame(&((struct reader *)pointer)->namer, frame, ret);
+}
+
+static size_t cache_size(const void *pointer)
+{
+	return v8_functions_size(&((const struct reader *)pointer)->namer.functions);
+}
+
+static void forget(void *pointer)
+{
+	v8_functions_forget(&((struct reader *)pointer)->namer.functions);
+}
+
+const struct runtime_support v8_support = {
+	.is_likely_file = is_likely_file,
+	.detect = detect,
+	.attach = attach,
+	.step = step,
+	.name = name,
+	.cache_size = cache_size,
+	.forget = forget,
+	.free = reader_free,
+};
