@@ -11,11 +11,12 @@ static bool drop_number(struct span *name)
 	return name->size < size && span_drop_suffix(name, SPAN(":"));
 }
 
-/* JavaScript's "name path:line:column", and Julia's "name path:line". */
-static bool ends_in_place(struct span name)
+/* As Julia's "name path:line" does. JavaScript's "path:line:column" is where the function starts.
+ */
+static bool ends_in_line(struct span name)
 {
 	span_drop_suffix(&name, SPAN(")"));
-	return drop_number(&name);
+	return drop_number(&name) && !drop_number(&name);
 }
 
 void frame_add_name(const struct profile *profile, const struct frame *frame, bool lines,
@@ -23,7 +24,7 @@ void frame_add_name(const struct profile *profile, const struct frame *frame, bo
 {
 	struct span name = profile_string(profile, frame->name);
 
-	if (!lines || !frame->line || ends_in_place(name)) {
+	if (!lines || !frame->line || ends_in_line(name)) {
 		buffer_add(out, name.size ? name : SPAN(UNKNOWN_NAME));
 		return;
 	}

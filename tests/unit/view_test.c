@@ -327,10 +327,9 @@ static void lines_go_where_each_language_puts_them(void **state)
 		const char *name;
 		enum frame_kind kind;
 	} frames[] = {
-		{"f", FRAME_NATIVE},
-		{"C.m (x.py)", FRAME_INTERPRETED},
-		{"g x.js:1:2", FRAME_JIT},
-		{"h;\ni", FRAME_INLINED},
+		{"f", FRAME_NATIVE},	   {"C.m (x.py)", FRAME_INTERPRETED},
+		{"g x.js:1:2", FRAME_JIT}, {"h;\ni", FRAME_INLINED},
+		{"j x.jl:3", FRAME_JIT},
 	};
 	AUTO(profile_free) struct profile *profile = profile_new();
 	string_id file = profile_intern(profile, SPAN("x.c"));
@@ -343,10 +342,11 @@ static void lines_go_where_each_language_puts_them(void **state)
 		stack = profile_push(profile, stack, profile_intern_frame(profile, frame));
 	}
 	profile_add(profile, stack, NO_LABELS, 1);
-	assert_folds_to((struct view_settings){.lines = true}, profile,
-			"f (x.c:5);C.m (x.py:5);g x.js:1:2_[j];h: i (x.c:5)_[i] 1\n");
+	assert_folds_to(
+		(struct view_settings){.lines = true}, profile,
+		"f (x.c:5);C.m (x.py:5);g x.js:1:2 (x.c:5)_[j];h: i (x.c:5)_[i];j x.jl:3_[j] 1\n");
 	assert_folds_to((struct view_settings){.no_inline = true, .no_annotate = true}, profile,
-			"f;C.m (x.py);g x.js:1:2 1\n");
+			"f;C.m (x.py);g x.js:1:2;j x.jl:3 1\n");
 }
 
 static void off_cpu_graphs_are_blue_and_name_their_unit_and_losses(void **state)
