@@ -60,7 +60,9 @@ bool v8_code_find(const struct v8_heap *heap, uint64_t address, uint64_t identit
 		return false;
 
 	uint64_t data = v8_field(heap, ret->object, facts->code_data);
-	if (v8_has_type(heap, data, facts->type.protected_fixed_array ?: facts->type.fixed_array)) {
+	if (v8_has_type(heap, data, facts->type.fixed_array) ||
+	    v8_has_type(heap, data, facts->type.trusted_fixed_array) ||
+	    v8_has_type(heap, data, facts->type.protected_fixed_array)) {
 		ret->deopt = data;
 		ret->shared = unwrap_shared(heap, v8_array_item(heap, data, facts->deopt_shared));
 	} else {

@@ -33,6 +33,7 @@ static const struct constant {
 	{"type_ByteArray__", AT(type.byte_array)},
 	{"type_TrustedByteArray__", AT(type.trusted_byte_array), true},
 	{"type_FixedArray__", AT(type.fixed_array)},
+	{"type_TrustedFixedArray__", AT(type.trusted_fixed_array), true},
 	{"type_ProtectedFixedArray__", AT(type.protected_fixed_array), true},
 	{"class_JSFunction__shared__", AT(function_shared)},
 	{"class_SharedFunctionInfo__name_or_scope_info__", AT(shared_scope_info)},

@@ -12,7 +12,8 @@ struct v8_facts {
 	struct {
 		uint32_t shared, script, scope_info, debug_info;
 		uint32_t bytecode, interpreter_data, code, instruction_stream;
-		uint32_t byte_array, trusted_byte_array, fixed_array, protected_fixed_array;
+		uint32_t byte_array, trusted_byte_array;
+		uint32_t fixed_array, trusted_fixed_array, protected_fixed_array;
 	} type;
 
 	/* Offsets in objects. */
