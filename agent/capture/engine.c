@@ -1,7 +1,5 @@
 #include "agent/capture/engine.h"
 
-#include "base/quantity.h"
-
 void engine_pass_side_band(const struct engine_setup *setup, struct buffer *batch,
 			   const struct perf_record *record, struct span bytes, enum loss lost_as)
 {
@@ -23,17 +21,4 @@ void engine_pass_side_band(const struct engine_setup *setup, struct buffer *batc
 	default:
 		break;
 	}
-}
-
-uint32_t engine_limit(const char *name, uint32_t usual)
-{
-	for (struct span rest = span_of(getenv("FLAMEAGENT_TEST_LIMITS")); rest.size;) {
-		struct span value = span_cut(&rest, ',');
-		uint64_t limit;
-
-		if (span_equal(span_cut(&value, '='), span_of(name)) &&
-		    parse_decimal(value, &limit))
-			return (uint32_t)limit;
-	}
-	return usual;
 }

@@ -62,9 +62,3 @@ const char *perf_engine_shortcomings(const struct engine *base);
 /* For `drain`: passes on a side-band record, or the loss that it reports. */
 void engine_pass_side_band(const struct engine_setup *setup, struct buffer *batch,
 			   const struct perf_record *record, struct span bytes, enum loss lost_as);
-
-/*
- * `usual`, unless FLAMEAGENT_TEST_LIMITS says otherwise, as in "counts=4,copies=4096". That is how
- * tests make each map and ring overflow.
- */
-uint32_t engine_limit(const char *name, uint32_t usual);

@@ -12,6 +12,7 @@
 #include "agent/capture/engine.h"
 #include "agent/capture/host.h"
 #include "agent/capture/perf_rings.h"
+#include "agent/test_limits.h"
 #include "base/log.h"
 #include "symbolize/target/proc.h"
 
@@ -298,7 +299,7 @@ static struct error *open_events(struct perf_engine *engine)
 	host_online_cpus(&cpus);
 	list_threads(engine->setup, &tids);
 
-	size_t ring_size = engine_limit("perf-ring", (uint32_t)choose_ring_size(cpus.count));
+	size_t ring_size = test_limit("perf-ring", (uint32_t)choose_ring_size(cpus.count));
 	vec_foreach (tid, &tids) {
 		AUTO(error_free) struct error *err = NULL;
 

@@ -1,5 +1,6 @@
 #include "agent/capture/recorder.h"
 
+#include "agent/test_limits.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "profile/copier.h"
@@ -30,7 +31,7 @@ void recorder_init(struct recorder *recorder, const struct capture_settings *set
 		.notices_every_mapping = targets_are_pids,
 		.tracker = tracker_new((struct tracker_options){&settings->naming, .live = true}),
 		.unwinder = unwinder_new(settings->table_budget_bytes),
-		.runtimes = {&settings->naming},
+		.runtimes = {&settings->naming, .is_off = !test_limit("runtimes", true)},
 		.cgroups = cgroups_new(),
 	};
 	start_drafts(recorder);
@@ -40,7 +41,7 @@ void recorder_deinit(struct recorder *recorder)
 {
 	for (size_t i = 0; i < KIND_COUNT; i++)
 		draft_free(recorder->drafts[i]);
-	idmap_deinit(&recorder->noticed_spaces);
+	idmap_deinit(&recorder->noticed_pids);
 	idmap_deinit(&recorder->labels);
 	cgroups_free(recorder->cgroups);
 	unwinder_free(recorder->unwinder);
@@ -51,9 +52,14 @@ void recorder_deinit(struct recorder *recorder)
 void recorder_apply(struct recorder *recorder, const struct perf_record *record)
 {
 	tracker_apply(recorder->tracker, record);
+
+	/* A program that was sampled as it started may load its runtime later. */
+	if (record->type == PERF_RECORD_MMAP && record->mmap.inode)
+		idmap_remove(&recorder->noticed_pids, record->pid);
 	if (recorder->jit_maps && recorder->notices_every_mapping &&
 	    record->type == PERF_RECORD_MMAP)
-		jit_maps_notice(recorder->jit_maps, (pid_t)record->pid, record->mmap.path.data);
+		jit_maps_notice(recorder->jit_maps, (pid_t)record->pid, record->mmap.path.data,
+				MAP_MAY_EXIST);
 }
 
 struct space *recorder_space(struct recorder *recorder, pid_t pid, uint64_t time_ns)
@@ -61,14 +67,21 @@ struct space *recorder_space(struct recorder *recorder, pid_t pid, uint64_t time
 	struct space *space = tracker_space_at(recorder->tracker, pid, time_ns);
 
 	if (!space || !recorder->jit_maps || space_has_ended(space) ||
-	    (*idmap_slot(&recorder->noticed_spaces, space_serial(space)))++)
+	    idmap_find(&recorder->noticed_pids, (uint64_t)pid))
+		return space;
+
+	enum runtime_state state = runtimes_attach(&recorder->runtimes, space);
+	if (state != RUNTIME_STARTING)
+		idmap_slot(&recorder->noticed_pids, (uint64_t)pid);
+	if (state == RUNTIME_STARTING || state == RUNTIME_READY)
 		return space;
 
 	SCOPED(vec_deinit) mapping_vec mappings = {0};
 	space_mappings(space, &mappings);
 	vec_foreach (mapping, &mappings)
 		if (mapping->module)
-			jit_maps_notice(recorder->jit_maps, pid, module_path(mapping->module));
+			jit_maps_notice(recorder->jit_maps, pid, module_path(mapping->module),
+					state == RUNTIME_REFUSED ? MAP_IS_FALLBACK : MAP_IS_NEEDED);
 	return space;
 }
 
@@ -278,7 +291,7 @@ void recorder_cut(struct recorder *recorder, uint64_t monotonic_ns, uint64_t rea
 	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
 		ret->of[kind] = name_draft(recorder, kind, monotonic_ns);
 
-	idmap_deinit(&recorder->noticed_spaces);
+	idmap_deinit(&recorder->noticed_pids);
 	idmap_deinit(&recorder->labels);
 	cgroups_forget(recorder->cgroups);
 	recorder->start_monotonic_ns = monotonic_ns;

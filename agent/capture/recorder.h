@@ -23,7 +23,7 @@ struct recorder {
 	struct unwinder *unwinder;
 	struct runtimes runtimes;
 	struct cgroups *cgroups;
-	struct idmap noticed_spaces;
+	struct idmap noticed_pids; /* that `jit_maps` has heard of since their last new file */
 	struct idmap labels; /* in a draft, by the hash of it and of a sample's origin; plus one */
 
 	struct draft *drafts[KIND_COUNT]; /* NULL for what is not recorded */

@@ -13,7 +13,7 @@ static const struct option_table capture_command_options = {
 		 offsetof(struct capture_command, duration_ns), "stop sampling after this long"},
 		{"no-runtime-flags", 0, NULL, option_set_flag,
 		 offsetof(struct capture_command, no_runtime_flags),
-		 "leave node, the JVM and Julia entirely alone"},
+		 "add no flags to node, the JVM or Julia, and ask them nothing"},
 		{0},
 	},
 };

@@ -1,6 +1,6 @@
-#include "agent/capture/engine.h"
 #include "agent/daemon/daemon.h"
 #include "agent/store/layout.h"
+#include "agent/test_limits.h"
 
 #define FIELD(name) offsetof(struct daemon_settings, name)
 #define USUAL_INTERVAL_NS (60 * NS_PER_SECOND)
@@ -28,7 +28,7 @@ const struct option_table daemon_options = {
 		{"pid", 'p', "PID,...", capture_target_add_pids, FIELD(target),
 		 "only these processes and their descendants, until they exit"},
 		{"jvm-maps", 0, NULL, option_set_flag, FIELD(asks_jvms),
-		 "ask running JVMs for the names of their compiled code"},
+		 "ask JVMs that cannot be read directly for their perf maps"},
 		{0},
 	},
 };
@@ -39,7 +39,7 @@ struct error *daemon_settings_complete(struct daemon_settings *settings)
 	struct error *err = capture_target_check(&settings->target);
 
 	capture->always_samples_cpu = true;
-	capture->naming_limit_ns = engine_limit("naming-ms", NAMING_LIMIT_MS) * NS_PER_MS;
+	capture->naming_limit_ns = test_limit("naming-ms", NAMING_LIMIT_MS) * NS_PER_MS;
 	if (err || (err = capture_settings_check(capture)) ||
 	    (err = push_settings_check(&settings->push)))
 		return err;

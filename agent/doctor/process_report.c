@@ -5,6 +5,7 @@
 #include "base/utf8.h"
 #include "symbolize/process/tracker.h"
 #include "symbolize/runtimes/interpreter.h"
+#include "symbolize/runtimes/runtime.h"
 #include "symbolize/target/tasks.h"
 #include "symbolize/unwind/table.h"
 
@@ -55,6 +56,14 @@ static void report_module(struct module *module, struct findings *findings)
 	binary_drop_names(binary);
 }
 
+static void report_runtime(const struct runtime_description *runtime)
+{
+	print_line("It runs %s, whose functions are read directly, with no flags.",
+		   runtime->version);
+	if (runtime->advice[0])
+		print_line("%s", runtime->advice);
+}
+
 static void advise(const struct findings *findings)
 {
 	if (findings->stripped_count)
@@ -91,17 +100,24 @@ struct error *doctor_report_process(pid_t pid, const struct naming_options *nami
 	AUTO(jit_maps_free)
 	struct jit_maps *jit_maps = jit_maps_new((struct jit_map_settings){.advise = true});
 	SCOPED(idmap_deinit) struct idmap reported = {0};
+	SCOPED(runtimes_deinit) struct runtimes runtimes = {naming};
 	struct findings findings = {0};
 
 	putchar('\n');
 	print_line("Process %d (%s):", pid, task_read_name(pid).text);
+	fflush(stdout);
+
+	enum runtime_state state = runtimes_attach(&runtimes, space);
+	if (state == RUNTIME_READY)
+		report_runtime(runtime_description(runtime_of(space)));
 	vec_foreach (mapping, &mappings) {
 		/* Above the user addresses lies only the vsyscall page. */
 		if (!mapping->module || mapping->start >= ARCH_USER_ADDRESS_END ||
 		    (*idmap_slot(&reported, (uintptr_t)mapping->module))++)
 			continue;
 		report_module(mapping->module, &findings);
-		jit_maps_notice(jit_maps, pid, module_path(mapping->module));
+		if (state == RUNTIME_ABSENT)
+			jit_maps_notice(jit_maps, pid, module_path(mapping->module), MAP_IS_NEEDED);
 	}
 	advise(&findings);
 	interpreters_deinit(&findings.interpreters);

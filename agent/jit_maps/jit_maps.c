@@ -16,6 +16,7 @@ enum { MAX_SIGHTINGS = 65536 };
 struct sighting {
 	pid_t pid;
 	enum map_writer kind;
+	enum map_need need;
 };
 
 typedef VEC(struct sighting) sighting_vec;
@@ -93,7 +94,7 @@ static void *work(void *context)
 		}
 
 		vec_foreach (sighting, &sightings)
-			monitor_add(monitor, sighting->pid, sighting->kind);
+			monitor_add(monitor, sighting->pid, sighting->kind, sighting->need);
 		if (is_ending)
 			break;
 		if (refreshes_asked != refreshes_done)
@@ -129,13 +130,18 @@ static bool recognize(struct span name, enum map_writer *ret)
 	return true;
 }
 
-void jit_maps_notice(struct jit_maps *jit_maps, pid_t pid, const char *path)
+void jit_maps_notice(struct jit_maps *jit_maps, pid_t pid, const char *path, enum map_need need)
 {
 	const struct jit_map_settings *settings = &jit_maps->settings;
-	struct sighting sighting = {.pid = pid};
+	struct sighting sighting = {.pid = pid, .need = need};
 
 	if (!(settings->add_flags || settings->ask_jvms || settings->advise) ||
 	    !recognize(span_basename(span_of(path)), &sighting.kind))
+		return;
+	if (need == MAP_MAY_EXIST &&
+	    !(sighting.kind == WRITER_NODE
+		      ? jit_maps->launch.has_node_flags
+		      : sighting.kind == WRITER_JVM && jit_maps->launch.has_jvm_flags))
 		return;
 	LOCKED(&jit_maps->lock);
 	if (jit_maps->sightings.count < MAX_SIGHTINGS)

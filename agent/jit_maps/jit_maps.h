@@ -1,6 +1,7 @@
 /*
- * Gets node, the JVM and Julia to name their generated code: by flags for a command that we start,
- * by asking a JVM that runs, and otherwise by telling the user what to add.
+ * Gets Julia, and a node or a JVM that we cannot read directly, to name their generated code: by
+ * flags for a command that we start, by asking a JVM that runs, and otherwise by telling the user
+ * what to add.
  */
 #pragma once
 
@@ -28,12 +29,14 @@ struct jit_maps *jit_maps_new(struct jit_map_settings settings);
 /* The command to start instead of `argv`, so that it and its descendants name their code. */
 struct prepared_command jit_maps_prepare(struct jit_maps *jit_maps, const char *const *argv);
 
-/*
- * A profiled process has the executable file `path` mapped. It is told for every such file of the
- * pids asked for and their descendants; for other targets, once a process is sampled. It may be
- * told twice. Safe from any thread; never blocks.
- */
-void jit_maps_notice(struct jit_maps *jit_maps, pid_t pid, const char *path);
+enum map_need {
+	MAP_MAY_EXIST,	 /* it has only just mapped the file; our flags may have it write one */
+	MAP_IS_NEEDED,	 /* it has been sampled, and has no runtime that we read */
+	MAP_IS_FALLBACK, /* likewise, and the user has been told why */
+};
+
+/* A profiled process has the executable file `path` mapped. Safe from any thread; never blocks. */
+void jit_maps_notice(struct jit_maps *jit_maps, pid_t pid, const char *path, enum map_need need);
 
 /* Frames are about to be named: has the JVMs write fresh maps, waiting a bounded time. */
 void jit_maps_refresh(struct jit_maps *jit_maps);

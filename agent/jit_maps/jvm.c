@@ -3,7 +3,8 @@
  * A request is five strings, each ended by a NUL: version, command and three arguments. The answer
  * is a status line and the command's output. See HotSpot's attachListener_linux.cpp.
  *
- * The signal is the dangerous part: uncaught it kills, and unexplained it prints a thread dump.
+ * The signal is the dangerous part: uncaught it kills, caught by another handler it does anything,
+ * and unexplained it prints a thread dump. So it is sent only when all of that can be ruled out.
  */
 #include "agent/jit_maps/jvm.h"
 
@@ -18,6 +19,7 @@
 #include <sys/un.h>
 
 #include "base/clock.h"
+#include "symbolize/target/proc.h"
 #include "symbolize/target/target_root.h"
 
 enum { MAX_COUNTERS_SIZE = 1024 * 1024, MAX_ANSWER_SIZE = 256, SOCKET_POLL_MS = 5 };
@@ -116,19 +118,91 @@ static int connect_to(const struct runtime_process *jvm, int tmp_fd)
 	return TAKE_FD(fd);
 }
 
+/* Its counter sun.rt.jvmCapabilities is a string of digits, of which the first is for attaching. */
+static bool says_it_can_attach(const struct runtime_process *jvm)
+{
+	static const char name[] = "sun.rt.jvmCapabilities";
+	SCOPED(buffer_deinit) struct buffer counters = {0};
+
+	read_counters(jvm, &counters);
+
+	const char *at =
+		counters.size ? memmem(counters.data, counters.size, name, sizeof(name)) : NULL;
+	struct span value =
+		at ? span_skip(buffer_span(&counters), (size_t)(at - counters.data) + sizeof(name))
+		   : SPAN("");
+	while (span_drop_prefix(&value, SPAN("\0")))
+		continue;
+	return span_starts_with(value, SPAN("1"));
+}
+
+/* What the JDK itself needs of the system. None of them handles SIGQUIT. */
+static bool is_system_library(struct span name)
+{
+	static const char *const starts[] = {
+		"ld-",	 "libc.",      "libc-",	    "libm.",	"libm-",   "libdl",    "librt",
+		"libz.", "libpthread", "libstdc++", "libgcc_s", "libnss_", "libresolv"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+		if (span_starts_with(name, span_of(starts[i])))
+			return true;
+	return false;
+}
+
+/* Other native code may have put its own handler in the place of the JVM's, and /proc cannot tell.
+ */
+static struct error *check_native_code(const struct runtime_process *jvm)
+{
+	SCOPED(process_maps_deinit) struct process_maps maps = {0};
+	struct span home = SPAN("");
+
+	process_maps_read(&maps, jvm->pid);
+	vec_foreach (mmap, &maps.mmaps) {
+		struct span path = mmap->path;
+
+		if (span_drop_suffix(&path, SPAN("/lib/server/libjvm.so")))
+			home = span_slice(mmap->path, 0, path.size + 1);
+	}
+	if (!home.size)
+		return error_new("it is not a JDK that we know");
+	vec_foreach (mmap, &maps.mmaps)
+		if (mmap->executable && mmap->inode && !span_starts_with(mmap->path, home) &&
+		    !is_system_library(span_basename(mmap->path)))
+			return error_new("%s may handle SIGQUIT itself", mmap->path.data);
+	return NULL;
+}
+
+static struct error *check_signal_is_safe(const struct runtime_process *jvm)
+{
+	struct process_stat stat;
+
+	if (jvm_read_flags(jvm).refuses_attach)
+		return error_new("it runs with -XX:+DisableAttachMechanism");
+
+	struct error *err = NULL;
+	if (!runtime_process_catches(jvm, SIGQUIT) ||
+	    !runtime_process_has_thread(jvm, "Signal Dispatch"))
+		err = error_new("it does not catch SIGQUIT");
+	else if (!says_it_can_attach(jvm))
+		err = error_new("it does not say that it can be attached to");
+	else if (runtime_process_has_thread(jvm, "Attach Listener"))
+		err = error_new("its attach socket is gone");
+	else if (!process_read_stat(jvm->pid, &stat) || stat.is_stopped)
+		err = error_new("it is stopped");
+	return error_advise(err ?: check_native_code(jvm),
+			    "we do not signal it, so start it with -XX:+StartAttachListener");
+}
+
 static struct error *start_listener(const struct runtime_process *jvm, int tmp_fd,
 				    uint64_t deadline_ns, int *ret_fd)
 {
-	if (jvm_read_flags(jvm).refuses_attach)
-		return error_new("it runs with -XX:+DisableAttachMechanism");
-	if (!runtime_process_catches(jvm, SIGQUIT) ||
-	    !runtime_process_has_thread(jvm, "Signal Dispatch"))
-		return error_new("it does not catch SIGQUIT");
+	struct error *err = check_signal_is_safe(jvm);
+	if (err)
+		return err;
 
 	AUTO(free) char *name = xasprintf(".attach_pid%d", jvm->inner_pid);
 	AUTO(close)
 	int trigger = openat(tmp_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	struct error *err = NULL;
 
 	if (trigger < 0)
 		return error_system(errno, "cannot create /tmp/%s", name);
@@ -137,8 +211,12 @@ static struct error *start_listener(const struct runtime_process *jvm, int tmp_f
 		err = error_system(errno, "cannot signal it");
 	while (!err && (*ret_fd = connect_to(jvm, tmp_fd)) < 0) {
 		/* Not ETIMEDOUT, which invites another try: each could print a thread dump. */
-		if (monotonic_ns() > deadline_ns || !runtime_process_is_alive(jvm))
-			err = error_new("it did not open its attach socket");
+		if (!runtime_process_is_alive(jvm))
+			err = error_new("it has exited");
+
+		/* The trigger stays: a JVM in a long pause has yet to see the signal. */
+		else if (monotonic_ns() > deadline_ns)
+			return error_new("it did not open its attach socket");
 		poll(NULL, 0, SOCKET_POLL_MS);
 	}
 	unlinkat(tmp_fd, name, 0);

@@ -4,13 +4,14 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 
+#include "agent/jit_maps/programs.h"
 #include "agent/jit_maps/temp_files.h"
 #include "base/buffer.h"
 #include "base/invoker.h"
 
 #define JVM_MAP_FLAG "-XX:+DumpPerfMapAtExit"
 
-enum { MAX_RELEASE_SIZE = 64 * 1024, FIRST_JDK_WITH_MAPS = 16, MAX_FLAG_SIZE = 64 };
+enum { MAX_FLAG_SIZE = 64 };
 
 /* A JVM that does not know a flag refuses to start, so where its age is unknown the first goes too.
  */
@@ -112,53 +113,29 @@ static void make_folder(struct launch *launch)
  * move the log that V8 then opens in the current folder, and if V8 cannot create that, it logs to
  * standard output.
  */
-static void prepare_node(struct launch *launch, struct span program)
+static void prepare_node(struct launch *launch, const char *program)
 {
+	bool is_node = is_node_file(span_basename(span_of(program)));
+	struct node_facts node = node_facts_of(is_node ? program : "node");
+
+	if (node.is_read_directly)
+		return;
 	if (faccessat(AT_FDCWD, ".", W_OK, AT_EACCESS) == 0) {
-		add_options(launch, "NODE_OPTIONS", NODE_FLAGS);
-	} else if (is_node_file(program) && launch->folder && !launch->user_wants_node_log) {
-		launch->has_node_arguments = true;
+		launch->has_node_flags = true;
+		add_options(launch, "NODE_OPTIONS",
+			    node.takes_interpreter_flag ? NODE_FLAGS : NODE_MAP_FLAG);
+	} else if (is_node && launch->folder && !launch->user_wants_node_log) {
+		launch->has_node_flags = launch->has_node_arguments = true;
 		vec_push(&launch->argv, NODE_MAP_FLAG);
-		vec_push(&launch->argv, "--interpreted-frames-native-stack");
 		vec_push(&launch->argv, "--no-logfile-per-isolate");
 		vec_push(&launch->argv,
 			 keep(launch, xasprintf("--logfile=%s/v8.log", launch->folder)));
 	}
-}
 
-/* Where exec would find `program`, with links resolved; or NULL. */
-static char *find_program(const char *program)
-{
-	if (strchr(program, '/'))
-		return realpath(program, NULL);
-	for (struct span rest = span_of(getenv("PATH")); rest.size;) {
-		struct span folder = span_cut(&rest, ':');
-		AUTO(free) char *path = xasprintf("%.*s/%s", SPAN_ARG(folder), program);
-
-		if (access(path, X_OK) == 0)
-			return realpath(path, NULL);
-	}
-	return NULL;
-}
-
-/* By the file `release` beside the JDK's bin/. */
-static bool is_recent_java(const char *program)
-{
-	static const char key[] = "JAVA_VERSION=\"";
-	AUTO(free) char *path = find_program(program);
-	struct span home = span_of(path);
-	SCOPED(buffer_deinit) struct buffer release = {0};
-
-	if (!span_drop_suffix(&home, SPAN("/bin/java")))
-		return false;
-
-	AUTO(free) char *release_path = xasprintf("%.*s/release", SPAN_ARG(home));
-
-	error_free(buffer_read_file(&release, release_path, MAX_RELEASE_SIZE));
-
-	const char *version = strstr(buffer_text(&release), key);
-
-	return version && strtol(version + strlen(key), NULL, 10) >= FIRST_JDK_WITH_MAPS;
+	/* An old node gets it only where we can see all of its options. */
+	if (is_node && launch->has_node_flags && !launch->user_turns_jit_off &&
+	    (launch->has_node_arguments || !node.takes_interpreter_flag))
+		vec_push(&launch->argv, NODE_INTERPRETER_FLAG);
 }
 
 /* JAVA_TOOL_OPTIONS reaches a JVM below any wrapper, but the JVM announces it on standard error. */
@@ -166,8 +143,20 @@ static void prepare_jvm(struct launch *launch, const char *program)
 {
 	SCOPED(buffer_deinit) struct buffer options = {0};
 
-	if (span_equal(span_basename(span_of(program)), SPAN("java"))) {
-		for (size_t i = is_recent_java(program); i < ARRAY_SIZE(jvm_flags); i++)
+	bool is_java = span_equal(span_basename(span_of(program)), SPAN("java"));
+	struct jvm_facts jvm = jvm_facts_of(is_java ? program : "java");
+
+	launch->has_jvm_flags = !jvm.is_read_directly;
+	if (jvm.is_read_directly) {
+		/* It costs no speed, and shows what was inlined where there is no safepoint. */
+		if (is_java) {
+			vec_push(&launch->argv, "-XX:+UnlockDiagnosticVMOptions");
+			vec_push(&launch->argv, "-XX:+DebugNonSafepoints");
+		}
+		return;
+	}
+	if (is_java) {
+		for (size_t i = jvm.writes_maps; i < ARRAY_SIZE(jvm_flags); i++)
 			vec_push(&launch->argv, jvm_flags[i]);
 		return;
 	}
@@ -197,6 +186,8 @@ static void find_users_flags(struct launch *launch, const char *const *argv)
 	launch->user_wants_node_map = node_options_want_map(buffer_span(&options));
 	launch->user_wants_node_log = node_options_want_log(buffer_span(&options));
 	launch->user_wants_jvm_map = strstr(buffer_text(&options), JVM_MAP_FLAG);
+	launch->user_turns_jit_off = !fnmatch("*-jitless*", buffer_text(&options), 0) ||
+				     !fnmatch("*-lite[-_]mode*", buffer_text(&options), 0);
 }
 
 void launch_init(struct launch *launch, const char *const *argv)
@@ -208,7 +199,7 @@ void launch_init(struct launch *launch, const char *const *argv)
 	make_folder(launch);
 
 	vec_push(&launch->argv, argv[0]);
-	prepare_node(launch, span_basename(span_of(argv[0])));
+	prepare_node(launch, argv[0]);
 	prepare_jvm(launch, argv[0]);
 	prepare_julia(launch);
 	for (argv++; *argv; argv++)

@@ -1,4 +1,8 @@
-/* A command line and an environment under which node, the JVM and Julia name their code. */
+/*
+ * A command line and an environment under which runtimes name their code. A node or a JVM that we
+ * read directly needs none of it. Below a wrapper, the one on PATH stands for the one that will
+ * run.
+ */
 #pragma once
 
 #include <time.h>
@@ -7,7 +11,8 @@
 #include "base/vec.h"
 
 #define NODE_MAP_FLAG "--perf-basic-prof"
-#define NODE_FLAGS NODE_MAP_FLAG " --interpreted-frames-native-stack"
+#define NODE_INTERPRETER_FLAG "--interpreted-frames-native-stack"
+#define NODE_FLAGS NODE_MAP_FLAG " " NODE_INTERPRETER_FLAG
 
 /* All zeros is fine for launch_deinit(). */
 struct launch {
@@ -18,7 +23,9 @@ struct launch {
 
 	/* Whether the files that these flags produce would exist without us too. */
 	bool user_wants_node_map, user_wants_node_log, user_wants_jvm_map;
-	bool has_node_arguments; /* node's flags are in argv, not in NODE_OPTIONS */
+	bool user_turns_jit_off;
+	bool has_node_flags, has_jvm_flags; /* that make them write maps */
+	bool has_node_arguments;	    /* node's flags are in argv, not in NODE_OPTIONS */
 };
 
 void launch_init(struct launch *launch, const char *const *argv);

@@ -28,6 +28,7 @@ enum advice { ADVICE_NODE, ADVICE_JULIA, ADVICE_FRAME_POINTERS, ADVICE_JVM_MAP, 
 struct watched_process {
 	struct runtime_process process;
 	enum map_writer kind;
+	enum map_need need;
 	uint64_t due_ns, pause_ns;
 	int tmp_fd;
 	int folder_fd; /* its current one, if V8's logs are ours; or -1 */
@@ -125,15 +126,17 @@ static void inspect_node(struct monitor *monitor, struct watched_process *runtim
 
 	if (launch && launch->has_node_arguments) {
 		runtime->map_is_ours = !is_alive || span_contains(own, span_of(launch->folder));
-	} else if (launch && (!is_alive || span_contains(options, SPAN(NODE_FLAGS)))) {
+	} else if (launch && launch->has_node_flags &&
+		   (!is_alive || span_contains(options, SPAN(NODE_MAP_FLAG)))) {
 		runtime->map_is_ours = !launch->user_wants_node_map && !node_options_want_map(own);
 		runtime->logs_are_ours =
 			is_alive ? runtime->map_is_ours && !node_options_want_log(own)
 				 : !launch->user_wants_node_log;
 		follow_v8_logs(monitor, runtime);
 	}
-	if (is_alive && !node_options_want_map(own) && !node_options_want_map(options) &&
-	    !is_in_tmp(runtime, map_name(runtime)) && should_advise(monitor, ADVICE_NODE))
+	if (is_alive && runtime->need == MAP_IS_NEEDED && !node_options_want_map(own) &&
+	    !node_options_want_map(options) && !is_in_tmp(runtime, map_name(runtime)) &&
+	    should_advise(monitor, ADVICE_NODE))
 		log_warning("node (pid %d) writes no perf map, so JavaScript frames have no names; "
 			    "start it with " NODE_FLAGS,
 			    runtime->process.pid);
@@ -154,7 +157,8 @@ static void inspect_julia(struct monitor *monitor, const struct watched_process 
 
 static void ask_jvm(struct monitor *monitor, struct watched_process *runtime, uint64_t deadline_ns)
 {
-	if (!monitor->settings.ask_jvms || runtime->is_unreachable)
+	if (!monitor->settings.ask_jvms || runtime->need == MAP_MAY_EXIST ||
+	    runtime->is_unreachable)
 		return;
 
 	bool had_map = is_in_tmp(runtime, map_name(runtime));
@@ -185,7 +189,7 @@ static bool jvm_is_ready(struct monitor *monitor, struct watched_process *runtim
 	if (!runtime_process_is_readable(&runtime->process))
 		return false;
 	runtime->has_started = true;
-	if (!runtime->jvm_flags.keeps_frame_pointers &&
+	if (runtime->need == MAP_IS_NEEDED && !runtime->jvm_flags.keeps_frame_pointers &&
 	    should_advise(monitor, ADVICE_FRAME_POINTERS))
 		log_warning("the JVM (pid %d) keeps no frame pointers, so Java callers are missing "
 			    "from its stacks; start it with -XX:+PreserveFramePointer",
@@ -214,16 +218,19 @@ static void stop_watching(struct monitor *monitor, struct watched_process *runti
 	runtime_process_deinit(&runtime->process);
 }
 
-void monitor_add(struct monitor *monitor, pid_t pid, enum map_writer kind)
+void monitor_add(struct monitor *monitor, pid_t pid, enum map_writer kind, enum map_need need)
 {
 	vec_foreach (runtime, &monitor->watched) {
 		if (runtime->process.pid == pid && runtime->kind == kind &&
-		    runtime_process_is_alive(&runtime->process))
+		    runtime_process_is_alive(&runtime->process)) {
+			if (need != MAP_MAY_EXIST)
+				runtime->need = need;
 			return;
+		}
 	}
 
 	struct watched_process runtime = {
-		.kind = kind, .pause_ns = FIRST_PAUSE_NS, .folder_fd = -1};
+		.need = need, .kind = kind, .pause_ns = FIRST_PAUSE_NS, .folder_fd = -1};
 	bool is_alive = runtime_process_init(&runtime.process, pid);
 
 	/* One that is gone already most likely lived where we do. */
@@ -237,7 +244,8 @@ void monitor_add(struct monitor *monitor, pid_t pid, enum map_writer kind)
 	else if (kind == WRITER_JULIA)
 		inspect_julia(monitor, &runtime);
 	else
-		runtime.map_is_ours = monitor->launch && !monitor->launch->user_wants_jvm_map;
+		runtime.map_is_ours = monitor->launch && monitor->launch->has_jvm_flags &&
+				      !monitor->launch->user_wants_jvm_map;
 
 	/* The file name of a process that we listed earlier has passed on with its pid. */
 	if (is_alive && temp_files_reclaim(&monitor->temp_files, runtime.tmp_fd, map))

@@ -17,7 +17,7 @@ struct monitor *monitor_new(struct jit_map_settings settings, const struct launc
 /* Removes the temporary files. */
 void monitor_free(struct monitor *monitor);
 
-void monitor_add(struct monitor *monitor, pid_t pid, enum map_writer kind);
+void monitor_add(struct monitor *monitor, pid_t pid, enum map_writer kind, enum map_need need);
 
 /* Does what is due, and returns the monotonic time at which more will be; 0 for never. */
 uint64_t monitor_poll(struct monitor *monitor);

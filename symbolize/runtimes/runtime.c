@@ -129,6 +129,15 @@ static void *detect(struct binary *binary)
 	return NULL;
 }
 
+bool runtime_is_known_in(struct binary *binary)
+{
+	struct finding *finding = detect(binary);
+	bool is_known = finding && !finding->refusal;
+
+	finding_free(finding);
+	return is_known;
+}
+
 static const struct finding *examine(struct runtimes *runtimes, struct module *module)
 {
 	struct binary *binary = module_binary(module);
@@ -269,7 +278,7 @@ enum runtime_state runtimes_attach(struct runtimes *runtimes, struct space *spac
 {
 	struct runtime *runtime = space ? space_runtime(space) : NULL;
 
-	if (!space || space_has_ended(space))
+	if (!space || space_has_ended(space) || runtimes->is_off)
 		return runtime ? runtime->state : RUNTIME_ABSENT;
 	if (!runtime) {
 		runtime = runtime_new(runtimes->naming, space_pid(space));

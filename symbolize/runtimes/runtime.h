@@ -15,11 +15,15 @@ struct runtime;
 /* What has been found in each binary. All zeros, but for `naming`, is an empty one. */
 struct runtimes {
 	const struct naming_options *naming;
+	bool is_off; /* none is looked for */
 	struct idmap by_binary;
 	struct interner warnings;
 };
 
 void runtimes_deinit(struct runtimes *runtimes);
+
+/* Whether the binary holds a runtime, and one that we know. It reads the file in place. */
+bool runtime_is_known_in(struct binary *binary);
 
 enum runtime_state {
 	RUNTIME_ABSENT,

@@ -89,6 +89,8 @@ bool process_read_stat(pid_t tid, struct process_stat *ret)
 	struct span name = {rest.data, (size_t)(name_end - rest.data)};
 	rest = span_trim(span_skip(rest, name.size + 1));
 	*ret = (struct process_stat){.is_runnable = span_starts_with(rest, SPAN("R")),
+				     .is_stopped = span_starts_with(rest, SPAN("T")) ||
+						   span_starts_with(rest, SPAN("t")),
 				     .is_zombie = span_starts_with(rest, SPAN("Z"))};
 	snprintf(ret->name, sizeof(ret->name), "%.*s", SPAN_ARG(name));
 	for (size_t i = STAT_STATE; i < ARRAY_SIZE(fields); i++)

@@ -24,7 +24,7 @@ void process_list_threads(pid_t pid, u32_vec *tids);
 
 struct process_stat {
 	char name[64]; /* a kernel thread's may be longer than 15 bytes */
-	bool is_runnable, is_zombie, is_exiting, is_kernel_thread;
+	bool is_runnable, is_stopped, is_zombie, is_exiting, is_kernel_thread;
 	pid_t parent;
 	uint64_t cpu_ticks,
 		start_ticks; /* in sysconf(_SC_CLK_TCK) a second; the start is since boot */

@@ -1,13 +1,16 @@
 """usage: soak.py SECONDS
 
 Runs the daemon with one-second intervals under fork storms, dlopen churn, a JIT, 1,000 threads, a
-disk that keeps filling up, and queries. It passes if memory and descriptors in the last quarter are
+mount that keeps hanging, a disk that keeps filling up, and queries. It passes if memory and descriptors in the last quarter are
 no higher than in the second, and every sample taken is either in the store or reported lost.
 """
 
 import contextlib
 import re
+import shutil
+import signal
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -18,6 +21,9 @@ from service import JAVASCRIPT, STRAIN, Cgroup, Daemon, daemon_on, own_cgroup
 
 CYCLE_SECONDS = 15
 FULL_SECONDS = 4
+HANG_CYCLE_SECONDS = 22
+HANG_FROM = 10
+BUSY_SHELL = "while sleep 0.2; do i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done; done"
 DISK_BYTES_PER_SECOND = 500_000
 
 
@@ -30,13 +36,29 @@ def start_strains(group: Cgroup, folder: Path, cleanup: contextlib.ExitStack) ->
     cleanup.callback(Path(f"/tmp/perf-{node.pid}.map").unlink, missing_ok=True)
 
 
+def start_on_fuse(group: Cgroup, folder: Path, cleanup: contextlib.ExitStack) -> subprocess.Popen:
+    """Runs programs from a mount, and returns its server."""
+    mount = folder / "mount"
+    mount.mkdir()
+    script = Path(__file__).parents[1] / "servers/fuse_server.py"
+    server = subprocess.Popen([sys.executable, script, mount, shutil.which("dash")])
+    cleanup.callback(call, ["umount", "--lazy", mount])
+    cleanup.callback(server.kill)
+    while not (mount / "program").exists():
+        time.sleep(0.05)
+    group.start([mount / "program", "-c", BUSY_SHELL])
+    return server
+
+
 def fill_disk(ballast: Path) -> None:
     with contextlib.suppress(OSError), ballast.open("wb", buffering=0) as file:
         while file.write(bytes(1 << 20)):
             pass
 
 
-def strain(daemon: Daemon, store: Path, seconds: float) -> list[tuple[float, int]]:
+def strain(
+    daemon: Daemon, store: Path, server: subprocess.Popen, seconds: float
+) -> list[tuple[float, int]]:
     """Memory and descriptors, about once a second."""
     readings = []
     started = time.monotonic()
@@ -45,12 +67,16 @@ def strain(daemon: Daemon, store: Path, seconds: float) -> list[tuple[float, int
             (store / "ballast").unlink(missing_ok=True)
         elif not (store / "ballast").exists():
             fill_disk(store / "ballast")
+        server.send_signal(
+            signal.SIGSTOP if elapsed % HANG_CYCLE_SECONDS > HANG_FROM else signal.SIGCONT
+        )
         printed = call([FLAMEAGENT, "query", "--dir", store, "--from=-30s", "--format", "top"])
         if "warning" in printed:
             raise RuntimeError(f"a query complained: {printed}")
         readings.append((daemon.memory_mb(), daemon.descriptors()))
         time.sleep(1)
     (store / "ballast").unlink(missing_ok=True)
+    server.send_signal(signal.SIGCONT)
     return readings
 
 
@@ -73,6 +99,12 @@ def accounts_balance(log: str, store: Path, folder: Path) -> bool:
     return taken == stored + lost
 
 
+def kept_storing(log: str) -> bool:
+    longest = max(map(float, re.findall(r" samples in ([\d.]+) s", log)))
+    print(f"reads hung {log.count('does not answer')} times; longest interval {longest} s")
+    return longest < (HANG_CYCLE_SECONDS - HANG_FROM) / 2
+
+
 def soak(seconds: float, cleanup: contextlib.ExitStack) -> bool:
     folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="flameagent-soak-")))
     store = folder / "store"
@@ -83,13 +115,15 @@ def soak(seconds: float, cleanup: contextlib.ExitStack) -> bool:
 
     with own_cgroup() as group:
         start_strains(group, folder, cleanup)
+        server = start_on_fuse(group, folder, cleanup)
         with daemon_on(group, store, ["--interval", 1, "--max-size", size]) as daemon:
             daemon.await_intervals(2)
-            readings = strain(daemon, store, max(seconds, CYCLE_SECONDS))
+            readings = strain(daemon, store, server, max(seconds, CYCLE_SECONDS))
     verdicts = [
         is_flat("memory, MB", [memory for memory, _ in readings], 2),
         is_flat("descriptors", [count for _, count in readings], 4),
         accounts_balance(daemon.log.read_text(), store, folder),
+        kept_storing(daemon.log.read_text()),
     ]
     return all(verdicts)
 

@@ -6,6 +6,7 @@ load spaces
 
 setup_file() {
 	build_spaces_pairs
+	build moves
 }
 
 setup() {
@@ -103,4 +104,65 @@ profile() {
 
 	profile "$BUILT/alpha" dump 200 from_dump
 	mostly out.folded 'call_generated;from_dump_\[j\]'
+}
+
+@test "generated code keeps the name that it had when it was sampled" {
+	# shellcheck disable=SC2016
+	profile sh -c 'echo $$ >pid; exec "$0" map-exec 400 before after' "$BUILT/alpha"
+	map=/tmp/perf-$(<pid).map
+	mostly out.folded ';after_\[j\]' 30
+	absent out.folded '^alpha;.*;after_|^exe;.*;before_'
+	mostly out.folded ';before_\[j\]' 30
+	rm "$map"
+
+	# Samples of the second in which the name changed could have either, and so have none.
+	# shellcheck disable=SC2016
+	profile sh -c 'echo $$ >pid; exec "$0" map-again 1800 before after' "$BUILT/alpha"
+	map=/tmp/perf-$(<pid).map
+	within "$(share out.folded ';before_\[j\]')" 10 53
+	within "$(share out.folded ';after_\[j\]')" 10 53
+}
+
+@test "a rebuilt program with the path, size, time and build id of the last has its own names" {
+	local name install
+	for name in alpha omega; do
+		build_spaces "$name" "${name}_work" -Wl,--build-id=0x0123456789abcdef
+		touch -d 2001-01-01 "$name"
+		ln -s program "as_$name"
+	done
+	[[ $(stat -c %s alpha) == "$(stat -c %s omega)" ]]
+	for install in 'cp -p' 'cp -p --remove-destination'; do
+		profile sh -c "$install alpha program; ./as_alpha work 200; $install omega program; ./as_omega work 200"
+		absent out.folded '^as_alpha;.*omega_work|^as_omega;.*alpha_work'
+		mostly out.folded '^as_omega;.*omega_work' 30
+	done
+	mostly out.folded '^as_alpha;.*alpha_work' 30
+}
+
+@test "a program that is linked, renamed or touched while it runs keeps its names" {
+	cp "$BUILT/alpha" program
+	profile sh -c './program ready 600 ready & until [ -e ready ]; do sleep 0.05; done; sleep 0.2
+		ln program link; touch program; mv program moved; wait'
+	mostly out.folded 'main;alpha_work' 70
+}
+
+@test "text that is moved onto other pages keeps its names and its unwind rules, with any linker" {
+	local how linker
+	for how in over memfd; do
+		profile moves "$how" 0.3
+		mostly out.folded '^moves;_start;.*;main;moved_caller;moved_leaf$'
+	done
+	for linker in bfd lld; do
+		cc -D_GNU_SOURCE -O2 -fuse-ld="$linker" -o "moves_$linker" "$WORKLOADS/moves.c"
+		background "./moves_$linker" remap 60 "ready_$linker"
+		eventually test -e "ready_$linker"
+		flameagent attach -q -F 997 -o out.folded "$pid" 500ms
+		mostly out.folded '^moves_[a-z]*;_start;.*;main;moved_caller;moved_leaf$'
+		kill "$pid"
+	done
+}
+
+@test "a trampoline with no frame pointer, as under python -X perf, cuts no stack" {
+	profile moves trampoline 0.3
+	mostly out.folded '^moves;_start;.*;main;\[jit\]_\[j\];moved_caller;moved_leaf$' 90
 }

@@ -1,5 +1,6 @@
 #include "symbolize/jit/jit_symbols.h"
 
+#include <malloc.h>
 #include <sys/stat.h>
 
 #include "base/buffer.h"
@@ -142,6 +143,59 @@ static void a_jitdump_names_code_that_is_loaded_and_moved(void **state)
 	check_name(symbols, 0x900, "f");
 }
 
+static enum jit_answer look_up(const struct jit_table *table, uint64_t from_ns, uint64_t until_ns,
+			       const char *wanted)
+{
+	struct span name = SPAN("");
+	enum jit_answer answer =
+		jit_table_lookup(table, 0x108, (struct time_span){from_ns, until_ns}, &name);
+
+	assert_span(name, wanted);
+	return answer;
+}
+
+static void an_address_has_the_name_of_its_time_or_none(void **state)
+{
+	SCOPED(jit_table_deinit) struct jit_table table = {.written = {10, 20}};
+
+	jit_table_read_map(&table, SPAN("100 10 first\n"));
+	assert_int_equal(look_up(&table, 0, 5, "first"), JIT_NAMED);
+	table.written = (struct time_span){30, 40};
+	jit_table_read_map(&table, SPAN("100 10 first\n"));
+	table.written = (struct time_span){50, 60};
+	jit_table_read_map(&table, SPAN("f8 20 second\n"));
+	look_up(&table, 0, 49, "first");
+	look_up(&table, 60, 99, "second");
+	assert_int_equal(look_up(&table, 45, 55, ""), JIT_AMBIGUOUS);
+	assert_int_equal(look_up(&table, 55, 65, ""), JIT_AMBIGUOUS);
+}
+
+static void large_maps_share_one_bound_and_keep_their_sampled_names(void **state)
+{
+	SCOPED(buffer_deinit) struct buffer map = {0};
+	SCOPED(vec_deinit) u64_vec sampled = {0};
+	struct jit_symbols *all[8];
+	struct mallinfo2 before = mallinfo2();
+
+	for (unsigned i = 1; i <= 20000; i++)
+		buffer_printf(&map, "%x 10 f%-1000u.\n", i * 16, i);
+	put_file(MAP, "w", SPAN("0 10 hot\n"));
+	put_file(MAP, "a", buffer_span(&map));
+	buffer_deinit(&map);
+	vec_push(&sampled, 8);
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
+		jit_symbols_refresh(all[i] = open_symbols(geteuid(), 0));
+
+	struct mallinfo2 after = mallinfo2();
+	assert_true(after.uordblks + after.hblkhd <= before.uordblks + before.hblkhd + (90 << 20));
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
+		jit_symbols_recover(all[i], &sampled);
+		check_name(all[i], 8, "hot");
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
+		jit_symbols_free(all[i]);
+}
+
 static void the_latest_range_wins_in_any_order(void **state)
 {
 	enum { SPACE = 512 };
@@ -173,6 +227,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		in_scratch_folder(a_map_may_come_late_grow_and_end_mid_line),
 		in_scratch_folder(a_bad_line_costs_only_itself),
+		in_scratch_folder(an_address_has_the_name_of_its_time_or_none),
+		in_scratch_folder(large_maps_share_one_bound_and_keep_their_sampled_names),
 		in_scratch_folder(bytecode_is_not_kept),
 		in_scratch_folder(a_map_that_is_written_anew_is_read_anew),
 		in_scratch_folder(a_map_older_than_its_process_is_stale),

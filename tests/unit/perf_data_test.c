@@ -486,9 +486,29 @@ static void changed_bytes_never_crash_the_reader(void **state)
 	assert_in_range(readable, 100, 1499);
 }
 
+static void a_build_id_flag_that_leaked_from_another_event_is_ignored(void **state)
+{
+	BUILDER(builder);
+	SCOPED(buffer_deinit) struct buffer body = {0};
+	const uint64_t words[] = {idmap_pair(PID, PID), A, 0x1000, 0,	  /* device */ 8,
+				  /* inode */ 77,	1, 0,	   0x612f};
+	struct perf_record record;
+
+	buffer_add(&body, SPAN_OF_OBJECT(words));
+	build_record(&builder, PERF_RECORD_MMAP2,
+		     PERF_RECORD_MISC_USER | PERF_RECORD_MISC_MMAP_BUILD_ID, buffer_span(&body));
+	assert_ok(perf_record_decode(&builder.attr, buffer_span(&builder.records), &record));
+	assert_true(record.mmap.inode == 77 && !record.mmap.build_id.size);
+
+	builder.attr.build_id = true;
+	assert_ok(perf_record_decode(&builder.attr, buffer_span(&builder.records), &record));
+	assert_true(!record.mmap.inode && record.mmap.build_id.size == 8);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_build_id_flag_that_leaked_from_another_event_is_ignored),
 		cmocka_unit_test(any_set_of_sample_fields_decodes),
 		cmocka_unit_test(queue_sorts_by_time_and_keeps_ties_in_order),
 		cmocka_unit_test(attrs_of_any_size_are_read),

@@ -12,6 +12,8 @@
  *   threads            in_thread, in two threads with names
  *   vdso               asks for the time
  *   map NAME [FILE]    generated code that a perf map calls NAME; creates FILE once it is ready
+ * map-exec NAME NEXT   the same, and then again after an exec, at that address, as NEXT
+ *   map-again NAME NEXT  likewise without the exec
  *   map-fork NAME      the same in a child, which has no map of its own
  *   dump NAME          generated code that a jitdump in this folder calls NAME
  *   tree               in many different stacks, each some 45 frames deep
@@ -45,7 +47,7 @@
 #define TEXT_OF(name) QUOTE(name)
 const char work_name[] = TEXT_OF(WORK);
 
-enum { SPINS = 100000, REUSED_PID = 777, TREE_DEPTH = 42, PAGE = 4096 };
+enum { SPINS = 100000, REUSED_PID = 777, TREE_DEPTH = 42, PAGE = 4096, CODE_ADDRESS = 0x70000000 };
 
 static long budget_ms;
 static char **arguments;
@@ -159,8 +161,8 @@ static const unsigned char countdown[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0xff,
 
 static void *generate(void)
 {
-	void *code = mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC,
-			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *code = mmap((void *)CODE_ADDRESS, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 
 	require(code != MAP_FAILED, "mmap");
 	return memcpy(code, countdown, sizeof(countdown));
@@ -281,6 +283,13 @@ static int run_with_processes(const char *mode)
 	} else if (!strcmp(mode, "reuse")) {
 		for (; *arguments; arguments++)
 			run_with_reused_pid(*arguments);
+	} else if (!strcmp(mode, "map-again")) {
+		call_generated(generate_with_map(arguments[0]));
+		call_generated(generate_with_map(arguments[1]));
+	} else if (!strcmp(mode, "map-exec")) {
+		call_generated(generate_with_map(arguments[0]));
+		execl("/proc/self/exe", "spaces", "map", arguments[-1], arguments[1], NULL);
+		require(0, "exec");
 	} else if (!strcmp(mode, "map-fork")) {
 		void *code = generate_with_map(arguments[0]);
 

@@ -1,5 +1,5 @@
 /*
- * usage: waits known|brief|switches N
+ * usage: waits known|brief|deep|switches N
  * Blocks in known ways, and prints how long each function was off the CPU, in microseconds.
  */
 #include <pthread.h>
@@ -57,6 +57,22 @@ OWN_FRAME static void dozer(void)
 	KEEP_FRAME();
 }
 
+OWN_FRAME static void dive(long depth)
+{
+	if (depth)
+		dive(depth - 1);
+	else
+		usleep(50);
+	KEEP_FRAME();
+}
+
+/* Each wait is at a new depth, and so needs a walk of its own. */
+static void diver(void)
+{
+	for (long i = 0; i < count; i++)
+		dive(10000 + i);
+}
+
 OWN_FRAME static void switcher(void)
 {
 	for (long i = 0; i < count; i++)
@@ -102,6 +118,8 @@ int main(int argc, char **argv)
 		report("dozer", dozer);
 		count = 300;
 		report("sleeper", sleeper);
+	} else if (!strcmp(argv[1], "deep")) {
+		report("diver", diver);
 	} else if (!strcmp(argv[1], "switches")) {
 		pthread_create(&other, NULL, echo, NULL);
 		report("switcher", switcher);

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "agent/capture/host.h"
+#include "agent/test_limits.h"
 #include "base/clock.h"
 #include "base/quantity.h"
 
@@ -39,7 +40,7 @@ static struct error *start_wakeups(struct cpu_events *events, uint32_t cpu)
 static struct error *start_on_cpu(struct cpu_events *events, uint32_t cpu)
 {
 	struct event event = *events->setup->event;
-	uint32_t ring_size = engine_limit("side-band", SIDE_BAND_RING_SIZE);
+	uint32_t ring_size = test_limit("side-band", SIDE_BAND_RING_SIZE);
 	AUTO(close) int fd = -1;
 
 	/* The kernel writes to the event that was opened last first, so the record precedes the

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "agent/capture/host.h"
+#include "agent/test_limits.h"
 #include "sampler.skel.h"
 
 enum {
@@ -63,7 +64,7 @@ static void size_maps(struct sampler *sampler, const struct engine_setup *setup,
 {
 	const struct capture_settings *settings = setup->settings;
 	struct sampler_bpf *skeleton = sampler->skeleton;
-	uint32_t counts = engine_limit("counts", (uint32_t)(4096 + 512 * cpu_count));
+	uint32_t counts = test_limit("counts", (uint32_t)(4096 + 512 * cpu_count));
 
 	/* Rings grow by at most 64 KiB a CPU. The one for stacks holds two of the deepest. */
 	size_t deepest_bytes = 2 * settings->max_depth * sizeof(uint64_t);
@@ -79,15 +80,14 @@ static void size_maps(struct sampler *sampler, const struct engine_setup *setup,
 		{skeleton->maps.counts_even, counts},
 		{skeleton->maps.counts_odd, counts},
 		{skeleton->maps.targets,
-		 setup->pids->count ? engine_limit("targets", MOST_TARGETS) : 1},
-		{skeleton->maps.layouts, engine_limit("layouts", MOST_LAYOUTS)},
+		 setup->pids->count ? test_limit("targets", MOST_TARGETS) : 1},
+		{skeleton->maps.layouts, test_limit("layouts", MOST_LAYOUTS)},
 		{skeleton->maps.interpreters, MOST_LAYOUTS},
 		{skeleton->maps.chunks,
 		 (uint32_t)MIN(settings->table_budget_bytes / ARCH_PAGE_SIZE + 1, 1U << 20)},
-		{skeleton->maps.waits,
-		 sampler->times_waits ? engine_limit("waits", MOST_WAITS) : 1},
-		{skeleton->maps.stack_ring, engine_limit("stack-ring", stack_ring)},
-		{skeleton->maps.copy_ring, engine_limit("copy-ring", copy_ring)},
+		{skeleton->maps.waits, sampler->times_waits ? test_limit("waits", MOST_WAITS) : 1},
+		{skeleton->maps.stack_ring, test_limit("stack-ring", stack_ring)},
+		{skeleton->maps.copy_ring, test_limit("copy-ring", copy_ring)},
 	};
 
 	sampler->counts_alarm = counts / 4;
@@ -301,7 +301,7 @@ bool map_scan(struct map_scan scan)
 
 	/* The last batch comes with ENOENT. */
 	for (bool has_more = true; has_more;) {
-		uint32_t count = MIN(engine_limit("scan-batch", SCAN_BATCH), SCAN_BATCH);
+		uint32_t count = MIN(test_limit("scan-batch", SCAN_BATCH), SCAN_BATCH);
 
 		has_more = (scan.removes ? bpf_map_lookup_and_delete_batch : bpf_map_lookup_batch)(
 				   scan.fd, &bucket, &bucket, keys, values, &count, NULL) == 0;

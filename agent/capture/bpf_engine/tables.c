@@ -3,6 +3,8 @@
 #include <bpf/bpf.h>
 #include <sys/param.h>
 
+#include "agent/test_limits.h"
+
 typedef VEC(struct unwind_row) row_vec;
 
 void kernel_tables_init(struct kernel_tables *tables, const struct sampler *sampler,
@@ -31,7 +33,7 @@ static uint32_t load_rule(struct kernel_tables *tables, const struct unwind_rule
 
 	if (interner_find(&tables->rules, SPAN_OF_OBJECT(*rule), &index))
 		return index;
-	if (interner_count(&tables->rules) >= engine_limit("rules", MAX_RULES)) {
+	if (interner_count(&tables->rules) >= test_limit("rules", MAX_RULES)) {
 		tables->lacks_rules = true;
 		return RULE_INDEX_MISSING;
 	}
