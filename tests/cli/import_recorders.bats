@@ -14,7 +14,7 @@ record_kiln() {
 	need_root
 	need perf cc
 	cc -O1 -g -fno-omit-frame-pointer -o kiln "$WORKLOADS/kiln.c"
-	perf record -q -N -o perf.data -e cpu-clock:u -F 999 "$@" ./kiln 100
+	perf record -q -N --no-bpf-event -o perf.data -e cpu-clock:u -F 999 "$@" ./kiln 100
 }
 
 # Folded stacks from main on. A frame without a name is an address to perf, and a module to us.

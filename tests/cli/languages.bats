@@ -277,7 +277,7 @@ attach_sees_java_chain() {
 
 @test "perf's recording of a jitdump is named without perf inject" {
 	need node perf
-	perf record -q -N -g -e cpu-clock -o perf.data node --perf-prof --interpreted-frames-native-stack \
+	perf record -q -N --no-bpf-event -g -e cpu-clock -o perf.data node --perf-prof --interpreted-frames-native-stack \
 		"$SOURCES/chain.js" 3 500
 	flameagent convert -q -o out.folded perf.data
 	hottest_is "$JS_CHAIN"

@@ -156,7 +156,7 @@ static void table_equals_libdw(void **state)
 {
 	AUTO(binary_free) struct binary *binary = open_binary_found_by(*state);
 	if (!binary)
-		skip();
+		skip_because("needs the program that it reads");
 
 	AUTO(unwind_table_free) struct unwind_table *table = unwind_table_build(binary);
 	Dwarf_CFI *cfi = dwarf_getcfi_elf(binary_elf(binary));
@@ -219,7 +219,7 @@ static void reading_instructions_agrees_with_cfi(void **state)
 {
 	AUTO(binary_free) struct binary *binary = open_binary_found_by(*state);
 	if (!binary)
-		skip();
+		skip_because("needs the program that it reads");
 
 	AUTO(unwind_table_free) struct unwind_table *truth = unwind_table_build(binary);
 	AUTO(unwind_table_free) struct unwind_table *read = xcalloc(1, sizeof(*read));

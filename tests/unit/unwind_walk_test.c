@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <sys/user.h>
 #include <sys/wait.h>
+#include <linux/capability.h>
 
 #include "base/clock.h"
 #include "base/subprocess.h"
@@ -19,6 +20,7 @@
 #include "symbolize/unwind/x86_64/x86_decode.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/unwind_support.h"
+#include "agent/capture/host.h"
 
 enum { MAX_STACK_COPY = 4 << 20, MAX_FRAMES = 256 };
 
@@ -169,8 +171,8 @@ static void walks_of_stopped_processes_equal_eu_stack(void **state)
 		{"./traps", "vdso", "60"},
 	};
 
-	if (geteuid())
-		skip(); /* Yama lets only root trace a sibling, as eu-stack does here. */
+	/* Yama asks it of whoever traces a sibling, as eu-stack does here. */
+if (!host_has_capability(CAP_SYS_PTRACE)) skip_because("needs CAP_SYS_PTRACE");
 	build_traps("gcc");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		SCOPED(target_deinit) struct target target;
