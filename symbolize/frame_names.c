@@ -32,7 +32,7 @@ void frame_names_add(struct frame_names *names, uint64_t key, const named_frame_
 		vec_push(&names->frames,
 			 (struct kept_frame){interner_add(&names->strings, frame->name),
 					     interner_add(&names->strings, frame->file),
-					     frame->line, frame->kind});
+					     frame->line, frame->start_line, frame->kind});
 }
 
 bool frame_names_find(const struct frame_names *names, uint64_t key, named_frame_vec *ret)
@@ -47,6 +47,7 @@ bool frame_names_find(const struct frame_names *names, uint64_t key, named_frame
 			 (struct named_frame){.name = interner_get(&names->strings, frame->name),
 					      .file = interner_get(&names->strings, frame->file),
 					      .line = frame->line,
+					      .start_line = frame->start_line,
 					      .kind = frame->kind});
 	}
 	return run;

@@ -6,7 +6,7 @@
 #include "symbolize/naming.h"
 
 struct kept_frame {
-	uint32_t name, file, line;
+	uint32_t name, file, line, start_line;
 	enum frame_kind kind;
 };
 

@@ -31,6 +31,7 @@ struct named_frame {
 	struct span module;
 	struct span file;
 	uint32_t line;
+	uint32_t start_line; /* where the function's definition begins; 0 if unknown */
 	enum frame_kind kind;
 };
 

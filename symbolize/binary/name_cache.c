@@ -39,9 +39,9 @@ void name_cache_begin(struct name_cache *cache, uint64_t elf_vaddr)
 
 void name_cache_add(struct name_cache *cache, uint64_t elf_vaddr, struct named_frame frame)
 {
-	vec_push(&cache->frames,
-		 (struct cached_frame){interner_add(&cache->strings, frame.name),
-				       interner_add(&cache->strings, frame.file), frame.line});
+	vec_push(&cache->frames, (struct cached_frame){interner_add(&cache->strings, frame.name),
+						       interner_add(&cache->strings, frame.file),
+						       frame.line, frame.start_line});
 	++*idmap_slot(&cache->runs, elf_vaddr);
 }
 
@@ -56,6 +56,7 @@ bool name_cache_find(const struct name_cache *cache, uint64_t elf_vaddr, named_f
 				      .name = interner_get(&cache->strings, frame->name),
 				      .file = interner_get(&cache->strings, frame->file),
 				      .line = frame->line,
+				      .start_line = frame->start_line,
 				      .kind = i ? FRAME_INLINED : FRAME_NATIVE,
 			      });
 	}

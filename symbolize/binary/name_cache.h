@@ -4,7 +4,7 @@
 #include "symbolize/naming.h"
 
 struct cached_frame {
-	uint32_t name, file, line;
+	uint32_t name, file, line, start_line;
 };
 
 /* All zeros is an empty one. All caches share a bound, past which a large one starts afresh. */

@@ -42,8 +42,8 @@ struct cached_unit {
 	struct line_table lines;
 
 	/* Numbers in the reader's texts, plus one. With these a lookup inflates no section. */
-	struct idmap names; /* by entry */
-	struct idmap paths; /* by file */
+	struct idmap functions; /* by entry: the start line and the name, as an idmap_pair() */
+	struct idmap paths;	/* by file */
 };
 
 struct unit_start {
@@ -106,7 +106,7 @@ static void forget_units(struct source *source)
 		scope_table_deinit(&cached->scopes);
 		line_table_deinit(&cached->lines);
 		dwarf_unit_deinit(&cached->unit);
-		idmap_deinit(&cached->names);
+		idmap_deinit(&cached->functions);
 		idmap_deinit(&cached->paths);
 		free(cached);
 	}
@@ -340,26 +340,32 @@ static bool follow(struct dwarf_reader *reader, struct dwarf_value reference,
 	return cached;
 }
 
-/* An instance points to its definition, and that to its declaration. Any may have the name. */
-static struct span name_of(struct dwarf_reader *reader, const struct dwarf_unit *unit,
-			   uint64_t offset)
+/*
+ * An instance points to its definition, and that to its declaration. Each leaves out what the next
+ * has right, so the first name and the first line count.
+ */
+static struct named_frame read_function(struct dwarf_reader *reader, const struct dwarf_unit *unit,
+					uint64_t offset)
 {
-	struct span name = SPAN("");
+	struct named_frame function = {SPAN("")};
+	struct span linkage = SPAN("");
 	struct dwarf_entry entry;
 
 	for (int hops = 0; hops < MAX_ORIGIN_HOPS && dwarf_read_entry(unit, offset, &entry);
 	     hops++) {
-		struct span linkage =
-			dwarf_string(unit, DEBUG_INFO, entry.fields[FIELD_LINKAGE_NAME]);
-
+		if (!linkage.size)
+			linkage = dwarf_string(unit, DEBUG_INFO, entry.fields[FIELD_LINKAGE_NAME]);
 		if (linkage.size)
-			return linkage;
-		if (!name.size)
-			name = dwarf_string(unit, DEBUG_INFO, entry.fields[FIELD_NAME]);
-		if (!follow(reader, entry.fields[FIELD_ORIGIN], &unit, &offset))
+			function.name = linkage;
+		else if (!function.name.size)
+			function.name = dwarf_string(unit, DEBUG_INFO, entry.fields[FIELD_NAME]);
+		if (!function.start_line)
+			function.start_line = (uint32_t)entry.fields[FIELD_DECL_LINE].number;
+		if ((linkage.size && function.start_line) ||
+		    !follow(reader, entry.fields[FIELD_ORIGIN], &unit, &offset))
 			break;
 	}
-	return name;
+	return function;
 }
 
 static uint32_t keep_text(struct dwarf_reader *reader, struct span text)
@@ -368,15 +374,19 @@ static uint32_t keep_text(struct dwarf_reader *reader, struct span text)
 	return interner_add(&reader->texts, text) + 1;
 }
 
-static struct span scope_name(struct dwarf_reader *reader, struct cached_unit *cached,
-			      const struct scope *scope)
+static void name_scope(struct dwarf_reader *reader, struct cached_unit *cached,
+		       const struct scope *scope, struct named_frame *frame)
 {
-	uint64_t *text = idmap_slot(&cached->names, scope->entry);
+	uint64_t *known = idmap_slot(&cached->functions, scope->entry);
 
-	if (!*text)
-		*text = keep_text(
-			reader, name_of(reader, &cached->unit, cached->unit.offset + scope->entry));
-	return interner_get(&reader->texts, (uint32_t)*text - 1);
+	if (!*known) {
+		struct named_frame function =
+			read_function(reader, &cached->unit, cached->unit.offset + scope->entry);
+
+		*known = idmap_pair(function.start_line, keep_text(reader, function.name));
+	}
+	frame->name = interner_get(&reader->texts, (uint32_t)*known - 1);
+	frame->start_line = (uint32_t)(*known >> 32);
 }
 
 static struct span file_path(struct dwarf_reader *reader, struct cached_unit *cached, uint32_t file)
@@ -420,7 +430,7 @@ static void describe(struct dwarf_reader *reader, struct cached_unit *cached, ui
 			ret->count = 0;
 			return;
 		}
-		frame.name = scope_name(reader, cached, scope);
+		name_scope(reader, cached, scope, &frame);
 		vec_push(ret, frame);
 		if (scope->caller)
 			frame.file = file_path(reader, cached, scope->call_file);

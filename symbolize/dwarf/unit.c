@@ -158,6 +158,8 @@ static enum dwarf_field field_of(uint64_t attribute)
 	case DW_AT_abstract_origin:
 	case DW_AT_specification:
 		return FIELD_ORIGIN;
+	case DW_AT_decl_line:
+		return FIELD_DECL_LINE;
 	case DW_AT_low_pc:
 		return FIELD_LOW_PC;
 	case DW_AT_high_pc:

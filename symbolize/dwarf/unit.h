@@ -36,6 +36,7 @@ enum dwarf_field {
 	FIELD_NAME,
 	FIELD_LINKAGE_NAME,
 	FIELD_ORIGIN, /* abstract origin or specification: the entry that has the rest */
+	FIELD_DECL_LINE,
 	FIELD_LOW_PC,
 	FIELD_HIGH_PC,
 	FIELD_RANGES,

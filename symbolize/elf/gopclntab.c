@@ -19,15 +19,23 @@ enum {
 	MAX_INLINE_DEPTH = 64,
 	VALUES_INLINE_INDEX = 2,
 	DATA_INLINE_TREE = 3,
+	FLAG_ASSEMBLY = 4,
 
 	/* Words of moduledata. Go 1.20 put two more before the last. */
 	MODULE_TEXT = 22,
 	MODULE_FUNCTION_DATA = 38,
 };
 
+/* What a function has, inlined or not. */
+struct declaration {
+	uint32_t name, start_line;
+};
+
 struct function {
 	uint32_t start, end; /* from the start of the text */
-	uint32_t name, file_values, line_values, unit;
+	struct declaration declaration;
+	uint32_t frame_size_values, file_values, line_values, unit;
+	bool is_assembly;
 	uint32_t inline_values, inline_tree; /* or NONE */
 };
 
@@ -187,17 +195,19 @@ static bool read_function(const struct gopclntab *table, size_t index, struct fu
 
 	ret->start = cursor_u32(&in);
 	ret->end = function_start(table, index + 1);
-	ret->name = cursor_u32(&in);
-	cursor_skip(&in, 3 * sizeof(uint32_t)); /* arguments, deferreturn, frame sizes */
+	ret->declaration.name = cursor_u32(&in);
+	cursor_skip(&in, 2 * sizeof(uint32_t)); /* arguments, deferreturn */
+	ret->frame_size_values = cursor_u32(&in);
 	ret->file_values = cursor_u32(&in);
 	ret->line_values = cursor_u32(&in);
 
 	uint32_t values_count = cursor_u32(&in);
 
 	ret->unit = cursor_u32(&in);
-	if (table->has_start_lines)
-		cursor_u32(&in);
-	cursor_skip(&in, 3); /* kind, flags, padding */
+	ret->declaration.start_line = table->has_start_lines ? cursor_u32(&in) : 0;
+	cursor_u8(&in); /* kind */
+	ret->is_assembly = cursor_u8(&in) & FLAG_ASSEMBLY;
+	cursor_u8(&in); /* padding */
 
 	uint8_t data_count = cursor_u8(&in);
 	struct span values = cursor_bytes(&in, values_count * sizeof(uint32_t));
@@ -226,8 +236,23 @@ static uint32_t value_at(const struct gopclntab *table, uint32_t values, uint64_
 	}
 }
 
+/*
+ * Before Go 1.20: the compiler gives a prologue the line of `func`. A function whose frame never
+ * changes size has no prologue, and starts with some line of its body.
+ */
+static uint32_t prologue_line(const struct gopclntab *table, const struct function *function)
+{
+	struct cursor in = cursor_at(table, table->values, function->frame_size_values ?: NONE,
+				     MAX_VALUES_SIZE);
+	uint32_t line = value_at(table, function->line_values, 0);
+
+	cursor_uleb(&in); /* the size at the entry */
+	cursor_uleb(&in); /* how far that holds */
+	return cursor_uleb(&in) && !function->is_assembly && line != NONE ? line : 0;
+}
+
 static struct named_frame frame_at(const struct gopclntab *table, const struct function *function,
-				   uint32_t name, uint64_t code_offset)
+				   struct declaration declaration, uint64_t code_offset)
 {
 	uint32_t file = value_at(table, function->file_values, code_offset);
 	uint32_t line = value_at(table, function->line_values, code_offset);
@@ -235,15 +260,16 @@ static struct named_frame frame_at(const struct gopclntab *table, const struct f
 		u32_at(table, table->units, ((uint64_t)function->unit + file) * sizeof(uint32_t));
 
 	return (struct named_frame){
-		.name = elf_file_string(table->file, table->names, name),
+		.name = elf_file_string(table->file, table->names, declaration.name),
 		.file = elf_file_string(table->file, table->files, path),
 		.line = line == NONE ? 0 : line,
+		.start_line = declaration.start_line,
 	};
 }
 
-/* Gives the callee's name, and moves `*code_offset` to an instruction that stands for the call. */
+/* Gives the callee, and moves `*code_offset` to an instruction that stands for the call. */
 static bool leave_inlined_call(const struct gopclntab *table, const struct function *function,
-			       uint64_t *code_offset, uint32_t *ret_name)
+			       uint64_t *code_offset, struct declaration *ret)
 {
 	uint32_t index = value_at(table, function->inline_values, *code_offset);
 
@@ -257,7 +283,13 @@ static bool leave_inlined_call(const struct gopclntab *table, const struct funct
 
 	if (call >= function->end - function->start)
 		return false;
-	*ret_name = u32_at(table, table->function_data, name_offset);
+
+	uint32_t start_line = table->has_start_lines ? u32_at(table, table->function_data,
+							      name_offset + 2 * sizeof(uint32_t))
+						     : NONE;
+
+	ret->name = u32_at(table, table->function_data, name_offset);
+	ret->start_line = start_line == NONE ? 0 : start_line;
 	*code_offset = call;
 	return true;
 }
@@ -284,13 +316,15 @@ void gopclntab_lookup(const struct gopclntab *table, uint64_t elf_vaddr, named_f
 	offset -= function.start;
 	for (; depth < MAX_INLINE_DEPTH; depth++) {
 		uint64_t inside = offset;
-		uint32_t name;
+		struct declaration callee;
 
-		if (!leave_inlined_call(table, &function, &offset, &name))
+		if (!leave_inlined_call(table, &function, &offset, &callee))
 			break;
-		inlined[depth] = frame_at(table, &function, name, inside);
+		inlined[depth] = frame_at(table, &function, callee, inside);
 	}
-	vec_push(ret, frame_at(table, &function, function.name, offset));
+	if (!table->has_start_lines)
+		function.declaration.start_line = prologue_line(table, &function);
+	vec_push(ret, frame_at(table, &function, function.declaration, offset));
 	while (depth)
 		vec_push(ret, inlined[--depth]);
 }
