@@ -132,21 +132,78 @@ static struct span skip_while(struct span text, const char *set)
 	return text;
 }
 
-/* With dots, and without the counters and addresses that make a lambda differ in every run. */
+/* Takes the spelling of one of Scala's operator characters off `name`. Gives it, or 0. */
+static char drop_scala_operator(struct span *name)
+{
+	static const char *const spellings[] = {
+		"~$tilde",   "=$eq",	"<$less",  ">$greater", "!$bang",  "#$hash",
+		"%$percent", "^$up",	"&$amp",   "|$bar",	"*$times", "/$div",
+		"+$plus",    "-$minus", ":$colon", "\\$bslash", "?$qmark", "@$at",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++) {
+		struct span rest = *name;
+
+		if (span_drop_prefix(&rest, span_of(spellings[i] + 1)) &&
+		    (!rest.size || is_one_of(rest.data[0], "$./"))) {
+			*name = rest;
+			return spellings[i][0];
+		}
+	}
+	return 0;
+}
+
+/*
+ * With dots, and without the counters and addresses that make a lambda differ in every run. Scala
+ * has operators only at the start of a name or after `_`, so Java's lambda$hash$0 is left alone.
+ */
 static void add_java_name(struct buffer *out, struct span name)
 {
+	bool may_be_operator = true;
+
 	while (name.size) {
-		if (span_drop_prefix(&name, SPAN("$$Lambda$"))) {
+		char character = may_be_operator ? drop_scala_operator(&name) : 0;
+
+		if (character) {
+			buffer_add_char(out, character);
+		} else if (span_drop_prefix(&name, SPAN("$$Lambda$"))) {
 			buffer_add(out, SPAN("$$Lambda"));
 			name = skip_while(name, "0123456789");
 		} else if (span_drop_prefix(&name, SPAN("/0x")) ||
-			   span_drop_prefix(&name, SPAN(".0x"))) {
+			   span_drop_prefix(&name, SPAN(".0x")) ||
+			   span_drop_prefix(&name, SPAN("+0x"))) {
 			name = skip_while(name, "0123456789abcdef");
 		} else {
+			may_be_operator = is_one_of(name.data[0], "./_");
 			buffer_add_char(out, (char)(name.data[0] == '/' ? '.' : name.data[0]));
 			name = span_skip(name, 1);
 		}
 	}
+}
+
+/* Kotlin adds a hash to a function that takes a value class, as in `delay-VtjQ1oo`. */
+static void add_java_method(struct buffer *out, struct span name)
+{
+	enum { HASH_SIZE = 7 };
+	struct span rest = name;
+	struct span stem = span_cut(&rest, '-');
+	struct span after = rest;
+	struct span hash = span_cut(&after, '$');
+
+	if (stem.size && hash.size == HASH_SIZE && !span_contains(hash, SPAN(" ")) &&
+	    skip_while(hash, "abcdefghijklmnopqrstuvwxyz-").size) {
+		add_java_name(out, stem);
+		buffer_add(out, span_skip(rest, HASH_SIZE));
+	} else {
+		add_java_name(out, name);
+	}
+}
+
+void jit_name_java(struct span class, struct span method, struct buffer *out)
+{
+	add_java_name(out, class);
+	buffer_add_char(out, '.');
+	add_java_method(out, method);
 }
 
 /* HotSpot's own map: "int java.lang.String.indexOf(int, int)". */
@@ -161,7 +218,10 @@ static bool tidy_hotspot(struct span name, struct buffer *out)
 	if (!result.size || !span_contains(method, SPAN(".")) || span_contains(method, SPAN(":")) ||
 	    span_contains(method, SPAN(" ")))
 		return false;
-	add_java_name(out, method);
+
+	size_t dot = (size_t)((const char *)memrchr(method.data, '.', method.size) - method.data);
+
+	jit_name_java(span_slice(method, 0, dot), span_skip(method, dot + 1), out);
 	return true;
 }
 
@@ -179,9 +239,7 @@ static bool tidy_jvmti(struct span name, struct buffer *out)
 
 	if (!class.size || !method.size || span_contains(class, SPAN(" ")))
 		return false;
-	add_java_name(out, class);
-	buffer_add_char(out, '.');
-	buffer_add(out, method);
+	jit_name_java(class, method, out);
 	return true;
 }
 

@@ -17,5 +17,8 @@ struct named_frame jit_name_tidy(struct span name, struct buffer *scratch);
 struct named_frame jit_name_javascript(struct span function, struct span url, uint32_t line,
 				       uint32_t column, struct buffer *scratch);
 
+/* Appends `package.Class.method`. The class may be in the JVM's own spelling, with slashes. */
+void jit_name_java(struct span class, struct span method, struct buffer *out);
+
 /* Turns julia_f_15 into f, and its wrapper jfptr_f_16 into jfptr_f. False for any other name. */
 bool jit_name_tidy_julia(struct span *name);

@@ -110,6 +110,15 @@ static void java_methods_are_readable_and_the_same_in_every_run(void **state)
 	check_tidied("Ljava/lang/String;::indexOf", "java.lang.String.indexOf");
 	check_tidied("void A$$Lambda$14/0x0000000800c01000.run()", "A$$Lambda.run");
 	check_tidied("void A$$Lambda/0x00007f01.run()", "A$$Lambda.run");
+	check_tidied("La/B$$Lambda$7+0x00007f01;run()V", "a.B$$Lambda.run");
+	check_tidied("int s.$colon$colon.$plus$plus$eq(int)", "s.::.++=");
+	check_tidied("void s.Cell.value_$eq(int)", "s.Cell.value_=");
+	check_tidied("int s.Ops$.$minus$greater$extension(int)", "s.Ops$.->$extension");
+	check_tidied("void A$bar$1.lambda$hash$0()", "A$bar$1.lambda$hash$0");
+	check_tidied("void A.$update()", "A.$update");
+	check_tidied("void k.DelayKt.delay-VtjQ1oo(long)", "k.DelayKt.delay");
+	check_tidied("void k.A.show-8Feqmps$default(long)", "k.A.show$default");
+	check_tidied("void k.A.calls-service()", "k.A.calls-service");
 	check_tidied("StubRoutines (1)", "StubRoutines (1)");
 }
 
