@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "symbolize/frame_names.h"
 #include "symbolize/process/module.h"
+#include "symbolize/runtimes/hotspot/hotspot.h"
 #include "symbolize/runtimes/v8/v8.h"
 #include "symbolize/target/job.h"
 #include "symbolize/target/pin.h"
@@ -12,9 +13,7 @@
 
 static const struct runtime_support *const supported[RUNTIME_COUNT] = {
 	[RUNTIME_NONE] = NULL,
-
-	/* HotSpot's row */
-
+	[RUNTIME_HOTSPOT] = &hotspot_support,
 	[RUNTIME_V8] = &v8_support,
 };
 

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <hotspot.skel.h>
 #include <v8.skel.h>
 
 #include "base/log.h"
@@ -10,9 +11,7 @@
 /* Each gives the bytes of bpf/NAME.bpf.c, compiled. */
 static const void *(*const objects[RUNTIME_COUNT])(size_t *size) = {
 	[RUNTIME_NONE] = NULL,
-
-	/* HotSpot's row */
-
+	[RUNTIME_HOTSPOT] = hotspot_bpf__elf_bytes,
 	[RUNTIME_V8] = v8_bpf__elf_bytes,
 };
 

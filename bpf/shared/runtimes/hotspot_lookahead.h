@@ -1,0 +1,198 @@
+/*
+ * HotSpot records one frame size for a blob. That is wrong in prologues and epilogues and wherever
+ * the code has pushed something, and most stubs record none. So for the innermost frame we follow
+ * the instructions that are about to run, and note what they do to the stack. No conditional branch
+ * is taken: the stack is as deep on either side.
+ */
+#pragma once
+
+#include "bpf/shared/runtimes/hotspot_code.h"
+#include "bpf/shared/runtimes/hotspot_instruction.h"
+
+enum { MAX_LOOKAHEAD = 72 };
+
+/* Where the look ahead stopped. */
+enum lookahead_end {
+	AHEAD_GOING,
+	AHEAD_UNKNOWN,
+	AHEAD_RETURN,
+	AHEAD_JUMP_OUT,
+	AHEAD_INDIRECT_JUMP,
+	AHEAD_PUSH_BP,	      /* so the frame is yet to be built */
+	AHEAD_FRAME_COMPLETE, /* from within an nmethod's prologue */
+
+	/* Only in adapters, which carry the return address in rax and an old rsp in r13. */
+	AHEAD_LOAD_AX,
+	AHEAD_STORE_AX,
+	AHEAD_RESTORE_SP,
+};
+
+struct hotspot_lookahead {
+	__u64 pc, sp, bp;
+	__u64 highest_sp; /* that of the bare frame, with nothing pushed */
+	__u64 stop_pc;	  /* or 0 */
+	__u8 has_called, has_popped_bp, has_stored_bp;
+	struct hotspot_instruction instruction;
+};
+
+/* The first bytes of instructions, as little-endian numbers. */
+enum {
+	MOV_SP_TO_BP = 0xec8b48,
+	MOV_BP_TO_SP = 0xe58b48,
+	MOV_R13_TO_SP = 0xe58b49,
+	LOAD_AX_FROM_TOP = 0x24048b48,
+	STORE_AX_AT_TOP = 0x24048948,
+	STORE_BP_NEAR_TOP = 0x246c8948,
+	STORE_BP_FAR_FROM_TOP = 0x24ac8948,
+};
+
+UNWIND_INLINE __u32 instruction_start(const struct hotspot_instruction *in)
+{
+	return in->bytes[0] | (__u32)in->bytes[1] << 8 | (__u32)in->bytes[2] << 16 |
+	       (__u32)in->bytes[3] << 24;
+}
+
+UNWIND_INLINE enum lookahead_end lookahead_in_adapter(const struct hotspot_instruction *in)
+{
+	__u32 start = instruction_start(in);
+
+	if ((__u8)start == 0x58 || start == LOAD_AX_FROM_TOP)
+		return AHEAD_LOAD_AX;
+	if ((__u8)start == 0x50 || start == STORE_AX_AT_TOP)
+		return AHEAD_STORE_AX;
+	return (start & 0xffffff) == MOV_R13_TO_SP ? AHEAD_RESTORE_SP : AHEAD_GOING;
+}
+
+UNWIND_INLINE enum lookahead_end lookahead_pop_bp(struct hotspot_lookahead *ahead,
+						  struct unwind_memory *memory)
+{
+	/* A store that we only followed has not filled the slot, and rbp has not changed. */
+	if (!ahead->has_stored_bp && !unwind_read_word(memory, ahead->sp, &ahead->bp))
+		return AHEAD_UNKNOWN;
+	ahead->sp += 8;
+	ahead->has_popped_bp = true;
+	return AHEAD_GOING;
+}
+
+/* Instructions with a ModRM byte, which may name rsp. */
+UNWIND_INLINE enum lookahead_end lookahead_operate(struct hotspot_lookahead *ahead)
+{
+	const struct hotspot_instruction *in = &ahead->instruction;
+	__u32 start = instruction_start(in);
+	int reg = in->modrm >> 3 & 7;
+	bool sp_is_rm = (in->modrm & 0xc7) == 0xc4 && !(in->rex & REX_B);
+	bool sp_is_reg = reg == 4 && !(in->rex & REX_R);
+	__u64 immediate = (__u64)(__s64)in->immediate;
+
+	if (start == STORE_BP_NEAR_TOP || start == STORE_BP_FAR_FROM_TOP) {
+		ahead->has_stored_bp |= ahead->stop_pc != 0;
+	} else if ((start & 0xffffff) == MOV_SP_TO_BP) {
+		ahead->bp = ahead->sp;
+	} else if ((start & 0xffffff) == MOV_BP_TO_SP) {
+		ahead->sp = ahead->bp;
+	} else if ((in->opcode == 0x81 || in->opcode == 0x83) && sp_is_rm) {
+		if (reg == 0)
+			ahead->sp += immediate;
+		else if (reg == 5)
+			ahead->sp -= immediate;
+		else if (reg == 4)
+			ahead->sp &= immediate;
+	} else if (in->opcode == 0x8b || in->opcode == 0x8d || in->opcode == 0x03 ||
+		   in->opcode == 0x2b) {
+		return sp_is_reg ? AHEAD_UNKNOWN : AHEAD_GOING;
+	} else if (in->opcode == 0x89 && sp_is_rm) {
+		return AHEAD_UNKNOWN;
+	}
+	return AHEAD_GOING;
+}
+
+UNWIND_INLINE enum lookahead_end lookahead_execute(struct hotspot_lookahead *ahead,
+						   const struct hotspot_blob *blob,
+						   struct unwind_memory *memory)
+{
+	const struct hotspot_instruction *in = &ahead->instruction;
+	__u16 opcode = in->opcode;
+	int group = opcode == 0xff ? in->modrm >> 3 & 7 : 0;
+
+	if (opcode == 0xc3)
+		return AHEAD_RETURN;
+	if (group == 4)
+		return AHEAD_INDIRECT_JUMP;
+	if (opcode == 0xe9 || opcode == 0xeb) {
+		ahead->pc += (__u64)(__s64)in->immediate;
+		return ahead->pc >= blob->start && ahead->pc < blob->end ? AHEAD_GOING
+									 : AHEAD_JUMP_OUT;
+	}
+
+	/* After a call that never returns comes unrelated code. */
+	if (opcode == 0x55 && !(in->rex & REX_B))
+		return ahead->has_called ? AHEAD_UNKNOWN : AHEAD_PUSH_BP;
+	if (opcode == 0xc9) /* leave */
+		ahead->sp = ahead->bp;
+	if (opcode == 0xc9 || (opcode == 0x5d && !(in->rex & REX_B)))
+		return lookahead_pop_bp(ahead, memory);
+
+	if (opcode == 0xe8 || group == 2)
+		ahead->has_called = true;
+	else if (opcode >> 3 == 0x50 >> 3 || opcode == 0x68 || opcode == 0x6a || opcode == 0x9c ||
+		 group == 6)
+		ahead->sp -= 8;
+	else if (opcode >> 3 == 0x58 >> 3 || opcode == 0x8f || opcode == 0x9d)
+		ahead->sp += 8;
+	else
+		return lookahead_operate(ahead);
+	return AHEAD_GOING;
+}
+
+/* Follows one instruction. Returns an enum lookahead_end. */
+HOTSPOT_FUNCTION hotspot_follow(struct hotspot_lookahead *ahead, const struct hotspot_blob *blob,
+				struct unwind_memory *memory)
+{
+	if (!ahead || !blob || !memory)
+		return AHEAD_UNKNOWN;
+	if (ahead->stop_pc && ahead->pc >= ahead->stop_pc)
+		return AHEAD_FRAME_COMPLETE;
+
+	struct hotspot_instruction *in = &ahead->instruction;
+	if (!unwind_read_bytes(memory, ahead->pc, LONGEST_INSTRUCTION + 1, in->bytes) ||
+	    !hotspot_decode(in))
+		return AHEAD_UNKNOWN;
+
+	enum lookahead_end end =
+		blob->kind == BLOB_ADAPTER ? lookahead_in_adapter(in) : AHEAD_GOING;
+	if (end != AHEAD_GOING)
+		return (int)end;
+
+	/* Only where rsp rests for an instruction, which it does not amid an epilogue. */
+	__u64 sp = ahead->sp;
+	ahead->pc += in->length;
+	end = lookahead_execute(ahead, blob, memory);
+	if (ahead->sp == sp && sp > ahead->highest_sp && !ahead->has_popped_bp)
+		ahead->highest_sp = sp;
+	return (int)end;
+}
+
+/* Returns an enum lookahead_end. */
+HOTSPOT_FUNCTION hotspot_look_ahead(struct hotspot_lookahead *ahead,
+				    const struct hotspot_blob *blob,
+				    const struct unwind_registers *registers,
+				    struct unwind_memory *memory)
+{
+	if (!ahead || !blob || !registers)
+		return AHEAD_UNKNOWN;
+
+	bool is_prologue = blob->kind == BLOB_NMETHOD && registers->pc < blob->frame_complete;
+	ahead->pc = registers->pc;
+	ahead->sp = ahead->highest_sp = registers->general[REGISTER_SP];
+	ahead->bp = registers->general[REGISTER_BP];
+	ahead->stop_pc = is_prologue ? blob->frame_complete : 0;
+	ahead->has_called = !registers->exact;
+	ahead->has_popped_bp = ahead->has_stored_bp = false;
+	for (int i = 0; i < MAX_LOOKAHEAD; i++) {
+		int end = hotspot_follow(ahead, blob, memory);
+
+		if (end != AHEAD_GOING)
+			return end;
+	}
+	return AHEAD_UNKNOWN;
+}

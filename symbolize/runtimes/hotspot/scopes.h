@@ -1,0 +1,26 @@
+/* Which methods, inlined into one another, an address in a compiled method belongs to. */
+#pragma once
+
+#include "symbolize/runtimes/hotspot/jvm.h"
+
+struct scope {
+	uint64_t method;
+	uint32_t bci;
+};
+
+typedef VEC(struct scope) scope_vec;
+
+/* A compiled method. Its address alone may since have gone to another. */
+struct nmethod {
+	uint64_t address;
+	uint32_t compile_id;
+};
+
+/* Its Method, or 0 if it is no longer there. */
+uint64_t nmethod_root(const struct jvm *jvm, struct nmethod nmethod);
+
+/*
+ * Appends the scopes of the first record at or after `pc`, innermost first; none if there is no
+ * such record. False if they cannot be read.
+ */
+bool nmethod_scopes(const struct jvm *jvm, struct nmethod nmethod, uint64_t pc, scope_vec *ret);

@@ -1,0 +1,14 @@
+/* The names of a JVM's threads. Linux keeps only 15 bytes of them, and JDK 8 gives it none. */
+#pragma once
+
+#include "symbolize/runtimes/hotspot/jvm.h"
+
+struct jvm_threads;
+
+/* NULL if the tables lack something. */
+struct jvm_threads *jvm_threads_new(struct vm_tables *tables, const struct jvm *jvm);
+
+/* Appends the name in UTF-8. False for a thread that runs no Java, or that a collector is moving.
+ */
+bool jvm_threads_name(struct jvm_threads *threads, const struct jvm *jvm, pid_t inner_tid,
+		      struct buffer *ret);
