@@ -28,6 +28,9 @@ enum {
 enum v8_owner { V8_OWNER_OTHER, V8_OWNER_MARKED, V8_OWNER_BUILTIN, V8_OWNER_SCRIPT };
 
 struct v8_state {
+	/* Userspace sets this, and reads the heap later, for all of a stack's callers at once. */
+	__u64 defers_reading;
+
 	/* Where the last step arrived. If the next starts there, it is of the same walk. */
 	__u64 pc, sp;
 	struct v8_function function;
@@ -35,11 +38,11 @@ struct v8_state {
 	__u64 code_address, code_identity;
 
 	/* What a builtin that ran on a function's frame leaves for that frame's step. */
-	__u64 running_offset;
+	__u64 running_bytecode, running_offset;
 	__u32 lost_return_address;
 
 	/* Of this frame. They are here so that the verifier forgets their values. */
-	__u32 owner, edge, call;
+	__u32 in_interpreter, owner, edge, call;
 	__u64 marker, builtins, bytecode;
 	struct v8_nearby_code code;
 };
@@ -119,6 +122,11 @@ UNWIND_INLINE enum v8_owner v8_find_owner(const struct v8_layout *layout, struct
 	/* Until a function has pushed its closure, that is where its caller put it. */
 	if (registers->exact && (!closure || state->edge))
 		closure = state->edge == V8_EDGE_AFTER_FRAME ? 0 : registers->general[REGISTER_DI];
+	if (state->defers_reading && !registers->exact && v8_is_object(closure)) {
+		state->function.closure = closure;
+		return state->builtins && !state->in_interpreter ? V8_OWNER_BUILTIN
+								 : V8_OWNER_SCRIPT;
+	}
 	return v8_read_closure(layout, state, memory, closure);
 }
 
@@ -127,11 +135,11 @@ UNWIND_INLINE void v8_examine_leaf(const struct v8_layout *layout, struct v8_sta
 				   const struct unwind_registers *registers,
 				   struct unwind_memory *memory)
 {
-	__u64 offset = registers->pc - state->builtins;
 	__u64 top = 0;
 
 	state->edge = v8_find_edge(memory, registers->pc, &state->code);
-	if (offset >= layout->interpreter && offset < layout->interpreter_framed && !state->edge)
+	if (state->in_interpreter && !state->edge &&
+	    registers->pc - state->builtins < layout->interpreter_framed)
 		state->edge = V8_EDGE_BEFORE_FRAME;
 	unwind_read_word(memory,
 			 registers->general[REGISTER_SP] + (state->edge == V8_EDGE_OPENING ? 8 : 0),
@@ -144,7 +152,7 @@ UNWIND_INLINE void v8_examine_leaf(const struct v8_layout *layout, struct v8_sta
 UNWIND_INLINE void v8_add_code(struct v8_state *state, struct unwind_memory *memory,
 			       struct runtime_frame *frame, __u32 index)
 {
-	if (frame->address != state->code_address) {
+	if (frame->address != state->code_address && !state->defers_reading) {
 		state->code_address = frame->address;
 		state->code_identity =
 			v8_code_identity(memory, frame->address, state->function.block);
@@ -173,7 +181,9 @@ UNWIND_INLINE void v8_add_bytecode(struct v8_state *state, const struct unwind_r
 	if (state->edge || (__u32)offset ||
 	    (may_be_compiled && state->bytecode != state->function.data))
 		return;
-	v8_add_word(frame, 2, V8_TAG_BYTECODE, state->running_offset ?: offset >> 32);
+	v8_add_word(frame, 2, V8_TAG_BYTECODE,
+		    state->running_bytecode == state->bytecode ? state->running_offset
+							       : offset >> 32);
 }
 
 UNWIND_INLINE void v8_describe_generated(const struct v8_layout *layout, struct v8_state *state,
@@ -223,11 +233,13 @@ UNWIND_INLINE enum walk_end v8_step_builtin(const struct v8_layout *layout, stru
 
 	v8_add_word(ret, 0, V8_TAG_BUILTIN, state->builtins);
 
-	/* A handler keeps the offset in r9, and stores it in the frame only before a call. */
+	/* A handler keeps the bytecode in r12 and the offset in r9, which it stores in the frame
+	 * only before a call. */
 	if (registers->exact && offset >= layout->handlers &&
-	    registers->general[REGISTER_R9] < V8_LONGEST_BYTECODE &&
-	    registers->general[REGISTER_R12] == v8_read_slot(registers, memory, V8_FRAME_BYTECODE))
+	    registers->general[REGISTER_R9] < V8_LONGEST_BYTECODE) {
 		state->running_offset = registers->general[REGISTER_R9];
+		state->running_bytecode = registers->general[REGISTER_R12];
+	}
 
 	if (on_script_frame && state->call == V8_CALL_NONE) {
 		/* Its return address is in a register or buried. The frame still tells the caller.
@@ -252,19 +264,19 @@ UNWIND_INLINE enum walk_end v8_step(const struct runtime_layout *runtime, struct
 	if (registers->exact || registers->pc != state->pc ||
 	    registers->general[REGISTER_SP] != state->sp) {
 		state->function.closure = state->function.script = 0;
-		state->chunk = state->code_address = state->running_offset = 0;
+		state->chunk = state->code_address = state->running_bytecode = 0;
 		state->lost_return_address = false;
 	}
 	state->builtins = v8_find_builtins(layout, state, memory, ret);
+	state->in_interpreter = ret->address - state->builtins - layout->interpreter <
+				layout->interpreter_end - layout->interpreter;
 	state->edge = V8_EDGE_NONE;
 	state->call = V8_CALL_NONE;
 	if (registers->exact)
 		v8_examine_leaf(layout, state, registers, memory);
 	state->owner = v8_find_owner(layout, state, registers, memory);
 
-	__u64 offset = ret->address - state->builtins;
-	bool is_interpreted = offset >= layout->interpreter && offset < layout->interpreter_end &&
-			      state->owner == V8_OWNER_SCRIPT;
+	bool is_interpreted = state->in_interpreter && state->owner == V8_OWNER_SCRIPT;
 	if (state->builtins && !is_interpreted && !state->lost_return_address) {
 		end = v8_step_builtin(layout, state, registers, memory, ret);
 	} else {
@@ -274,7 +286,7 @@ UNWIND_INLINE enum walk_end v8_step(const struct runtime_layout *runtime, struct
 		} else {
 			v8_describe_generated(layout, state, registers, memory, ret);
 		}
-		state->running_offset = state->lost_return_address = 0;
+		state->running_bytecode = state->lost_return_address = 0;
 		end = v8_leave(state, registers, memory);
 	}
 	state->pc = registers->pc;

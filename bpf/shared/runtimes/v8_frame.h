@@ -13,6 +13,8 @@
  *   FUNCTION, IDENTITY               a function at an unknown position
  *   REGEXP, CODE                     a regular expression
  *   CODE                             a compiled function that has given up its frame
+ *   CLOSURE, ARRAY, MOMENT           a function in a copy of the stack, whose heap is yet to be
+ * read
  */
 enum v8_tag {
 	V8_TAG_BUILTIN = 1, /* where this copy of the builtins starts */
@@ -21,6 +23,9 @@ enum v8_tag {
 	V8_TAG_BYTECODE,    /* the running bytecode's offset from the pointer to its array */
 	V8_TAG_CODE,	    /* v8_code_identity() */
 	V8_TAG_REGEXP,	    /* where its data was */
+	V8_TAG_CLOSURE,	    /* where its JSFunction was */
+	V8_TAG_ARRAY,	    /* where its bytecode was, or 0 if it was compiled */
+	V8_TAG_MOMENT,	    /* a V8_TAG_BYTECODE or 0, and above that when the copy was walked */
 };
 
 enum {

@@ -7,6 +7,7 @@
 
 #include "base/bisect.h"
 #include "bpf/shared/generated_code.h"
+#include "symbolize/runtimes/v8/code.h"
 
 enum {
 	LARGEST_BSS = 16 * 1024 * 1024,
@@ -155,8 +156,6 @@ static int compare_builtins(const void *a, const void *b)
 bool v8_builtins_find(const struct v8_heap *heap, uint64_t load_bias, struct v8_layout *layout,
 		      v8_builtin_vec *ret)
 {
-	struct unwind_memory memory = {.live = heap->memory};
-	__u64 block[V8_BLOCK_WORDS];
 	struct table table;
 
 	layout->builtins = find_blobs(heap, load_bias, &table);
@@ -166,7 +165,7 @@ bool v8_builtins_find(const struct v8_heap *heap, uint64_t load_bias, struct v8_
 	vec_sort(ret, compare_builtins);
 	for (uint64_t i = 0; i * V8_CHUNK_SIZE < layout->builtins_size; i++)
 		layout->chunk_hashes[i] =
-			v8_code_identity(&memory, layout->builtins + i * V8_CHUNK_SIZE, block);
+			v8_code_identity_at(heap, layout->builtins + i * V8_CHUNK_SIZE);
 	return layout->interpreter_end && layout->handlers;
 }
 

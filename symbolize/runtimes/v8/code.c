@@ -47,16 +47,21 @@ static uint64_t unwrap_shared(const struct v8_heap *heap, uint64_t object)
 		       : v8_field(heap, object, WRAPPER_SHARED);
 }
 
+uint32_t v8_code_identity_at(const struct v8_heap *heap, uint64_t address)
+{
+	struct unwind_memory memory = {.live = heap->memory};
+	__u64 block[V8_BLOCK_WORDS];
+
+	return v8_code_identity(&memory, address, block);
+}
+
 bool v8_code_find(const struct v8_heap *heap, uint64_t address, uint64_t identity,
 		  struct v8_code *ret)
 {
 	const struct v8_facts *facts = heap->facts;
-	struct unwind_memory memory = {.live = heap->memory};
-	__u64 block[V8_BLOCK_WORDS];
 
 	*ret = (struct v8_code){0};
-	if (v8_code_identity(&memory, address, block) != identity ||
-	    !find_object(heap, address, ret))
+	if (v8_code_identity_at(heap, address) != identity || !find_object(heap, address, ret))
 		return false;
 
 	uint64_t data = v8_field(heap, ret->object, facts->code_data);

@@ -19,6 +19,8 @@ struct v8_activation {
 
 typedef VEC(struct v8_activation) v8_activation_vec;
 
+uint32_t v8_code_identity_at(const struct v8_heap *heap, uint64_t address);
+
 /* False unless the instructions at `address` still have that V8_TAG_CODE. */
 bool v8_code_find(const struct v8_heap *heap, uint64_t address, uint64_t identity,
 		  struct v8_code *ret);

@@ -67,16 +67,17 @@ static uint32_t read_constant(const struct elf_file *file, uint64_t elf_vaddr)
 	return cursor_u32(&in);
 }
 
+/* `name` runs on to the end of the string table. */
 static uint32_t *place_of_export(struct exports *exports, struct span name)
 {
-	if (span_equal(name, SPAN("_ZN2v88internal7Version6major_E")))
+	if (span_starts_with(name, SPAN("_ZN2v88internal7Version6major_E\0")))
 		return &exports->major;
-	if (span_equal(name, SPAN("_ZN2v88internal7Version6minor_E")))
+	if (span_starts_with(name, SPAN("_ZN2v88internal7Version6minor_E\0")))
 		return &exports->minor;
-	exports->has_node_api |= span_equal(name, SPAN("napi_create_object"));
+	exports->has_node_api |= span_starts_with(name, SPAN("napi_create_object\0"));
 	if (!span_drop_prefix(&name, SPAN("v8dbg_")))
 		return NULL;
-	if (span_equal(name, SPAN("TaggedSize")))
+	if (span_starts_with(name, SPAN("TaggedSize\0")))
 		return &exports->tagged_size;
 	for (size_t i = 0; i < ARRAY_SIZE(constants); i++)
 		if (span_starts_with(name, span_of(constants[i].name)))
@@ -88,16 +89,18 @@ static void read_exports(const struct elf_file *file, struct exports *ret)
 {
 	const struct elf_section *table = elf_file_section_of_type(file, SHT_DYNSYM);
 	const struct elf_section *names = table ? elf_file_linked_section(file, table) : NULL;
-	Elf64_Sym symbol;
 
-	for (size_t at = 0; names && at + sizeof(symbol) <= table->bytes.size;
-	     at += sizeof(symbol)) {
-		memcpy(&symbol, elf_file_read(file, table->bytes, at, sizeof(symbol)).data,
-		       sizeof(symbol));
+	if (!names)
+		return;
 
-		uint32_t *place = place_of_export(
-			ret, symbol.st_shndx ? elf_file_string(file, names->bytes, symbol.st_name)
-					     : SPAN(""));
+	struct cursor in = cursor_over(elf_file_read(file, table->bytes, 0, table->bytes.size));
+	struct span strings = elf_file_read(file, names->bytes, 0, names->bytes.size);
+	for (Elf64_Sym symbol; cursor_left(&in) >= sizeof(symbol);) {
+		memcpy(&symbol, cursor_bytes(&in, sizeof(symbol)).data, sizeof(symbol));
+		if (!symbol.st_shndx || symbol.st_name >= strings.size)
+			continue;
+
+		uint32_t *place = place_of_export(ret, span_skip(strings, symbol.st_name));
 		if (place)
 			*place = read_constant(file, symbol.st_value);
 	}

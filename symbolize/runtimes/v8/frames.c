@@ -87,20 +87,6 @@ static bool add_optimized(struct v8_namer *namer, const struct v8_code *code, ui
 	return ret->count > first;
 }
 
-/* 0 unless the frame's function is still where it was. */
-static uint64_t bytecode_of(const struct v8_namer *namer, uint64_t shared, uint64_t identity)
-{
-	return v8_identity_at(&namer->functions, shared) == identity
-		       ? v8_bytecode_in(&namer->heap,
-					v8_field(&namer->heap, shared, V8_SHARED_DATA))
-		       : 0;
-}
-
-static uint64_t identity_of(const struct runtime_frame *frame)
-{
-	return payload_of(frame, V8_TAG_IDENTITY) & ((1ULL << V8_IDENTITY_BITS) - 1);
-}
-
 static bool find_code(const struct v8_namer *namer, const struct runtime_frame *frame,
 		      struct v8_code *ret)
 {
@@ -114,10 +100,12 @@ static bool name_function(struct v8_namer *namer, const struct runtime_frame *fr
 {
 	const struct v8_heap *heap = &namer->heap;
 	struct v8_activation activation = {payload_of(frame, V8_TAG_FUNCTION), V8_NO_POSITION};
-	uint64_t identity = identity_of(frame);
+	uint64_t identity = payload_of(frame, V8_TAG_IDENTITY) & V8_IDENTITY_MASK;
 	uint64_t thread = payload_of(frame, V8_TAG_IDENTITY) - identity;
 	uint64_t offset = payload_of(frame, V8_TAG_BYTECODE);
-	uint64_t bytecode = bytecode_of(namer, activation.shared, identity);
+	uint64_t bytecode = v8_identity_at(&namer->functions, activation.shared) == identity
+				    ? v8_bytecode_of(heap, activation.shared)
+				    : 0;
 	struct v8_code code;
 
 	find_code(namer, frame, &code);
@@ -170,20 +158,4 @@ bool v8_name_frame(struct v8_namer *namer, const struct runtime_frame *frame, na
 	}
 	vec_push(ret, (struct named_frame){keep_name(namer, buffer_span(&name)), .kind = kind});
 	return true;
-}
-
-bool v8_confirm_frame(const struct v8_namer *namer, const struct runtime_frame *frame,
-		      uint64_t bytecode)
-{
-	uint64_t identity = identity_of(frame);
-	struct v8_code code;
-
-	if (WORD_TAG(frame->words[frame->count - 1]) == V8_TAG_CODE) {
-		find_code(namer, frame, &code);
-		if (code.shared)
-			return v8_identity_at(&namer->functions, code.shared) == identity;
-		bytecode = code.bytecode;
-	}
-	return bytecode &&
-	       bytecode == bytecode_of(namer, payload_of(frame, V8_TAG_FUNCTION), identity);
 }

@@ -20,10 +20,3 @@ void v8_namer_deinit(struct v8_namer *namer);
 
 /* As runtime_support's `name`. */
 bool v8_name_frame(struct v8_namer *namer, const struct runtime_frame *frame, named_frame_vec *ret);
-
-/*
- * Whether the code that ran in a function's frame is that function's. `bytecode` is what an
- * interpreted frame holds.
- */
-bool v8_confirm_frame(const struct v8_namer *namer, const struct runtime_frame *frame,
-		      uint64_t bytecode);

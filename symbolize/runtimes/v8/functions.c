@@ -165,9 +165,10 @@ bool v8_functions_find(struct v8_functions *functions, uint64_t shared, uint64_t
 	uint64_t key = hash_u64(hash_u64(shared) ^ identity);
 
 	if (!idmap_find(indexes, key) &&
-	    learn_function(functions, shared, identity & ((1ULL << V8_IDENTITY_BITS) - 1))) {
+	    learn_function(functions, shared, identity & V8_IDENTITY_MASK)) {
 		*idmap_slot(indexes, key) = functions->functions.count - 1;
-		*idmap_slot(indexes, identity) = functions->functions.count - 1;
+		if (identity > V8_IDENTITY_MASK)
+			*idmap_slot(indexes, identity) = functions->functions.count - 1;
 	}
 
 	/* One that has moved on since is known if its thread ran it before. */

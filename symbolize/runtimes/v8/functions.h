@@ -5,6 +5,8 @@
 #include "base/interner.h"
 #include "symbolize/runtimes/v8/heap.h"
 
+#define V8_IDENTITY_MASK ((1ULL << V8_IDENTITY_BITS) - 1)
+
 /* Both count from 1, and are 0 if unknown. A column counts UTF-16 units. */
 struct v8_place {
 	uint32_t line, column;
@@ -46,6 +48,11 @@ struct v8_place v8_script_place(const struct v8_script *script, int32_t position
 
 /* The function's BytecodeArray, or 0. `data` is what it, or its baseline code, keeps that in. */
 uint64_t v8_bytecode_in(const struct v8_heap *heap, uint64_t data);
+
+static inline uint64_t v8_bytecode_of(const struct v8_heap *heap, uint64_t shared)
+{
+	return v8_bytecode_in(heap, v8_field(heap, shared, V8_SHARED_DATA));
+}
 
 size_t v8_functions_size(const struct v8_functions *functions);
 

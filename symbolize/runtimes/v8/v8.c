@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "bpf/shared/runtimes/v8.h"
-#include "symbolize/runtimes/v8/frames.h"
+#include "symbolize/runtimes/v8/deferred.h"
 
 /* V8 notes where its builtins are within milliseconds of its start. */
 enum { MOST_ATTACH_TRIES = 1000 };
@@ -11,8 +11,6 @@ enum { MOST_ATTACH_TRIES = 1000 };
 struct reader {
 	struct v8_namer namer;
 	struct v8_state state;
-	struct runtime_frame confirmed; /* the last one, which a recursion repeats */
-	uint64_t confirmed_bytecode;
 };
 
 static bool is_likely_file(struct span name)
@@ -66,38 +64,26 @@ static struct error *attach(const struct runtime_site *site, struct runtime_desc
 	return NULL;
 }
 
-/*
- * This walks a copy of the stack. Closures are short-lived, so by now another may lie where the
- * copy points. The function is kept only if the frame's code is its own.
- */
 static enum walk_end step(void *pointer, const struct runtime_layout *layout,
 			  struct unwind_registers *registers, struct unwind_memory *memory,
 			  struct runtime_frame *ret)
 {
-	struct reader *reader = pointer;
+	struct v8_state *state = &((struct reader *)pointer)->state;
 
-	if (registers->pc != reader->state.pc)
-		target_memory_forget(reader->namer.heap.memory);
-	reader->state.bytecode = 0;
+	state->defers_reading = true;
+	state->bytecode = 0;
 
-	enum walk_end end = v8_step(layout, &reader->state, registers, memory, ret);
-	if (WORD_TAG(ret->words[0]) != V8_TAG_FUNCTION ||
-	    (!memcmp(ret, &reader->confirmed, sizeof(*ret)) &&
-	     reader->state.bytecode == reader->confirmed_bytecode))
-		return end;
-	if (v8_confirm_frame(&reader->namer, ret, reader->state.bytecode)) {
-		reader->confirmed = *ret;
-		reader->confirmed_bytecode = reader->state.bytecode;
-	} else {
-		ret->words[0] = ret->words[2];
-		ret->count = WORD_TAG(ret->words[0]) == V8_TAG_CODE;
-	}
+	enum walk_end end = v8_step(layout, state, registers, memory, ret);
+	v8_defer_frame(state->function.closure, state->bytecode, ret);
 	return end;
 }
 
 static bool name(void *pointer, const struct runtime_frame *frame, named_frame_vec *ret)
 {
-	return v8_name_frame(&((struct reader *)pointer)->namer, frame, ret);
+	struct v8_namer *namer = &((struct reader *)pointer)->namer;
+	struct runtime_frame resolved = *frame;
+
+	return v8_resolve_frame(namer, &resolved) && v8_name_frame(namer, &resolved, ret);
 }
 
 static size_t cache_size(const void *pointer)

@@ -1,0 +1,71 @@
+#include "symbolize/runtimes/v8/deferred.h"
+
+#include "base/clock.h"
+#include "symbolize/runtimes/v8/code.h"
+
+/* A moment is 67 ms. Names are kept by a frame's words, so an answer is reused for no longer. */
+enum { MOMENT_SHIFT = 26, OFFSET_BITS = 28, MOMENTS_TRUSTED = 4 };
+
+#define LOW_BITS ((1ULL << OFFSET_BITS) - 1)
+
+static uint64_t current_moment(void)
+{
+	return monotonic_ns() >> MOMENT_SHIFT;
+}
+
+void v8_defer_frame(uint64_t closure, uint64_t bytecode, struct runtime_frame *frame)
+{
+	uint64_t tag = WORD_TAG(frame->words[0]);
+	uint64_t offset = WORD_TAG(frame->words[2]) == V8_TAG_BYTECODE ? frame->words[2] : 0;
+
+	if (!frame->count || tag == V8_TAG_BUILTIN)
+		return;
+	if (tag != V8_TAG_REGEXP)
+		frame->words[0] = TAGGED_WORD(V8_TAG_CLOSURE, tag == V8_TAG_FUNCTION ? closure : 0);
+	frame->words[1] = TAGGED_WORD(V8_TAG_ARRAY, bytecode);
+	frame->words[2] =
+		TAGGED_WORD(V8_TAG_MOMENT, current_moment() << OFFSET_BITS | (offset & LOW_BITS));
+	frame->count = 3;
+}
+
+/* The function that `closure` is of, if that has this bytecode; or 0. */
+static uint64_t find_shared(const struct v8_heap *heap, uint64_t closure, uint64_t bytecode)
+{
+	uint64_t shared = v8_field(heap, closure, heap->facts->function_shared);
+
+	return bytecode && v8_has_type(heap, shared, heap->facts->type.shared) &&
+			       v8_bytecode_of(heap, shared) == bytecode
+		       ? shared
+		       : 0;
+}
+
+bool v8_resolve_frame(const struct v8_namer *namer, struct runtime_frame *frame)
+{
+	const struct v8_heap *heap = &namer->heap;
+	uint64_t bytecode = WORD_PAYLOAD(frame->words[1]);
+	uint64_t moment = frame->words[2] >> OFFSET_BITS;
+	uint64_t last = TAGGED_WORD(V8_TAG_BYTECODE, frame->words[2] & LOW_BITS);
+	struct v8_code code = {0};
+
+	if (WORD_TAG(frame->words[2]) != V8_TAG_MOMENT)
+		return true;
+	if (!bytecode) {
+		uint32_t identity = v8_code_identity_at(heap, frame->address);
+
+		if (!v8_code_find(heap, frame->address, identity, &code))
+			return false;
+		last = TAGGED_WORD(V8_TAG_CODE, identity);
+	}
+	if (WORD_TAG(frame->words[0]) == V8_TAG_REGEXP) {
+		*frame = (struct runtime_frame){frame->address, 2, {frame->words[0], last}};
+		return true;
+	}
+
+	uint64_t shared = code.shared
+				  ?: find_shared(heap, WORD_PAYLOAD(frame->words[0]),
+						 bytecode ?: code.bytecode);
+	frame->words[0] = TAGGED_WORD(V8_TAG_FUNCTION, shared);
+	frame->words[1] = TAGGED_WORD(V8_TAG_IDENTITY, v8_identity_at(&namer->functions, shared));
+	frame->words[2] = last;
+	return shared && ((current_moment() - moment) & LOW_BITS) <= MOMENTS_TRUSTED;
+}
