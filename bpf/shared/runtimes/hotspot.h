@@ -290,16 +290,18 @@ HOTSPOT_FUNCTION hotspot_leave_compiled(const struct hotspot_layout *jvm,
 			  ? AHEAD_PUSH_BP
 			  : hotspot_look_ahead(&state->ahead, blob, registers, memory);
 
-	/* Bare code at the end leads to the interpreter, a safepoint or an exception's handler. */
-	bool is_bare = end == AHEAD_PUSH_BP ||
-		       (end == AHEAD_JUMP_OUT && !ahead->has_called && ahead->sp == sp);
-	if (is_bare || end == AHEAD_FRAME_COMPLETE ||
+	/* Stubs behind the method's body lead to an interpreted callee or to a safepoint. */
+	if (end == AHEAD_JUMP_OUT && !ahead->has_called && ahead->sp == sp) {
+		hotspot_tag(ret, HOTSPOT_HIDDEN, 0);
+		return caller_of_bare_code(caller, memory, sp, bp) &&
+		       hotspot_follows_call(jvm, memory, caller->pc);
+	}
+	if (end == AHEAD_PUSH_BP || end == AHEAD_FRAME_COMPLETE ||
 	    (end == AHEAD_RETURN && !ahead->has_popped_bp))
 		hotspot_tag_compiled(ret, HOTSPOT_COMPILED_EDGE, blob->compile_id,
 				     ret->address - blob->start);
-	if (is_bare)
-		return caller_of_bare_code(caller, memory, sp, bp) &&
-		       (end == AHEAD_PUSH_BP || hotspot_follows_call(jvm, memory, caller->pc));
+	if (end == AHEAD_PUSH_BP)
+		return caller_of_bare_code(caller, memory, sp, bp);
 	if (end == AHEAD_FRAME_COMPLETE && ahead->has_stored_bp)
 		return caller_of_bare_code(caller, memory, ahead->sp + blob->frame_size - 8, bp);
 	if (end == AHEAD_FRAME_COMPLETE)
@@ -338,13 +340,14 @@ HOTSPOT_FUNCTION hotspot_leave_adapter(const struct hotspot_layout *jvm,
 }
 
 /* Whether rbp is a stub's own, and not left over from an interpreted frame further out. */
-UNWIND_INLINE bool is_stub_frame(struct unwind_memory *memory, __u64 sp, __u64 bp)
+UNWIND_INLINE bool is_stub_frame(const struct hotspot_layout *jvm, struct unwind_memory *memory,
+				 __u64 sp, __u64 bp, __u64 caller_pc)
 {
 	__u64 sender_sp = 0;
 
 	if (bp - sp > LARGEST_STUB_FRAME)
 		return false;
-	if (bp - sp >= SAVED_METHOD)
+	if (bp - sp >= SAVED_METHOD && hotspot_is_code(jvm, caller_pc))
 		unwind_read_word(memory, bp - SAVED_SENDER_SP, &sender_sp);
 	return sender_sp - (bp + 16) > LARGEST_ARGUMENTS;
 }
@@ -381,13 +384,8 @@ HOTSPOT_FUNCTION hotspot_leave_stub(const struct hotspot_layout *jvm, struct hot
 		return true;
 	if (!ahead->has_popped_bp)
 		bp = ahead->bp;
-	if (is_stub_frame(memory, sp, bp) && caller_of_frame(caller, memory, bp + 16) &&
-	    hotspot_follows_call(jvm, memory, caller->pc))
-		return true;
-
-	/* A stub that only dispatches a call may loop for longer than we look. */
-	return registers->exact && ahead->sp == sp && !blob->frame_size &&
-	       caller_of_bare_code(caller, memory, sp, registers->general[REGISTER_BP]) &&
+	return caller_of_frame(caller, memory, bp + 16) &&
+	       is_stub_frame(jvm, memory, sp, bp, caller->pc) &&
 	       hotspot_follows_call(jvm, memory, caller->pc);
 }
 

@@ -1,8 +1,8 @@
 /*
  * HotSpot records one frame size for a blob. That is wrong in prologues and epilogues and wherever
  * the code has pushed something, and most stubs record none. So for the innermost frame we follow
- * the instructions that are about to run, and note what they do to the stack. No conditional branch
- * is taken: the stack is as deep on either side.
+ * the instructions that are about to run, and note what they do to the stack. A conditional
+ * branch is taken only to leave a loop: the stack is as deep on either side.
  */
 #pragma once
 
@@ -31,6 +31,8 @@ struct hotspot_lookahead {
 	__u64 pc, sp, bp;
 	__u64 highest_sp; /* that of the bare frame, with nothing pushed */
 	__u64 stop_pc;	  /* or 0 */
+	__u64 last_jump;
+	__u64 exit_pc, exit_sp; /* of the last branch forwards, which may be a loop's way out */
 	__u8 has_called, has_popped_bp, has_stored_bp;
 	struct hotspot_instruction instruction;
 };
@@ -42,6 +44,7 @@ enum {
 	MOV_R13_TO_SP = 0xe58b49,
 	LOAD_AX_FROM_TOP = 0x24048b48,
 	STORE_AX_AT_TOP = 0x24048948,
+	LEA_SP_NEAR_TOP = 0x24648d48,
 	STORE_BP_NEAR_TOP = 0x246c8948,
 	STORE_BP_FAR_FROM_TOP = 0x24ac8948,
 };
@@ -86,6 +89,8 @@ UNWIND_INLINE enum lookahead_end lookahead_operate(struct hotspot_lookahead *ahe
 
 	if (start == STORE_BP_NEAR_TOP || start == STORE_BP_FAR_FROM_TOP) {
 		ahead->has_stored_bp |= ahead->stop_pc != 0;
+	} else if (start == LEA_SP_NEAR_TOP) {
+		ahead->sp += (__u64)(__s64)(__s8)in->bytes[4];
 	} else if ((start & 0xffffff) == MOV_SP_TO_BP) {
 		ahead->bp = ahead->sp;
 	} else if ((start & 0xffffff) == MOV_BP_TO_SP) {
@@ -118,8 +123,15 @@ UNWIND_INLINE enum lookahead_end lookahead_execute(struct hotspot_lookahead *ahe
 		return AHEAD_RETURN;
 	if (group == 4)
 		return AHEAD_INDIRECT_JUMP;
+	if ((opcode >> 4 == 0x7 || opcode >> 4 == 0x18) && in->immediate > 0) {
+		ahead->exit_pc = ahead->pc + (__u64)in->immediate;
+		ahead->exit_sp = ahead->sp;
+	}
 	if (opcode == 0xe9 || opcode == 0xeb) {
-		ahead->pc += (__u64)(__s64)in->immediate;
+		bool is_looping = ahead->pc == ahead->last_jump && ahead->sp == ahead->exit_sp;
+
+		ahead->last_jump = ahead->pc;
+		ahead->pc = is_looping ? ahead->exit_pc : ahead->pc + (__u64)(__s64)in->immediate;
 		return ahead->pc >= blob->start && ahead->pc < blob->end ? AHEAD_GOING
 									 : AHEAD_JUMP_OUT;
 	}
@@ -186,6 +198,7 @@ HOTSPOT_FUNCTION hotspot_look_ahead(struct hotspot_lookahead *ahead,
 	ahead->sp = ahead->highest_sp = registers->general[REGISTER_SP];
 	ahead->bp = registers->general[REGISTER_BP];
 	ahead->stop_pc = is_prologue ? blob->frame_complete : 0;
+	ahead->last_jump = ahead->exit_sp = 0;
 	ahead->has_called = !registers->exact;
 	ahead->has_popped_bp = ahead->has_stored_bp = false;
 	for (int i = 0; i < MAX_LOOKAHEAD; i++) {
