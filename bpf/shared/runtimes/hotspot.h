@@ -49,8 +49,13 @@ enum {
 	LARGEST_ARGUMENTS = 256 * 8 + 16,
 };
 
-/* The end of the interpreter's `return`: pop %r13; mov %rbx, %rsp. */
-#define POP_RETURN_ADDRESS 0xe38b485d41ULL
+/* The starts of instructions with which the interpreter returns, as little-endian numbers. */
+#define POP_RETURN_ADDRESS 0xe38b485d41ULL /* pop %r13; mov %rbx, %rsp */
+#define SET_THREAD_FLAG 0x87c641U /* movb $N, M(%r15), of 8 bytes, which precedes that in JDK 25   \
+				   */
+#define LOAD_LAST_SP 0xf0658b48U  /* mov -16(%rbp), %rsp */
+#define LOAD_LAST_SP_INDEX 0xf04d8b48U	/* mov -16(%rbp), %rcx */
+#define APPLY_LAST_SP_INDEX 0xcd648d48U /* lea (%rbp, %rcx, 8), %rsp */
 
 UNWIND_INLINE const struct hotspot_layout *hotspot_layout_of(const struct runtime_layout *layout)
 {
@@ -245,13 +250,18 @@ HOTSPOT_FUNCTION hotspot_leave_interpreter(const struct runtime_layout *layout,
 			return result;
 	}
 
-	/* On return the frame goes first. Then rbx is the caller's rsp, and r13 gets its pc. */
+	/* On return the frame goes first. Then rbx is the caller's rsp, and r13 gets its pc. Last,
+	 * the caller restores its own rsp. */
 	if (registers->exact) {
-		bool pops = hotspot_read(memory, registers->pc, 5) == POP_RETURN_ADDRESS;
+		__u32 next = (__u32)hotspot_read(memory, registers->pc, 4);
+		__u64 pop = registers->pc + ((next & 0xffffff) == SET_THREAD_FLAG ? 8 : 0);
 
+		if (next == LOAD_LAST_SP || next == LOAD_LAST_SP_INDEX ||
+		    next == APPLY_LAST_SP_INDEX)
+			return hotspot_leave_interpreted(layout, state, registers, memory, ret);
 		state->caller = (struct hotspot_caller){registers->general[REGISTER_R13],
 							registers->general[REGISTER_BX], bp};
-		if (pops)
+		if (hotspot_read(memory, pop, 5) == POP_RETURN_ADDRESS)
 			return unwind_read_word(memory, sp, &state->caller.pc);
 		if (hotspot_is_code(jvm, state->caller.pc) &&
 		    state->caller.sp - sp <= LARGEST_FRAME)
