@@ -21,8 +21,9 @@ enum {
 struct file_lookup {
 	struct debug_search search;
 	struct span build_id;
-	uint32_t checksum;	    /* decides when there is no build id */
-	const struct elf_file *own; /* the file to better, or NULL */
+	uint32_t checksum;	     /* decides when there is no build id */
+	const struct elf_file *own;  /* the file to better, or NULL */
+	const struct dwo_link *link; /* if set, it alone decides */
 	struct debug_file found;
 	char *rejected_path;
 };
@@ -55,6 +56,14 @@ static bool adds_names(const struct elf_file *file, const struct elf_file *own)
 		!elf_file_section_of_type(own, SHT_SYMTAB));
 }
 
+static bool is_wanted(const struct file_lookup *lookup, const struct elf_file *file)
+{
+	if (lookup->link)
+		return split_file_has_unit(file, lookup->link->id);
+	return lookup->build_id.size ? span_equal(file->build_id, lookup->build_id)
+				     : has_checksum(file, lookup->checksum);
+}
+
 static void try_file(struct file_lookup *lookup, int root_fd, const char *path)
 {
 	if (lookup->found.elf)
@@ -68,8 +77,7 @@ static void try_file(struct file_lookup *lookup, int root_fd, const char *path)
 	error_free(elf_file_open(fd, &file));
 	if (file && !adds_names(file, lookup->own))
 		return;
-	if (file && (lookup->build_id.size ? span_equal(file->build_id, lookup->build_id)
-					   : has_checksum(file, lookup->checksum)))
+	if (file && is_wanted(lookup, file))
 		lookup->found = (struct debug_file){TAKE(file), xstrdup(path)};
 	else if (!lookup->rejected_path)
 		lookup->rejected_path = xstrdup(path);
@@ -125,22 +133,28 @@ static struct cursor read_link(const struct elf_file *file, const char *section_
 	return cursor_over(section ? elf_file_read(file, section->bytes, 0, PATH_MAX) : SPAN(""));
 }
 
-static void try_debuglink(struct file_lookup *lookup, const char *binary_path)
+/* Beside the binary, then in the debug folders. */
+static void try_name(struct file_lookup *lookup, const char *binary_path, const char *name)
 {
-	struct cursor in = read_link(lookup->own, ".gnu_debuglink");
-	struct span link = span_basename(cursor_string(&in));
-	AUTO(free) char *name = xasprintf("%.*s", SPAN_ARG(link));
 	struct span folder = folder_of(binary_path);
 
-	cursor_skip(&in, -in.at % sizeof(uint32_t));
-	lookup->checksum = cursor_u32(&in);
-	if (in.failed || !link.size)
-		return;
 	try_in_target(lookup, xasprintf("%.*s%s", SPAN_ARG(folder), name));
 	try_in_target(lookup, xasprintf("%.*s.debug/%s", SPAN_ARG(folder), name));
 	span_drop_prefix(&folder, SPAN("/"));
 	try_debug_folders(lookup, xasprintf("%.*s%s", SPAN_ARG(folder), name));
 	try_debug_folders(lookup, xstrdup(name));
+}
+
+static void try_debuglink(struct file_lookup *lookup, const char *binary_path)
+{
+	struct cursor in = read_link(lookup->own, ".gnu_debuglink");
+	struct span link = span_basename(cursor_string(&in));
+	AUTO(free) char *name = xasprintf("%.*s", SPAN_ARG(link));
+
+	cursor_skip(&in, -in.at % sizeof(uint32_t));
+	lookup->checksum = cursor_u32(&in);
+	if (!in.failed && link.size)
+		try_name(lookup, binary_path, name);
 }
 
 static struct debug_file finish(struct file_lookup *lookup, const char *owner_path)
@@ -193,6 +207,39 @@ struct debug_file debug_file_find_shared(struct debug_search search, const struc
 	try_debug_folders(&lookup,
 			  xstrdup(strstr(path, ".dwz/") ?: span_basename(span_of(path)).data));
 	return finish(&lookup, dwarf_path);
+}
+
+/* Where the compiler wrote it. A relative comp_dir counts from the binary. */
+static char *dwo_path(struct dwo_link link, const char *binary_path)
+{
+	struct span folder = link.comp_dir[0] == '/' ? SPAN("") : folder_of(binary_path);
+
+	if (link.name[0] == '/')
+		return xstrdup(link.name);
+	return xasprintf("%.*s%s/%s", SPAN_ARG(folder), link.comp_dir, link.name);
+}
+
+struct elf_file *debug_file_find_split(struct debug_search search, const char *binary_path,
+				       struct dwo_link link, char **ret_refused)
+{
+	struct file_lookup lookup = {search, .link = &link};
+	AUTO(free) char *package = xasprintf("%s.dwp", span_basename(span_of(binary_path)).data);
+	const char *bare_name = span_basename(span_of(link.name)).data;
+
+	try_name(&lookup, binary_path, package);
+	try_in_target(&lookup, dwo_path(link, binary_path));
+	if (link.name[0] != '/' && link.name != bare_name)
+		try_name(&lookup, binary_path, link.name);
+	try_name(&lookup, binary_path, bare_name);
+
+	/* A binary may lie at the top of --symfs, whatever its path was. */
+	if (search.options->symfs && search.root_fd >= 0) {
+		try_file(&lookup, search.root_fd, package);
+		try_file(&lookup, search.root_fd, bare_name);
+	}
+	*ret_refused = lookup.rejected_path;
+	free(lookup.found.path);
+	return lookup.found.elf;
 }
 
 struct debug_file debug_file_adopt(int fd, const char *origin, struct span build_id)

@@ -1,7 +1,7 @@
 /* Finds the files that hold a binary's symbols and DWARF, by the conventions that gdb follows. */
 #pragma once
 
-#include "symbolize/elf/elf_file.h"
+#include "symbolize/dwarf/split.h"
 #include "symbolize/naming.h"
 
 struct debug_search {
@@ -27,6 +27,10 @@ struct debug_file debug_file_find_shared(struct debug_search search, const struc
 
 /* The build id of that file; empty if `dwarf` needs none. */
 struct span debug_file_shared_id(const struct elf_file *dwarf);
+
+/* The .dwp package or .dwo file that has a split unit of the binary. See split_finder. */
+struct elf_file *debug_file_find_split(struct debug_search search, const char *binary_path,
+				       struct dwo_link link, char **ret_refused);
 
 /* From a descriptor, which may be -1 and is borrowed, if the file has this build id. */
 struct debug_file debug_file_adopt(int fd, const char *origin, struct span build_id);

@@ -20,6 +20,13 @@ struct name_sources {
 	struct buffer stub_name, scratch;
 };
 
+static struct elf_file *find_split(void *context, struct dwo_link link, char **ret_refused)
+{
+	const struct debug_set *files = context;
+
+	return debug_file_find_split(files->search, files->binary_path, link, ret_refused);
+}
+
 struct name_sources *name_sources_load(struct debug_set *files)
 {
 	struct name_sources *sources = xcalloc(1, sizeof(*sources));
@@ -40,7 +47,7 @@ struct name_sources *name_sources_load(struct debug_set *files)
 	if (!sources->full && (sources->mini = debug_file_unpack_mini(binary)))
 		sources->full = symtab_load(sources->mini, SHT_SYMTAB);
 	if (dwarf)
-		sources->dwarf = dwarf_reader_new(dwarf, files->shared.file.elf);
+		sources->dwarf = dwarf_reader_new(dwarf, files->shared.file.elf, find_split, files);
 	sources->is_go = gopclntab_init(&sources->go, binary);
 	return sources;
 }

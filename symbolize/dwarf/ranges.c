@@ -97,7 +97,7 @@ static size_t read_list(const struct dwarf_unit *unit, struct dwarf_value list, 
 	struct debug_section *section =
 		unit->file->sections[is_old ? DEBUG_RANGES : DEBUG_RNGLISTS];
 	uint64_t base = address_of(unit, unit->root.fields[FIELD_LOW_PC]);
-	struct cursor in = {.origin = list.number};
+	struct cursor in = {.origin = unit->ranges_base + list.number};
 	size_t count = 0;
 
 	if (list.form == DW_FORM_rnglistx)

@@ -38,6 +38,7 @@ static const char *const section_names[DEBUG_SECTION_COUNT] = {
 struct cached_unit {
 	struct dwarf_unit unit;
 	bool is_valid, has_tables;
+	bool is_split; /* the scopes are those of its split unit */
 	struct scope_table scopes;
 	struct line_table lines;
 
@@ -62,6 +63,11 @@ struct dwarf_reader {
 	struct range_map unit_offsets; /* by address */
 	bool has_read_aranges, has_scanned_units;
 
+	split_finder *find_split;
+	void *find_context;
+	struct split_file *split; /* the one that was needed last, or NULL */
+	char *split_problem;	  /* the first */
+
 	struct interner texts;
 	size_t cache_size; /* of the cached units and their texts */
 	size_t largest_unit_size;
@@ -77,10 +83,13 @@ static void open_sections(struct source *source, const struct elf_file *file)
 		source->file.sections[i] = debug_section_open(file, section_names[i]);
 }
 
-struct dwarf_reader *dwarf_reader_new(const struct elf_file *file, const struct elf_file *shared)
+struct dwarf_reader *dwarf_reader_new(const struct elf_file *file, const struct elf_file *shared,
+				      split_finder *find_split, void *context)
 {
 	struct dwarf_reader *reader = xcalloc(1, sizeof(*reader));
 
+	reader->find_split = find_split;
+	reader->find_context = context;
 	open_sections(&reader->own, file);
 	reader->is_damaged = !reader->own.file.sections[DEBUG_INFO];
 	if (shared) {
@@ -125,6 +134,7 @@ void dwarf_reader_rest(struct dwarf_reader *reader)
 {
 	if (reader->cache_size > UNIT_CACHE_SIZE || reader->lookup_count < FEWEST_LOOKUPS_TO_KEEP)
 		empty_cache(reader);
+	split_file_free(TAKE(reader->split));
 	for_each_section(reader, debug_section_release);
 	reader->spent_ns = reader->lookup_count = 0;
 }
@@ -134,6 +144,8 @@ void dwarf_reader_free(struct dwarf_reader *reader)
 	if (!reader)
 		return;
 	empty_cache(reader);
+	split_file_free(reader->split);
+	free(reader->split_problem);
 	for_each_section(reader, debug_section_free);
 	vec_deinit(&reader->own.starts);
 	vec_deinit(&reader->shared.starts);
@@ -143,8 +155,8 @@ void dwarf_reader_free(struct dwarf_reader *reader)
 
 size_t dwarf_reader_memory(const struct dwarf_reader *reader)
 {
-	size_t size =
-		reader->cache_size + range_map_count(&reader->unit_offsets) * sizeof(struct range);
+	size_t size = reader->cache_size + split_file_memory(reader->split) +
+		      range_map_count(&reader->unit_offsets) * sizeof(struct range);
 
 	for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
 		size += debug_section_memory(reader->own.file.sections[i]) +
@@ -156,7 +168,7 @@ const char *dwarf_reader_problem(const struct dwarf_reader *reader)
 {
 	if (reader->is_out_of_time)
 		return "its DWARF takes too long to read";
-	return reader->is_damaged ? "its DWARF is damaged or too large" : NULL;
+	return reader->is_damaged ? "its DWARF is damaged or too large" : reader->split_problem;
 }
 
 /* Every other step of a lookup has a bound on its size; the number of steps has this one. */
@@ -251,7 +263,7 @@ static void scan_units(struct dwarf_reader *reader)
 		if (!has_time(reader))
 			return;
 		ranges.count = 0;
-		if (dwarf_unit_init(&unit, &source->file, offset))
+		if (dwarf_unit_init(&unit, &source->file, offset, 0))
 			dwarf_entry_ranges(&unit, &unit.root, &ranges);
 		dwarf_unit_deinit(&unit);
 		vec_foreach (range, &ranges)
@@ -287,7 +299,7 @@ static struct cached_unit *get_unit(struct dwarf_reader *reader, struct source *
 		if (reader->cache_size > MAX_CACHE_SIZE || !has_time(reader))
 			return NULL;
 		cached = xcalloc(1, sizeof(*cached));
-		cached->is_valid = dwarf_unit_init(&cached->unit, &source->file, offset);
+		cached->is_valid = dwarf_unit_init(&cached->unit, &source->file, offset, 0);
 		idmap_put_pointer(&source->units, offset, cached);
 		reader->cache_size += sizeof(*cached) + VEC_MEMORY(cached->unit.abbreviations) +
 				      VEC_MEMORY(cached->unit.attributes);
@@ -296,10 +308,65 @@ static struct cached_unit *get_unit(struct dwarf_reader *reader, struct source *
 	return cached->is_valid ? cached : NULL;
 }
 
+static char *root_text(const struct dwarf_unit *unit, enum dwarf_field field)
+{
+	struct span text = dwarf_string(unit, DEBUG_INFO, unit->root.fields[field]);
+
+	return xasprintf("%.*s", SPAN_ARG(text));
+}
+
+/* NULL if it is not to be had. Valid until the next call. */
+static const struct dwarf_unit *get_split_unit(struct dwarf_reader *reader,
+					       const struct dwarf_unit *skeleton, bool is_needed)
+{
+	const struct dwarf_unit *unit = split_file_unit(reader->split, skeleton);
+
+	if (unit)
+		return unit;
+	split_file_free(TAKE(reader->split));
+
+	AUTO(free) char *comp_dir = root_text(skeleton, FIELD_COMP_DIR);
+	AUTO(free) char *name = root_text(skeleton, FIELD_DWO_NAME);
+	AUTO(free) char *refused = NULL;
+	struct elf_file *file =
+		reader->find_split(reader->find_context,
+				   (struct dwo_link){skeleton->dwo_id, comp_dir, name}, &refused);
+
+	reader->split = file ? split_file_new(file) : NULL;
+	unit = split_file_unit(reader->split, skeleton);
+	if (unit || reader->split_problem)
+		return unit;
+	if (refused)
+		reader->split_problem =
+			xasprintf("%s is damaged, or is not from the same build", refused);
+	else if (is_needed)
+		reader->split_problem = xasprintf(
+			"%s is not found (--debug-dir DIR gives a folder with .dwo or .dwp files)",
+			name);
+	return NULL;
+}
+
+/* With -fsplit-dwarf-inlining a skeleton has the inlined calls too, which serve as a fallback. */
+static void build_scopes(struct dwarf_reader *reader, struct cached_unit *cached)
+{
+	reader->is_damaged |= !scope_table_init(&cached->scopes, &cached->unit);
+	if (!cached->unit.root.fields[FIELD_DWO_NAME].form)
+		return;
+
+	const struct dwarf_unit *split =
+		get_split_unit(reader, &cached->unit, !cached->scopes.scopes.count);
+
+	if (!split)
+		return;
+	cached->is_split = true;
+	scope_table_deinit(&cached->scopes);
+	reader->is_damaged |= !scope_table_init(&cached->scopes, split);
+}
+
 static void build_tables(struct dwarf_reader *reader, struct cached_unit *cached)
 {
 	cached->has_tables = true;
-	reader->is_damaged |= !scope_table_init(&cached->scopes, &cached->unit);
+	build_scopes(reader, cached);
 	reader->is_damaged |= !line_table_init(&cached->lines, &cached->unit);
 
 	size_t size = VEC_MEMORY(cached->scopes.scopes) + VEC_MEMORY(cached->lines.rows) +
@@ -321,6 +388,10 @@ static bool follow(struct dwarf_reader *reader, struct dwarf_value reference,
 	if (reference.form >= DW_FORM_ref1 && reference.form <= DW_FORM_ref_udata) {
 		*offset += (*unit)->offset;
 		return true;
+	}
+	if ((*unit)->file != &source->file) { /* a split unit, which must stand alone */
+		reader->is_damaged |= reference.form != 0;
+		return false;
 	}
 	if (reference.form == DW_FORM_GNU_ref_alt || reference.form == DW_FORM_ref_sup4 ||
 	    reference.form == DW_FORM_ref_sup8)
@@ -374,19 +445,28 @@ static uint32_t keep_text(struct dwarf_reader *reader, struct span text)
 	return interner_add(&reader->texts, text) + 1;
 }
 
-static void name_scope(struct dwarf_reader *reader, struct cached_unit *cached,
+/* False if its split unit has gone since the scopes were read. */
+static bool name_scope(struct dwarf_reader *reader, struct cached_unit *cached,
 		       const struct scope *scope, struct named_frame *frame)
 {
 	uint64_t *known = idmap_slot(&cached->functions, scope->entry);
 
 	if (!*known) {
+		const struct dwarf_unit *unit =
+			cached->is_split ? get_split_unit(reader, &cached->unit, true)
+					 : &cached->unit;
+
+		if (!unit)
+			return false;
+
 		struct named_frame function =
-			read_function(reader, &cached->unit, cached->unit.offset + scope->entry);
+			read_function(reader, unit, unit->offset + scope->entry);
 
 		*known = idmap_pair(function.start_line, keep_text(reader, function.name));
 	}
 	frame->name = interner_get(&reader->texts, (uint32_t)*known - 1);
 	frame->start_line = (uint32_t)(*known >> 32);
+	return true;
 }
 
 static struct span file_path(struct dwarf_reader *reader, struct cached_unit *cached, uint32_t file)
@@ -425,12 +505,11 @@ static void describe(struct dwarf_reader *reader, struct cached_unit *cached, ui
 	if (row && !scope)
 		vec_push(ret, frame);
 	for (; scope; scope = scope_caller(&cached->scopes, scope)) {
-		if (ret->count == MAX_INLINE_DEPTH) {
-			reader->is_damaged = true;
+		reader->is_damaged |= ret->count == MAX_INLINE_DEPTH;
+		if (ret->count == MAX_INLINE_DEPTH || !name_scope(reader, cached, scope, &frame)) {
 			ret->count = 0;
 			return;
 		}
-		name_scope(reader, cached, scope, &frame);
 		vec_push(ret, frame);
 		if (scope->caller)
 			frame.file = file_path(reader, cached, scope->call_file);
@@ -449,6 +528,7 @@ void dwarf_reader_lookup(struct dwarf_reader *reader, uint64_t elf_vaddr, named_
 	if (reader->is_out_of_time || !find_unit_offset(reader, elf_vaddr, &offset))
 		return;
 	for_each_section(reader, debug_section_trim);
+	split_file_trim(reader->split);
 
 	/* There is always room for a few units, between which the linker may have interleaved code.
 	 */

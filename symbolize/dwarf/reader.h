@@ -6,13 +6,17 @@
  */
 #pragma once
 
-#include "symbolize/elf/elf_file.h"
+#include "symbolize/dwarf/split.h"
 #include "symbolize/naming.h"
 
 struct dwarf_reader;
 
-/* `shared` is the file that .gnu_debugaltlink names, or NULL. Both must outlive the reader. */
-struct dwarf_reader *dwarf_reader_new(const struct elf_file *file, const struct elf_file *shared);
+/*
+ * `shared` is the file that .gnu_debugaltlink names, or NULL. Both must outlive the reader. Of the
+ * files that `find_split` gives, one is open at a time, and none after a rest.
+ */
+struct dwarf_reader *dwarf_reader_new(const struct elf_file *file, const struct elf_file *shared,
+				      split_finder *find_split, void *context);
 
 void dwarf_reader_free(struct dwarf_reader *reader);
 

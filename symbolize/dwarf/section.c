@@ -111,11 +111,14 @@ struct debug_section *debug_section_open(const struct elf_file *file, const char
 {
 	const struct elf_section *found = find(file, name);
 
-	if (!found)
-		return NULL;
+	return found ? debug_section_new(file, found) : NULL;
+}
 
+struct debug_section *debug_section_new(const struct elf_file *file,
+					const struct elf_section *found)
+{
 	struct debug_section *section = xmalloc(sizeof(*section));
-	bool is_old_style = strcmp(found->name, name) != 0;
+	bool is_old_style = span_starts_with(span_of(found->name), SPAN(".z"));
 
 	*section = (struct debug_section){file, found->bytes, found->bytes.size};
 	if ((is_old_style || found->header.sh_flags & SHF_COMPRESSED) &&

@@ -8,6 +8,10 @@ struct debug_section;
 /* NULL if the file has none. The functions below take NULL for an empty section. */
 struct debug_section *debug_section_open(const struct elf_file *file, const char *name);
 
+/* The same for one of several that have the same name. */
+struct debug_section *debug_section_new(const struct elf_file *file,
+					const struct elf_section *found);
+
 void debug_section_free(struct debug_section *section);
 
 /* Without opening it. `name` is the like of ".debug_info". */

@@ -181,6 +181,13 @@ static enum dwarf_field field_of(uint64_t attribute)
 		return FIELD_ADDR_BASE;
 	case DW_AT_rnglists_base:
 		return FIELD_RNGLISTS_BASE;
+	case DW_AT_dwo_name:
+	case DW_AT_GNU_dwo_name:
+		return FIELD_DWO_NAME;
+	case DW_AT_GNU_dwo_id:
+		return FIELD_DWO_ID;
+	case DW_AT_GNU_ranges_base:
+		return FIELD_SPLIT_RANGES_BASE;
 	default:
 		return FIELD_IGNORED;
 	}
@@ -243,7 +250,8 @@ static bool read_abbreviations(struct dwarf_unit *unit, uint64_t offset)
 }
 
 /* 7.5.1 */
-bool dwarf_unit_init(struct dwarf_unit *unit, struct dwarf_file *file, uint64_t offset)
+bool dwarf_unit_init(struct dwarf_unit *unit, struct dwarf_file *file, uint64_t offset,
+		     uint64_t abbreviations_base)
 {
 	struct dwarf_encoding *encoding = &unit->encoding;
 	uint8_t type = DW_UT_compile;
@@ -266,14 +274,22 @@ bool dwarf_unit_init(struct dwarf_unit *unit, struct dwarf_file *file, uint64_t 
 
 	if (encoding->version < 5)
 		encoding->address_size = cursor_u8(&in);
-	if (type == DW_UT_skeleton)
-		cursor_u64(&in); /* the id of its .dwo file */
+
+	bool has_id = type == DW_UT_skeleton || type == DW_UT_split_compile;
+
+	if (has_id)
+		unit->dwo_id = cursor_u64(&in);
 	unit->entries_offset = start + in.at;
-	return !in.failed && encoding->version >= 2 && encoding->version <= 5 &&
-	       (type == DW_UT_compile || type == DW_UT_partial || type == DW_UT_skeleton) &&
-	       (encoding->address_size == 4 || encoding->address_size == 8) &&
-	       read_abbreviations(unit, abbreviations_offset) &&
-	       dwarf_read_entry(unit, unit->entries_offset, &unit->root);
+
+	bool is_valid = !in.failed && encoding->version >= 2 && encoding->version <= 5 &&
+			(type == DW_UT_compile || type == DW_UT_partial || has_id) &&
+			(encoding->address_size == 4 || encoding->address_size == 8) &&
+			read_abbreviations(unit, abbreviations_base + abbreviations_offset) &&
+			dwarf_read_entry(unit, unit->entries_offset, &unit->root);
+
+	if (!has_id)
+		unit->dwo_id = unit->root.fields[FIELD_DWO_ID].number;
+	return is_valid;
 }
 
 void dwarf_unit_deinit(struct dwarf_unit *unit)
@@ -371,6 +387,7 @@ struct span dwarf_string(const struct dwarf_unit *unit, enum dwarf_section home,
 	case DW_FORM_strx2:
 	case DW_FORM_strx3:
 	case DW_FORM_strx4:
+	case DW_FORM_GNU_str_index:
 		return debug_section_string(file->sections[DEBUG_STR],
 					    indexed_string_offset(unit, value.number));
 	default:

@@ -47,6 +47,9 @@ enum dwarf_field {
 	FIELD_STR_OFFSETS_BASE,
 	FIELD_ADDR_BASE,
 	FIELD_RNGLISTS_BASE,
+	FIELD_DWO_NAME,
+	FIELD_DWO_ID,
+	FIELD_SPLIT_RANGES_BASE,
 	FIELD_COUNT,
 };
 
@@ -82,6 +85,8 @@ struct dwarf_unit {
 	VEC(struct dwarf_abbreviation) abbreviations; /* by code */
 	VEC(struct dwarf_attribute) attributes;
 	struct dwarf_entry root;
+	uint64_t dwo_id;      /* of a skeleton or a split unit */
+	uint64_t ranges_base; /* from which a split unit counts the offsets of range lists */
 };
 
 /* A cursor over up to `size` bytes of a section, whose origin is their offset. */
@@ -100,8 +105,12 @@ bool dwarf_read_extent(struct debug_section *section, uint64_t offset, uint8_t *
 struct dwarf_value dwarf_read_value(struct cursor *in, struct dwarf_encoding encoding,
 				    uint64_t form);
 
-/* False if it is damaged or holds no code. Needs dwarf_unit_deinit() either way. */
-bool dwarf_unit_init(struct dwarf_unit *unit, struct dwarf_file *file, uint64_t offset);
+/*
+ * False if it is damaged or holds no code. Needs dwarf_unit_deinit() either way.
+ * `abbreviations_base` is 0 outside a package.
+ */
+bool dwarf_unit_init(struct dwarf_unit *unit, struct dwarf_file *file, uint64_t offset,
+		     uint64_t abbreviations_base);
 void dwarf_unit_deinit(struct dwarf_unit *unit);
 
 /* Starts on an entry. NULL for the end of a list of children, and on failure. */

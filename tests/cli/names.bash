@@ -49,3 +49,22 @@ hottest_is() {
 		fail "$(awk '{ print $NF, substr($0, length($0) > 300 ? length($0) - 300 : 1) }' out.folded |
 			sort -rn | head -n 3)"
 }
+
+# overwrite FILE SECTION OFFSET COUNT: with 0xff bytes.
+overwrite() {
+	local start
+	start=$(readelf -SW "$1" | awk -v name="$2" '{ sub(/.*\] /, "") } $1 == name { print $4 }')
+	head -c "$4" /dev/zero | tr '\0' '\377' |
+		dd of="$1" bs=1 seek=$((16#$start + $3)) conv=notrunc status=none
+}
+
+# agrees_with_addr2line BINARY LEAST_INLINED: on 1,000 addresses, in inlined names and all lines.
+agrees_with_addr2line() {
+	objdump -d -j .text --no-show-raw-insn "$1" |
+		awk -F '[:\t]+' '/^ +[0-9a-f]+:\t/ && !/nop|xchg +%ax|int3/ { print $1 }' | tr -d ' ' |
+		shuf -n 1000 --random-source="$1" | sort >addresses.txt
+	record_addresses "$1" <addresses.txt
+	flameagent convert -q --group-by tid --lines --raw-names -o ours.folded addresses.data
+	"${ADDR2LINE:-addr2line}" -aife "$1" <addresses.txt >theirs.txt
+	python3 "$BATS_TEST_DIRNAME/compare_chains.py" ours.folded theirs.txt "$2" "$1"
+}
