@@ -42,13 +42,10 @@ static iconv_t open_utf16(enum encoding encoding)
 	return (intptr_t)converter == -1 ? NULL : converter;
 }
 
-/*
- * glibc loads its UTF-16 converters from a file, which the web's sandbox cannot open. One that
- * stays open keeps that file loaded.
- */
+/* glibc keeps the file of its UTF-16 converters loaded while one of them is open. */
 static iconv_t held_converter __attribute__((used));
 
-__attribute__((constructor)) static void load_utf16_converters(void)
+void decoder_prepare(void)
 {
 	held_converter = open_utf16(UTF16_LITTLE);
 }

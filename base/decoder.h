@@ -8,6 +8,9 @@ enum { DECODER_HEAD_SIZE = 4096 };
 
 struct decoder;
 
+/* Loads what decoders would load on first use. Call it once, before losing access to files. */
+void decoder_prepare(void);
+
 /* Each gives a decoder for the data that starts with `head`, or NULL if it needs none. */
 struct decoder *decoder_for_compression(struct span head);
 struct decoder *decoder_for_utf16(struct span head);

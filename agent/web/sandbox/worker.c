@@ -12,6 +12,7 @@
 #include "agent/web/sandbox/confine.h"
 #include "agent/web/sandbox/top_json.h"
 #include "base/archive.h"
+#include "base/decoder.h"
 #include "render/pprof.h"
 
 /* Not all of these options are offered, since some name files. */
@@ -145,6 +146,7 @@ static struct error *seal(const struct worker_settings *settings)
 
 	/* Loaded while that is possible. If it is missing, the reader of packs says so. */
 	error_free(archive_prepare());
+	decoder_prepare();
 	return confine_seal(settings->reading.naming.symfs);
 }
 
