@@ -69,6 +69,24 @@ static struct span name_of_id(const struct builder *builder, const struct profil
 	return id ? profile_string(profile, id) : SPAN(UNKNOWN_NAME);
 }
 
+enum frame_kind frame_kind_of_both(enum frame_kind a, enum frame_kind b)
+{
+	if (a == FRAME_INLINED)
+		return b == FRAME_INTERPRETED ? FRAME_JIT : b;
+	if (a == FRAME_INTERPRETED && b == FRAME_INLINED)
+		return FRAME_JIT;
+	return b == FRAME_JIT && a != FRAME_KERNEL ? FRAME_JIT : a;
+}
+
+/* For frames of one name. */
+static bool share_a_symbol(const struct builder *builder, enum frame_kind a, enum frame_kind b)
+{
+	if (!builder->options.merges_tiers)
+		return span_equal(frame_annotation(a), frame_annotation(b));
+	return (a == FRAME_KERNEL) == (b == FRAME_KERNEL) &&
+	       (a == FRAME_GROUP) == (b == FRAME_GROUP);
+}
+
 static uint32_t intern_symbol(struct builder *builder, const struct profile *profile,
 			      const struct frame *frame, uint64_t weight)
 {
@@ -81,8 +99,7 @@ static uint32_t intern_symbol(struct builder *builder, const struct profile *pro
 	uint32_t *first = &builder->first_of_name.items[name_id];
 	uint32_t found = *first;
 
-	while (found && !span_equal(frame_annotation(tree->symbols.items[found - 1].kind),
-				    frame_annotation(frame->kind)))
+	while (found && !share_a_symbol(builder, tree->symbols.items[found - 1].kind, frame->kind))
 		found = builder->facts.items[found - 1].next_of_name;
 	if (!found) {
 		vec_push(&tree->symbols,
@@ -94,6 +111,7 @@ static uint32_t intern_symbol(struct builder *builder, const struct profile *pro
 
 	struct call_symbol *symbol = &tree->symbols.items[found - 1];
 	struct symbol_facts *facts = &builder->facts.items[found - 1];
+	symbol->kind = frame_kind_of_both(symbol->kind, frame->kind);
 	if (weight > facts->place_weight && (frame->module || frame->file)) {
 		facts->place_weight = weight;
 		symbol->module = profile_string(profile, frame->module);

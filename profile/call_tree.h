@@ -38,9 +38,16 @@ struct call_tree {
 struct call_tree_options {
 	bool lines;
 	bool by_name_alone;    /* frames that differ in their annotation are one node */
+	bool merges_tiers;     /* interpreted, compiled and inlined, a function is one symbol */
 	bool folded_names;     /* `;` becomes `:`, and a line break a space */
 	bool may_borrow_names; /* quicker, but then the names do not outlast the profile */
 };
+
+/*
+ * The kind of a function that ran as both kinds. It is inlined or interpreted only if it always is:
+ * one that is interpreted here and inlined there has been through the JIT compiler.
+ */
+enum frame_kind frame_kind_of_both(enum frame_kind a, enum frame_kind b);
 
 /* `before` may be NULL. Samples with an empty stack go under "[unknown]". */
 void call_tree_init(struct call_tree *tree, const struct profile *after,

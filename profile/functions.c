@@ -14,8 +14,7 @@ static void list_functions(struct function_table *table, bool by_name_alone)
 		}
 
 		struct function *function = &table->functions.items[*number - 1];
-		if (function->kind == FRAME_INLINED)
-			function->kind = symbol->kind;
+		function->kind = frame_kind_of_both(function->kind, symbol->kind);
 		vec_push(&table->of_symbol, (uint32_t)*number - 1);
 	}
 }

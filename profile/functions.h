@@ -5,7 +5,7 @@
 
 struct function {
 	struct span name;
-	enum frame_kind kind; /* FRAME_INLINED only if it always is */
+	enum frame_kind kind; /* of all its frames, by frame_kind_of_both() */
 	uint64_t self[SIDE_COUNT], total[SIDE_COUNT];
 };
 

@@ -207,6 +207,7 @@ void flame_graph_init(struct flame_graph *graph, const struct render_job *job)
 	call_tree_init(&graph->tree, job->profile, job->before,
 		       (struct call_tree_options){.lines = job->lines,
 						  .by_name_alone = job->before || !job->annotate,
+						  .merges_tiers = true,
 						  .may_borrow_names = true});
 	if (!drawing->no_script)
 		symbol_order_start(&graph->order, &graph->tree);

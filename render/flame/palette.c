@@ -148,10 +148,14 @@ static double module_hue(struct span module)
 	return 0.28 + 0.56 * (double)(hash_bytes_stable(module) % MODULE_HUES) / MODULE_HUES;
 }
 
+static bool is_managed(const struct call_symbol *symbol)
+{
+	return symbol->kind == FRAME_JIT || symbol->kind == FRAME_INTERPRETED;
+}
+
 static struct family by_module(const struct call_symbol *symbol)
 {
-	bool is_script = symbol->kind == FRAME_JIT || symbol->kind == FRAME_INTERPRETED;
-	struct span path = symbol->file.size && (is_script || !symbol->module.size)
+	struct span path = symbol->file.size && (is_managed(symbol) || !symbol->module.size)
 				   ? symbol->file
 				   : symbol->module;
 	struct span module = span_basename(path);
@@ -183,7 +187,7 @@ static struct family by_runtime(const struct call_symbol *symbol, const char *la
 static struct family by_java(const struct call_symbol *symbol)
 {
 	return by_runtime(symbol, "Java",
-			  symbol->kind == FRAME_JIT || span_contains(symbol->name, SPAN("/")));
+			  is_managed(symbol) || span_contains(symbol->name, SPAN("/")));
 }
 
 static struct family by_js(const struct call_symbol *symbol)

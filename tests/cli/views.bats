@@ -110,6 +110,26 @@ perf_text() {
 	flameagent convert a.folded --title t -o - --format svg | cmp - 1.svg
 }
 
+@test "interpreted, compiled and inlined, a function is one box, and the kernel's is another" {
+	printf 'main;%s 100\n' 'p.C.m_[0];leaf' 'p.C.m_[i];leaf' 'p.C.m_[j]' p.C.m 'read' 'read_[k]' 'cold_[0]' \
+		'f' 'f_[i]' >tiers.folded
+	printf 'main;%s\n' 'p.C.m_[j];leaf 200' 'p.C.m_[j] 200' 'read 100' 'read_[k] 100' 'cold_[0] 100' \
+		'f 200' >merged.folded
+	for name in tiers merged; do
+		flameagent convert "$name.folded" --title t -o "$name.svg" -o "$name.dot" -o "$name.top.txt"
+		flameagent diff a.folded "$name.folded" --title t -o "$name.diff.svg"
+	done
+	for ending in svg dot top.txt diff.svg; do
+		cmp "tiers.$ending" "merged.$ending"
+	done
+	(($(grep -o '>read<' tiers.svg | wc -l) == 2))
+	flameagent convert tiers.folded --colors java -o java.svg
+	flameagent convert - --colors java -o compiled.svg <<<'cold_[j] 1'
+	[[ $(fill java.svg cold) == "$(fill compiled.svg cold)" ]]
+	run -0 flameagent convert -q tiers.folded -o -
+	[[ $output == *$'main;p.C.m_[i];leaf 100\nmain;p.C.m_[j] 100'* ]]
+}
+
 @test "colours tell kinds apart, follow the name, and turn cool when hanging" {
 	printf '%s 90\n' 'main;(garbage collector)' '[truncated];lex' 'main;v8::internal::Heap::CollectGarbage' >>a.folded
 	flameagent convert a.folded -o a.svg

@@ -349,6 +349,30 @@ static void lines_go_where_each_language_puts_them(void **state)
 			"f;C.m (x.py);g x.js:1:2;j x.jl:3 1\n");
 }
 
+static void a_java_method_has_one_spelling_and_one_row_in_every_tier(void **state)
+{
+	static const enum frame_kind kinds[] = {FRAME_INTERPRETED, FRAME_INLINED, FRAME_JIT};
+	AUTO(profile_free) struct profile *profile = profile_new();
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		struct frame frame = {profile_intern(profile, SPAN("p.C.m")),
+				      .file = profile_intern(profile, SPAN("C.java")), .line = 5,
+				      .kind = kinds[i]};
+
+		profile_add(
+			profile,
+			profile_push(profile, EMPTY_STACK, profile_intern_frame(profile, frame)),
+			NO_LABELS, i + 1);
+	}
+
+	struct view_settings settings = {.lines = true};
+	AUTO(free) char *top = render(&settings, profile, "top");
+	assert_folds_to(settings, profile,
+			"p.C.m (C.java:5) 1\np.C.m (C.java:5)_[i] 2\np.C.m (C.java:5)_[j] 3\n");
+	assert_string_equal(strstr(top, "function\n"),
+			    "function\n100.00%      6  100.00%      6  p.C.m (C.java:5)_[j]\n");
+}
+
 static void off_cpu_graphs_are_blue_and_name_their_unit_and_losses(void **state)
 {
 	AUTO(profile_free) struct profile *profile = profile_new();
@@ -451,6 +475,7 @@ int main(void)
 		cmocka_unit_test(a_sample_without_frames_joins_the_unknown_ones),
 		cmocka_unit_test(labels_make_the_roots),
 		cmocka_unit_test(lines_go_where_each_language_puts_them),
+		cmocka_unit_test(a_java_method_has_one_spelling_and_one_row_in_every_tier),
 		cmocka_unit_test(noise_is_seldom_called_a_change_and_a_change_seldom_noise),
 		cmocka_unit_test(off_cpu_graphs_are_blue_and_name_their_unit_and_losses),
 		cmocka_unit_test(times_too_large_to_compare_are_refused),
