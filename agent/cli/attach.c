@@ -2,7 +2,9 @@
 #include <poll.h>
 #include <sys/param.h>
 
+#include "agent/capture/limits.h"
 #include "agent/cli/capture_command.h"
+#include "agent/view/advice.h"
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -140,6 +142,7 @@ static struct error *profile_target(struct capture_command *call, const char *na
 		return error_new("no samples: no process is named %s; see ps -e", name);
 	if (!subject.profile->total)
 		return capture_command_explain_empty(call, name, subject.profile);
+	advice_on_gaps(subject.profile, capture_limits(capture, &call->capture));
 	return outputs_write(call->outputs, &call->view, &subject);
 }
 

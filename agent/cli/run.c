@@ -4,7 +4,9 @@
 #include <poll.h>
 #include <sys/signalfd.h>
 
+#include "agent/capture/limits.h"
 #include "agent/cli/capture_command.h"
+#include "agent/view/advice.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/signals.h"
@@ -83,6 +85,7 @@ static struct error *write_profile(struct capture_command *call, struct capture 
 		log_warning_for(
 			capture_command_explain_empty(call, subject.title, subject.profile));
 	}
+	advice_on_gaps(subject.profile, capture_limits(capture, &call->capture));
 	return outputs_write(call->outputs, &call->view, &subject);
 }
 

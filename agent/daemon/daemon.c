@@ -8,11 +8,13 @@
 
 #include <sys/utsname.h>
 
+#include "agent/capture/limits.h"
 #include "agent/daemon/notify.h"
 #include "agent/daemon/schedule.h"
 #include "agent/daemon/scrapes.h"
 #include "agent/daemon/stats.h"
 #include "agent/push/pusher.h"
+#include "agent/view/advice.h"
 #include "agent/web/server.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -40,6 +42,7 @@ struct daemon {
 	struct schedule schedule;
 	struct kind_profiles interval; /* the pieces cut from the open interval so far */
 	struct daemon_stats stats;
+	struct interner told_gaps;
 };
 
 static void daemon_deinit(struct daemon *daemon)
@@ -49,6 +52,7 @@ static void daemon_deinit(struct daemon *daemon)
 	web_server_free(daemon->web);
 	scrapes_free(daemon->scrapes);
 	kind_profiles_deinit(&daemon->interval);
+	interner_deinit(&daemon->told_gaps);
 	capture_free(daemon->capture);
 	jit_maps_free(daemon->jit_maps);
 	pusher_free(daemon->pusher);
@@ -184,6 +188,9 @@ static void store_interval(struct daemon *daemon, bool is_last)
 	store_writer_add(daemon->store, &interval);
 	if (daemon->pusher)
 		pusher_wake(daemon->pusher);
+	advice_on_new_gaps(interval.of[KIND_CPU],
+			   capture_limits(daemon->capture, &daemon->settings->capture),
+			   &daemon->told_gaps);
 
 	SCOPED(buffer_deinit) struct buffer line = {0};
 	stats_add_interval(&daemon->stats, &interval, capture_status(daemon->capture),

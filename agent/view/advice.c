@@ -2,8 +2,11 @@
 
 #include "agent/view/shape.h"
 #include "base/log.h"
+#include "base/quantity.h"
 #include "profile/frame_pattern.h"
 #include "profile/group.h"
+
+enum { MOST_GAPS_REMEMBERED = 1000 };
 
 static void warn_of_absent_labels(const struct view_settings *settings,
 				  const struct profile *profile)
@@ -59,4 +62,95 @@ void advice_give(const struct view_settings *settings, const struct view_subject
 	warn_of_idle_patterns("hide", &settings->hide, settings->lines, sides);
 	shaped_deinit(&sides[AFTER]);
 	shaped_deinit(&sides[BEFORE]);
+}
+
+/* agent/web/page/gaps.js has the page's words for the same causes. */
+static char *explain_gap(const struct gap *gap, struct sampler_limits limits)
+{
+	struct span module = gap->module.size ? gap->module : SPAN("its code");
+
+	switch (gap->cause) {
+	case GAP_LATE_FILES:
+		return xstrdup("its files did not answer in time; check the file system that they "
+			       "are on");
+	case GAP_UNNAMED_JIT:
+		return xstrdup("its generated code has no names; its runtime must write a perf map "
+			       "(see flameagent doctor PID)");
+	case GAP_MAX_DEPTH:
+	case GAP_TOO_DEEP:
+		return xasprintf("its stacks are deeper than %s frames; %s",
+				 format_count(limits.max_depth).text,
+				 limits.max_depth < MAX_SAMPLED_DEPTH
+					 ? "raise --max-depth"
+					 : "--root-at REGEX merges them from the middle out");
+	case GAP_COPY_DROPPED:
+		return xstrdup("there was no room to copy its stacks; lower -F");
+	case GAP_COPY_SIZE:
+		return xstrdup("the perf engine copies only 64 KiB of a stack; use the BPF engine "
+			       "(see flameagent doctor)");
+	case GAP_NO_UNWIND_RULES:
+		return xasprintf("walks stop in %.*s, for lack of unwind tables or frame pointers; "
+				 "build it with -fasynchronous-unwind-tables",
+				 SPAN_ARG(module));
+	case GAP_JIT_WITHOUT_FRAME_POINTERS:
+		return xstrdup("walks stop in generated code; its runtime must keep frame pointers "
+			       "(see flameagent doctor PID)");
+	case GAP_NO_SYMBOLS:
+		return xasprintf("%.*s is stripped; give its debug file, by its debug package, "
+				 "DEBUGINFOD_URLS or --debug-dir",
+				 SPAN_ARG(module));
+	default:
+		return xstrdup("they are in no mapping that was seen; see flameagent doctor PID");
+	}
+}
+
+static void warn_of_gap(const struct gap *gap, struct sampler_limits limits)
+{
+	AUTO(free) char *explanation = explain_gap(gap, limits);
+
+	log_warning("%.1f%% of the samples of %.*s are %s: %s",
+		    100 * (double)gap->affected / (double)gap->total,
+		    SPAN_ARG(gap->process.size ? gap->process : SPAN(UNKNOWN_NAME)),
+		    !gap->unnamed ? "cut"
+		    : gap->cut	  ? "cut or unnamed"
+				  : "unnamed",
+		    explanation);
+}
+
+void advice_on_gaps(const struct profile *profile, struct sampler_limits limits)
+{
+	SCOPED(vec_deinit) gap_vec gaps = {0};
+
+	gaps_find(profile, limits, &gaps);
+	for (size_t i = 0; i < gaps.count && i < MOST_GAPS_SHOWN; i++)
+		warn_of_gap(&gaps.items[i], limits);
+	if (gaps.count > MOST_GAPS_SHOWN)
+		log_warning("over 5%% of the samples of %s more process%s are cut or unnamed",
+			    format_count(gaps.count - MOST_GAPS_SHOWN).text,
+			    gaps.count - MOST_GAPS_SHOWN == 1 ? "" : "es");
+}
+
+void advice_on_new_gaps(const struct profile *profile, struct sampler_limits limits,
+			struct interner *told)
+{
+	SCOPED(vec_deinit) gap_vec gaps = {0};
+	uint32_t before = interner_count(told);
+
+	if (before == MOST_GAPS_REMEMBERED)
+		return;
+	gaps_find(profile, limits, &gaps);
+	vec_foreach (gap, &gaps) {
+		AUTO(free)
+		char *key = xasprintf("%s %.*s", gap_cause_key(gap->cause), SPAN_ARG(gap->process));
+		uint32_t count = interner_count(told);
+
+		if (interner_add(told, span_of(key)) < count)
+			continue;
+		warn_of_gap(gap, limits);
+		if (++count == MOST_GAPS_REMEMBERED)
+			log_warning("no more processes with cut or unnamed samples will be logged; "
+				    "the web page shows them");
+		if (count == MOST_GAPS_REMEMBERED || count == before + MOST_GAPS_SHOWN)
+			break;
+	}
 }

@@ -38,6 +38,7 @@ EMBED(dom_js, "agent/web/page/dom.js")
 EMBED(format_js, "agent/web/page/format.js")
 EMBED(address_js, "agent/web/page/address.js")
 EMBED(viewer_js, "agent/web/page/viewer.js")
+EMBED(gaps_js, "agent/web/page/gaps.js")
 EMBED(graph_js, "agent/web/page/graph.js")
 EMBED(top_table_js, "agent/web/page/top_table.js")
 EMBED(chart_js, "agent/web/page/chart.js")
@@ -74,6 +75,7 @@ static const struct file assets[] = {
 	{"format.js", format_js},
 	{"address.js", address_js},
 	{"viewer.js", viewer_js},
+	{"gaps.js", gaps_js},
 	{"graph.js", graph_js},
 	{"top_table.js", top_table_js},
 	{"chart.js", chart_js},

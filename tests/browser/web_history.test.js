@@ -201,3 +201,21 @@ webTest("every page fits a narrow screen, and the theme is remembered", async ({
 		assert.notEqual(await background(), dark);
 	}
 }, { viewport: { width: 360, height: 700 }, colorScheme: "dark" });
+
+webTest("cut and unnamed samples get a notice in every view, and whole ones none", async ({ page, serve }) => {
+	const url = await serve("serve");
+	const whole = await add(page, url, "whole", BEFORE);
+	const stripped = await add(page, url, "stripped", "main;[<b>.so] 810\nmain;parse 190\n");
+	const notice = page.locator("#gaps");
+
+	await page.goto(`${url}profile?id=${stripped}`);
+	await notice.getByText("81.0% of the samples are unnamed.").waitFor();
+	assert.match(await notice.textContent(), /No symbols were found for <b>\.so\./);
+	await choose(page, "Top");
+	await page.locator(".functions").waitFor();
+	assert.ok(await notice.isVisible());
+
+	await page.goto(`${url}compare?before=${stripped}&after=${whole}`);
+	await notice.getByText("First: 81.0%").waitFor();
+	assert.equal(await notice.locator("div").count(), 1);
+});

@@ -92,6 +92,11 @@ refuses() {
 	[[ ${#stderr_lines[@]} == 1 && $stderr =~ $2 ]] || fail "wanted one line with /$2/, got: $stderr"
 }
 
+# Prints $stderr without the warnings of cut or unnamed samples, which depend on the host's binaries.
+other_messages() {
+	sed '/^flameagent: warning: .*% of the samples of /d' <<<"$stderr"
+}
+
 # build NAME [FLAG...]: compiles tests/workloads/NAME.c, for all of a file's tests, onto the PATH.
 build() {
 	mkdir -p "$BATS_FILE_TMPDIR/bin"

@@ -93,7 +93,7 @@ attach_for_a_moment() {
 @test "a JavaScript recursion 2,000 deep arrives whole and named" {
 	need node
 	profile node "$SOURCES/chain.js" 2000 500
-	[[ $output == started && -z $stderr ]]
+	[[ $output == started && -z $(other_messages) ]]
 	hottest_is "^[^;]*;_start;.*;$JS_CHAIN"
 	[[ $(deepest 'descend ') == 2000 ]]
 }
@@ -112,7 +112,7 @@ attach_for_a_moment() {
 	echo '{"scripts": {"start": "cd deeper && node -p process.title && node ../chain.js 3 3000"}}' >package.json
 	NODE_OPTIONS=--title=mine npm_config_update_notifier=false npm_config_cache=/mnt/cache \
 		run -0 --separate-stderr with_own_tmp ./flameagent run -q -o out.folded npm start --silent --offline
-	[[ $output == $'mine\nstarted' && -z $stderr ]]
+	[[ $output == $'mine\nstarted' && -z $(other_messages) ]]
 	hottest_is "$JS_CHAIN"
 	nothing_is_left
 }
@@ -147,7 +147,7 @@ attach_for_a_moment() {
 	mkdir locked
 	lock='mount -t tmpfs -o ro none locked && cd locked && exec ../flameagent run -q -o ../out.folded'
 	run -0 --separate-stderr with_own_tmp sh -c "$lock node ../chain.js 3 500"
-	[[ $output == started && -z $stderr ]]
+	[[ $output == started && -z $(other_messages) ]]
 	hottest_is "$JS_CHAIN"
 	run -0 --separate-stderr with_own_tmp sh -c "$lock env node ../chain.js 3 200"
 	[[ $output == started && $stderr == *"${NODE_FLAGS[*]}"* ]]
@@ -167,7 +167,7 @@ attach_for_a_moment() {
 	background node "$SOURCES/chain.js" 3 60000 >node.out
 	eventually test -s node.out
 	attach_for_a_moment "$pid"
-	[[ ${#stderr_lines[@]} == 1 && $stderr == *"start it with ${NODE_FLAGS[*]}" ]]
+	[[ $(other_messages | wc -l) == 1 && $(other_messages) == *"start it with ${NODE_FLAGS[*]}" ]]
 }
 
 @test "attach to a node with a map has names, and leaves the map" {
@@ -176,7 +176,7 @@ attach_for_a_moment() {
 	eventually test -s node.out
 	attach_for_a_moment "$pid"
 	rm "/tmp/perf-$pid.map"
-	[[ -z $stderr ]]
+	[[ -z $(other_messages) ]]
 	hottest_is "$JS_CHAIN"
 }
 
@@ -184,7 +184,7 @@ attach_for_a_moment() {
 	need java javac
 	run -0 --separate-stderr with_own_tmp ./flameagent run -q -o out.folded \
 		java -Xbatch -XX:-Inline Chain 2000 600
-	[[ $output == started && -z $stderr ]]
+	[[ $output == started && -z $(other_messages) ]]
 	hottest_is "^java;[^[]*;JavaMain;.*;$JAVA_CHAIN"
 	[[ $(deepest Chain.descend) == 2000 ]]
 	grep -q "Chain[$][$]Lambda.run$J" out.folded
@@ -195,7 +195,7 @@ attach_for_a_moment() {
 	build ending_jvm
 	cc -shared -x c -o libjvm.so - <<<'int answer(void) { return 42; }'
 	run -0 --separate-stderr flameagent run -q -o out.folded ending_jvm "$PWD/libjvm.so"
-	[[ -z $stderr ]]
+	[[ -z $(other_messages) ]]
 }
 
 @test "a JVM below a wrapper has names, even if it is killed" {
@@ -212,7 +212,7 @@ attach_for_a_moment() {
 @test "attach asks a JVM for its names, without a trace" {
 	start_jvm java -XX:+PreserveFramePointer -XX:-Inline -Xbatch
 	eventually attach_sees_java_chain "$pid"
-	[[ -z $stderr && $(<jvm.out) == started && ! -e /tmp/perf-$pid.map && ! -e /tmp/.attach_pid$pid ]]
+	[[ -z $(other_messages) && $(<jvm.out) == started && ! -e /tmp/perf-$pid.map && ! -e /tmp/.attach_pid$pid ]]
 	kill "$pid" && { wait "$pid" || true; }
 }
 
@@ -229,13 +229,13 @@ attach_sees_java_chain() {
 		setpriv --reuid 65534 --regid 65534 --clear-groups --pdeathsig KILL unshare --map-root-user \
 		java -XX:+PreserveFramePointer -XX:-Inline -Xbatch -cp .
 	eventually attach_sees_java_chain "$(pgrep -P "$pid")"
-	[[ -z $stderr && $(<jvm.out) == started && ! -e tmp/perf-1.map ]]
+	[[ -z $(other_messages) && $(<jvm.out) == started && ! -e tmp/perf-1.map ]]
 }
 
 @test "a JVM without frame pointers earns a warning" {
 	start_jvm java
 	attach_for_a_moment "$pid"
-	[[ $stderr == *'start it with -XX:+PreserveFramePointer' ]]
+	[[ $(other_messages) == *'start it with -XX:+PreserveFramePointer' ]]
 	kill "$pid" && { wait "$pid" || true; }
 }
 
@@ -246,7 +246,7 @@ attach_sees_java_chain() {
 		start_jvm java -XX:+PreserveFramePointer $flags
 		attach_for_a_moment "$pid"
 		[[ $(<jvm.out) == started ]]
-		[[ $flags == -Xrs || $stderr == *'cannot get method names'*DisableAttachMechanism ]]
+		[[ $flags == -Xrs || $(other_messages) == *'cannot get method names'*DisableAttachMechanism ]]
 		kill -KILL "$pid" && { wait "$pid" || true; }
 		rm -f "/tmp/.java_pid$pid" "/tmp/hsperfdata_root/$pid" jvm.out
 	done

@@ -11,7 +11,7 @@ setup() {
 # warns TEXT COMMAND ARGUMENT...: it succeeds, with that one warning, or with none for "".
 warns() {
 	run -0 --separate-stderr flameagent "$2" -q "${@:3}"
-	[[ $stderr == "${1:+flameagent: warning: $1}" ]] || fail "${*:2}: $stderr"
+	[[ $(other_messages) == "${1:+flameagent: warning: $1}" ]] || fail "${*:2}: $stderr"
 }
 
 @test "a view option is warned of exactly when it cannot change the output" {

@@ -23,7 +23,7 @@ setup() {
 
 @test "standard input, output and error are the command's" {
 	run -0 --separate-stderr flameagent run -q -o out.folded sh -c 'cat; echo oops >&2; deep 1 0.05' <<<hello
-	[[ $output == hello && $stderr == oops ]]
+	[[ $output == hello && $(other_messages) == oops ]]
 }
 
 @test "descriptors, ignored signals, limits and environment pass through untouched" {

@@ -14,7 +14,7 @@ export function byId(id, type) {
 }
 
 /**
- * @template {"a" | "b" | "button" | "caption" | "details" | "div" | "input" | "label" | "span" | "summary" | "table" | "tbody" | "td" | "th" | "thead" | "tr"} Tag
+ * @template {"a" | "b" | "button" | "caption" | "code" | "details" | "div" | "input" | "label" | "span" | "summary" | "table" | "tbody" | "td" | "th" | "thead" | "tr"} Tag
  * @param {Tag} tag
  * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
  * @param {...(Node | string)} children

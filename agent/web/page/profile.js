@@ -14,7 +14,7 @@ try {
 	setText("warnings", entry.warnings ?? "");
 	byId("compare", HTMLAnchorElement).href = withQuery("compare", { after: entry.id });
 	show("about", true);
-	new Viewer().show({ path: profilePath(entry.id), query: {}, isDiff: false });
+	new Viewer().show({ path: profilePath(entry.id), query: {}, isDiff: false, isFromHere: entry.source === "capture" });
 } catch (failure) {
 	showError(failure);
 	show("missing", true);

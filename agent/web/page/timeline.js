@@ -69,7 +69,7 @@ function showGraph(ranges) {
 		"group-by": setting("by") === "unit" ? "unit,process" : "",
 	};
 
-	viewer.show({ path: "api/query", query, isDiff });
+	viewer.show({ path: "api/query", query, isDiff, isFromHere: true });
 }
 
 /** @param {Timeline} timeline */

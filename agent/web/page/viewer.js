@@ -2,12 +2,13 @@
 import { parameter, setAddress, withQuery } from "./address.js";
 import { request } from "./api.js";
 import { byId, field, isDark, make, setText, show, showError } from "./dom.js";
+import { GapNotice } from "./gaps.js";
 import { showCallGraph, showFlameGraph } from "./graph.js";
 import { TopTable } from "./top_table.js";
 
 /**
- * Where the views come from: `path` takes an ending.
- * @typedef {{path: string, query: Record<string, string>, isDiff: boolean}} Source
+ * Where the views come from: `path` takes an ending. `isFromHere` says that the server sampled it.
+ * @typedef {{path: string, query: Record<string, string>, isDiff: boolean, isFromHere?: boolean}} Source
  * @typedef {{name: string, ending: string, query?: Record<string, string>}} View
  */
 
@@ -65,6 +66,7 @@ export class Viewer {
 	#form = byId("view-form", HTMLFormElement);
 	#canvas = byId("canvas", HTMLElement);
 	#search = byId("search", HTMLInputElement);
+	#gaps = new GapNotice();
 	#onChange;
 	/** @type {Source | undefined} */
 	#source;
@@ -191,21 +193,25 @@ export class Viewer {
 		field(this.#form, "view").value = view.name;
 		this.#search.hidden = view.ending === "svg";
 		byId("downloads", HTMLElement).replaceChildren(...downloadLinks(source, filters, view));
-		await this.#load(url, view);
+		await this.#load(url, view, source);
 	}
 
 	/**
 	 * @param {string} url
 	 * @param {View} view
+	 * @param {Source} source
 	 */
-	async #load(url, view) {
+	async #load(url, view, source) {
 		this.#loading.abort();
 		const { signal } = (this.#loading = new AbortController());
 
 		this.#canvas.ariaBusy = "true";
 		try {
-			const content = await (await request(url, { signal })).text();
+			// The notice comes first, or it would push the graph down under the pointer.
+			const [reply] = await Promise.all([request(url, { signal }), this.#gaps.show(source, parameter("where"))]);
+			const content = await reply.text();
 
+			signal.throwIfAborted();
 			this.#canvas.hidden = false;
 			this.#present(content, view);
 			showError(undefined, "view-error");
@@ -215,6 +221,7 @@ export class Viewer {
 			this.#canvas.replaceChildren();
 			this.#canvas.hidden = true;
 			this.#shownUrl = "";
+			this.#gaps.clear();
 		}
 		this.#canvas.ariaBusy = "false";
 	}

@@ -1,6 +1,8 @@
 #include "agent/web/sandbox/top_json.h"
 
 #include "base/json_writer.h"
+#include "profile/gaps.h"
+#include "profile/reshape.h"
 #include "profile/summary.h"
 
 /* `diff` is NULL for a single profile. */
@@ -14,6 +16,37 @@ static void put_amount(struct json_writer *out, const char *key, const uint64_t 
 		json_put_real(out, "change", comparison_points(diff, values));
 		json_put_bool(out, "is_noise", !comparison_is_beyond_noise(diff, values));
 	}
+	json_close(out, '}');
+}
+
+/* Of the samples that --where keeps. Other filters would hide where their stacks end. */
+static void put_gaps(struct json_writer *out, const char *key, const struct profile *profile,
+		     const text_vec *where)
+{
+	AUTO(profile_free)
+	struct profile *kept = where->count ? profile_where(profile, where) : NULL;
+	SCOPED(vec_deinit) gap_vec gaps = {0};
+
+	gaps_find(kept ?: profile, (struct sampler_limits){0}, &gaps);
+	if (!gaps.count)
+		return;
+	json_open(out, key, '{');
+	json_put_u64(out, "count", gaps.count);
+	json_open(out, "largest", '[');
+	for (size_t i = 0; i < gaps.count && i < MOST_GAPS_SHOWN; i++) {
+		const struct gap *gap = &gaps.items[i];
+
+		json_open(out, NULL, '{');
+		json_put_span(out, "process", gap->process);
+		json_put_u64(out, "total", gap->total);
+		json_put_u64(out, "cut", gap->cut);
+		json_put_u64(out, "unnamed", gap->unnamed);
+		json_put_u64(out, "affected", gap->affected);
+		json_put_text(out, "cause", gap_cause_key(gap->cause));
+		json_put_span(out, "module", gap->module);
+		json_close(out, '}');
+	}
+	json_close(out, ']');
 	json_close(out, '}');
 }
 
@@ -42,6 +75,9 @@ struct error *top_json_render(const struct view_settings *settings,
 		json_close(&json, '}');
 	}
 	json_close(&json, ']');
+	put_gaps(&json, "gaps", subject->profile, &settings->where);
+	if (diff)
+		put_gaps(&json, "before_gaps", subject->before, &settings->where);
 	json_close(&json, '}');
 	fwrite(text.data, 1, text.size, out);
 	return NULL;
