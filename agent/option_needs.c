@@ -23,6 +23,8 @@ static const struct {
 	{NEEDS_TEXT_NAMES, "on pprof or JSON output"},
 	{NEEDS_OPEN_FORMAT, "on several outputs whose names all tell their format"},
 	{NEEDS_ADDRESSES, "unless an input is a perf.data or a V8 log"},
+	{NEEDS_FILES, "unless an input is a perf.data or a V8 log, or is source-mapped"},
+	{NEEDS_SCRIPTS, "unless an input is a .cpuprofile, a trace or a V8 log"},
 	{NEEDS_PERF_DATA, "unless an input is a perf.data"},
 	{NEEDS_PERIODS, "unless an input is perf's or pprof"},
 	{NEEDS_SERVER, "without --listen"},

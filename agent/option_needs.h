@@ -32,6 +32,9 @@ enum option_need {
 	NEEDS_PUSH = 1 << 18,
 	NEEDS_HTTPS = 1 << 19,
 	NEEDS_PID = 1 << 20,
+
+	NEEDS_SCRIPTS = 1 << 21,
+	NEEDS_FILES = 1 << 22, /* binaries, or scripts under --source-maps */
 };
 
 /* `met_needs` are bits of enum option_need. */

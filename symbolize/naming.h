@@ -12,6 +12,7 @@ struct naming_options {
 	bool raw_names;	      /* leave names as their source has them: no demangling, no tidying */
 	bool no_inline;	      /* no frames for inlined functions */
 	bool lines;	      /* lines are asked for, so DWARF is read even with no_inline */
+	bool source_maps;     /* JavaScript frames as their sources have them */
 };
 
 /* For what may outlive the original. The caller frees the list of folders. */
@@ -33,6 +34,7 @@ struct named_frame {
 	uint32_t line;
 	uint32_t start_line; /* where the function's definition begins; 0 if unknown */
 	enum frame_kind kind;
+	uint32_t column; /* within `line`, from 1; only source maps need it */
 };
 
 typedef VEC(struct named_frame) named_frame_vec;

@@ -69,6 +69,8 @@ const struct option_table capture_options = {
 		 "memory for unwind tables (32M)"},
 		{"debug-dir", 0, "DIR", option_add_text, SETTING(naming.debug_dirs),
 		 "look for debug files here too; repeatable"},
+		{"source-maps", 0, NULL, option_set_flag, SETTING(naming.source_maps),
+		 "JavaScript frames by their original name, file and line"},
 		{0},
 	},
 };

@@ -6,14 +6,21 @@
 #include "agent/option_needs.h"
 #include "import/format.h"
 
-enum { ALL_INPUT_NEEDS = NEEDS_PERF_DATA | NEEDS_ADDRESSES | NEEDS_PERIODS };
+enum {
+	PERF_DATA_NEEDS = NEEDS_PERF_DATA | NEEDS_ADDRESSES | NEEDS_FILES | NEEDS_PERIODS,
+	ALL_INPUT_NEEDS = PERF_DATA_NEEDS | NEEDS_SCRIPTS,
+};
 
 static const struct {
 	const struct import_format *format;
 	unsigned meets;
 } formats[] = {
-	{&import_format_perf_data, ALL_INPUT_NEEDS}, {&import_format_v8_log, NEEDS_ADDRESSES},
-	{&import_format_perf_script, NEEDS_PERIODS}, {&import_format_pprof, NEEDS_PERIODS},
+	{&import_format_perf_data, PERF_DATA_NEEDS},
+	{&import_format_v8_log, NEEDS_ADDRESSES | NEEDS_FILES | NEEDS_SCRIPTS},
+	{&import_format_cpuprofile, NEEDS_SCRIPTS},
+	{&import_format_trace, NEEDS_SCRIPTS},
+	{&import_format_perf_script, NEEDS_PERIODS},
+	{&import_format_pprof, NEEDS_PERIODS},
 	{&import_format_pack, NEEDS_PERIODS},
 };
 
@@ -21,7 +28,8 @@ static bool has_needs(const struct import_options *options)
 {
 	const struct naming_options *naming = &options->naming;
 
-	return options->weight || naming->symfs || naming->kallsyms || naming->debug_dirs.count;
+	return options->weight || naming->symfs || naming->kallsyms || naming->debug_dirs.count ||
+	       naming->source_maps;
 }
 
 unsigned stream_needs_met(struct stream *in, const struct import_options *options)
@@ -35,6 +43,8 @@ unsigned stream_needs_met(struct stream *in, const struct import_options *option
 		if (options->format ? !strcmp(options->format, formats[i].format->name)
 				    : formats[i].format->detect(head))
 			met |= formats[i].meets;
+	if (options->naming.source_maps && met & NEEDS_SCRIPTS)
+		met |= NEEDS_FILES;
 	return met;
 }
 

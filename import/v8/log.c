@@ -19,6 +19,7 @@
 #include "import/v8/code_map.h"
 #include "import/v8/libraries.h"
 #include "symbolize/jit/jit_name.h"
+#include "symbolize/source_maps/source_maps.h"
 
 enum { STATE_GC = 1, MAX_TIER_SIZE = 3, MAX_BROKEN_NAME = 1 << 20 };
 
@@ -26,6 +27,7 @@ struct v8_log_reader {
 	struct text_reader text;
 	struct v8_code_map *code;
 	struct v8_libraries *libraries;
+	struct source_maps *source_maps;
 	struct buffer name;
 	struct buffer broken; /* a code-creation record so far, whose name holds a line break */
 	uint64_t first_time_us, last_time_us;
@@ -39,6 +41,7 @@ struct creation {
 static void v8_log_reader_deinit(struct v8_log_reader *reader)
 {
 	v8_libraries_free(reader->libraries);
+	source_maps_free(reader->source_maps);
 	v8_code_map_free(reader->code);
 	text_reader_deinit(&reader->text);
 	buffer_deinit(&reader->name);
@@ -187,6 +190,7 @@ static void add_code(struct v8_log_reader *reader, struct creation creation)
 	struct named_frame frame = {.name = buffer_span(name), .kind = FRAME_JIT};
 	if (!is_raw)
 		frame = jit_name_tidy(frame.name, &text->scratch);
+	source_maps_apply(reader->source_maps, &frame);
 	creation.code.frame = text_reader_frame(text, frame);
 	v8_code_map_add(reader->code, creation.code);
 }
@@ -378,6 +382,7 @@ static struct error *read_v8_log(const struct import_job *job, struct profile **
 
 	text_reader_init(&reader.text, job);
 	reader.libraries = v8_libraries_new(&reader.text);
+	reader.source_maps = source_maps_of_recording(job->name, &job->options->naming);
 	while (text_reader_line(&reader.text, &line)) {
 		line = span_trim(line);
 		if (reader.broken.size && continue_creation(&reader, line))

@@ -14,12 +14,14 @@ void v8_reader_init(struct v8_reader *reader, const struct import_job *job)
 {
 	text_reader_init(&reader->text, job);
 	json_init(&reader->json, job->in);
+	reader->source_maps = source_maps_of_recording(job->name, &job->options->naming);
 }
 
 void v8_reader_deinit(struct v8_reader *reader)
 {
 	text_reader_deinit(&reader->text);
 	json_deinit(&reader->json);
+	source_maps_free(reader->source_maps);
 }
 
 struct error *v8_reader_finish(struct v8_reader *reader, struct profile **ret)
@@ -271,8 +273,9 @@ static uint64_t count_samples(struct v8_tree *tree, const struct idmap *places)
 	return orphans;
 }
 
-static stack_id push_node(struct text_reader *text, stack_id caller, const struct v8_node *node)
+static stack_id push_node(struct v8_reader *reader, stack_id caller, const struct v8_node *node)
 {
+	struct text_reader *text = &reader->text;
 	struct span function = span_trim(profile_string(text->profile, node->function));
 	struct span url = span_trim(profile_string(text->profile, node->url));
 	struct named_frame frame = {.name = function};
@@ -286,13 +289,15 @@ static stack_id push_node(struct text_reader *text, stack_id caller, const struc
 	if (url.size || !span_starts_with(function, SPAN("(")))
 		frame = jit_name_javascript(function, url, node->line, node->column,
 					    &text->scratch);
+	source_maps_apply(reader->source_maps, &frame);
 	return text_reader_push(text, caller, text_reader_frame(text, frame));
 }
 
 /* Works out `stacks[place]`, and on the way those of its callers. Places count from 1. */
-static void find_stack(const struct v8_tree *tree, struct text_reader *text, uint32_t place,
+static void find_stack(const struct v8_tree *tree, struct v8_reader *reader, uint32_t place,
 		       stack_id *stacks)
 {
+	struct text_reader *text = &reader->text;
 	u32_vec *path = &text->leaf_first;
 
 	for (; stacks[place] == UNVISITED; place = tree->nodes.items[place - 1].parent) {
@@ -306,7 +311,7 @@ static void find_stack(const struct v8_tree *tree, struct text_reader *text, uin
 	}
 	for (stack_id stack = stacks[place]; path->count;) {
 		place = path->items[--path->count];
-		stack = stacks[place] = push_node(text, stack, &tree->nodes.items[place - 1]);
+		stack = stacks[place] = push_node(reader, stack, &tree->nodes.items[place - 1]);
 	}
 }
 
@@ -332,7 +337,7 @@ void v8_tree_add_to_profile(struct v8_tree *tree, struct v8_reader *reader, labe
 
 		if (!self)
 			continue;
-		find_stack(tree, text, place, stacks);
+		find_stack(tree, reader, place, stacks);
 		if (!text->failure)
 			profile_add(text->profile, stacks[place], labels, self);
 	}

@@ -6,11 +6,13 @@
 
 #include "base/json.h"
 #include "import/text/text_reader.h"
+#include "symbolize/source_maps/source_maps.h"
 
 /* A text reader whose input is JSON. */
 struct v8_reader {
 	struct text_reader text;
 	struct json json;
+	struct source_maps *source_maps;
 };
 
 struct v8_node {

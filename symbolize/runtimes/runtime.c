@@ -7,6 +7,7 @@
 #include "symbolize/process/module.h"
 #include "symbolize/runtimes/hotspot/hotspot.h"
 #include "symbolize/runtimes/v8/v8.h"
+#include "symbolize/source_maps/source_maps.h"
 #include "symbolize/target/job.h"
 #include "symbolize/target/pin.h"
 #include "symbolize/target/proc.h"
@@ -42,6 +43,7 @@ struct runtime {
 	struct naming_options naming;
 	struct pin *root;
 	void *reader;
+	struct source_maps *source_maps; /* NULL unless they are asked for */
 	struct frame_names names;
 	struct buffer thread_name;
 };
@@ -62,6 +64,7 @@ static void runtime_release(void *pointer)
 		return;
 	if (runtime->reader)
 		runtime->support->free(runtime->reader);
+	source_maps_free(runtime->source_maps);
 	frame_names_deinit(&runtime->names);
 	buffer_deinit(&runtime->thread_name);
 	target_memory_free(runtime->site.memory);
@@ -238,6 +241,8 @@ static void run_attach(struct job *base)
 	if (!runtime->root)
 		runtime->root = pin_root(process_live_thread(site->pid));
 	site->root_fd = pin_fd(runtime->root);
+	if (runtime->naming.source_maps && !runtime->source_maps)
+		runtime->source_maps = source_maps_of_process(site->pid, site->root_fd);
 	target_memory_forget(site->memory);
 	job->failure = runtime->support->attach(site, &runtime->description, &runtime->reader);
 	if (!runtime->reader && target_memory_is_denied(site->memory)) {
@@ -355,17 +360,24 @@ static void run_naming(struct job *base)
 	const struct runtime_support *support = runtime->support;
 	SCOPED(vec_deinit) named_frame_vec named = {0};
 
-	if (frame_names_make_room(&runtime->names, support->cache_size(runtime->reader)))
+	if (frame_names_make_room(&runtime->names,
+				  support->cache_size(runtime->reader) +
+					  source_maps_size(runtime->source_maps))) {
 		support->forget(runtime->reader);
+		source_maps_forget(runtime->source_maps);
+	}
 	target_memory_forget(runtime->site.memory);
 	vec_foreach (frame, &job->frames) {
 		uint64_t key = runtime_frame_key(runtime, frame);
 
 		named.count = 0;
-		if (frame_names_want(&runtime->names, key))
-			frame_names_add(&runtime->names, key,
-					support->name(runtime->reader, frame, &named) ? &named
-										      : NULL);
+		if (!frame_names_want(&runtime->names, key))
+			continue;
+
+		bool is_named = support->name(runtime->reader, frame, &named);
+		for (size_t i = 0; is_named && i < named.count; i++)
+			source_maps_apply(runtime->source_maps, &named.items[i]);
+		frame_names_add(&runtime->names, key, is_named ? &named : NULL);
 	}
 }
 

@@ -107,7 +107,7 @@ find_sealed_worker() {
 	echo 'main 1' >one.folded
 	serve
 	id=$(upload one.folded)
-	for name in output symfs kallsyms debug-dir draw before-size; do
+	for name in output symfs kallsyms debug-dir source-maps draw before-size; do
 		answers 400 "unknown option --$name" "/api/profiles/$id.svg?$name=made"
 		answers 400 "unknown option --$name" "/api/profiles?$name=made" -d 'main 1'
 	done

@@ -56,6 +56,7 @@ static bool add_function(struct v8_namer *namer, struct v8_activation activation
 	vec_push(ret, (struct named_frame){.name = keep_name(namer, frame.name),
 					   .file = keep_name(namer, frame.file),
 					   .line = running.line,
+					   .column = running.column,
 					   .kind = kind});
 	return true;
 }
