@@ -51,9 +51,10 @@ enum {
 
 /* The starts of instructions with which the interpreter returns, as little-endian numbers. */
 #define POP_RETURN_ADDRESS 0xe38b485d41ULL /* pop %r13; mov %rbx, %rsp */
-#define SET_THREAD_FLAG 0x87c641U /* movb $N, M(%r15), of 8 bytes, which precedes that in JDK 25   \
-				   */
-#define LOAD_LAST_SP 0xf0658b48U  /* mov -16(%rbp), %rsp */
+#define SET_THREAD_FLAG                                                                            \
+	0x87c641U		 /* movb $N, M(%r15), of 8 bytes, which precedes that in JDK 25    \
+				  */
+#define LOAD_LAST_SP 0xf0658b48U /* mov -16(%rbp), %rsp */
 #define LOAD_LAST_SP_INDEX 0xf04d8b48U	/* mov -16(%rbp), %rcx */
 #define APPLY_LAST_SP_INDEX 0xcd648d48U /* lea (%rbp, %rcx, 8), %rsp */
 

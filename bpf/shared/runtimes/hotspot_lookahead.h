@@ -55,13 +55,15 @@ UNWIND_INLINE __u32 instruction_start(const struct hotspot_instruction *in)
 	       (__u32)in->bytes[3] << 24;
 }
 
-UNWIND_INLINE enum lookahead_end lookahead_in_adapter(const struct hotspot_instruction *in)
+UNWIND_INLINE enum lookahead_end lookahead_in_adapter(const struct hotspot_lookahead *ahead)
 {
-	__u32 start = instruction_start(in);
+	__u32 start = instruction_start(&ahead->instruction);
 
 	if ((__u8)start == 0x58 || start == LOAD_AX_FROM_TOP)
 		return AHEAD_LOAD_AX;
-	if ((__u8)start == 0x50 || start == STORE_AX_AT_TOP)
+
+	/* Past a branch, it is a collector's barrier that saves its registers. */
+	if (((__u8)start == 0x50 || start == STORE_AX_AT_TOP) && !ahead->exit_sp)
 		return AHEAD_STORE_AX;
 	return (start & 0xffffff) == MOV_R13_TO_SP ? AHEAD_RESTORE_SP : AHEAD_GOING;
 }
@@ -171,7 +173,7 @@ HOTSPOT_FUNCTION hotspot_follow(struct hotspot_lookahead *ahead, const struct ho
 		return AHEAD_UNKNOWN;
 
 	enum lookahead_end end =
-		blob->kind == BLOB_ADAPTER ? lookahead_in_adapter(in) : AHEAD_GOING;
+		blob->kind == BLOB_ADAPTER ? lookahead_in_adapter(ahead) : AHEAD_GOING;
 	if (end != AHEAD_GOING)
 		return (int)end;
 
