@@ -7,6 +7,7 @@
 #include <v8.skel.h>
 
 #include "base/log.h"
+#include "base/thread.h"
 
 /* Each gives the bytes of bpf/NAME.bpf.c, compiled. */
 static const void *(*const objects[RUNTIME_COUNT])(size_t *size) = {
@@ -71,30 +72,43 @@ static int load_copy(struct runtime_programs *programs, struct bpf_object *copy,
 	return status;
 }
 
-void runtime_programs_load(struct runtime_programs *programs, const struct sampler *sampler,
-			   enum runtime_kind runtime)
+static void *load(void *pointer)
 {
+	struct runtime_program *program = pointer;
+	uint32_t runtime = (uint32_t)(program - program->programs->of);
 	size_t size;
-
-	if (!objects[runtime] || programs->was_tried[runtime])
-		return;
-	programs->was_tried[runtime] = true;
-
 	const void *bytes = objects[runtime](&size);
-	struct bpf_object *copy = programs->objects[runtime] =
-		bpf_object__open_mem(bytes, size, NULL);
-	int status = copy ? load_copy(programs, copy, sampler, runtime) : -errno;
+	struct bpf_object *copy = program->object = bpf_object__open_mem(bytes, size, NULL);
+	int status = copy ? load_copy(program->programs, copy, program->sampler, runtime) : -errno;
+
 	if (status)
 		log_warning_for(error_advise(
 			error_system(
 				-status,
 				"cannot load the BPF program for a runtime, so its stacks are copied"),
 			"set FLAMEAGENT_DEBUG=1 to see why"));
-	*sampler->has_runtime_programs = true;
+	*program->sampler->has_runtime_programs = true;
+	return NULL;
+}
+
+void runtime_programs_load(struct runtime_programs *programs, const struct sampler *sampler,
+			   enum runtime_kind runtime)
+{
+	struct runtime_program *program = &programs->of[runtime];
+
+	if (!objects[runtime] || program->programs)
+		return;
+	*program = (struct runtime_program){programs, sampler};
+	program->has_loader = !thread_start(&program->loader, load, program);
+	if (!program->has_loader)
+		load(program);
 }
 
 void runtime_programs_deinit(struct runtime_programs *programs)
 {
-	for (enum runtime_kind runtime = 0; runtime < RUNTIME_COUNT; runtime++)
-		bpf_object__close(programs->objects[runtime]);
+	for (enum runtime_kind runtime = 0; runtime < RUNTIME_COUNT; runtime++) {
+		if (programs->of[runtime].has_loader)
+			pthread_join(programs->of[runtime].loader, NULL);
+		bpf_object__close(programs->of[runtime].object);
+	}
 }

@@ -2,18 +2,29 @@
  * bpf/runtimes/step.bpf.h. */
 #pragma once
 
+#include <pthread.h>
+
 #include "agent/capture/bpf_engine/sampler.h"
 
 struct bpf_object;
 
 /* All zeros is an empty one. */
 struct runtime_programs {
-	struct bpf_object *objects[RUNTIME_COUNT];
-	bool was_tried[RUNTIME_COUNT];
+	struct runtime_program {
+		struct runtime_programs *programs; /* NULL until it is tried */
+		const struct sampler *sampler;
+		struct bpf_object *object;
+		pthread_t loader;
+		bool has_loader;
+	} of[RUNTIME_COUNT];
 	_Atomic uint64_t map_bytes;
 };
 
-/* Tries once. If the kernel refuses it, userspace goes on walking those frames, with a warning. */
+/*
+ * Tries once, on a thread of its own: the verifier is slow, and a copied stack that waited for it
+ * could be walked through code that has since been replaced. If the kernel refuses it, userspace
+ * goes on walking those frames, with a warning.
+ */
 void runtime_programs_load(struct runtime_programs *programs, const struct sampler *sampler,
 			   enum runtime_kind runtime);
 
