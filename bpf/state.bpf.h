@@ -32,6 +32,7 @@ struct unwind_memory {
 	 * bytes into a page takes 20 times as long.
 	 */
 	__u64 words[WINDOW_SIZE / 8] __attribute__((aligned(CACHE_LINE_SIZE)));
+	struct signal_context context;
 };
 
 /* The state of a walk through an interpreter's frames. */

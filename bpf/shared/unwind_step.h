@@ -13,12 +13,14 @@ enum { MAX_STACK_SWITCHES = 16 };
 
 struct unwind_memory;
 
-/* Both return false where the target's memory is not to be had, and then leave `ret` alone. */
+/* False where the target's memory is not to be had, and then it leaves `ret` alone. */
 UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 address, __u64 *ret);
-UNWIND_INLINE bool unwind_read_context(struct unwind_memory *memory, __u64 address,
-				       struct signal_context *ret);
 
-/* The same for what is not on the stack: code, and a runtime's data. On failure `ret` is zeros. */
+/* Or NULL. It lies in `memory`: Linux 6.1 allows a chain of calls only 512 bytes of stack. */
+UNWIND_INLINE const struct signal_context *unwind_read_context(struct unwind_memory *memory,
+							       __u64 address);
+
+/* For what is not on the stack: code, and a runtime's data. On failure `ret` is zeros. */
 UNWIND_INLINE bool unwind_read_bytes(struct unwind_memory *memory, __u64 address, __u32 size,
 				     void *ret);
 
@@ -107,11 +109,12 @@ UNWIND_INLINE enum walk_end unwind_step(struct unwind_registers *registers,
 					   &registers->pc))
 			return WALK_TRUNCATED;
 	} else if (rule->kind == RULE_SIGNAL) {
-		struct signal_context context;
+		const struct signal_context *context =
+			unwind_read_context(memory, sp + ARCH_SIGNAL_CONTEXT_AT);
 
-		if (!unwind_read_context(memory, sp + ARCH_SIGNAL_CONTEXT_AT, &context))
+		if (!context)
 			return WALK_TRUNCATED;
-		UNWIND_REGISTERS_LOAD(registers, &context);
+		UNWIND_REGISTERS_LOAD(registers, context);
 		return unwind_arrive(registers, sp);
 	} else {
 		return rule->kind == RULE_OUTERMOST ? WALK_COMPLETE : WALK_TRUNCATED;

@@ -39,10 +39,15 @@ UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 address,
 	return true;
 }
 
-UNWIND_INLINE bool unwind_read_context(struct unwind_memory *memory, __u64 address,
-				       struct signal_context *ret)
+UNWIND_INLINE const struct signal_context *unwind_read_context(struct unwind_memory *memory,
+							       __u64 address)
 {
-	return !bpf_probe_read_user(ret, sizeof(*ret), (const void *)address);
+	struct signal_context *context = &memory->context;
+
+	/* By its sign: Linux 6.1 learns nothing from "not zero", and then sees a NULL being read. */
+	if (bpf_probe_read_user(context, sizeof(*context), (const void *)address) < 0)
+		return NULL;
+	return context;
 }
 
 UNWIND_INLINE bool unwind_read_bytes(struct unwind_memory *memory, __u64 address, __u32 size,

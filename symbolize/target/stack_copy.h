@@ -16,6 +16,7 @@ struct unwind_memory {
 	size_t piece_count;
 	struct target_memory *live; /* or NULL */
 	size_t current;		    /* the piece last read, where the next read most likely is */
+	struct signal_context context;
 };
 
 static inline bool stack_piece_holds(const struct stack_piece *piece, uint64_t address)
@@ -73,15 +74,12 @@ UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 address,
 	return true;
 }
 
-UNWIND_INLINE bool unwind_read_context(struct unwind_memory *memory, __u64 address,
-				       struct signal_context *ret)
+UNWIND_INLINE const struct signal_context *unwind_read_context(struct unwind_memory *memory,
+							       __u64 address)
 {
-	struct signal_context context;
+	struct signal_context *context = &memory->context;
 
-	if (!stack_copy_read(memory, address, sizeof(context), &context))
-		return false;
-	*ret = context;
-	return true;
+	return stack_copy_read(memory, address, sizeof(*context), context) ? context : NULL;
 }
 
 UNWIND_INLINE bool unwind_read_bytes(struct unwind_memory *memory, __u64 address, __u32 size,

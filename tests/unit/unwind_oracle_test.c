@@ -26,15 +26,15 @@ UNWIND_INLINE bool unwind_read_word(struct unwind_memory *memory, __u64 address,
 	return true;
 }
 
-UNWIND_INLINE bool unwind_read_context(struct unwind_memory *memory, __u64 address,
-				       struct signal_context *ret)
+UNWIND_INLINE const struct signal_context *unwind_read_context(struct unwind_memory *memory,
+							       __u64 address)
 {
-	uint64_t words[sizeof(*ret) / 8];
+	static struct signal_context context;
+	uint64_t words[sizeof(context) / 8];
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		words[i] = word_at(address + 8 * i);
-	memcpy(ret, words, sizeof(*ret));
-	return true;
+	return memcpy(&context, words, sizeof(context));
 }
 
 UNWIND_INLINE bool unwind_read_bytes(struct unwind_memory *memory, __u64 address, __u32 size,
