@@ -24,6 +24,7 @@ struct hotspot_state {
 	} caller;
 	struct hotspot_blob blob;
 	struct hotspot_lookahead ahead;
+	int ahead_end;
 
 	/* Return addresses in compiled methods. */
 	struct hotspot_site {
@@ -38,6 +39,9 @@ struct hotspot_state {
 		struct hotspot_method method;
 	} methods[1 << HOTSPOT_METHOD_BITS];
 };
+
+/* What a function that looks for the caller did. The first two are false and true. */
+enum { LEFT_NOTHING, LEFT_JAVA, LEFT_STUB, LEFT_TO_NEXT_WAY };
 
 /* Bytes below rbp (frame_x86.hpp and stubGenerator_x86_64.cpp). */
 enum { SAVED_SENDER_SP = 8, SAVED_LAST_SP = 16, SAVED_METHOD = 24, CALL_STUB_SAVED_BX = 56 };
@@ -185,8 +189,6 @@ UNWIND_INLINE const struct hotspot_entry *find_entry(const struct hotspot_layout
 	return 0;
 }
 
-enum { ENTRY_FAILED, ENTRY_LEFT, ENTRY_IS_COMPLETE };
-
 /* While a method is entered, rbx is the Method and r13 the caller's rsp. */
 HOTSPOT_FUNCTION hotspot_leave_entry(const struct runtime_layout *layout,
 				     struct hotspot_state *state,
@@ -194,7 +196,7 @@ HOTSPOT_FUNCTION hotspot_leave_entry(const struct runtime_layout *layout,
 				     struct unwind_memory *memory, struct runtime_frame *ret)
 {
 	if (!layout || !state || !registers || !memory || !ret)
-		return ENTRY_FAILED;
+		return LEFT_NOTHING;
 
 	const struct hotspot_layout *jvm = hotspot_layout_of(layout);
 	const struct hotspot_entry *entry = find_entry(jvm, registers->pc);
@@ -207,7 +209,7 @@ HOTSPOT_FUNCTION hotspot_leave_entry(const struct runtime_layout *layout,
 		if (!caller_of_bare_code(caller, memory, sp, bp) ||
 		    (!hotspot_is_code(jvm, caller->pc) &&
 		     !caller_of_bare_code(caller, memory, sp + 8, bp)))
-			return ENTRY_FAILED;
+			return LEFT_NOTHING;
 		if (!registers->exact)
 			return hotspot_is_interpreter(jvm, caller->pc);
 		caller->sp = registers->general[REGISTER_R13];
@@ -217,39 +219,31 @@ HOTSPOT_FUNCTION hotspot_leave_entry(const struct runtime_layout *layout,
 	/* push %rax; push %rbp; mov %rsp, %rbp; push %r13 */
 	__s64 past = (__s64)(registers->pc - jvm->entries_start - entry->push_bp);
 	if (!registers->exact || (past > 4 && bp - sp >= jvm->saved_bcp))
-		return ENTRY_IS_COMPLETE;
+		return LEFT_TO_NEXT_WAY;
 
 	__u64 address = registers->general[REGISTER_BX];
 	const struct hotspot_method *method = find_method(layout, state, memory, address);
 	if (!method)
-		return ENTRY_FAILED;
+		return LEFT_NOTHING;
 	tag_interpreted(ret, address, method, 0);
 
 	*caller = (struct hotspot_caller){registers->general[REGISTER_AX], 0, bp};
 	if (past >= 0 && !(past ? caller_of_frame(caller, memory, (past == 1 ? sp : bp) + 16)
 				: caller_of_bare_code(caller, memory, sp, bp)))
-		return ENTRY_FAILED;
+		return LEFT_NOTHING;
 	caller->sp = registers->general[REGISTER_R13];
 	return past <= 4 || unwind_read_word(memory, bp - SAVED_SENDER_SP, &caller->sp);
 }
 
-/* The interpreter, where it has not called a Java method. */
-HOTSPOT_FUNCTION hotspot_leave_interpreter(const struct runtime_layout *layout,
-					   struct hotspot_state *state,
-					   const struct unwind_registers *registers,
-					   struct unwind_memory *memory, struct runtime_frame *ret)
+/* The interpreter, where it has not called a Java method and so may have dropped its frame. */
+HOTSPOT_FUNCTION hotspot_leave_exit(const struct hotspot_layout *jvm, struct hotspot_state *state,
+				    const struct unwind_registers *registers,
+				    struct unwind_memory *memory)
 {
-	if (!layout || !state || !registers || !memory || !ret)
-		return false;
+	if (!jvm || !state || !registers || !memory)
+		return LEFT_NOTHING;
 
-	const struct hotspot_layout *jvm = hotspot_layout_of(layout);
 	__u64 sp = registers->general[REGISTER_SP], bp = registers->general[REGISTER_BP];
-	if (registers->pc >= jvm->entries_start && registers->pc < jvm->entries_end) {
-		int result = hotspot_leave_entry(layout, state, registers, memory, ret);
-
-		if (result != ENTRY_IS_COMPLETE)
-			return result;
-	}
 
 	/* On return the frame goes first. Then rbx is the caller's rsp, and r13 gets its pc. Last,
 	 * the caller restores its own rsp. */
@@ -259,7 +253,7 @@ HOTSPOT_FUNCTION hotspot_leave_interpreter(const struct runtime_layout *layout,
 
 		if (next == LOAD_LAST_SP || next == LOAD_LAST_SP_INDEX ||
 		    next == APPLY_LAST_SP_INDEX)
-			return hotspot_leave_interpreted(layout, state, registers, memory, ret);
+			return LEFT_TO_NEXT_WAY;
 		state->caller = (struct hotspot_caller){registers->general[REGISTER_R13],
 							registers->general[REGISTER_BX], bp};
 		if (hotspot_read(memory, pop, 5) == POP_RETURN_ADDRESS)
@@ -279,9 +273,7 @@ HOTSPOT_FUNCTION hotspot_leave_interpreter(const struct runtime_layout *layout,
 		return false;
 	if ((__s64)last_sp < 0)
 		last_sp = bp + last_sp * 8;
-	if (last_sp >= sp + SMALLEST_COMPILED_FRAME)
-		return false;
-	return hotspot_leave_interpreted(layout, state, registers, memory, ret);
+	return last_sp < sp + SMALLEST_COMPILED_FRAME ? LEFT_TO_NEXT_WAY : LEFT_NOTHING;
 }
 
 /* An nmethod in any state. */
@@ -297,9 +289,7 @@ HOTSPOT_FUNCTION hotspot_leave_compiled(const struct hotspot_layout *jvm,
 	const struct hotspot_lookahead *ahead = &state->ahead;
 	struct hotspot_caller *caller = &state->caller;
 	__u64 sp = registers->general[REGISTER_SP], bp = registers->general[REGISTER_BP];
-	int end = !blob->frame_size || registers->pc <= blob->verified_entry
-			  ? AHEAD_PUSH_BP
-			  : hotspot_look_ahead(&state->ahead, blob, registers, memory);
+	int end = state->ahead_end;
 
 	/* Stubs behind the method's body lead to an interpreted callee or to a safepoint. */
 	if (end == AHEAD_JUMP_OUT && !ahead->has_called && ahead->sp == sp) {
@@ -333,7 +323,7 @@ HOTSPOT_FUNCTION hotspot_leave_adapter(const struct hotspot_layout *jvm,
 	struct hotspot_caller *caller = &state->caller;
 	__u64 sp = registers->general[REGISTER_SP], bp = registers->general[REGISTER_BP];
 	__u64 r13 = registers->general[REGISTER_R13];
-	int end = hotspot_look_ahead(&state->ahead, &state->blob, registers, memory);
+	int end = state->ahead_end;
 
 	/* Around its call into the VM it aligns the stack, which takes one word. */
 	if (end == AHEAD_RESTORE_SP)
@@ -370,23 +360,11 @@ HOTSPOT_FUNCTION hotspot_leave_stub(const struct hotspot_layout *jvm, struct hot
 	if (!jvm || !state || !registers || !memory)
 		return false;
 
-	const struct hotspot_blob *blob = &state->blob;
 	const struct hotspot_lookahead *ahead = &state->ahead;
 	struct hotspot_caller *caller = &state->caller;
 	__u64 sp = registers->general[REGISTER_SP], bp = registers->general[REGISTER_BP];
 
-	/* Its caller may have been deoptimized or stopped at a poll, so no call need precede. */
-	bool is_sized = !registers->exact && blob->frame_size &&
-			caller_of_frame(caller, memory, sp + blob->frame_size) &&
-			hotspot_is_code(jvm, caller->pc);
-
-	/* Once it has laid out interpreted frames, they hold garbage until it has filled them. */
-	if (blob->kind == BLOB_DEOPTIMIZER)
-		return is_sized && !hotspot_is_interpreter(jvm, caller->pc);
-	if (is_sized)
-		return true;
-
-	int end = hotspot_look_ahead(&state->ahead, blob, registers, memory);
+	int end = state->ahead_end;
 	bool is_bare = end == AHEAD_PUSH_BP;
 	if (end != AHEAD_UNKNOWN &&
 	    caller_of_bare_code(caller, memory, is_bare ? sp : ahead->sp,
@@ -412,13 +390,11 @@ UNWIND_INLINE bool has_called_java(const struct hotspot_state *state,
 	       registers->general[REGISTER_SP] == state->java_caller_sp;
 }
 
-enum { LEFT_NOTHING, LEFT_JAVA, LEFT_STUB };
-
-/* Any code but the interpreter's. */
-HOTSPOT_FUNCTION hotspot_leave_blob(const struct runtime_layout *layout,
-				    struct hotspot_state *state,
-				    const struct unwind_registers *registers,
-				    struct unwind_memory *memory, struct runtime_frame *ret)
+/* A frame in `state->blob` that has its recorded size. */
+HOTSPOT_FUNCTION hotspot_leave_sized(const struct runtime_layout *layout,
+				     struct hotspot_state *state,
+				     const struct unwind_registers *registers,
+				     struct unwind_memory *memory, struct runtime_frame *ret)
 {
 	if (!layout || !state || !registers || !memory || !ret)
 		return LEFT_NOTHING;
@@ -428,19 +404,24 @@ HOTSPOT_FUNCTION hotspot_leave_blob(const struct runtime_layout *layout,
 	__u64 pc = registers->pc, sp = registers->general[REGISTER_SP];
 	bool has_java_callee = has_called_java(state, registers);
 
-	if (!hotspot_find_blob(jvm, memory, ret->address, &state->blob))
+	if (ret->address >= blob->end || blob->kind == BLOB_CONTINUATION ||
+	    (has_java_callee && !blob->frame_size))
 		return LEFT_NOTHING;
 	if (blob->kind == BLOB_ADAPTER)
-		return hotspot_leave_adapter(jvm, state, registers, memory) != 0;
-	if (blob->kind == BLOB_CONTINUATION)
-		return LEFT_NOTHING;
+		return LEFT_TO_NEXT_WAY;
 	if (blob->kind != BLOB_NMETHOD) {
-		/* A stub that a method returns to has a frame; or the word was no return address.
-		 */
-		if (has_java_callee && !blob->frame_size)
-			return LEFT_NOTHING;
 		hotspot_tag(ret, HOTSPOT_STUB, blob->name);
-		return hotspot_leave_stub(jvm, state, registers, memory) ? LEFT_STUB : LEFT_NOTHING;
+
+		/* Its caller may be deoptimized or stopped at a poll, so no call need precede. */
+		bool is_sized = !registers->exact && blob->frame_size &&
+				caller_of_frame(&state->caller, memory, sp + blob->frame_size) &&
+				hotspot_is_code(jvm, state->caller.pc);
+		if (blob->kind != BLOB_DEOPTIMIZER)
+			return is_sized ? LEFT_STUB : LEFT_TO_NEXT_WAY;
+
+		/* The interpreted frames that it lays out hold garbage until it has filled them. */
+		return is_sized && !hotspot_is_interpreter(jvm, state->caller.pc) ? LEFT_STUB
+										  : LEFT_NOTHING;
 	}
 
 	__u64 offset = ret->address - blob->start;
@@ -458,9 +439,49 @@ HOTSPOT_FUNCTION hotspot_leave_blob(const struct runtime_layout *layout,
 							    blob->compile_id,
 							    blob->frame_size};
 	} else {
-		return hotspot_leave_compiled(jvm, state, registers, memory, ret) != 0;
+		return LEFT_TO_NEXT_WAY;
 	}
 	return blob->frame_size && caller_of_frame(&state->caller, memory, sp + blob->frame_size);
+}
+
+UNWIND_INLINE int leave_blob(const struct runtime_layout *layout, struct hotspot_state *state,
+			     const struct unwind_registers *registers, struct unwind_memory *memory,
+			     struct runtime_frame *ret)
+{
+	const struct hotspot_layout *jvm = hotspot_layout_of(layout);
+
+	if (!hotspot_find_blob(jvm, memory, ret->address, &state->blob) ||
+	    !hotspot_read_blob(jvm, memory, &state->blob))
+		return LEFT_NOTHING;
+
+	int left = hotspot_leave_sized(layout, state, registers, memory, ret);
+	if (left != LEFT_TO_NEXT_WAY)
+		return left;
+	state->ahead_end = hotspot_look_ahead(&state->ahead, &state->blob, registers, memory);
+	if (state->blob.kind == BLOB_NMETHOD)
+		return hotspot_leave_compiled(jvm, state, registers, memory, ret);
+	if (state->blob.kind == BLOB_ADAPTER)
+		return hotspot_leave_adapter(jvm, state, registers, memory);
+	return hotspot_leave_stub(jvm, state, registers, memory) ? LEFT_STUB : LEFT_NOTHING;
+}
+
+UNWIND_INLINE int leave_interpreter(const struct runtime_layout *layout,
+				    struct hotspot_state *state,
+				    const struct unwind_registers *registers,
+				    struct unwind_memory *memory, struct runtime_frame *ret)
+{
+	const struct hotspot_layout *jvm = hotspot_layout_of(layout);
+	int left = LEFT_TO_NEXT_WAY;
+
+	if (!has_called_java(state, registers)) {
+		if (registers->pc >= jvm->entries_start && registers->pc < jvm->entries_end)
+			left = hotspot_leave_entry(layout, state, registers, memory, ret);
+		if (left == LEFT_TO_NEXT_WAY)
+			left = hotspot_leave_exit(jvm, state, registers, memory);
+	}
+	return left == LEFT_TO_NEXT_WAY
+		       ? hotspot_leave_interpreted(layout, state, registers, memory, ret)
+		       : left;
 }
 
 /* NULL unless the method that was cached for this return address is still there. */
@@ -504,14 +525,12 @@ UNWIND_INLINE enum walk_end hotspot_step(const struct runtime_layout *layout,
 			       ? LEFT_STUB
 			       : LEFT_NOTHING;
 	} else if (hotspot_is_interpreter(jvm, registers->pc)) {
-		left = has_java_callee
-			       ? hotspot_leave_interpreted(layout, state, registers, memory, ret)
-			       : hotspot_leave_interpreter(layout, state, registers, memory, ret);
+		left = leave_interpreter(layout, state, registers, memory, ret);
 	} else if (has_java_callee && (site = find_site(layout, state, memory, registers->pc))) {
 		hotspot_tag_compiled(ret, HOTSPOT_COMPILED, site->compile_id, site->offset);
 		left = caller_of_frame(caller, memory, sp + site->frame_size);
 	} else {
-		left = hotspot_leave_blob(layout, state, registers, memory, ret);
+		left = leave_blob(layout, state, registers, memory, ret);
 	}
 
 	/* Only generated code calls a Java method. */

@@ -102,7 +102,10 @@ HOTSPOT_FUNCTION hotspot_read_blob(const struct hotspot_layout *jvm, struct unwi
 	return blob->end - blob->start < 1 << HOTSPOT_OFFSET_BITS;
 }
 
-/* A heap's map has a byte for each segment: how far to go back towards the start of its block. */
+/*
+ * Sets `ret->start`. A heap's map has a byte for each segment: how far to go back towards the start
+ * of its block.
+ */
 HOTSPOT_FUNCTION hotspot_find_blob(const struct hotspot_layout *jvm, struct unwind_memory *memory,
 				   __u64 address, struct hotspot_blob *ret)
 {
@@ -119,10 +122,10 @@ HOTSPOT_FUNCTION hotspot_find_blob(const struct hotspot_layout *jvm, struct unwi
 	__u32 shift = jvm->segment_shift & 31;
 	__u64 segment = (address - heap->start) >> shift;
 	for (int hops = 0;; hops++) {
-		__u8 back;
+		__u64 back = hotspot_read(memory, heap->segment_map + segment, 1);
 
 		if (hops == MAX_SEGMENT_HOPS ||
-		    !unwind_read_bytes(memory, heap->segment_map + segment, 1, &back) ||
+
 		    back == FREE_SEGMENT || back > segment)
 			return false;
 		if (!back)
@@ -130,7 +133,7 @@ HOTSPOT_FUNCTION hotspot_find_blob(const struct hotspot_layout *jvm, struct unwi
 		segment -= back;
 	}
 	ret->start = heap->start + (segment << shift) + jvm->block_size;
-	return hotspot_read_blob(jvm, memory, ret) && address >= ret->start && address < ret->end;
+	return address >= ret->start;
 }
 
 /* False if no Method is at that address. */

@@ -6,7 +6,8 @@
 
 /*
  * In BPF these are global functions, which are verified once and not for each path that leads to
- * them. The verifier takes their pointers for possibly NULL, so each checks them.
+ * them. The verifier takes their pointers for possibly NULL, so each checks them. Linux
+ * 6.1 leaves the step three levels of calls and little stack, so it makes most of the calls itself.
  */
 #ifdef __bpf__
 #define HOTSPOT_FUNCTION __attribute__((noinline)) int

@@ -158,18 +158,11 @@ UNWIND_INLINE enum lookahead_end lookahead_execute(struct hotspot_lookahead *ahe
 	return AHEAD_GOING;
 }
 
-/* Follows one instruction. Returns an enum lookahead_end. */
+/* Follows the instruction that has been decoded. Returns an enum lookahead_end. */
 HOTSPOT_FUNCTION hotspot_follow(struct hotspot_lookahead *ahead, const struct hotspot_blob *blob,
 				struct unwind_memory *memory)
 {
 	if (!ahead || !blob || !memory)
-		return AHEAD_UNKNOWN;
-	if (ahead->stop_pc && ahead->pc >= ahead->stop_pc)
-		return AHEAD_FRAME_COMPLETE;
-
-	struct hotspot_instruction *in = &ahead->instruction;
-	if (!unwind_read_bytes(memory, ahead->pc, LONGEST_INSTRUCTION + 1, in->bytes) ||
-	    !hotspot_decode(in))
 		return AHEAD_UNKNOWN;
 
 	enum lookahead_end end =
@@ -179,7 +172,7 @@ HOTSPOT_FUNCTION hotspot_follow(struct hotspot_lookahead *ahead, const struct ho
 
 	/* Only where rsp rests for an instruction, which it does not amid an epilogue. */
 	__u64 sp = ahead->sp;
-	ahead->pc += in->length;
+	ahead->pc += ahead->instruction.length;
 	end = lookahead_execute(ahead, blob, memory);
 	if (ahead->sp == sp && sp > ahead->highest_sp && !ahead->has_popped_bp)
 		ahead->highest_sp = sp;
@@ -203,9 +196,20 @@ HOTSPOT_FUNCTION hotspot_look_ahead(struct hotspot_lookahead *ahead,
 	ahead->last_jump = ahead->exit_sp = 0;
 	ahead->has_called = !registers->exact;
 	ahead->has_popped_bp = ahead->has_stored_bp = false;
-	for (int i = 0; i < MAX_LOOKAHEAD; i++) {
-		int end = hotspot_follow(ahead, blob, memory);
 
+	/* The JVM may have put a jump over the first instruction. A method handle's code has no
+	 * frame. */
+	if (blob->kind == BLOB_NMETHOD && (!blob->frame_size || ahead->pc <= blob->verified_entry))
+		return AHEAD_PUSH_BP;
+	for (int i = 0; i < MAX_LOOKAHEAD; i++) {
+		if (ahead->stop_pc && ahead->pc >= ahead->stop_pc)
+			return AHEAD_FRAME_COMPLETE;
+		if (!unwind_read_bytes(memory, ahead->pc, LONGEST_INSTRUCTION + 1,
+				       ahead->instruction.bytes) ||
+		    !hotspot_decode(&ahead->instruction))
+			return AHEAD_UNKNOWN;
+
+		int end = hotspot_follow(ahead, blob, memory);
 		if (end != AHEAD_GOING)
 			return end;
 	}
