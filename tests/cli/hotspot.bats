@@ -1,0 +1,161 @@
+# Java stacks of a JVM that was started before we attach, with no flag for our sake.
+# shellcheck disable=SC2016,SC2154 # Java's names have dollars, and the helpers set variables
+load common
+load hotspot
+
+# Puts "descend*N" in the place of N such frames in a row.
+fold_recursion() {
+	awk -F ';Recursion[.]descend' '{ print $1 (NF > 1 ? ";descend*" NF - 1 $NF : "") }' out.folded >short.folded
+}
+
+@test "a recursion 2,000 deep is exact, interpreted, under C1 and by default" {
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		for mode in -Xint -XX:TieredStopAtLevel=1 -Xmixed; do
+			start_jvm "$mode" Recursion 2000
+			sample 700 -F 499 --group-by thread
+			stop_jvm
+			keep_main_thread
+			fold_recursion
+			at_least 99 "2,000 deep, $mode" '^main;[^[].*;Recursion.main;descend[*]2000(;|$)' short.folded
+		done
+	done
+}
+
+@test "a recursion 10,000 deep arrives whole" {
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		start_jvm -Xss16m Recursion 10000
+		sample 900 -F 199 --group-by thread
+		stop_jvm
+		keep_main_thread
+		fold_recursion
+		at_least 95 "10,000 deep" '^main;[^[].*;Recursion.main;descend[*]10000(;|$)' short.folded
+	done
+}
+
+@test "javac's samples reach main and are named, under each collector" {
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		for collector in G1 Parallel Z; do
+			[[ $collector != Z ]] || ((release > 8)) || continue
+			start_jvm -XX:+UnlockExperimentalVMOptions "-XX:+Use${collector}GC" Compile -d . "$SOURCES"/*.java
+			sample 3000 -F 1999 --group-by thread
+			stop_jvm
+			keep_main_thread
+			at_least 99.5 "javac reaches main, $collector" ';Compile[.]main(;|$)'
+			named=$(awk -F ';' '{ count = $NF; sub(/.* /, "", count)
+				all += count * gsub(/;(com\.sun|java|jdk|sun)\./, ""); unnamed += count * gsub(/\[jit\]/, "") }
+				END { print 100 * all / (all + unnamed) }' out.folded)
+			report "javac's frames named, $collector" "$named%"
+			within "$named" 99.9 100
+		done
+	done
+}
+
+@test "off CPU, waiting threads have the names, frames and lines that jstack shows" {
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		start "$jdk_home/bin/java" -Xbatch -Dfile.encoding=UTF-8 Parked
+		start_agent --off-cpu --lines --group-by thread
+		sleep 1
+		stop_agent
+		"$jdk_home/bin/jstack" "$jvm" >jstack.txt
+		kill "$jvm"
+		run -0 python3 "$BATS_TEST_DIRNAME/compare_jstack.py" jstack.txt out.folded waiter-
+		report "threads equal to jstack's" "$output of 3"
+		[[ $output == 3 ]]
+		grep -q '^waiter-.*;Parked[^;]*_\[[ji]\];' all.folded
+	done
+}
+
+@test "a split of 60, 30 and 10% is found, below a lambda with a lasting name" {
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		start_jvm Split
+		sample 1500 -F 3999 --group-by thread
+		stop_jvm
+		keep_main_thread
+		for part in sixty:60 thirty:30 ten:10; do
+			value=$(share out.folded ";Split.main;Split[$][$]Lambda.run;Split.lambda[$]main[$]0;Split.${part%:*}(;|$)")
+			report "share of ${part%:*}" "$value%"
+			within "$value" $((${part#*:} - 3)) $((${part#*:} + 3))
+		done
+	done
+}
+
+# Whether the agent has a second program for perf events: the copy that walks Java.
+walks_in_the_kernel() {
+	(($(cat /proc/"$agent"/fdinfo/* 2>/dev/null | grep -c '^prog_type:.7$') >= 2))
+}
+
+@test "code and classes that are freed and reused lend no name" {
+	local chain='(;Churn.viaX)?(;ChurnX.applyAsLong)?(;ChurnX.middle)?(;ChurnX.leaf)?'
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		start_jvm -Xbatch -XX:+UseSerialGC -XX:ReservedCodeCacheSize=3m Churn "$CLASSPATH"
+		start_agent -F 1999 --group-by thread
+		eventually walks_in_the_kernel
+		touch churn
+		await_cpu "$jvm" 2000
+		stop_agent
+		rm churn
+		stop_jvm
+		keep_main_thread
+
+		grep -E 'Churn[AB][.](applyAsLong|middle|leaf)' out.folded | sed -E 's/^main;.*;Churn.main;/main;/' >churn.folded
+		(($(total churn.folded ChurnA.leaf) > 50 && $(total churn.folded ChurnB.leaf) > 50))
+		at_least 95 "whole under churn" '^main;Churn.via.;Churn..applyAsLong(;Churn..middle(;Churn..leaf)?)?(;|$)' churn.folded
+
+		# What could not be read in time is marked, and may stand for any of the frames.
+		sed -Ei 's/;\[(jit|truncated)\]//g' churn.folded
+		at_least 100 "possible under churn" "^main(${chain//X/A}|${chain//X/B})(;([^C]|C[^h])[^;]*)*\$" churn.folded
+	done
+}
+
+@test "prologues, epilogues, adapters and dispatch stubs keep their callers" {
+	local java='Calls.main(;Calls.round(;Calls.One.take(;Calls.leaf)?|;Calls.Two.take(;Calls.interpreted(;Calls.wide)?)?|;Calls.Three.take)?)?'
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		for mode in -Xint -XX:TieredStopAtLevel=1 -XX:-TieredCompilation; do
+			start_jvm "$mode" -Xbatch -XX:-Inline -XX:CompileCommand=exclude,Calls::interpreted Calls
+			sample 400 -F 4999 --group-by thread
+			stop_jvm
+			keep_main_thread
+			sed -Ei 's/^main;[^[].*;Calls.main/Calls.main/; s/ ([0-9]+)$/@\1/; s/;([^C]|C[^a])[^;@]*//g; s/@/ /' out.folded
+			at_least 99.5 "tiny calls, $mode" "^$java\$"
+			at_least 100 "tiny calls are right or cut, $mode" "^($java\$|main)"
+		done
+	done
+}
+
+@test "native frames lie between Java frames, both ways through JNI" {
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		cc -O2 -shared -fPIC -I "$jdk_home/include" -I "$jdk_home/include/linux" -o native.so "$SOURCES/native.c"
+		for mode in -Xint -Xbatch; do
+			start_jvm "$mode" Native "$PWD/native.so"
+			sample 400 -F 999 --group-by thread
+			stop_jvm
+			keep_main_thread
+			grep ';burn ' out.folded >burn.folded
+			at_least 100 "JNI, $mode" '^main;[^[].*;Native.main;Native.down;Java_Native_down;.*;Native.up;Native.spin;Java_Native_spin;burn$' burn.folded
+		done
+	done
+}
+
+@test "a virtual thread has its mounted frames, and is cut where the rest is on the heap" {
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		((release >= 21)) || continue
+		for how in stays yields; do
+			start_jvm Virtual "$how"
+			may_warn='are cut' sample 300 -F 999 --group-by none
+			stop_jvm
+			grep Virtual.spin out.folded >"$how.folded"
+		done
+		at_least 99 "virtual thread" '^[^[].*Continuation.run;.*;Virtual.lambda[^;]*(;Virtual.descend)+;Virtual.spin' stays.folded
+		at_least 100 "resumed virtual thread" '^\[truncated\](;Virtual.descend)*;Virtual.spin' yields.folded
+	done
+	[[ -e stays.folded ]] || skip "needs JDK 21 or later in JDKS"
+}

@@ -1,0 +1,24 @@
+/** Recursion DEPTH: spins at the bottom of that many calls of descend(), for ever. */
+public class Recursion {
+	static volatile long sink;
+
+	// The counter is a long so that every JDK polls in the loop. Only a poll or a call records
+	// which inlined method its code is of.
+	static long spin(long value) {
+		for (long i = 0; i < 100_000; i++) value = value * 31 + (value >>> 7) + i;
+		return value;
+	}
+
+	static long descend(int depth) {
+		if (depth > 1) return descend(depth - 1) + 1;
+		for (int i = 0; i < 100; i++) sink = spin(sink);
+		return sink;
+	}
+
+	public static void main(String[] arguments) {
+		int depth = Integer.parseInt(arguments[0]);
+		descend(depth);
+		System.out.println("started");
+		while (true) descend(depth);
+	}
+}

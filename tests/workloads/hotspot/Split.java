@@ -1,0 +1,35 @@
+/** Spends 60, 30 and 10% of its time below three methods, which a lambda calls. */
+public class Split {
+	static volatile long sink;
+
+	// Only a poll or a call records which inlined method its code is of, and C2 leaves the poll out
+	// of a loop that it can count.
+	static long spin(int count) {
+		long value = sink;
+		for (double i = 0; i < count; i++) value = value * 31 + (value >>> 7) + 1;
+		return value;
+	}
+
+	static void sixty() {
+		sink = spin(60_000);
+	}
+
+	static void thirty() {
+		sink = spin(30_000);
+	}
+
+	static void ten() {
+		sink = spin(10_000);
+	}
+
+	public static void main(String[] arguments) {
+		Runnable round = () -> {
+			sixty();
+			thirty();
+			ten();
+		};
+		for (int i = 0; i < 500; i++) round.run();
+		System.out.println("started");
+		while (true) round.run();
+	}
+}
