@@ -76,7 +76,7 @@ at_least() {
 	local value
 	value=$(share "${4:-out.folded}" "$3")
 	report "$2" "$value% of $(total "${4:-out.folded}")"
-	within "$value" "$1" 100 || fail "$2: $(grep -Ev "$3" "${4:-out.folded}" | cut -c -600 | head)"
+	within "$value" "$1" 100 || fail "$2: $(sed 's/ [0-9]*$//' "${4:-out.folded}" | grep -Ev "$3" | cut -c -600 | head)"
 }
 
 # Keeps the stacks of the thread that runs main(), of a profile grouped by thread.

@@ -1,6 +1,7 @@
 /** Spends 60, 30 and 10% of its time below three methods, which a lambda calls. */
 public class Split {
 	static volatile long sink;
+	static int unit;
 
 	// Only a poll or a call records which inlined method its code is of, and C2 leaves the poll out
 	// of a loop that it can count.
@@ -11,19 +12,20 @@ public class Split {
 	}
 
 	static void sixty() {
-		sink = spin(60_000);
+		sink = spin(6 * unit);
 	}
 
 	static void thirty() {
-		sink = spin(30_000);
+		sink = spin(3 * unit);
 	}
 
 	static void ten() {
-		sink = spin(10_000);
+		sink = spin(unit);
 	}
 
 	public static void main(String[] arguments) {
 		Runnable round = () -> {
+			unit = 5000 + (int) (10_000 * Math.random()); // so that rounds do not keep step with ticks
 			sixty();
 			thirty();
 			ten();
