@@ -205,6 +205,7 @@ static void add_unexported(struct v8_facts *facts)
 	facts->script_source_url = version < VERSION(11, 3) ? 104 : 112;
 	facts->bytecode_positions = has_trusted_space ? 24 : 32;
 	facts->code_data = has_trusted_space ? 8 : 16;
+	facts->frame_feedback = has_trusted_space ? 48 : 40;
 	facts->code_positions = facts->code_data + 8;
 	facts->positions_have_flags = version >= VERSION(14, 1);
 	facts->deopt_literals = facts->deopt_literals ?: 2;

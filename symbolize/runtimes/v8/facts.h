@@ -29,6 +29,7 @@ struct v8_facts {
 	/* Indexes in optimized code's deoptimization data. */
 	uint32_t deopt_literals, deopt_shared, deopt_inlinings;
 
+	uint32_t frame_feedback; /* bytes below rbp */
 	uint32_t regexp_frame_type;
 	bool positions_have_flags;
 

@@ -11,6 +11,7 @@ enum { MOST_ATTACH_TRIES = 1000 };
 struct reader {
 	struct v8_namer namer;
 	struct v8_state state;
+	struct v8_hints hints;
 };
 
 static bool is_likely_file(struct span name)
@@ -35,6 +36,7 @@ static void reader_free(void *pointer)
 	struct reader *reader = pointer;
 
 	v8_namer_deinit(&reader->namer);
+	v8_hints_deinit(&reader->hints);
 	free(reader);
 }
 
@@ -68,32 +70,44 @@ static enum walk_end step(void *pointer, const struct runtime_layout *layout,
 			  struct unwind_registers *registers, struct unwind_memory *memory,
 			  struct runtime_frame *ret)
 {
-	struct v8_state *state = &((struct reader *)pointer)->state;
+	struct reader *reader = pointer;
+	struct v8_state *state = &reader->state;
+	uint64_t feedback =
+		v8_read_slot(registers, memory, reader->namer.heap.facts->frame_feedback);
 
 	state->defers_reading = true;
 	state->bytecode = 0;
 
 	enum walk_end end = v8_step(layout, state, registers, memory, ret);
-	v8_defer_frame(state->function.closure, state->bytecode, ret);
+	v8_defer_frame(&reader->hints,
+		       (struct v8_slots){state->function.closure, state->bytecode, feedback}, ret);
 	return end;
 }
 
 static bool name(void *pointer, const struct runtime_frame *frame, named_frame_vec *ret)
 {
-	struct v8_namer *namer = &((struct reader *)pointer)->namer;
+	struct reader *reader = pointer;
 	struct runtime_frame resolved = *frame;
 
-	return v8_resolve_frame(namer, &resolved) && v8_name_frame(namer, &resolved, ret);
+	return v8_resolve_frame(&reader->namer, &reader->hints, &resolved) &&
+	       v8_name_frame(&reader->namer, &resolved, ret);
 }
 
 static size_t cache_size(const void *pointer)
 {
-	return v8_functions_size(&((const struct reader *)pointer)->namer.functions);
+	const struct reader *reader = pointer;
+
+	return v8_functions_size(&reader->namer.functions) +
+	       (reader->hints.vectors.capacity + reader->hints.functions.capacity) *
+		       sizeof(struct idmap_entry);
 }
 
 static void forget(void *pointer)
 {
-	v8_functions_forget(&((struct reader *)pointer)->namer.functions);
+	struct reader *reader = pointer;
+
+	v8_functions_forget(&reader->namer.functions);
+	v8_hints_deinit(&reader->hints);
 }
 
 const struct runtime_support v8_support = {
