@@ -120,11 +120,12 @@ check_container() {
 	on_each_node check_container
 }
 
+# The first few may end before their unwind table and BPF program are ready.
 check_brief() {
 	# shellcheck disable=SC2016 # for the inner shell
 	flameagent run -q --no-runtime-flags -F 997 -o out.folded \
-		sh -c 'for _ in 1 2 3 4 5 6 7 8 9 10; do "$0" "$1" calls 70; done' "$node" "$SCENES"
-	mostly ";repeat $JS;" ';repeat |\[jit\]' 50
+		sh -c 'for _ in $(seq 20); do "$0" "$1" calls 70; done' "$node" "$SCENES"
+	(($(total out.folded ";repeat $JS;.*spin $JS") >= 30))
 }
 
 @test "nodes that live 100 ms keep their names" {

@@ -247,6 +247,29 @@ static void a_function_whose_place_was_taken_has_its_own_name_or_none(void **sta
 	assert_false(v8_name_frame(&namer, &of_worker, &named));
 }
 
+/* The collector points a large string's map word at the string itself while it promotes it. */
+static void a_script_that_is_being_promoted_gets_its_lines_later(void **state)
+{
+	SCOPED(vec_deinit) named_frame_vec named = {0};
+	SCOPED(v8_namer_deinit) struct v8_namer namer;
+
+	used = 0;
+
+	uint64_t shared = add_function("f", 1);
+	uint64_t source = *field_of(*field_of(shared, test_facts.shared_script), V8_SCRIPT_SOURCE);
+	uint64_t map = *field_of(source, 0);
+	HEAP(heap);
+	v8_namer_init(&namer, heap, false);
+	*field_of(source, 0) = source - 1;
+
+	struct runtime_frame frame = frame_of(&namer, shared, 1);
+	assert_false(v8_name_frame(&namer, &frame, &named));
+	*field_of(source, 0) = map;
+	target_memory_forget(heap.memory);
+	assert_true(v8_name_frame(&namer, &frame, &named));
+	assert_span(vec_last(&named).name, "f /a.js:2:11");
+}
+
 /* From each instruction of a function, the step reaches the caller with its frame pointer. */
 static void every_instruction_of_a_prologue_and_an_epilogue_keeps_the_caller(void **state)
 {
@@ -290,6 +313,7 @@ int main(void)
 		cmocka_unit_test(each_offset_has_the_position_of_the_last_entry_before_it),
 		cmocka_unit_test(baseline_code_leads_to_its_bytecode_past_wide_operands),
 		cmocka_unit_test(a_function_whose_place_was_taken_has_its_own_name_or_none),
+		cmocka_unit_test(a_script_that_is_being_promoted_gets_its_lines_later),
 		cmocka_unit_test(every_instruction_of_a_prologue_and_an_epilogue_keeps_the_caller),
 	};
 

@@ -82,6 +82,7 @@ static bool read_script(const struct v8_heap *heap, uint64_t script, struct read
 	ret->numbers.line_offset = v8_integer_field(heap, script, SCRIPT_LINE_OFFSET);
 	ret->numbers.column_offset = v8_integer_field(heap, script, SCRIPT_COLUMN_OFFSET);
 	return v8_has_type(heap, script, heap->facts->type.script) &&
+	       v8_type(heap, ret->source) != V8_NO_TYPE &&
 	       read_first_name(heap, v8_field(heap, script, SCRIPT_NAME), &ret->url) &&
 	       read_first_name(heap, v8_field(heap, script, heap->facts->script_source_url),
 			       &ret->url);

@@ -40,8 +40,11 @@ struct string_reader {
 	size_t piece_count;
 	bool failed;
 
+	/* What is left of a flat string. A large one has no type while the collector promotes it.
+	 */
+	uint64_t characters;
+	size_t unit_size, units_left;
 	struct buffer run;
-	size_t unit_size;
 };
 
 static void string_reader_deinit(struct string_reader *reader)
@@ -67,19 +70,16 @@ static void push_piece(struct string_reader *reader, uint64_t string, uint32_t s
 		vec_push(&reader->pending, (struct piece){string, start, count});
 }
 
-static bool read_run(struct string_reader *reader, struct piece piece, uint32_t type,
-		     uint64_t characters)
+static bool open_flat(struct string_reader *reader, struct piece piece, uint32_t type,
+		      uint64_t characters)
 {
-	uint32_t count = MIN(piece.count, UNITS_PER_READ);
-
 	reader->unit_size = type & IS_ONE_BYTE ? 1 : 2;
-	push_piece(reader, piece.string, piece.start + count, piece.count - count);
-	return target_memory_append(reader->heap->memory,
-				    characters + piece.start * reader->unit_size,
-				    count * reader->unit_size, &reader->run);
+	reader->characters = characters + piece.start * reader->unit_size;
+	reader->units_left = piece.count;
+	return true;
 }
 
-/* Reads its first run, or puts what it is made of in its place. */
+/* Finds its characters, or puts what it is made of in its place. */
 static bool open_piece(struct string_reader *reader, struct piece piece)
 {
 	const struct v8_heap *heap = reader->heap;
@@ -92,9 +92,9 @@ static bool open_piece(struct string_reader *reader, struct piece piece)
 		return false;
 	switch (type & SHAPE_MASK) {
 	case SHAPE_FLAT:
-		return read_run(reader, piece, type, piece.string - 1 + FIRST_FIELD);
+		return open_flat(reader, piece, type, piece.string - 1 + FIRST_FIELD);
 	case SHAPE_EXTERNAL:
-		return !(type & IS_UNCACHED) && read_run(reader, piece, type, second);
+		return !(type & IS_UNCACHED) && open_flat(reader, piece, type, second);
 	case SHAPE_THIN:
 		push_piece(reader, first, piece.start, piece.count);
 		return true;
@@ -117,11 +117,18 @@ static bool open_piece(struct string_reader *reader, struct piece piece)
 /* The number of units in the next run; 0 at the end, or after a failure. */
 static size_t next_run(struct string_reader *reader)
 {
-	reader->run.size = 0;
-	while (!reader->run.size && reader->pending.count && !reader->failed)
+	while (!reader->units_left && reader->pending.count && !reader->failed)
 		reader->failed =
 			!open_piece(reader, reader->pending.items[--reader->pending.count]);
-	return reader->run.size ? reader->run.size / reader->unit_size : 0;
+
+	size_t count = MIN(reader->units_left, UNITS_PER_READ);
+	reader->run.size = 0;
+	if (count && !target_memory_append(reader->heap->memory, reader->characters,
+					   count * reader->unit_size, &reader->run))
+		reader->failed = true;
+	reader->characters += count * reader->unit_size;
+	reader->units_left -= count;
+	return reader->failed ? 0 : count;
 }
 
 static int32_t unit_at(const struct string_reader *reader, size_t index)
