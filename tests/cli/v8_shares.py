@@ -13,7 +13,9 @@ from pathlib import Path
 
 FUNCTION = re.compile(r"(.* \S+:\d+:\d+)_\[[ij]\]")
 UNNAMED = ("[jit]_[j]", "Builtins_InterpreterEntryTrampoline")
-LEFT_OUT = re.compile(r"Heap::CollectGarbage|IncrementalMarking::|internal/(main|bootstrap)/|reallyExit")
+LEFT_OUT = re.compile(
+    r"Heap::CollectGarbage|IncrementalMarking::|internal/(main|bootstrap)/|reallyExit"
+)
 
 
 def stacks(path: Path) -> list[tuple[str, int]]:
