@@ -62,6 +62,7 @@ static uint64_t add_text(const char *text)
 }
 
 /* The string of `units` from `start` to `end`, in a random shape. */
+// NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it
 static uint64_t add_string(uint64_t *seed, const uint16_t *units, size_t start, size_t end,
 			   int depth)
 {
