@@ -8,6 +8,14 @@ fold_recursion() {
 	awk -F ';Recursion[.]descend' '{ print $1 (NF > 1 ? ";descend*" NF - 1 $NF : "") }' out.folded >short.folded
 }
 
+# keep_frames REGEX FILE: drops all other frames but the root.
+keep_frames() {
+	awk -F ';' -v regex="$1" '{ count = $NF; sub(/.* /, "", count); sub(/ [0-9]+$/, ""); stack = $1
+		for (i = 2; i <= NF; i++) if ($i ~ regex) stack = stack ";" $i
+		print stack, count }' "$2" >kept.folded
+	mv kept.folded "$2"
+}
+
 @test "a recursion 2,000 deep is exact, interpreted, under C1 and by default" {
 	for jdk in $JDKS; do
 		use_jdk "$jdk"
@@ -108,8 +116,8 @@ walks_in_the_kernel() {
 		at_least 95 "whole under churn" '^main;Churn.via.;Churn..applyAsLong(;Churn..middle(;Churn..leaf)?)?(;|$)' churn.folded
 
 		# What could not be read in time is marked, and may stand for any of the frames.
-		sed -Ei 's/;\[(jit|truncated)\]//g' churn.folded
-		at_least 100 "possible under churn" "^main(${chain//X/A}|${chain//X/B})(;([^C]|C[^h])[^;]*)*\$" churn.folded
+		keep_frames '^Churn' churn.folded
+		at_least 100 "possible under churn" "^main(${chain//X/A}|${chain//X/B})\$" churn.folded
 	done
 }
 
@@ -122,9 +130,9 @@ walks_in_the_kernel() {
 			sample 400 -F 4999 --group-by thread
 			stop_jvm
 			keep_main_thread
-			sed -Ei 's/^main;[^[].*;Calls.main/Calls.main/; s/ ([0-9]+)$/@\1/; s/;([^C]|C[^a])[^;@]*//g; s/@/ /' out.folded
-			at_least 99.5 "tiny calls, $mode" "^$java\$"
-			at_least 100 "tiny calls are right or cut, $mode" "^($java\$|main)"
+			keep_frames '^(Calls[.$]|.truncated)' out.folded
+			at_least 99.5 "tiny calls, $mode" "^main;$java\$"
+			at_least 100 "tiny calls are right or cut, $mode" "^main;($java\$|.truncated)"
 		done
 	done
 }

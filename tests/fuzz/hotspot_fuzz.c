@@ -66,7 +66,8 @@ static void name(const struct jvm *jvm, struct cursor *in)
 	struct nmethod nmethod = {cursor_u16(in)};
 
 	vec_push(&scopes, (struct scope){cursor_u16(in), cursor_u8(in)});
-	nmethod_scopes(jvm, nmethod, cursor_u16(in), &scopes);
+	nmethod_scopes(jvm, nmethod, nmethod_next_recorded_pc(jvm, nmethod, cursor_u16(in)),
+		       &scopes);
 	vec_foreach (scope, &scopes) {
 		struct named_frame frame;
 		uint32_t fingerprint;

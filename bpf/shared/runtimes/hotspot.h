@@ -425,7 +425,8 @@ HOTSPOT_FUNCTION hotspot_leave_sized(const struct runtime_layout *layout,
 	}
 
 	__u64 offset = ret->address - blob->start;
-	hotspot_tag_compiled(ret, HOTSPOT_COMPILED, blob->compile_id, offset);
+	hotspot_tag_compiled(ret, registers->exact ? HOTSPOT_COMPILED_LEAF : HOTSPOT_COMPILED,
+			     blob->compile_id, offset);
 	if (pc == blob->deopt_handler || pc == blob->deopt_mh_handler) {
 		if (!unwind_read_word(memory, sp + blob->original_pc, &pc))
 			return LEFT_NOTHING;

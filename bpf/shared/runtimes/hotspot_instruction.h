@@ -16,6 +16,17 @@ struct hotspot_instruction {
 	__u8 has_short_operand;
 };
 
+/* Both are relative: `immediate` is the distance from the next instruction. */
+UNWIND_INLINE bool instruction_is_branch(const struct hotspot_instruction *in)
+{
+	return in->opcode >> 4 == 0x7 || in->opcode >> 4 == 0x18;
+}
+
+UNWIND_INLINE bool instruction_is_jump(const struct hotspot_instruction *in)
+{
+	return in->opcode == 0xe9 || in->opcode == 0xeb;
+}
+
 /* Sets of opcodes, 64 to a number. */
 #define OPCODES(first, last) ((~0ULL >> (63 - ((last) - (first)))) << (first) % 64)
 #define OPCODE(only) OPCODES(only, only)

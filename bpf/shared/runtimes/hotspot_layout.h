@@ -25,6 +25,7 @@ enum hotspot_tag {
 
 	/* The compile id, then HOTSPOT_OFFSET_BITS of the address's offset in its nmethod. */
 	HOTSPOT_COMPILED,
+	HOTSPOT_COMPILED_LEAF, /* the same in a frame that was interrupted */
 	HOTSPOT_COMPILED_EDGE, /* the same in a prologue or an epilogue, where nothing is inlined */
 	HOTSPOT_ORIGINAL_PC,   /* follows in a deoptimized frame: where it was to return to */
 };

@@ -125,11 +125,11 @@ UNWIND_INLINE enum lookahead_end lookahead_execute(struct hotspot_lookahead *ahe
 		return AHEAD_RETURN;
 	if (group == 4)
 		return AHEAD_INDIRECT_JUMP;
-	if ((opcode >> 4 == 0x7 || opcode >> 4 == 0x18) && in->immediate > 0) {
+	if (instruction_is_branch(in) && in->immediate > 0) {
 		ahead->exit_pc = ahead->pc + (__u64)in->immediate;
 		ahead->exit_sp = ahead->sp;
 	}
-	if (opcode == 0xe9 || opcode == 0xeb) {
+	if (instruction_is_jump(in)) {
 		bool is_looping = ahead->pc == ahead->last_jump && ahead->sp == ahead->exit_sp;
 
 		ahead->last_jump = ahead->pc;

@@ -13,6 +13,7 @@ enum { LONGEST_STUB_NAME = 128 };
 struct reader {
 	struct jvm jvm;
 	const struct naming_options *naming;
+	bool has_dense_records;	     /* by DebugNonSafepoints */
 	struct jvm_threads *threads; /* or NULL */
 	struct methods methods;
 	struct buffer stub_name;
@@ -53,13 +54,15 @@ static struct error *attach(const struct runtime_site *site, struct runtime_desc
 	memcpy(ret->layout.fields, &jvm.layout, sizeof(jvm.layout));
 	ret->ranges[0] = (struct runtime_range){jvm.layout.code_start, jvm.layout.code_end};
 	snprintf(ret->version, sizeof(ret->version), "HotSpot %u", jvm.release);
-	if (!vm_flag_is_set(&tables, site->memory, "DebugNonSafepoints"))
+	bool has_dense_records = vm_flag_is_set(&tables, site->memory, "DebugNonSafepoints");
+	if (!has_dense_records)
 		snprintf(ret->advice, sizeof(ret->advice),
 			 "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints would sharpen the "
 			 "line and the inlined methods of the innermost frame");
 
 	struct reader *reader = *ret_reader = xcalloc(1, sizeof(*reader));
 	reader->jvm = jvm;
+	reader->has_dense_records = has_dense_records;
 	reader->naming = site->naming;
 	reader->threads = jvm_threads_new(&tables, &jvm);
 	return NULL;
@@ -109,7 +112,10 @@ static bool name_compiled(struct reader *reader, const struct runtime_frame *fra
 
 	/* A record describes the instructions that end at its pc. */
 	uint64_t pc = frame->count > 1 ? WORD_PAYLOAD(frame->words[1]) : frame->address + 1;
-	if (!root || (WORD_TAG(frame->words[0]) == HOTSPOT_COMPILED &&
+	if (WORD_TAG(frame->words[0]) == HOTSPOT_COMPILED_LEAF && frame->count == 1 &&
+	    !reader->has_dense_records)
+		pc = nmethod_next_recorded_pc(jvm, nmethod, frame->address);
+	if (!root || (WORD_TAG(frame->words[0]) != HOTSPOT_COMPILED_EDGE &&
 		      !nmethod_scopes(jvm, nmethod, pc, &scopes)))
 		return false;
 
@@ -158,6 +164,7 @@ static bool name(void *reader, const struct runtime_frame *frame, named_frame_ve
 	case HOTSPOT_METHOD:
 		return name_interpreted(reader, frame, ret);
 	case HOTSPOT_COMPILED:
+	case HOTSPOT_COMPILED_LEAF:
 	case HOTSPOT_COMPILED_EDGE:
 		return name_compiled(reader, frame, ret);
 	default:

@@ -1,9 +1,11 @@
 #include "symbolize/runtimes/hotspot/scopes.h"
 
 #include "bpf/shared/runtimes/hotspot_code.h"
+#include "bpf/shared/runtimes/hotspot_instruction.h"
 
 /* Method handles are inlined beyond MaxInlineLevel, up to MaxForceInlineLevel. */
 enum { DEEPEST_INLINING = 256, LONGEST_SCOPE_START = 3 * 5 };
+enum { LONGEST_LOOP_END = 64 /* instructions */ };
 
 uint64_t nmethod_root(const struct jvm *jvm, struct nmethod nmethod)
 {
@@ -24,48 +26,82 @@ static uint64_t find_table(const struct jvm *jvm, uint64_t nmethod, uint16_t bas
 	       jvm_number(jvm, nmethod + offset_field, 4);
 }
 
-/* The offset of the record's scope, or 0. The records, PcDescs, are in order of their pcs. */
-static bool find_scope(const struct jvm *jvm, uint64_t nmethod, int64_t pc_offset, uint32_t *ret)
+/* A PcDesc. */
+struct record {
+	uint64_t pc;
+	uint32_t scope; /* an offset in the nmethod's scopes, or 0 */
+};
+
+/* The first at or after `pc`. Past the last it has the blob's end, and no scope. */
+static bool find_record(const struct jvm *jvm, const struct hotspot_blob *blob, uint64_t pc,
+			struct record *ret)
 {
-	uint64_t start = find_table(jvm, nmethod, jvm->immutable_data, jvm->pcs);
-	uint64_t end = find_table(jvm, nmethod, jvm->immutable_data, jvm->pcs_end);
-	uint64_t count = (end - start) / jvm->pc_size, low = 0;
+	uint64_t start = find_table(jvm, blob->start, jvm->immutable_data, jvm->pcs);
+	uint64_t end = find_table(jvm, blob->start, jvm->immutable_data, jvm->pcs_end);
 
-	if (end < start)
+	*ret = (struct record){blob->end};
+	if (end < start || pc < blob->code || pc > blob->end)
 		return false;
-	for (uint64_t high = count; low < high;) {
-		uint64_t middle = low + (high - low) / 2;
-		int32_t found;
+	for (uint64_t low = 0, high = (end - start) / jvm->pc_size; low < high;) {
+		uint64_t middle = low + (high - low) / 2, at = start + middle * jvm->pc_size;
+		int32_t offset;
 
-		if (!target_memory_read(jvm->memory, start + middle * jvm->pc_size + jvm->pc_offset,
-					sizeof(found), &found))
+		if (!target_memory_read(jvm->memory, at + jvm->pc_offset, sizeof(offset), &offset))
 			return false;
-		if (found < pc_offset)
+		if (offset < (int64_t)(pc - blob->code)) {
 			low = middle + 1;
-		else
+		} else {
 			high = middle;
+			*ret = (struct record){blob->code + (uint32_t)offset,
+					       (uint32_t)jvm_number(jvm, at + jvm->pc_scope, 4)};
+		}
 	}
-	*ret = 0;
-	return low == count ||
-	       target_memory_read(jvm->memory, start + low * jvm->pc_size + jvm->pc_scope,
-				  sizeof(*ret), ret);
+	return true;
+}
+
+uint64_t nmethod_next_recorded_pc(const struct jvm *jvm, struct nmethod nmethod, uint64_t address)
+{
+	struct unwind_memory memory = {.live = jvm->memory};
+	struct hotspot_blob blob = {.start = nmethod.address};
+	struct hotspot_instruction in = {0};
+	struct record next, in_loop;
+
+	if (!hotspot_read_blob(&jvm->layout, &memory, &blob) ||
+	    !find_record(jvm, &blob, address + 1, &next))
+		return address + 1;
+
+	uint64_t pc = address;
+	for (int i = 0; i < LONGEST_LOOP_END && pc < next.pc; i++) {
+		if (!target_memory_read(jvm->memory, pc, LONGEST_INSTRUCTION + 1, in.bytes) ||
+		    !hotspot_decode(&in))
+			break;
+		pc += in.length;
+
+		uint64_t target = pc + (uint64_t)(int64_t)in.immediate;
+		if ((instruction_is_branch(&in) || instruction_is_jump(&in)) && target <= address &&
+		    find_record(jvm, &blob, target, &in_loop) && in_loop.pc <= address)
+			return in_loop.pc;
+		if (instruction_is_jump(&in) || in.opcode == 0xc3)
+			break;
+	}
+	return address + 1;
 }
 
 bool nmethod_scopes(const struct jvm *jvm, struct nmethod nmethod, uint64_t pc, scope_vec *ret)
 {
 	struct unwind_memory memory = {.live = jvm->memory};
 	struct hotspot_blob blob = {.start = nmethod.address};
-	uint32_t offset;
+	struct record record;
 
-	if (!hotspot_read_blob(&jvm->layout, &memory, &blob) || pc < blob.code || pc > blob.end ||
-	    !find_scope(jvm, blob.start, (int64_t)(pc - blob.code), &offset))
+	if (!hotspot_read_blob(&jvm->layout, &memory, &blob) ||
+	    !find_record(jvm, &blob, pc, &record))
 		return false;
 
 	uint64_t methods = find_table(jvm, blob.start, jvm->mutable_data, jvm->metadata);
 	uint64_t scopes = jvm->scopes_is_address
 				  ? jvm_pointer(jvm, blob.start + jvm->scopes)
 				  : find_table(jvm, blob.start, jvm->immutable_data, jvm->scopes);
-	for (size_t depth = 0; offset; depth++) {
+	for (uint32_t depth = 0, offset = record.scope; offset; depth++) {
 		char bytes[LONGEST_SCOPE_START];
 		struct cursor in = cursor_over((struct span){bytes, sizeof(bytes)});
 

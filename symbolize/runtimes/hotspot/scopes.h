@@ -20,6 +20,12 @@ struct nmethod {
 uint64_t nmethod_root(const struct jvm *jvm, struct nmethod nmethod);
 
 /*
+ * The pc whose scopes fit the instruction at `address` best, if only calls and polls have records.
+ * That is the next record's, except at the end of a loop: the one that runs next is the loop's.
+ */
+uint64_t nmethod_next_recorded_pc(const struct jvm *jvm, struct nmethod nmethod, uint64_t address);
+
+/*
  * Appends the scopes of the first record at or after `pc`, innermost first; none if there is no
  * such record. False if they cannot be read.
  */

@@ -11,14 +11,13 @@ public class Recursion {
 
 	static long descend(int depth) {
 		if (depth > 1) return descend(depth - 1) + 1;
-		for (int i = 0; i < 100; i++) sink = spin(sink);
+		if (sink == 0) System.out.println("started");
+		for (int i = 0; i < 1000; i++) sink = spin(sink) | 1;
 		return sink;
 	}
 
 	public static void main(String[] arguments) {
 		int depth = Integer.parseInt(arguments[0]);
-		descend(depth);
-		System.out.println("started");
 		while (true) descend(depth);
 	}
 }

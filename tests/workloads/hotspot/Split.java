@@ -25,12 +25,12 @@ public class Split {
 
 	public static void main(String[] arguments) {
 		Runnable round = () -> {
-			unit = 5000 + (int) (10_000 * Math.random()); // so that rounds do not keep step with ticks
+			unit = 20_000 + (int) (40_000 * Math.random()); // so that rounds do not keep step with ticks
 			sixty();
 			thirty();
 			ten();
 		};
-		for (int i = 0; i < 500; i++) round.run();
+		for (int i = 0; i < 200; i++) round.run();
 		System.out.println("started");
 		while (true) round.run();
 	}
