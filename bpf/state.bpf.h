@@ -27,12 +27,12 @@ enum {
 /* A copy of the part of the user stack that the walk has reached. */
 struct unwind_memory {
 	__u64 base;
+	struct signal_context context;
 	/*
 	 * Not bytes, which clang would load one by one. Aligned, since on AMD a copy to 8, 16 or 24
 	 * bytes into a page takes 20 times as long.
 	 */
 	__u64 words[WINDOW_SIZE / 8] __attribute__((aligned(CACHE_LINE_SIZE)));
-	struct signal_context context;
 };
 
 /* The state of a walk through an interpreter's frames. */
@@ -60,6 +60,7 @@ enum ring_choice { RING_NONE, RING_STACKS, RING_COPIES };
  * verifier would track its values, and 6.12 would need nearly all of its million instructions.
  */
 struct walker {
+	struct unwind_memory memory; /* first, since it is aligned */
 	__u64 hash;
 	__u64 rule_address; /* `rule` holds there */
 	struct unwind_rule rule;
@@ -89,7 +90,6 @@ struct walker {
 	struct leaf_piece leaf;
 
 	struct interpreter_walk interpreter;
-	struct unwind_memory memory;
 	struct {
 		struct piece_header header;
 		__u64 frames[PIECE_FRAMES];

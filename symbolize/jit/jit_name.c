@@ -162,7 +162,7 @@ static void add_java_name(struct buffer *out, struct span name)
 	bool may_be_operator = true;
 
 	while (name.size) {
-		char character = may_be_operator ? drop_scala_operator(&name) : 0;
+		char character = (char)(may_be_operator ? drop_scala_operator(&name) : 0);
 
 		if (character) {
 			buffer_add_char(out, character);

@@ -1,5 +1,5 @@
 # Java stacks of a JVM that was started before we attach, with no flag for our sake.
-# shellcheck disable=SC2016,SC2154 # Java's names have dollars, and the helpers set variables
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154 # names have dollars, and the helpers set variables
 load common
 load hotspot
 
@@ -140,7 +140,7 @@ walks_in_the_kernel() {
 @test "native frames lie between Java frames, both ways through JNI" {
 	for jdk in $JDKS; do
 		use_jdk "$jdk"
-		cc -O2 -shared -fPIC -I "$jdk_home/include" -I "$jdk_home/include/linux" -o native.so "$SOURCES/native.c"
+		c++ -O2 -shared -fPIC -I "$jdk_home/include" -I "$jdk_home/include/linux" -o native.so "$SOURCES/native.cc"
 		for mode in -Xint -Xbatch; do
 			start_jvm "$mode" Native "$PWD/native.so"
 			sample 400 -F 999 --group-by thread

@@ -1,5 +1,5 @@
 # The HotSpot walker under each command, and on JVMs that are hard to reach or unknown.
-# shellcheck disable=SC2016,SC2154 # Java's names have dollars, and the helpers set variables
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154 # names have dollars, and the helpers set variables
 load common
 load hotspot
 

@@ -190,7 +190,8 @@ static uint64_t read_wide_oop(const struct jvm_threads *threads, const struct jv
 {
 	uint64_t oop = jvm_pointer(jvm, at);
 
-	return threads->has_shifted_colors ? oop >> (12 + __builtin_ffs(oop >> 12 & 15)) : oop;
+	return threads->has_shifted_colors ? oop >> (12 + __builtin_ffs((int)(oop >> 12 & 15)))
+					   : oop;
 }
 
 static uint64_t read_reference(const struct jvm_threads *threads, const struct jvm *jvm,
