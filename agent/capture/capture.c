@@ -56,7 +56,7 @@ struct capture {
 	_Atomic enum drain_depth request;
 
 	_Atomic uint64_t naming_deadline_ns; /* 0 unless a cut is waiting */
-	unsigned stalled_count;		     /* at the last round */
+	unsigned stalled_count, retry_count;		     /* at the last round */
 	pthread_mutex_t cut_lock;	     /* one cut at a time */
 	pthread_barrier_t result_is_ready;
 	struct kind_profiles result;
@@ -169,8 +169,9 @@ static void follow_stalls(struct capture *capture)
 			"a target's file or memory does not answer, as on a dead network mount; its frames have no names meanwhile");
 
 	/* What was made do without it is found out again. */
-	if (count < capture->stalled_count)
-		distrust_all(capture);
+	unsigned retry_count = job_retry_count();
+if (retry_count != capture->retry_count) distrust_all(capture);
+capture->retry_count = retry_count;
 	capture->stalled_count = count;
 }
 
@@ -315,6 +316,7 @@ struct error *capture_start(const struct capture_settings *settings,
 
 	allow_more_open_files();
 	capture->settings = with_defaults(*settings);
+capture->retry_count = job_retry_count();
 	batch_queue_init(&capture->queue);
 	pthread_mutex_init(&capture->cut_lock, NULL);
 	pthread_barrier_init(&capture->result_is_ready, NULL, 2);

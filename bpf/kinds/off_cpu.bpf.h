@@ -18,6 +18,9 @@
 
 #define WAIT_WINDOW_NS 100000000ULL
 
+/* About what it takes to time a wait, which is never skipped, and so is outside the budget. */
+#define TIMING_NS 2000
+
 enum {
 	PLACE_DEPTH = 8,
 	WALKS_PER_WINDOW = WALKED_WAITS_PER_SECOND / 10,
@@ -48,7 +51,8 @@ static __always_inline __u64 fingerprint_place(struct walker *walker, struct tas
 	return stack_id(mix(mix(walker->hash, walker->user.ip), walker->user.sp), walker->phase);
 }
 
-static __always_inline bool is_over_budget(struct walker *walker, __u64 now_ns)
+/* 0 within the budget, 1 past it, and more when far past. */
+static __always_inline __u64 budgets_spent(struct walker *walker, __u64 now_ns)
 {
 	/* A walk that overdrew one window is paid for from the next ones. */
 	__u64 allowance_ns = (now_ns - walker->window_start_ns) * BUDGET_PERCENT / 100;
@@ -56,7 +60,7 @@ static __always_inline bool is_over_budget(struct walker *walker, __u64 now_ns)
 	walker->window_busy_ns -=
 		allowance_ns < walker->window_busy_ns ? allowance_ns : walker->window_busy_ns;
 	walker->window_start_ns = now_ns;
-	return walker->window_busy_ns >= BUDGET_WINDOW_NS * BUDGET_PERCENT / 100;
+	return walker->window_busy_ns / (BUDGET_WINDOW_NS * BUDGET_PERCENT / 100);
 }
 
 static __always_inline void begin_wait(void *context, struct slot slot, struct task_struct *task,
@@ -78,9 +82,10 @@ static __always_inline void begin_wait(void *context, struct slot slot, struct t
 	walker->key.tid = wait->key.tid;
 
 	bool has_user_stack = load_saved_registers(walker, task);
-	__u64 fingerprint = fingerprint_place(walker, task, has_user_stack);
+	__u64 must_save = budgets_spent(walker, now_ns);
+__u64 fingerprint = must_save > 1 ? UNWALKED_STACK : fingerprint_place(walker, task, has_user_stack);
 	struct wait_place *place = &wait->places[fingerprint >> 62];
-	bool must_save = is_over_budget(walker, now_ns);
+	
 	if ((must_save || wait->window_walks >= WALKS_PER_WINDOW) &&
 	    place->fingerprint == fingerprint) {
 		wait->key.stack = place->stack;
@@ -94,11 +99,7 @@ static __always_inline void begin_wait(void *context, struct slot slot, struct t
 		begin_sample(walker, task, pid, KIND_OFF_CPU, now_ns);
 
 		long size = bpf_get_stack(context, walker->piece.frames, MAX_KERNEL_FRAMES * 8, 0);
-		bool is_identified = identify_kernel_stack(walker->slot, (int)size) &&
-				     (!has_user_stack || identify_user_stack(walker->slot));
-
-		walker->window_busy_ns += bpf_ktime_get_ns() - now_ns;
-		if (!is_identified) {
+		if (!identify_kernel_stack(walker->slot, (int)size) || (has_user_stack && !identify_user_stack(walker->slot))) {
 			slot.statistics->lost_ring_full++;
 			return;
 		}
@@ -153,7 +154,9 @@ static __always_inline void switch_tasks(void *context, bool is_preempted, struc
 		end_wait(slot, ended, now_ns);
 	if (pid)
 		begin_wait(context, slot, task, pid, now_ns);
-	leave(slot, now_ns);
+
+__u64 busy_ns = leave(slot, now_ns);
+if (busy_ns > TIMING_NS) slot.walker->window_busy_ns += busy_ns - TIMING_NS;
 }
 
 static __always_inline bool is_blocked(struct task_struct *task)

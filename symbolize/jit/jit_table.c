@@ -87,7 +87,7 @@ static void add_wanted_addresses(struct jit_table *table, uint64_t start, uint64
 
 	for (size_t i = start ? UPPER_BOUND(wanted, table->only->count, address, start - 1) : 0;
 	     i < table->only->count && wanted[i].address - start < size; i++)
-		add_entry(table, wanted[i].address, 1, name, (struct time_span){0});
+		add_entry(table, wanted[i].address, 1, name, table->written);
 }
 
 /* V8 lists its bytecode too. That is never sampled, and lies at ever new places in the heap. */

@@ -12,7 +12,12 @@
 #define STALL_NS NS_PER_SECOND
 #define LOOK_EVERY_NS (100 * NS_PER_MS)
 
-enum { MOST_STALLED = 32, MOST_STALLED_ON_ONE = 2, MOST_QUEUED = 4096 };
+enum {
+	MOST_STALLED = 32,
+	MOST_STALLED_FOR_PROCESSES = 16,
+	MOST_STALLED_ON_ONE = 2,
+	MOST_QUEUED = 4096
+};
 
 /* A thread and its queue. It frees itself once it is told to end. */
 struct worker {
@@ -29,7 +34,7 @@ struct worker {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for all workers, and for `stalls` */
 static struct idmap stalls;				 /* how many, by resource */
-static atomic_uint stalled_count;
+static atomic_uint stalled_count, retry_count;
 
 static _Thread_local struct {
 	bool uses_worker;
@@ -58,7 +63,10 @@ static bool is_hopeless(uint64_t resource)
 {
 	const uint64_t *count = idmap_find(&stalls, resource);
 
-	return stalled_count >= MOST_STALLED || (count && *count >= MOST_STALLED_ON_ONE);
+	/* Many processes can hang on one mount, and must leave room for the other devices. */
+	unsigned most =
+		resource >= resource_of_process(0) ? MOST_STALLED_FOR_PROCESSES : MOST_STALLED;
+	return resource && (stalled_count >= most || (count && *count >= MOST_STALLED_ON_ONE));
 }
 
 /* NULL when it is time to end. */
@@ -86,6 +94,7 @@ static void finish_job(struct worker *worker, bool has_run)
 	job->is_done = has_run;
 	free_up(job);
 	if (worker->is_left_behind) {
+		retry_count++;
 		stalled_count--;
 		if (!--*idmap_slot(&stalls, job->resource))
 			idmap_remove(&stalls, job->resource);
@@ -125,13 +134,19 @@ static struct worker *worker_new(void)
 	return worker;
 }
 
+/* With no job running, it may still be letting go of the last one. */
+static bool is_occupied(const struct worker *worker)
+{
+	return worker->running || worker->first;
+}
+
 /* One that only waits for a CPU has not. */
 static bool has_stalled(struct worker *worker)
 {
 	uint64_t now_ns = monotonic_ns();
 	struct process_stat stat;
 
-	if (!worker->running || now_ns < worker->progress_ns + LOOK_EVERY_NS)
+	if (!is_occupied(worker) || now_ns < worker->progress_ns + LOOK_EVERY_NS)
 		return false;
 
 	uint64_t cpu_ns = clock_ns(worker->cpu_clock);
@@ -152,7 +167,10 @@ static void leave_worker_behind(void)
 	own.worker->first = TAKE(old->first);
 	own.worker->last = old->last;
 	own.worker->queued_count = old->queued_count;
-	old->is_ending = old->is_left_behind = true;
+	old->is_ending = true;
+	if (!old->running)
+		return;
+	old->is_left_behind = true;
 	++*idmap_slot(&stalls, old->running->resource);
 	stalled_count++;
 }
@@ -163,6 +181,8 @@ static void enqueue(struct job *job)
 		own.worker = worker_new();
 
 	struct worker *worker = own.worker;
+	if (!is_occupied(worker))
+		worker->progress_ns = monotonic_ns();
 	*(worker->first ? &worker->last->next : &worker->first) = job;
 	worker->last = job;
 	worker->queued_count++;
@@ -179,12 +199,12 @@ static bool is_late(void)
 /* Until the worker has nothing left to do. False if it had to leave the last job behind. */
 static bool wait_for_worker(void)
 {
-	while (own.worker->running || own.worker->first) {
+	while (is_occupied(own.worker)) {
 		struct timespec next_look = timespec_from_ns(monotonic_ns() + LOOK_EVERY_NS);
 
 		pthread_cond_clockwait(&own.worker->has_finished, &lock, CLOCK_MONOTONIC,
 				       &next_look);
-		if (own.worker->running && (is_late() || has_stalled(own.worker))) {
+		if ((own.worker->running && is_late()) || has_stalled(own.worker)) {
 			leave_worker_behind();
 			if (!own.worker->first)
 				return false;
@@ -195,7 +215,11 @@ static bool wait_for_worker(void)
 
 bool job_call(struct job *job)
 {
-	if (is_late() || (job->busy && atomic_exchange(job->busy, true)))
+	if (is_late()) {
+		retry_count++;
+		return false;
+	}
+	if (job->busy && atomic_exchange(job->busy, true))
 		return false;
 	if (!own.uses_worker) {
 		job->run(job);
@@ -214,7 +238,7 @@ static bool try_to_post(struct job *job)
 	LOCKED(&lock);
 	if (own.worker && has_stalled(own.worker))
 		leave_worker_behind();
-	if ((own.worker && own.worker->queued_count >= MOST_QUEUED) ||
+	if ((job->resource && own.worker && own.worker->queued_count >= MOST_QUEUED) ||
 	    (job->busy && atomic_exchange(job->busy, true)))
 		return false;
 	enqueue(job);
@@ -238,16 +262,14 @@ struct disposal {
 
 static void run_disposal(struct job *job)
 {
-	struct disposal *disposal = (struct disposal *)job;
+	const struct disposal *disposal = (struct disposal *)job;
 
-	if (disposal->thing)
-		disposal->dispose(TAKE(disposal->thing));
+	disposal->dispose(disposal->thing);
 }
 
 void job_dispose(void (*dispose)(void *thing), void *thing)
 {
-	struct disposal disposal = {
-		{run_disposal, run_disposal, .resource = (uintptr_t)thing}, dispose, thing};
+	struct disposal disposal = {{run_disposal}, dispose, thing};
 
 	job_post(xmemdup(&disposal, sizeof(disposal)));
 }
@@ -268,6 +290,16 @@ void job_stop_worker(void)
 	wait_for_worker();
 	own.worker->is_ending = true;
 	pthread_cond_signal(&TAKE(own.worker)->has_work);
+}
+
+unsigned job_retry_count(void)
+{
+	return retry_count;
+}
+
+void job_ask_for_retry(void)
+{
+	retry_count++;
 }
 
 unsigned job_stalled_count(void)

@@ -15,13 +15,14 @@
 /* The first member of a struct from malloc(), which is freed with the last reference. */
 struct job {
 	void (*run)(struct job *job);
-	void (*deinit)(struct job *job); /* optional; on either thread, so it must not block */
+	void (*deinit)(
+		struct job *job); /* optional; on either thread, so files go to job_dispose() */
 
 	/* Optional. No job starts while this is set, and it is set until the job has run. */
 	atomic_bool *busy;
 
 	/* What it depends on: a device or a process. After a few stalls on one, its jobs are
-	 * refused. */
+	 * refused. 0 never is. */
 	uint64_t resource;
 
 	/* The rest is private, and starts as zeros. */
@@ -55,6 +56,11 @@ void job_post(struct job *job);
 /* Posts a job that lets go of something, since closing a file can block too. It is never dropped.
  */
 void job_dispose(void (*dispose)(void *thing), void *thing);
+
+/* Rises whenever what has failed may now succeed: a stalled job has ended, or a call came too late.
+ */
+unsigned job_retry_count(void);
+void job_ask_for_retry(void);
 
 /* How many jobs of this process are left behind now. */
 unsigned job_stalled_count(void);

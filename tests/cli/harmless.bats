@@ -8,7 +8,6 @@ load spaces
 
 setup_file() {
 	build_spaces "$BUILT/alpha" alpha_work
-	build moves
 	build waits
 }
 
@@ -106,21 +105,6 @@ has_stored() {
 	(($(grep ';main;alpha_work' out.folded | cut -d';' -f1 | sort -u | wc -l) >= 120))
 }
 
-# The interrupts by which the kernel wakes a reader of perf's rings, on CPU 0.
-work_interrupts() {
-	awk '$1 == "IWI:" { print $2 }' /proc/interrupts
-}
-
-@test "a program that flips its pages' protection is not interrupted for each flip, target or not" {
-	background sleep 600
-	start_daemon --pid "$pid"
-	local before
-	before=$(work_interrupts)
-	taskset -c 0 moves flip 0
-	flameagent run -q -F 99 -o out.folded taskset -c 0 moves flip 0.1
-	(($(work_interrupts) - before < 10000)) # 60,000 with one for each
-}
-
 @test "no event of ours asks for build ids, which many kernels leak into others' recordings" {
 	need strace
 	strace -f -v -e trace=perf_event_open -o calls flameagent run -q -o out.folded "$BUILT/alpha" work 20
@@ -153,4 +137,18 @@ work_interrupts() {
 	eventually curl -fs "$health"
 	dd if=/dev/zero of=log.pipe oflag=nonblock bs=1 2>/dev/null || true
 	eventually sh -c "curl -s -w %{http_code} $health | grep -qz 'storing one interval.*503'"
+}
+
+@test "a mount can go while the same file still runs from another" {
+	mkdir volume source && cp "$BUILT/alpha" source/twin && mount --bind source volume
+	start_daemon --name twin
+	start_work volume/twin
+	local first=$pid
+	eventually has_stored alpha_work
+	start_work source/twin
+	more_intervals 2
+	kill "$first"
+	eventually umount volume
+	more_intervals 2
+	has_stored ';main;alpha_work'
 }

@@ -148,3 +148,20 @@ overflow() {
 		within "$(exact_share out.folded 100)" 99 100
 	done
 }
+
+# The interrupts by which the kernel wakes a reader of perf's rings, on CPU 0.
+work_interrupts() {
+	awk '$1 == "IWI:" { print $2 }' /proc/interrupts
+}
+
+@test "a program that flips its pages' protection is not interrupted for each flip, target or not" {
+	background sleep 600
+	background flameagent attach -o idle.folded "$pid"
+	eventually is_sampling "$pid"
+	build moves
+	local before
+	before=$(work_interrupts)
+	taskset -c 0 moves flip 0
+	flameagent run -q -F 99 -o out.folded taskset -c 0 moves flip 0.1
+	(($(work_interrupts) - before < 10000)) # 60,000 with one for each
+}

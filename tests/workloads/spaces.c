@@ -14,6 +14,7 @@
  *   map NAME [FILE]    generated code that a perf map calls NAME; creates FILE once it is ready
  * map-exec NAME NEXT   the same, and then again after an exec, at that address, as NEXT
  *   map-again NAME NEXT  likewise without the exec
+ * map-late NAME NEXT   at its end, writes the map anew with NEXT, as a JVM might
  *   map-fork NAME      the same in a child, which has no map of its own
  *   dump NAME          generated code that a jitdump in this folder calls NAME
  *   tree               in many different stacks, each some 45 frames deep
@@ -174,13 +175,13 @@ static KEPT void call_generated(void *code)
 	((void (*)(long))code)(10 * SPINS);
 }
 
-static void *generate_with_map(const char *name)
+static void *generate_with_map(const char *name, const char *mode)
 {
 	void *code = generate();
 	char path[64];
 
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
-	FILE *map = fopen(path, "w");
+	FILE *map = fopen(path, mode);
 	require(map != NULL, path);
 	fprintf(map, "%lx %zx %s\n", (unsigned long)code, sizeof(countdown), name);
 	require(!fclose(map), path);
@@ -284,14 +285,17 @@ static int run_with_processes(const char *mode)
 		for (; *arguments; arguments++)
 			run_with_reused_pid(*arguments);
 	} else if (!strcmp(mode, "map-again")) {
-		call_generated(generate_with_map(arguments[0]));
-		call_generated(generate_with_map(arguments[1]));
+		call_generated(generate_with_map(arguments[0], "w"));
+		call_generated(generate_with_map(arguments[1], "a"));
+} else if (!strcmp(mode, "map-late")) {
+call_generated(generate_with_map(arguments[0], "w"));
+generate_with_map(arguments[1], "w");
 	} else if (!strcmp(mode, "map-exec")) {
-		call_generated(generate_with_map(arguments[0]));
+		call_generated(generate_with_map(arguments[0], "w"));
 		execl("/proc/self/exe", "spaces", "map", arguments[-1], arguments[1], NULL);
 		require(0, "exec");
 	} else if (!strcmp(mode, "map-fork")) {
-		void *code = generate_with_map(arguments[0]);
+		void *code = generate_with_map(arguments[0], "w");
 
 		if (fork())
 			reap();
@@ -327,7 +331,7 @@ int main(int count, char **words)
 	} else if (!strcmp(mode, "vdso")) {
 		ask_the_time();
 	} else if (!strcmp(mode, "map")) {
-		void *code = generate_with_map(arguments[0]);
+		void *code = generate_with_map(arguments[0], "w");
 
 		announce(arguments[1]);
 		call_generated(code);
