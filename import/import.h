@@ -16,8 +16,9 @@ struct import_options {
 	const char *event;  /* which event or pprof sample type; NULL chooses */
 	enum import_weight weight;
 	struct naming_options naming;
-	bool allow_empty;    /* a valid profile with no samples is no error */
-	bool drops_task_ids; /* pprof: leave out the labels pid and tid */
+	bool allow_empty;  /* a valid profile with no samples is no error */
+	bool is_for_views; /* pprof: leave out pid and tid, and the addresses of frames with lines
+			    */
 };
 
 /*

@@ -39,6 +39,7 @@ frame_id copier_frame(struct copier *copier, frame_id id)
 		frame.module = copier_string(copier, frame.module);
 		frame.build_id = copier_string(copier, frame.build_id);
 		frame.file = copier_string(copier, frame.file);
+		frame.segment = copier_string(copier, frame.segment);
 		copier->frames[id] = profile_intern_frame(copier->to, frame) + 1;
 	}
 	return copier->frames[id] - 1;

@@ -1,6 +1,8 @@
 #include "profile/frame_name.h"
 
 #include <ctype.h>
+#include <inttypes.h>
+#include <limits.h>
 
 static bool drop_number(struct span *name)
 {
@@ -52,4 +54,26 @@ struct span frame_annotation(enum frame_kind kind)
 	default:
 		return SPAN("");
 	}
+}
+
+void frame_add_module_name(struct span module, uint64_t function_start, struct buffer *out)
+{
+	/* No file's name is longer than NAME_MAX. */
+	struct span base = span_basename(
+		module.size > NAME_MAX ? span_skip(module, module.size - NAME_MAX) : module);
+
+	if (span_starts_with(base, SPAN("[kernel")))
+		base = SPAN("kernel");
+	if (span_drop_prefix(&base, SPAN("[")))
+		span_drop_suffix(&base, SPAN("]"));
+	buffer_add_char(out, '[');
+	buffer_add(out, base.size ? base : SPAN("unknown"));
+	if (function_start)
+		buffer_printf(out, "+%#" PRIx64, function_start);
+	buffer_add_char(out, ']');
+}
+
+bool frame_is_unnamed(const struct profile *profile, const struct frame *frame)
+{
+	return frame->segment && span_starts_with(profile_string(profile, frame->name), SPAN("["));
 }

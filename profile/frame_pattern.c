@@ -115,6 +115,14 @@ struct error *frame_pattern_mark(const struct profile *profile, const char *patt
 		if (annotate)
 			buffer_add(&name, frame_annotation(frame->kind));
 		marks[id] |= regexec(&regex, buffer_text(&name), 0, NULL, 0) == 0;
+
+		/* An unnamed function has two spellings, and a view may show either. */
+		for (int has_start = 0; frame->function_start && has_start <= 1; has_start++) {
+			name.size = 0;
+			frame_add_module_name(profile_string(profile, frame->module),
+					      has_start ? frame->function_start : 0, &name);
+			marks[id] |= regexec(&regex, buffer_text(&name), 0, NULL, 0) == 0;
+		}
 	}
 	regfree(&regex);
 	return NULL;

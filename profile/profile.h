@@ -36,6 +36,24 @@ enum frame_kind {
 	FRAME_KIND_COUNT,
 };
 
+/* The best source that a module's names could come from. */
+enum name_level {
+	NAMES_UNREAD, /* the file was not at hand, so its addresses are offsets in it */
+	NAMES_EXPORTED,
+	NAMES_SYMBOLS,
+	NAMES_LINES,
+};
+
+/* The pages of a module's code that some frames lie in. Interned as a string, so it has no padding.
+ */
+struct segment {
+	uint64_t address, size, file_offset;
+	uint64_t level; /* enum name_level */
+};
+
+/* For a file whose headers were not read. */
+#define UNREAD_SEGMENT ((struct segment){.size = UINT64_C(1) << 39})
+
 /* Hashed byte for byte, so it has no padding. Only the name is required. */
 struct frame {
 	string_id name; /* with no _[k] and no line: views add those */
@@ -44,6 +62,12 @@ struct frame {
 	string_id file;
 	uint32_t line;
 	enum frame_kind kind;
+	uint32_t start_line; /* of its function */
+
+	/* With a segment, it has an address in the ELF file, and can be named later. */
+	string_id segment;
+	uint64_t address;	 /* a caller's is within its call */
+	uint64_t function_start; /* only where it has no name; 0 if unknown */
 };
 
 struct stack_node {
@@ -61,6 +85,7 @@ struct stack_node {
 #define LABEL_CONTAINER "container"
 #define LABEL_POD "pod"
 #define LABEL_HOST "host"
+#define LABEL_COMMAND "command"
 
 static inline bool label_is_task_id(struct span key)
 {
@@ -188,6 +213,14 @@ static inline struct span profile_string(const struct profile *profile, string_i
 static inline const struct frame *profile_frame(const struct profile *profile, frame_id id)
 {
 	return (const struct frame *)interner_get(&profile->frames, id).data;
+}
+
+/* NULL if the frame has no address. */
+static inline const struct segment *profile_segment(const struct profile *profile,
+						    const struct frame *frame)
+{
+	return frame->segment ? (const struct segment *)profile_string(profile, frame->segment).data
+			      : NULL;
 }
 
 static inline uint32_t profile_frame_count(const struct profile *profile)

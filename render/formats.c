@@ -18,11 +18,12 @@ static struct error *pprof_write(const struct render_job *job, FILE *out)
 
 static const struct view_format formats[] = {
 	{"folded", ".folded", "text/plain; charset=utf-8", folded_write, SHOWS_STACKS, true},
-	{"svg", ".svg", "image/svg+xml", flame_write, SHOWS_STACKS, true},
+	{"svg", ".svg", "image/svg+xml", flame_write, SHOWS_STACKS, true, true},
 	{"pprof", ".pb.gz", "application/octet-stream", pprof_write, KEEPS_LABELS},
-	{"dot", ".dot", "text/vnd.graphviz; charset=utf-8", dot_write, SHOWS_FUNCTIONS},
+	{"dot", ".dot", "text/vnd.graphviz; charset=utf-8", dot_write, SHOWS_FUNCTIONS, false,
+	 true},
 	{"callgraph", ".callgraph.svg", "image/svg+xml", callgraph_write, SHOWS_FUNCTIONS, false,
-	 callgraph_check},
+	 true, callgraph_check},
 	{"top", ".top.txt", "text/plain; charset=utf-8", top_write, SHOWS_FUNCTIONS, true},
 	{0},
 };

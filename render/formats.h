@@ -17,6 +17,7 @@ struct view_format {
 	render_writer *write;
 	enum format_content content;
 	bool shows_diffs;
+	bool is_picture;
 	struct error *(*check)(void); /* whether this machine has what it needs; may be NULL */
 };
 

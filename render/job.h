@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/diff.h"
+#include "profile/rename.h"
 #include "render/theme.h"
 
 /* A number for which 0 is a value like any other. */
@@ -34,6 +35,7 @@ struct drawing {
 	struct optional_number node_drop, edge_drop; /* percent */
 	struct optional_number top_rows;	     /* 0 for all */
 	enum top_order top_order;
+	enum top_unit top_unit;
 };
 
 struct render_job {

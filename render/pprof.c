@@ -12,14 +12,29 @@
 
 #include "base/protobuf.h"
 #include "base/utf8.h"
+#include "profile/frame_name.h"
 #include "profile/pprof_fields.h"
 #include "profile/summary.h"
 
 enum { GZIP_LEVEL = 4, GZIP_WINDOW_BITS = 15 + 16, GZIP_MEMORY_LEVEL = 8, GZIP_STEP = 1 << 16 };
 
+/* Modules lie this far apart, wherever they were loaded: some tools go by addresses alone. */
+enum { MAPPING_SPACING_BITS = 40 };
+
+struct encoded_mapping {
+	struct mapping_key {
+		uint64_t file, build_id, has_addresses;
+		struct segment segment;
+	} key;
+	bool lacks_functions, lacks_lines;
+};
+
 struct encoder {
-	/* The last three hold messages that lack only their id, which is their number plus one. */
-	struct interner strings, mappings, functions, locations;
+	struct interner strings;
+	struct interner functions,
+		locations; /* messages that lack only their id: their number plus one */
+	struct interner mapping_keys;
+	VEC(struct encoded_mapping) mappings;
 	struct buffer head, samples;
 	struct buffer text, message, part; /* scratch */
 	size_t column_count;
@@ -43,7 +58,8 @@ struct source {
 static void encoder_deinit(struct encoder *encoder)
 {
 	interner_deinit(&encoder->strings);
-	interner_deinit(&encoder->mappings);
+	interner_deinit(&encoder->mapping_keys);
+	vec_deinit(&encoder->mappings);
 	interner_deinit(&encoder->functions);
 	interner_deinit(&encoder->locations);
 	buffer_deinit(&encoder->head);
@@ -93,18 +109,100 @@ static void add_pair(struct encoder *encoder, struct buffer *out, uint32_t field
 static uint32_t mapping_id(struct encoder *encoder, struct source *source,
 			   const struct frame *frame)
 {
-	struct buffer *part = &encoder->part;
+	const struct segment *segment = profile_segment(source->profile, frame);
 
 	if (!frame->module && !frame->build_id)
 		return 0;
-	part->size = 0;
-	protobuf_add_number(part, PPROF_MAPPING_FILE, string_index(encoder, source, frame->module));
-	protobuf_add_number(part, PPROF_MAPPING_BUILD_ID,
-			    string_index(encoder, source, frame->build_id));
-	/* These keep other tools from looking for the binary, to name addresses that we lack. */
-	for (uint32_t has = PPROF_MAPPING_HAS_FUNCTIONS; has <= PPROF_MAPPING_HAS_INLINES; has++)
-		protobuf_add_number(part, has, true);
-	return interner_add(&encoder->mappings, buffer_span(part)) + 1;
+
+	struct mapping_key key = {string_index(encoder, source, frame->module),
+				  string_index(encoder, source, frame->build_id), segment != NULL,
+				  segment ? *segment : (struct segment){0}};
+	uint32_t number = interner_add(&encoder->mapping_keys, SPAN_OF_OBJECT(key));
+	if (number == encoder->mappings.count)
+		vec_push(&encoder->mappings, (struct encoded_mapping){key});
+
+	/* With no addresses, there is nothing that another tool could add. */
+	encoder->mappings.items[number].lacks_functions |= frame_is_unnamed(source->profile, frame);
+	encoder->mappings.items[number].lacks_lines |= segment && !frame->line;
+	return number + 1;
+}
+
+static uint64_t load_bias(uint32_t mapping)
+{
+	return (uint64_t)mapping << MAPPING_SPACING_BITS;
+}
+
+static void add_mapping(struct encoder *encoder, uint32_t id, struct buffer *out)
+{
+	const struct encoded_mapping *mapping = &encoder->mappings.items[id - 1];
+	const struct segment *segment = &mapping->key.segment;
+	struct buffer *message = &encoder->message;
+
+	message->size = 0;
+	protobuf_add_number(message, PPROF_ID, id);
+	if (mapping->key.has_addresses) {
+		protobuf_add_number(message, PPROF_MAPPING_START, load_bias(id) + segment->address);
+		protobuf_add_number(message, PPROF_MAPPING_LIMIT,
+				    load_bias(id) + segment->address + segment->size);
+		protobuf_add_number(message, PPROF_MAPPING_OFFSET, segment->file_offset);
+	}
+	protobuf_add_number(message, PPROF_MAPPING_FILE, mapping->key.file);
+	protobuf_add_number(message, PPROF_MAPPING_BUILD_ID, mapping->key.build_id);
+	protobuf_add_number(message, PPROF_MAPPING_HAS_FUNCTIONS, !mapping->lacks_functions);
+	for (uint32_t has = PPROF_MAPPING_HAS_FILES; has <= PPROF_MAPPING_HAS_INLINES; has++)
+		protobuf_add_number(message, has, !mapping->lacks_lines);
+	if (segment->level)
+		protobuf_add_number(message, PPROF_MAPPING_ORIGIN,
+				    segment->address + segment->level);
+	protobuf_add_bytes(out, PPROF_MAPPING, buffer_span(message));
+}
+
+/* pprof takes the first mapping for the program: here, the one with the most time in its own code.
+ */
+static void add_main_mapping(struct encoder *encoder, struct source *source)
+{
+	const struct profile *profile = source->profile;
+	AUTO(free) uint64_t *weights = xcalloc(interner_count(&profile->strings), sizeof(*weights));
+	AUTO(free)
+	const struct frame **innermost =
+		xcalloc(profile->nodes.count, sizeof(const struct frame *));
+	const struct frame *heaviest = NULL;
+
+	for (size_t id = 1; id < profile->nodes.count; id++) {
+		const struct frame *frame = profile_frame(profile, profile->nodes.items[id].frame);
+		const struct frame *outer = innermost[profile->nodes.items[id].caller];
+		struct span name = frame->segment && (!outer || outer->module != frame->module)
+					   ? span_basename(profile_string(profile, frame->module))
+					   : SPAN("[");
+
+		innermost[id] =
+			span_starts_with(name, SPAN("[")) || span_contains(name, SPAN(".so"))
+				? outer
+				: frame;
+	}
+	vec_foreach (sample, &profile->samples) {
+		const struct frame *frame = innermost[sample->stack];
+
+		if (frame && (weights[frame->module] += sample->value) >=
+				     (heaviest ? weights[heaviest->module] : 0))
+			heaviest = frame;
+	}
+	if (heaviest)
+		mapping_id(encoder, source, heaviest);
+}
+
+static uint32_t system_name_index(struct encoder *encoder, const struct profile *profile,
+				  const struct frame *frame, enum frame_kind kind)
+{
+	SCOPED(buffer_deinit) struct buffer name = {0};
+
+	if (kind != FRAME_NATIVE)
+		return joined_index(encoder, profile_string(profile, frame->name),
+				    pprof_kind_ending(kind));
+	if (frame->function_start)
+		frame_add_module_name(profile_string(profile, frame->module), frame->function_start,
+				      &name);
+	return name.size ? text_index(encoder, buffer_span(&name)) : 0;
 }
 
 static uint32_t function_id(struct encoder *encoder, struct source *source,
@@ -114,12 +212,10 @@ static uint32_t function_id(struct encoder *encoder, struct source *source,
 
 	part->size = 0;
 	protobuf_add_number(part, PPROF_FUNCTION_NAME, string_index(encoder, source, frame->name));
-	if (kind != FRAME_NATIVE)
-		protobuf_add_number(part, PPROF_FUNCTION_SYSTEM_NAME,
-				    joined_index(encoder,
-						 profile_string(source->profile, frame->name),
-						 pprof_kind_ending(kind)));
+	protobuf_add_number(part, PPROF_FUNCTION_SYSTEM_NAME,
+			    system_name_index(encoder, source->profile, frame, kind));
 	protobuf_add_number(part, PPROF_FUNCTION_FILE, string_index(encoder, source, frame->file));
+	protobuf_add_number(part, PPROF_FUNCTION_START_LINE, frame->start_line);
 	return interner_add(&encoder->functions, buffer_span(part)) + 1;
 }
 
@@ -134,7 +230,8 @@ static bool joins_caller(const struct profile *profile, stack_id stack)
 
 	const struct frame *caller =
 		profile_frame(profile, profile->nodes.items[node->caller].frame);
-	return caller->module == frame->module && caller->build_id == frame->build_id;
+	return caller->module == frame->module && caller->build_id == frame->build_id &&
+	       caller->address == frame->address;
 }
 
 static struct place make_place(struct encoder *encoder, struct source *source, stack_id stack)
@@ -143,9 +240,14 @@ static struct place make_place(struct encoder *encoder, struct source *source, s
 	const struct stack_node *node = &profile->nodes.items[stack];
 	struct buffer *message = &encoder->message;
 
+	const struct frame *innermost = profile_frame(profile, node->frame);
+	uint32_t mapping = mapping_id(encoder, source, innermost);
+
 	message->size = 0;
-	protobuf_add_number(message, PPROF_LOCATION_MAPPING,
-			    mapping_id(encoder, source, profile_frame(profile, node->frame)));
+	protobuf_add_number(message, PPROF_LOCATION_MAPPING, mapping);
+	if (innermost->segment)
+		protobuf_add_number(message, PPROF_LOCATION_ADDRESS,
+				    load_bias(mapping) + innermost->address);
 	for (size_t count = 1;; count++) {
 		const struct frame *frame = profile_frame(profile, node->frame);
 		bool is_joined = count < PPROF_FRAMES_PER_LOCATION && joins_caller(profile, stack);
@@ -261,6 +363,7 @@ static void add_samples(struct encoder *encoder, const struct profile *profile, 
 	SCOPED(buffer_deinit) struct buffer list = {0};
 	AUTO(free) uint32_t *order = samples_in_tree_order(profile);
 
+	add_main_mapping(encoder, &source);
 	for (size_t i = 0; i < profile->samples.count; i++) {
 		struct sample sample = profile->samples.items[order[i]];
 
@@ -366,7 +469,8 @@ void pprof_encode(const struct profile *const *profiles, size_t count, struct bu
 	buffer_add(out, buffer_span(&encoder.head));
 	vec_foreach (text, &encoder.strings.entries)
 		protobuf_add_bytes(out, PPROF_STRING, *text);
-	add_table(&encoder, &encoder.mappings, PPROF_MAPPING, out);
+	for (uint32_t id = 1; id <= encoder.mappings.count; id++)
+		add_mapping(&encoder, id, out);
 	add_table(&encoder, &encoder.functions, PPROF_FUNCTION, out);
 	add_table(&encoder, &encoder.locations, PPROF_LOCATION, out);
 	buffer_add(out, buffer_span(&encoder.samples));

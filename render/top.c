@@ -107,20 +107,21 @@ static void add_row(struct buffer *out, const struct render_job *job,
 
 static void add_heading(struct buffer *out, const struct render_job *job, int count_width)
 {
+	const char *unit = top_unit_names[job->drawing.top_unit];
 	SCOPED(buffer_deinit) struct buffer caption = {0};
 
 	caption_add(job, &caption);
 	utf8_add_printable(out, buffer_span(&caption));
 	if (job->before)
-		buffer_printf(
-			out,
-			"\nChanges are in percentage points, and ~ is within noise. "
-			"Before and after are %s.\n\n%7s   %7s   %7s %*s  %7s %*s  function\n",
-			job->drawing.top_order == TOP_BY_TOTAL ? "total" : "self", "self", "total",
-			"before%", count_width, "before", "after%", count_width, "after");
+		buffer_printf(out,
+			      "\nChanges are in percentage points, and ~ is within noise. "
+			      "Before and after are %s.\n\n%7s   %7s   %7s %*s  %7s %*s  %s\n",
+			      job->drawing.top_order == TOP_BY_TOTAL ? "total" : "self", "self",
+			      "total", "before%", count_width, "before", "after%", count_width,
+			      "after", unit);
 	else
-		buffer_printf(out, "\n\n%7s %*s  %7s %*s  function\n", "self%", count_width, "self",
-			      "total%", count_width, "total");
+		buffer_printf(out, "\n\n%7s %*s  %7s %*s  %s\n", "self%", count_width, "self",
+			      "total%", count_width, "total", unit);
 }
 
 struct error *top_write(const struct render_job *job, FILE *out)

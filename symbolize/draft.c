@@ -1,9 +1,12 @@
 #include "symbolize/draft.h"
 
+#include <sys/param.h>
+
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/quantity.h"
 #include "profile/copier.h"
+#include "profile/frame_name.h"
 #include "symbolize/frame_names.h"
 #include "symbolize/kernel/kernel_names.h"
 #include "symbolize/process/module.h"
@@ -24,14 +27,14 @@ struct origin {
 	struct jit_source *jit;
 	struct idmap frames; /* by a site's key: its frame plus one */
 	u32_vec sites;
-	struct frame_names names; /* by a site's key */
-	char *path, *build_id;	  /* of the module */
+	struct module_names names; /* by a site's key */
+	char *path, *build_id;	   /* of the module */
 };
 
 struct site {
 	uint64_t address; /* in a module, the offset in its file */
 	uint64_t key;	  /* the address, or for generated code that has its name, a hash of both */
-	uint64_t first_ns;
+	struct time_span sampled;
 	uint32_t origin;
 	uint32_t number;
 };
@@ -73,7 +76,7 @@ void draft_free(struct draft *draft)
 		jit_source_release(origin->jit);
 		idmap_deinit(&origin->frames);
 		vec_deinit(&origin->sites);
-		frame_names_deinit(&origin->names);
+		module_names_deinit(&origin->names);
 		free(origin->path);
 		free(origin->build_id);
 	}
@@ -126,14 +129,15 @@ static frame_id site_frame(struct draft *draft, struct site site)
 
 static void keep_name(struct origin *origin, uint64_t key, struct named_frame *frame)
 {
-	if (frame_names_want(&origin->names, key))
-		frame_names_add(&origin->names, key, &(named_frame_vec){frame, frame != NULL});
+	if (frame_names_want(&origin->names.frames, key))
+		frame_names_add(&origin->names.frames, key,
+				&(named_frame_vec){frame, frame != NULL});
 }
 
 static frame_id generated_frame(struct draft *draft, struct jit_source *jit, uint64_t address,
 				struct time_span when, bool *ret_is_lasting)
 {
-	struct site site = {address, address, when.from_ns, origin_number(draft, NULL, jit)};
+	struct site site = {address, address, when, origin_number(draft, NULL, jit)};
 	struct named_frame found;
 
 	jit_source_catch_up(jit, when.until_ns);
@@ -146,7 +150,12 @@ static frame_id generated_frame(struct draft *draft, struct jit_source *jit, uin
 			  answer == JIT_AMBIGUOUS ? NULL : &found);
 	}
 	*ret_is_lasting = !tracker_is_live(draft->tracker) && answer <= JIT_NAMED;
-	return site_frame(draft, site);
+	frame_id frame = site_frame(draft, site);
+	struct time_span *sampled =
+		&draft->sites.items[profile_frame(draft->profile, frame)->line].sampled;
+	*sampled = (struct time_span){MIN(sampled->from_ns, when.from_ns),
+				      MAX(sampled->until_ns, when.until_ns)};
+	return frame;
 }
 
 static frame_id look_up_user_frame(struct draft *draft, struct space *space, uint64_t address,
@@ -253,6 +262,7 @@ static void add_frame(struct naming *naming, const struct site *site, struct fra
 		frame.file = profile_intern(naming->named, found.file);
 		frame.line = found.line;
 		frame.kind = found.kind;
+		frame.start_line = found.start_line;
 	}
 	if (!frame.module)
 		frame.module = profile_intern(naming->named, found.module);
@@ -264,11 +274,10 @@ static void add_frame(struct naming *naming, const struct site *site, struct fra
 /* The base name of a module, in one pair of brackets. */
 static string_id bracketed(struct profile *profile, struct span module)
 {
-	if (span_starts_with(module, SPAN("[")) && span_ends_with(module, SPAN("]")))
-		return profile_intern(profile, module);
+	SCOPED(buffer_deinit) struct buffer name = {0};
 
-	AUTO(free) char *name = xasprintf("[%.*s]", SPAN_ARG(span_basename(module)));
-	return profile_intern(profile, span_of(name));
+	frame_add_module_name(module, 0, &name);
+	return profile_intern(profile, buffer_span(&name));
 }
 
 static void read_module_names(struct draft *draft, struct origin *origin, struct site_list sites)
@@ -289,7 +298,8 @@ static void read_module_names(struct draft *draft, struct origin *origin, struct
 	module_finish_naming(module);
 }
 
-/* For the sites that had none when they were sampled. */
+/* For the sites that had none when they were sampled, and those whose name a new snapshot puts in
+ * doubt. */
 static void read_jit_names(struct draft *draft, struct origin *origin, struct site_list sites)
 {
 	SCOPED(vec_deinit) u64_vec addresses = {0};
@@ -297,18 +307,16 @@ static void read_jit_names(struct draft *draft, struct origin *origin, struct si
 	for (size_t i = 0; i < sites.count; i++)
 		if (sites.items[i].key == sites.items[i].address)
 			vec_push(&addresses, sites.items[i].address);
-	if (addresses.count && !jit_source_prepare(origin->jit, &addresses))
+	if (!jit_source_prepare(origin->jit, &addresses))
 		draft->profile->losses[LOSS_LATE_NAMES] += addresses.count;
 	for (const struct site *site = sites.items; site < sites.items + sites.count; site++) {
 		struct named_frame found;
 		enum jit_answer answer =
-			site->key == site->address
-				? jit_source_name_address(
-					  origin->jit, site->address,
-					  (struct time_span){site->first_ns, UINT64_MAX}, &found)
-				: JIT_UNKNOWN;
+			jit_source_name_address(origin->jit, site->address, site->sampled, &found);
 
-		if (answer == JIT_NAMED || answer == JIT_NAMED_THEN)
+		if (answer == JIT_AMBIGUOUS)
+			frame_names_add(&origin->names.frames, site->key, &(named_frame_vec){0});
+		else if (answer != JIT_UNKNOWN && site->key == site->address)
 			keep_name(origin, site->key, &found);
 	}
 }
@@ -330,14 +338,24 @@ static void add_read_names(struct naming *naming, struct origin *origin, struct 
 	blank.module = profile_intern(naming->named, span_of(origin->path));
 	blank.build_id = profile_intern(naming->named, span_of(origin->build_id));
 	for (const struct site *site = sites.items; site < sites.items + sites.count; site++) {
-		frame_names_find(&origin->names, site->key, &found);
+		if (origin->kind == ORIGIN_MODULE) {
+			struct segment segment =
+				module_names_segment(&origin->names, site->address);
+			const uint64_t *start =
+				idmap_find(&origin->names.function_starts, site->address);
+
+			blank.segment = profile_intern(naming->named, SPAN_OF_OBJECT(segment));
+			blank.address = site->address - segment.file_offset + segment.address;
+			blank.function_start = start ? *start : 0;
+		}
+		frame_names_find(&origin->names.frames, site->key, &found);
 		if (!found.count)
 			add_frame(naming, site, blank, (struct named_frame){0});
 		vec_foreach (frame, &found)
 			add_frame(naming, site, blank, *frame);
 	}
 	if (origin->module)
-		frame_names_deinit(&origin->names);
+		module_names_deinit(&origin->names);
 }
 
 static void name_in_kernel(struct naming *naming, struct site_list sites)

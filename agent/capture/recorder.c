@@ -44,6 +44,7 @@ void recorder_deinit(struct recorder *recorder)
 	idmap_deinit(&recorder->noticed_pids);
 	idmap_deinit(&recorder->labels);
 	cgroups_free(recorder->cgroups);
+	commands_deinit(&recorder->commands);
 	unwinder_free(recorder->unwinder);
 	runtimes_deinit(&recorder->runtimes);
 	tracker_free(recorder->tracker);
@@ -65,6 +66,10 @@ void recorder_apply(struct recorder *recorder, const struct perf_record *record)
 struct space *recorder_space(struct recorder *recorder, pid_t pid, uint64_t time_ns)
 {
 	struct space *space = tracker_space_at(recorder->tracker, pid, time_ns);
+
+	/* Now, while the process is likely still there. */
+	if (space && recorder->settings->commands)
+		commands_of(&recorder->commands, space);
 
 	if (!space || !recorder->jit_maps || space_has_ended(space) ||
 	    idmap_find(&recorder->noticed_pids, (uint64_t)pid))
@@ -176,8 +181,10 @@ void stack_builder_push_kernel(struct stack_builder *builder, uint64_t leaf,
 }
 
 static labels_id intern_labels(struct recorder *recorder, struct profile *profile,
-			       const struct sample_origin *origin, struct runtime *runtime)
+			       const struct sample_origin *origin, const struct space *space)
 {
+	struct runtime *runtime = runtime_of(space);
+	bool has_command = space && recorder->settings->commands;
 	struct span thread = runtime ? runtime_name_thread(runtime, origin->tid) : SPAN("");
 	struct span cgroup = cgroups_path(recorder->cgroups, origin->cgroup_id, origin->pid);
 	struct cgroup_labels parts = cgroup_labels_of(cgroup);
@@ -200,6 +207,8 @@ static labels_id intern_labels(struct recorder *recorder, struct profile *profil
 		{SPAN(LABEL_UNIT), parts.unit},
 		{SPAN(LABEL_CONTAINER), parts.container},
 		{SPAN(LABEL_POD), span_of(pod)},
+		{SPAN(LABEL_COMMAND),
+		 has_command ? commands_of(&recorder->commands, space) : SPAN("")},
 	};
 	struct label labels[ARRAY_SIZE(pairs)];
 	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++) {
@@ -213,11 +222,13 @@ void recorder_add(struct recorder *recorder, const struct stack_builder *builder
 		  const struct sample_origin *origin, uint64_t value)
 {
 	struct profile *profile = draft_profile(builder->draft);
-	uint64_t *labels = idmap_slot(&recorder->labels,
-				      hash_bytes(SPAN_OF_OBJECT(*origin)) ^ (uintptr_t)profile);
+	uint64_t *labels =
+		idmap_slot(&recorder->labels,
+			   hash_bytes(SPAN_OF_OBJECT(*origin)) ^ (uintptr_t)profile ^
+				   (builder->space ? hash_u64(space_serial(builder->space)) : 0));
 
 	if (!*labels)
-		*labels = 1 + intern_labels(recorder, profile, origin, runtime_of(builder->space));
+		*labels = 1 + intern_labels(recorder, profile, origin, builder->space);
 	profile_add(profile, builder->stack, (labels_id)*labels - 1, value);
 }
 
@@ -294,6 +305,7 @@ void recorder_cut(struct recorder *recorder, uint64_t monotonic_ns, uint64_t rea
 	idmap_deinit(&recorder->noticed_pids);
 	idmap_deinit(&recorder->labels);
 	cgroups_forget(recorder->cgroups);
+	commands_trim(&recorder->commands);
 	recorder->start_monotonic_ns = monotonic_ns;
 	recorder->start_realtime_ns = realtime_ns;
 	start_drafts(recorder);

@@ -6,6 +6,7 @@
 
 #include "agent/capture/capture.h"
 #include "agent/capture/cgroups.h"
+#include "agent/capture/commands.h"
 #include "agent/capture/event.h"
 #include "symbolize/draft.h"
 #include "symbolize/target/tasks.h"
@@ -23,6 +24,7 @@ struct recorder {
 	struct unwinder *unwinder;
 	struct runtimes runtimes;
 	struct cgroups *cgroups;
+	struct commands commands;
 	struct idmap noticed_pids; /* that `jit_maps` has heard of since their last new file */
 	struct idmap labels; /* in a draft, by the hash of it and of a sample's origin; plus one */
 

@@ -65,6 +65,8 @@ const struct option_table capture_options = {
 		 "record where threads block, in microseconds"},
 		{"min-block", 0, "DURATION", set_min_block, SETTING(min_block_ns),
 		 "leave out waits shorter than this (50us)"},
+		{"commands", 0, NULL, option_set_flag, SETTING(commands),
+		 "label samples with their process's arguments, which may hold secrets"},
 		{"table-budget", 0, "SIZE", option_set_size, SETTING(table_budget_bytes),
 		 "memory for unwind tables (32M)"},
 		{"debug-dir", 0, "DIR", option_add_text, SETTING(naming.debug_dirs),

@@ -20,6 +20,7 @@ struct capture_settings {
 	enum capture_engine engine;
 	enum profile_kind kind;
 	uint64_t min_block_ns;
+	bool commands;
 	uint64_t table_budget_bytes;
 	struct naming_options naming;
 

@@ -35,9 +35,7 @@ int capture_command_parse(struct capture_command *call, const struct command *co
 
 	if (status != STATUS_GO_ON)
 		return status;
-	call->capture.naming.raw_names = call->view.raw_names;
-	call->capture.naming.no_inline = call->view.no_inline;
-	call->capture.naming.lines = call->view.lines;
+	view_set_naming(&call->view, &call->capture.naming);
 
 	struct error *err = capture_settings_check(&call->capture);
 	return err ? command_misused(command, err) : STATUS_GO_ON;

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/timestamp.h"
+#include "symbolize/late_names.h"
 
 #define FIELD(name) offsetof(struct query, name)
 #define USUAL_RANGE_NS (3600 * NS_PER_SECOND)
@@ -16,6 +17,7 @@ struct query {
 	uint64_t versus_ns;
 	bool lists;
 	struct store_range range;
+	struct naming_options naming;
 	struct view_settings view;
 	struct output_settings output;
 	given_option_vec given;
@@ -33,6 +35,10 @@ static const struct option_table query_options = {
 		 "compare with the same range that much earlier"},
 		{"off-cpu", 0, NULL, kind_set_off_cpu, FIELD(range.kind),
 		 "blocked time instead of CPU time"},
+		{"debug-dir", 0, "DIR", option_add_text, FIELD(naming.debug_dirs),
+		 "name stripped programs' frames from debug files here; repeatable", NEEDS_VIEW},
+		{"symfs", 0, "DIR", option_set_text, FIELD(naming.symfs),
+		 "or from a copy of the profiled machine's files", NEEDS_VIEW},
 		{"list", 0, NULL, option_set_flag, FIELD(lists),
 		 "list the stored intervals (all, unless a range is given)"},
 		{0},
@@ -44,6 +50,7 @@ static void query_deinit(struct query *query)
 	view_settings_deinit(&query->view);
 	output_settings_deinit(&query->output);
 	vec_deinit(&query->given);
+	vec_deinit(&query->naming.debug_dirs);
 }
 
 static uint64_t earlier(uint64_t ns, uint64_t by_ns)
@@ -86,6 +93,7 @@ static struct error *check(struct query *query, const text_vec *operands)
 		return error_new("--list takes no --versus, --where, --format or -o");
 	if (query->view.fail_over.given && !query->versus_ns)
 		return error_new("--fail-over needs --versus");
+	view_set_naming(&query->view, &query->naming);
 	return resolve_range(query);
 }
 
@@ -131,7 +139,11 @@ static struct error *load(const struct query *query, uint64_t shift_ns, struct p
 	range.from_ns = earlier(range.from_ns, shift_ns);
 	range.to_ns = earlier(range.to_ns, shift_ns);
 	view_label_keys_init(&labels, &query->view, LABEL_PROCESS);
-	return store_query(&range, writes_pprof(&query->output) ? NULL : &labels.keys, ret);
+	struct error *err =
+		store_query(&range, writes_pprof(&query->output) ? NULL : &labels.keys, ret);
+	if (!err)
+		late_names_add(ret, &query->naming);
+	return err;
 }
 
 static char *title_of(const struct view_subject *subject)

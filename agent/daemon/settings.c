@@ -50,9 +50,7 @@ struct error *daemon_settings_complete(struct daemon_settings *settings)
 
 	if (!settings->interval_ns)
 		settings->interval_ns = USUAL_INTERVAL_NS;
-	capture->naming.lines = settings->view.lines;
-	capture->naming.no_inline = settings->view.no_inline;
-	capture->naming.raw_names = settings->view.raw_names;
+	view_set_naming(&settings->view, &capture->naming);
 	return NULL;
 }
 

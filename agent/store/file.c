@@ -34,7 +34,7 @@ struct error *store_file_read(const char *path, struct store_part part, struct p
 	AUTO(stream_free) struct stream *in = stream_from_fd(fd, (struct stream_options){0});
 	struct import_options options = {.event = kinds[part.kind].unit ? kinds[part.kind].metric
 									: NULL,
-					 .drops_task_ids = part.drops_task_ids};
+					 .is_for_views = part.is_for_views};
 	return error_wrap(pprof_read_whole(in, &options, ret), "%s", path);
 }
 

@@ -9,7 +9,7 @@
 /* What to read of one. */
 struct store_part {
 	enum profile_kind kind;
-	bool drops_task_ids;
+	bool is_for_views;
 };
 
 /* Appends the file's content. Only the CPU profile is required. */

@@ -113,7 +113,7 @@ static size_t read_rollup(struct interval_run run, enum profile_kind kind, struc
 static struct error *add_interval(struct run_sum *sum, const char *dir, struct interval_name name)
 {
 	struct profile *part = NULL;
-	struct store_part wanted = {sum->kind, .drops_task_ids = sum->uses_rollups};
+	struct store_part wanted = {sum->kind, .is_for_views = sum->uses_rollups};
 	AUTO(error_free) struct error *err = interval_read(dir, name, wanted, &part);
 
 	if (!err) {

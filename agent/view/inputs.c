@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "import/read_ahead.h"
 #include "profile/merge.h"
+#include "symbolize/late_names.h"
 
 #define FIELD(name) offsetof(struct import_options, name)
 
@@ -61,7 +62,10 @@ static struct error *load_stdin(const struct import_options *options, unsigned *
 		stream_from_fd(STDIN_FILENO, (struct stream_options){.progress_label = name});
 
 	*met_needs |= stream_needs_met(in, options);
-	return import_stream(in, name, options, ret);
+	struct error *err = import_stream(in, name, options, ret);
+	if (!err)
+		late_names_add(ret, &options->naming);
+	return err;
 }
 
 struct error *inputs_load(const text_vec *paths, const struct import_options *settings,
@@ -72,11 +76,8 @@ struct error *inputs_load(const text_vec *paths, const struct import_options *se
 	struct import_options options = *settings;
 
 	options.allow_empty |= paths->count > 1;
-	if (view) {
-		options.naming.raw_names = view->raw_names;
-		options.naming.no_inline = view->no_inline;
-		options.naming.lines = view->lines;
-	}
+	if (view)
+		view_set_naming(view, &options.naming);
 	if (paths->count == 1 && !strcmp(paths->items[0], "-"))
 		return load_stdin(&options, met_needs, ret);
 	*met_needs |= files_needs_met(paths, &options);
@@ -101,6 +102,7 @@ struct error *inputs_load(const text_vec *paths, const struct import_options *se
 	}
 	if (!settings->allow_empty && !(sum && sum->total))
 		return error_new("none of the files has samples");
+	late_names_add(&sum, &options.naming);
 	*ret = TAKE(sum);
 	return NULL;
 }

@@ -127,16 +127,23 @@ static struct error *set_top_order(void *field, const char *text)
 	return option_parse_choice(text, (const char *const[]){"self", "total", NULL}, field);
 }
 
+static struct error *set_top_unit(void *field, const char *text)
+{
+	return option_parse_choice(text, top_unit_names, field);
+}
+
 const struct option_table view_naming_options = {
 	"Naming",
 	(const struct option_spec[]){
 		{"group-by", 0, "KEY,...", set_group_by, FIELD(group_by),
-		 "roots: process, pid, thread, tid, cgroup, unit, container, host, none"},
+		 "roots: process, pid, thread, tid, cgroup, unit, container, host, command, none"},
 		{"lines", 0, NULL, option_set_flag, FIELD(lines), "a frame for each source line"},
 		{"no-inline", 0, NULL, option_set_flag, FIELD(no_inline),
 		 "no frames for inlined functions"},
 		{"raw-names", 0, NULL, option_set_flag, FIELD(raw_names),
 		 "do not demangle or tidy names", NEEDS_FRESH_NAMES},
+		{"addresses", 0, NULL, option_set_flag, FIELD(addresses),
+		 "tell functions with no symbol apart, as [module+0x1a2b0]"},
 		{"no-annotate", 0, NULL, option_set_flag, FIELD(no_annotate),
 		 "no _[k], _[j] or _[i] behind names", NEEDS_TEXT_NAMES},
 		{0},
@@ -226,6 +233,8 @@ const struct option_table view_top_options = {
 		 "how many functions (20); 0 for all"},
 		{"sort", 0, "self|total", set_top_order, FIELD(drawing.top_order),
 		 "their order (self)"},
+		{"by", 0, "function|file|module", set_top_unit, FIELD(drawing.top_unit),
+		 "what a row is (function)"},
 		{0},
 	},
 	NEEDS_VIEW | NEEDS_TOP_LIST,
@@ -237,6 +246,13 @@ void view_settings_deinit(struct view_settings *settings)
 	vec_deinit(&settings->focus);
 	vec_deinit(&settings->ignore);
 	vec_deinit(&settings->hide);
+}
+
+void view_set_naming(const struct view_settings *settings, struct naming_options *naming)
+{
+	naming->raw_names = settings->raw_names;
+	naming->no_inline = settings->no_inline;
+	naming->lines = settings->lines || settings->drawing.top_unit == BY_FILE;
 }
 
 static void add_key(struct view_label_keys *keys, struct span key)

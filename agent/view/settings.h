@@ -3,6 +3,7 @@
 
 #include "base/options.h"
 #include "render/job.h"
+#include "symbolize/naming.h"
 
 struct view_settings {
 	const char *group_by; /* label keys joined by commas, or "none" */
@@ -10,6 +11,7 @@ struct view_settings {
 	bool no_inline;
 	bool raw_names;
 	bool no_annotate;
+	bool addresses;
 
 	text_vec where; /* KEY=VALUE */
 	text_vec focus, ignore, hide;
@@ -25,6 +27,9 @@ struct view_settings {
 };
 
 void view_settings_deinit(struct view_settings *settings);
+
+/* Copies the options that bear on naming. */
+void view_set_naming(const struct view_settings *settings, struct naming_options *naming);
 
 /* These fill a struct view_settings. None of their options names a file. */
 extern const struct option_table view_naming_options;

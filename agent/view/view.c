@@ -111,10 +111,27 @@ static struct error *explain_emptiness(const struct shaped *shaped, const struct
 			    SPAN_ARG(key));
 }
 
-static struct error *shape_sides(struct prepared *prepared, const struct view_settings *settings,
-				 enum format_content content)
+static void tell_functions_apart(struct prepared *prepared)
 {
+	struct shaped *sides = prepared->sides;
+	struct profile *renamed[SIDE_COUNT] = {0};
+
+	for (size_t side = 0; side < prepared->side_count; side++)
+		renamed[side] =
+			profile_with_function_starts(sides[side].profile, sides[!side].profile);
+	for (size_t side = 0; side < SIDE_COUNT; side++)
+		if (renamed[side])
+			shaped_replace(&sides[side], renamed[side]);
+}
+
+static struct error *shape_sides(struct prepared *prepared, const struct view_settings *settings,
+				 const struct view_format *format)
+{
+	enum format_content content = format->content;
 	bool keeps_roots = has_roots_as_frames(settings, content);
+
+	if (format->is_picture || (settings->addresses && content != KEEPS_LABELS))
+		tell_functions_apart(prepared);
 
 	if (keeps_roots || shape_matches_names(settings))
 		add_roots(prepared, settings);
@@ -130,13 +147,16 @@ static struct error *shape_sides(struct prepared *prepared, const struct view_se
 			shape_drop_frames_of_kind(shaped, FRAME_GROUP);
 		if (content == KEEPS_LABELS)
 			record_grouping(shaped, settings);
+		if (settings->drawing.top_unit && format == view_format_named("top"))
+			shaped_replace(shaped, profile_named_by(shaped->profile,
+								settings->drawing.top_unit));
 		prepared->job.comparison.totals[side] = shaped->profile->total;
 	}
 	return NULL;
 }
 
 static struct error *prepare(const struct view_settings *settings,
-			     const struct view_subject *subject, enum format_content content,
+			     const struct view_subject *subject, const struct view_format *format,
 			     struct prepared *ret)
 {
 	struct render_job *job = &ret->job;
@@ -146,8 +166,8 @@ static struct error *prepare(const struct view_settings *settings,
 		.job.comparison.normalize = !settings->no_normalize,
 		.job.lines = settings->lines,
 		.job.annotate = !settings->no_annotate,
-		.job.reversed =
-			(settings->reverse || settings->icicle) && content != SHOWS_FUNCTIONS,
+		.job.reversed = (settings->reverse || settings->icicle) &&
+				format->content != SHOWS_FUNCTIONS,
 		.sides = {[AFTER] = {subject->profile}, [BEFORE] = {subject->before}},
 		.side_count = subject->before ? SIDE_COUNT : 1,
 	};
@@ -159,7 +179,7 @@ static struct error *prepare(const struct view_settings *settings,
 	if (err)
 		return err;
 	job->unfiltered_total = ret->sides[AFTER].profile->total;
-	err = shape_sides(ret, settings, content);
+	err = shape_sides(ret, settings, format);
 	if (err)
 		return err;
 
@@ -195,7 +215,7 @@ struct error *view_render(const struct view_settings *settings, const struct vie
 
 	struct error *err = subject->before ? view_format_check_diff(format) : NULL;
 	if (!err)
-		err = prepare(settings, subject, format->content, &prepared);
+		err = prepare(settings, subject, format, &prepared);
 	return err ? err : format->write(&prepared.job, out);
 }
 
@@ -204,7 +224,7 @@ struct error *view_top(const struct view_settings *settings, const struct view_s
 {
 	SCOPED(prepared_deinit) struct prepared prepared = {0};
 
-	struct error *err = prepare(settings, subject, SHOWS_FUNCTIONS, &prepared);
+	struct error *err = prepare(settings, subject, view_format_named("top"), &prepared);
 	if (!err)
 		top_list_init(ret, &prepared.job);
 	return err;

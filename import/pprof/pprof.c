@@ -3,12 +3,12 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 
 #include "base/log.h"
 #include "base/quantity.h"
 #include "import/format.h"
 #include "import/pprof/tables.h"
+#include "profile/frame_name.h"
 #include "profile/pprof_fields.h"
 #include "profile/summary.h"
 #include "symbolize/demangle.h"
@@ -224,23 +224,48 @@ static string_id function_name(struct decoder *decoder, const struct pprof_row *
 	return *name;
 }
 
-/* For an address that nobody has named. */
-static string_id module_name(struct decoder *decoder, struct span module)
+/* From the system name `[module+0xSTART]`; or 0. */
+static uint64_t function_start_of(const struct decoder *decoder, const struct pprof_row *function)
 {
-	/* No file's name is longer than NAME_MAX. */
-	struct span base = span_basename(
-		module.size > NAME_MAX ? span_skip(module, module.size - NAME_MAX) : module);
+	struct span name = pprof_row_string(&decoder->tables, function, PPROF_FUNCTION_SYSTEM_NAME);
+	const char *plus =
+		span_drop_suffix(&name, SPAN("]")) ? memrchr(name.data, '+', name.size) : NULL;
+	uint64_t start;
 
-	if (span_starts_with(base, SPAN("[kernel")))
-		base = SPAN("kernel");
-	if (span_drop_prefix(&base, SPAN("[")))
-		span_drop_suffix(&base, SPAN("]"));
-	decoder->scratch.size = 0;
-	buffer_printf(&decoder->scratch, "[%.*s]", SPAN_ARG(base.size ? base : SPAN("unknown")));
-	return profile_intern(decoder->profile, buffer_span(&decoder->scratch));
+	return decoder->is_ours && plus &&
+			       parse_hex(span_skip(name, (size_t)(plus + 1 - name.data)), &start)
+		       ? start
+		       : 0;
 }
 
-static void add_frame(struct decoder *decoder, const struct pprof_row *mapping,
+/* Of other tools' frames, only those with no name keep their address: nobody will ask for the rest.
+ */
+static void add_address(struct decoder *decoder, const struct pprof_row *mapping, uint64_t address,
+			struct frame *frame)
+{
+	const uint64_t *fields = mapping->fields;
+	uint64_t level = fields[PPROF_ROW_ORIGIN] & PPROF_ORIGIN_LEVEL_MASK;
+	uint64_t distance = address - fields[PPROF_MAPPING_START];
+	struct segment segment = {fields[PPROF_ROW_ORIGIN] - level,
+				  fields[PPROF_MAPPING_LIMIT] - fields[PPROF_MAPPING_START],
+				  fields[PPROF_MAPPING_OFFSET], level};
+
+	if (address < fields[PPROF_MAPPING_START] || address >= fields[PPROF_MAPPING_LIMIT] ||
+	    frame->kind == FRAME_KERNEL || level > NAMES_LINES ||
+	    (level == NAMES_LINES && decoder->options->is_for_views))
+		return;
+	if (level == NAMES_UNREAD) {
+		distance += segment.file_offset;
+		segment = UNREAD_SEGMENT;
+		if (distance >= segment.size ||
+		    !span_starts_with(profile_string(decoder->profile, frame->name), SPAN("[")))
+			return;
+	}
+	frame->segment = profile_intern(decoder->profile, SPAN_OF_OBJECT(segment));
+	frame->address = segment.address + distance;
+}
+
+static void add_frame(struct decoder *decoder, const struct pprof_row *mapping, uint64_t address,
 		      struct pprof_line line, bool is_inlined)
 {
 	const struct pprof_tables *tables = &decoder->tables;
@@ -253,10 +278,17 @@ static void add_frame(struct decoder *decoder, const struct pprof_row *mapping,
 		.file = string_of(decoder, function, PPROF_FUNCTION_FILE),
 		.line = line.number,
 		.kind = is_inlined ? FRAME_INLINED : function_kind(decoder, function, module),
+		.start_line = function ? (uint32_t)function->fields[PPROF_FUNCTION_START_LINE] : 0,
+		.function_start = function_start_of(decoder, function),
 	};
 
-	if (!frame.name)
-		frame.name = module_name(decoder, module);
+	if (!frame.name) {
+		decoder->scratch.size = 0;
+		frame_add_module_name(module, 0, &decoder->scratch);
+		frame.name = profile_intern(decoder->profile, buffer_span(&decoder->scratch));
+	}
+	if (mapping && frame.module)
+		add_address(decoder, mapping, address, &frame);
 	vec_push(&decoder->frames, profile_intern_frame(decoder->profile, frame));
 }
 
@@ -281,14 +313,15 @@ static struct frame_run frames_of(struct decoder *decoder, uint64_t id)
 
 	const struct pprof_row *mapping =
 		pprof_table_find(&tables->mappings, location->fields[PPROF_LOCATION_MAPPING]);
+	uint64_t address = location->fields[PPROF_LOCATION_ADDRESS];
 	uint64_t first = location->fields[PPROF_LOCATION_FIRST_LINE];
 	uint64_t count = location->fields[PPROF_LOCATION_LINE_COUNT];
 
 	run->first = (uint32_t)decoder->frames.count;
 	if (!count)
-		add_frame(decoder, mapping, (struct pprof_line){0}, false);
+		add_frame(decoder, mapping, address, (struct pprof_line){0}, false);
 	for (uint64_t i = count; i > 0; i--)
-		add_frame(decoder, mapping, tables->lines.items[first + i - 1], i < count);
+		add_frame(decoder, mapping, address, tables->lines.items[first + i - 1], i < count);
 	run->count = (uint32_t)decoder->frames.count - run->first;
 	return *run;
 }
@@ -343,7 +376,7 @@ static struct error *read_label(struct decoder *decoder, struct cursor message)
 
 	struct label label = {string_of(decoder, &row, PPROF_LABEL_KEY),
 			      string_of(decoder, &row, PPROF_LABEL_TEXT)};
-	if (decoder->options->drops_task_ids &&
+	if (decoder->options->is_for_views &&
 	    label_is_task_id(profile_string(decoder->profile, label.key))) {
 		label.value = 0; /* which is how a label is absent */
 	} else if (!label.value && row.fields[PPROF_LABEL_NUMBER]) {

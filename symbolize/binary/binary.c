@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 #include <sys/auxv.h>
+#include <sys/param.h>
 
 #include "base/hash.h"
 #include "base/log.h"
@@ -247,6 +248,59 @@ bool binary_vaddr_of_offset(const struct binary *binary, uint64_t file_offset, u
 	return found;
 }
 
+bool binary_find_segment(const struct binary *binary, uint64_t elf_vaddr, uint64_t file_offset,
+			 struct segment *ret)
+{
+	uint64_t page_size = (uint64_t)getpagesize();
+
+	vec_foreach (header, &binary->file->segments) {
+		uint64_t start = header->p_vaddr - header->p_vaddr % page_size;
+		uint64_t size = roundup(header->p_vaddr + header->p_memsz - start, page_size);
+
+		if (header->p_type == PT_LOAD && header->p_flags & PF_X &&
+		    elf_vaddr - start < size) {
+			*ret = (struct segment){start, size, file_offset - (elf_vaddr - start)};
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Each segment follows the one before in the file, at the first offset that agrees with its
+ * address. */
+static bool vaddr_in_debug_file(const struct elf_file *file, uint64_t file_offset,
+				uint64_t *ret_vaddr)
+{
+	uint64_t end = 0;
+
+	vec_foreach (header, &file->segments) {
+		if (header->p_type != PT_LOAD)
+			continue;
+		if (header->p_flags & PF_W || !header->p_align)
+			return false; /* it takes less room in the file than in memory */
+
+		uint64_t start = end + (header->p_vaddr - end) % header->p_align;
+		end = start + header->p_memsz;
+		*ret_vaddr = header->p_vaddr + (file_offset - start);
+		if (header->p_flags & PF_X && file_offset >= start && file_offset < end)
+			return true;
+	}
+	return false;
+}
+
+bool binary_locate_offset(const struct binary *binary, uint64_t file_offset, uint64_t *ret_vaddr,
+			  struct segment *ret)
+{
+	bool has_code = false;
+
+	vec_foreach (header, &binary->file->segments)
+		has_code |= header->p_type == PT_LOAD && header->p_flags & PF_X &&
+			    header->p_filesz == header->p_memsz;
+	return (has_code ? binary_vaddr_of_offset(binary, file_offset, ret_vaddr)
+			 : vaddr_in_debug_file(binary->file, file_offset, ret_vaddr)) &&
+	       binary_find_segment(binary, *ret_vaddr, file_offset, ret);
+}
+
 static struct debug_section *hold_debug_section(struct binary *binary, const char *name)
 {
 	vec_foreach (held, &binary->held_sections) {
@@ -362,6 +416,20 @@ void binary_drop_names(struct binary *binary)
 size_t binary_names_size(const struct binary *binary)
 {
 	return binary->sources ? name_sources_size(binary->sources) : 0;
+}
+
+enum name_level binary_name_level(struct binary *binary)
+{
+	struct debug_set *files = &binary->debug_files;
+	struct gopclntab go;
+
+	debug_set_complete(files);
+	if (debug_set_dwarf(files) || gopclntab_init(&go, binary->file))
+		return NAMES_LINES;
+	return debug_set_separate(files) || elf_file_section_of_type(binary->file, SHT_SYMTAB) ||
+			       elf_file_section(binary->file, ".gnu_debugdata")
+		       ? NAMES_SYMBOLS
+		       : NAMES_EXPORTED;
 }
 
 char *binary_describe_names(struct binary *binary, bool *ret_is_stripped)

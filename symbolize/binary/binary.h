@@ -83,6 +83,18 @@ const struct elf_file *binary_file(const struct binary *binary);
 /* Through the executable PT_LOAD that holds `file_offset`. */
 bool binary_vaddr_of_offset(const struct binary *binary, uint64_t file_offset, uint64_t *ret_vaddr);
 
+/* The pages of the code that holds `elf_vaddr`, given that it lies at `file_offset`. Sets no level.
+ */
+bool binary_find_segment(const struct binary *binary, uint64_t elf_vaddr, uint64_t file_offset,
+			 struct segment *ret);
+
+/*
+ * Both of the above. A debug file has lost its code's place in the file, but linkers lay a file's
+ * first segments out in order, from which that follows.
+ */
+bool binary_locate_offset(const struct binary *binary, uint64_t file_offset, uint64_t *ret_vaddr,
+			  struct segment *ret);
+
 /* From the binary, or for a .debug_* section that it lacks, from its debug file. */
 bool binary_find_section(struct binary *binary, const char *name, struct binary_section *ret);
 
@@ -112,6 +124,9 @@ void binary_drop_names(struct binary *binary);
 
 /* Roughly what binary_drop_names() would free. */
 size_t binary_names_size(const struct binary *binary);
+
+/* The best of its sources of names. It looks for debug files, and waits for debuginfod. */
+enum name_level binary_name_level(struct binary *binary);
 
 /* For `doctor`: the like of "DWARF (/usr/lib/debug/...)" or ".dynsym only". The caller frees it. */
 char *binary_describe_names(struct binary *binary, bool *ret_is_stripped);

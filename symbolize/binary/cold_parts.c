@@ -6,42 +6,14 @@
 
 #include "base/bisect.h"
 #include "base/cursor.h"
+#include "symbolize/binary/function_index.h"
 #include "symbolize/elf/elf_file.h"
 
 enum {
 	FEWEST_VOTES = 8,
 	LARGEST_FUNCTION = 1024 * 1024,
 
-	/* .eh_frame_hdr as all linkers write it: version 1, then pcrel, udata4 and datarel fields.
-	 */
-	USUAL_INDEX_HEADER = 0x3b031b01,
 };
-
-struct __attribute__((packed)) index_entry {
-	int32_t start, fde; /* from the section's address */
-};
-
-struct function_index {
-	uint64_t elf_vaddr;
-	const struct index_entry *entries;
-	size_t count;
-};
-
-static struct function_index read_index(struct binary *binary)
-{
-	struct binary_section section = {0};
-
-	binary_find_section(binary, ".eh_frame_hdr", &section);
-
-	struct cursor in = cursor_over(section.bytes);
-	if (cursor_u32(&in) != USUAL_INDEX_HEADER)
-		return (struct function_index){0};
-	cursor_skip(&in, sizeof(uint32_t));
-
-	struct span table = cursor_bytes(&in, cursor_u32(&in) * sizeof(struct index_entry));
-	return (struct function_index){section.elf_vaddr, (const struct index_entry *)table.data,
-				       table.size / sizeof(struct index_entry)};
-}
 
 /* Whether the byte at `at` ends the opcode of jmp rel32 or jcc rel32. */
 static bool is_long_jump(const uint8_t *code, size_t at)
@@ -53,8 +25,10 @@ void find_cold_parts(struct binary *binary, struct binary_symbol function,
 		     struct binary_symbol *ret, size_t most)
 {
 	struct span code = elf_file_bytes_at(binary_file(binary), function.elf_vaddr);
-	struct function_index index = read_index(binary);
+	SCOPED(function_index_deinit) struct function_index index;
 	SCOPED(idmap_deinit) struct idmap votes = {0};
+
+	function_index_init(&index, binary);
 
 	if (function.size > code.size || function.size > LARGEST_FUNCTION)
 		return;

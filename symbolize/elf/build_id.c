@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
+#include "base/quantity.h"
 
 struct build_id build_id_of(struct span bytes)
 {
@@ -53,4 +54,19 @@ char *build_id_cache_path(const struct build_id *id, const char *file)
 	AUTO(free) char *folder = chosen ? xstrdup(chosen) : xasprintf("%s/.debug", home);
 	AUTO(free) char *ending = xasprintf("/%s", file);
 	return build_id_path(folder, id, ending);
+}
+
+struct build_id build_id_parse(struct span text)
+{
+	struct build_id id = {0};
+	uint64_t byte;
+
+	if (text.size % 2 || text.size > 2 * sizeof(id.bytes))
+		return id;
+	for (; text.size; text = span_skip(text, 2)) {
+		if (!parse_hex(span_slice(text, 0, 2), &byte))
+			return (struct build_id){0};
+		id.bytes[id.size++] = (char)byte;
+	}
+	return id;
 }

@@ -32,3 +32,6 @@ char *build_id_path(const char *folder, const struct build_id *id, const char *e
 /* Where `perf record` keeps its copy of `file` ("elf", "kallsyms"), or NULL. The caller frees it.
  */
 char *build_id_cache_path(const struct build_id *id, const char *file);
+
+/* From hex; empty if it is not that. */
+struct build_id build_id_parse(struct span text);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "symbolize/binary/debuginfod.h"
+#include "symbolize/binary/function_index.h"
 #include "symbolize/elf/elf_file.h"
 
 enum { LIVE_NAMES_BUDGET = 8 * 1024 * 1024 };
@@ -105,6 +106,7 @@ struct read_job {
 	struct naming_options naming;
 	struct binary *binary;
 	uint64_t fingerprint;
+	bool is_outdated;
 };
 
 static void run_read(struct job *base)
@@ -120,15 +122,25 @@ static void run_read(struct job *base)
 	job->fingerprint = binary_fingerprint(job->binary);
 
 	/* `cp` over a program keeps its inode, so the file that we hold becomes another program. */
-	if (live_file_check(file, job->facts.path, &now) == FILE_HAS_CHANGED &&
-	    now.changed_ns + RECENT_CHANGE_NS > realtime_ns())
+	job->is_outdated =
+		live_file_check(file, job->facts.path, &now) == FILE_HAS_CHANGED &&
+		(now.size != file->stamp.size || now.written_ns != file->stamp.written_ns) &&
+		now.changed_ns + RECENT_CHANGE_NS > realtime_ns();
+	if (job->is_outdated)
 		binary_free(TAKE(job->binary));
+}
+
+static void unmap(void *mapping)
+{
+	mapped_file_free(mapping);
 }
 
 static void read_job_deinit(struct job *base)
 {
 	struct read_job *job = (struct read_job *)base;
 
+	if (job->facts.file.mapping)
+		job_dispose(unmap, TAKE(job->facts.file.mapping));
 	binary_free(job->binary);
 	facts_deinit(&job->facts);
 	vec_deinit(&job->naming.debug_dirs);
@@ -143,8 +155,13 @@ static void read_live_file(struct module *module)
 				 facts_of(module),
 				 naming_options_copy(table->options.naming)};
 	job->facts.file.mapping = TAKE(module->file.mapping);
-	if (!job_call(&job->job)) {
+	bool is_read = job_call(&job->job);
+	if (!is_read || job->is_outdated) {
 		module_table_disown(module);
+
+		/* If it was only touched, its processes still run, and /proc leads to it again. */
+		if (is_read)
+			job_ask_for_retry();
 		return;
 	}
 	module->binary = TAKE(job->binary);
@@ -160,7 +177,9 @@ static void seek_live(struct module *module)
 		read_our_vdso(module);
 	if (!module->file.mapping)
 		return;
-	module->twin = module_hold(idmap_get_pointer(&module->table->by_stamp, stamp_key(module)));
+	struct module *twin = idmap_get_pointer(&module->table->by_stamp, stamp_key(module));
+	if (twin && (twin->file.mount_id == module->file.mount_id || !module_blocks_unmount(twin)))
+		module->twin = module_hold(twin);
 	if (module->twin)
 		module->twin->passive_count++;
 	else
@@ -300,7 +319,7 @@ struct naming_job {
 	struct file_facts facts; /* live, of a file */
 	uint64_t fingerprint;
 	VEC(struct place) places;
-	struct frame_names names;
+	struct module_names names;
 	size_t names_size;
 };
 
@@ -319,13 +338,22 @@ static void run_naming(struct job *base)
 	struct naming_job *job = (struct naming_job *)base;
 	struct binary *binary = job->base.binary;
 	SCOPED(vec_deinit) named_frame_vec found = {0};
+	SCOPED(function_index_deinit) struct function_index functions = {0};
 
 	if (was_written_over(job))
-		job->places.count = 0;
+		job->places.count = job->names.segments.count = 0;
 	vec_foreach (place, &job->places) {
 		binary_name_address(binary, place->elf_vaddr, &found);
-		frame_names_add(&job->names, place->file_offset, &found);
+		frame_names_add(&job->names.frames, place->file_offset, &found);
+		if (found.count && found.items[0].name.size)
+			continue;
+		if (!functions.file)
+			function_index_init(&functions, binary);
+		*idmap_slot(&job->names.function_starts, place->file_offset) =
+			function_index_find(&functions, place->elf_vaddr);
 	}
+	vec_foreach (segment, &job->names.segments)
+		segment->level = binary_name_level(binary);
 	binary_release_pages(binary);
 	job->names_size = binary_names_size(binary);
 }
@@ -336,7 +364,7 @@ static void naming_job_deinit(struct job *base)
 
 	facts_deinit(&job->facts);
 	vec_deinit(&job->places);
-	frame_names_deinit(&job->names);
+	module_names_deinit(&job->names);
 	binary_job_deinit(base);
 }
 
@@ -372,8 +400,30 @@ static void account_for_names(struct module *owner, size_t names_size)
 		module_drop_names(owner);
 }
 
+void module_names_deinit(struct module_names *names)
+{
+	frame_names_deinit(&names->frames);
+	idmap_deinit(&names->function_starts);
+	vec_deinit(&names->segments);
+}
+
+static const struct segment *find_segment(const struct module_names *names, uint64_t file_offset)
+{
+	vec_foreach (segment, &names->segments)
+		if (file_offset - segment->file_offset < segment->size)
+			return segment;
+	return NULL;
+}
+
+struct segment module_names_segment(const struct module_names *names, uint64_t file_offset)
+{
+	const struct segment *segment = find_segment(names, file_offset);
+
+	return segment ? *segment : UNREAD_SEGMENT;
+}
+
 bool module_name_offsets(struct module *module, const u64_vec *file_offsets,
-			 struct frame_names *ret)
+			 struct module_names *ret)
 {
 	struct binary *binary = module_binary(module);
 	struct module *owner = module->twin ?: module;
@@ -388,13 +438,18 @@ bool module_name_offsets(struct module *module, const u64_vec *file_offsets,
 	vec_foreach (offset, file_offsets) {
 		struct place place = {*offset};
 
-		if (module_vaddr_of_offset(module, *offset, &place.elf_vaddr))
-			vec_push(&job->places, place);
+		if (!module_vaddr_of_offset(module, *offset, &place.elf_vaddr))
+			continue;
+		vec_push(&job->places, place);
+		struct segment segment;
+		if (!find_segment(&job->names, *offset) &&
+		    binary_find_segment(binary, place.elf_vaddr, *offset, &segment))
+			vec_push(&job->names.segments, segment);
 	}
 	if (!binary_call(binary, &job->base))
 		return false;
 	*ret = job->names;
-	job->names = (struct frame_names){0};
+	job->names = (struct module_names){0};
 	if (module->table->options.live)
 		account_for_names(owner, job->names_size);
 	return true;

@@ -55,12 +55,22 @@ void module_release_after_naming(struct module *module);
 /* Whether only drafts refer to it, and no process that we know of keeps its mount busy. */
 bool module_blocks_unmount(const struct module *module);
 
-/*
- * Fills `ret`, by offset, with what names there are. A file that has been written over has none.
- * False if it did not answer in time.
+/* What is known of some offsets in a module's file. All zeros is nothing. */
+struct module_names {
+	struct frame_names frames;    /* by offset */
+	struct idmap function_starts; /* likewise, for those with no name */
+	VEC(struct segment) segments;
+};
+
+void module_names_deinit(struct module_names *names);
+
+/* Fills `ret`. A file that has been written over has no names. False if it did not answer in time.
  */
 bool module_name_offsets(struct module *module, const u64_vec *file_offsets,
-			 struct frame_names *ret);
+			 struct module_names *ret);
+
+/* The segment that holds the offset, if the file was read. */
+struct segment module_names_segment(const struct module_names *names, uint64_t file_offset);
 
 /* For a recording: closes its binary. */
 void module_finish_naming(struct module *module);

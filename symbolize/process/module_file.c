@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include "symbolize/binary/debuginfod.h"
 #include "symbolize/target/target_root.h"
 
 struct span without_deleted(struct span path)
@@ -39,7 +40,16 @@ struct search {
 	const struct recorded_file *file;
 	int symfs_fd;
 	const struct naming_options *options;
+	char *mismatch; /* the first copy that was of another build */
 };
+
+static struct error *other_build(const char *path)
+{
+	struct error *err = error_new("%s: its build id differs from the recording's", path);
+
+	err->code = ESTALE;
+	return err;
+}
 
 /* Takes over `fd`, which is what target_root_open() has just returned. */
 static struct error *open_candidate(const struct search *search, int fd, struct binary **ret)
@@ -62,30 +72,46 @@ static struct error *open_candidate(const struct search *search, int fd, struct 
 	if (err)
 		return err;
 	if (file->build_id.size && !build_id_matches(&file->build_id, binary_build_id(binary)))
-		return error_new("%s: its build id differs from the recording's", file->path);
+		return other_build(file->path);
 	*ret = TAKE(binary);
 	return NULL;
 }
 
-static void try_copy(const struct search *search, char *owned_path, struct binary **ret)
+static void try_copy(struct search *search, char *owned_path, struct binary **ret)
 {
 	AUTO(free) char *path = owned_path;
 
-	if (path && !*ret)
-		error_free(open_candidate(search, target_root_open(-1, path), ret));
+	int fd = path && !*ret ? target_root_open(-1, path) : -1;
+
+	if (fd < 0)
+		return;
+
+	AUTO(error_free) struct error *err = open_candidate(search, fd, ret);
+	if (err && err->code == ESTALE && !search->mismatch)
+		search->mismatch = TAKE(path);
+}
+
+static void try_download(const struct search *search, struct binary **ret)
+{
+	const struct build_id *id = &search->file->build_id;
+	struct download *download = download_start((struct span){id->bytes, id->size});
+
+	if (download && download_wait(download) && download_fd(download) >= 0)
+		error_free(open_candidate(search, fcntl(download_fd(download), F_DUPFD_CLOEXEC, 0),
+					  ret));
+	download_free(download);
 }
 
 /* With a build id to check it by, a copy from anywhere will do. */
-static void try_copies(const struct search *search, struct binary **ret)
+static void try_copies(struct search *search, struct binary **ret)
 {
 	const struct naming_options *options = search->options;
 	const struct build_id *id = &search->file->build_id;
 	const char *path = search->file->path;
+	const char *name = span_basename(span_of(path)).data;
 
 	try_copy(search, build_id_cache_path(id, path[0] == '[' ? "vdso" : "elf"), ret);
 	if (options->symfs) {
-		const char *name = span_basename(span_of(path)).data;
-
 		try_copy(search, xasprintf("%s/%s", options->symfs, name), ret);
 		try_copy(search, xstrdup(path), ret);
 	}
@@ -104,6 +130,12 @@ static void try_copies(const struct search *search, struct binary **ret)
 		try_copy(search, build_id_path(folder, id, ".debug"), ret);
 	}
 	try_copy(search, build_id_path(SYSTEM_DEBUG_FOLDER, id, ".debug"), ret);
+	vec_foreach (folder, &options->debug_dirs) {
+		try_copy(search, xasprintf("%s/%s.debug", *folder, name), ret);
+		try_copy(search, xasprintf("%s/%s", *folder, name), ret);
+	}
+	if (!*ret)
+		try_download(search, ret);
 }
 
 struct error *recorded_file_open(const struct recorded_file *file, int symfs_fd,
@@ -122,5 +154,6 @@ struct error *recorded_file_open(const struct recorded_file *file, int symfs_fd,
 		return TAKE(err);
 
 	try_copies(&search, ret);
-	return *ret ? NULL : TAKE(err);
+	AUTO(free) char *mismatch = search.mismatch;
+	return *ret ? NULL : mismatch ? other_build(mismatch) : TAKE(err);
 }

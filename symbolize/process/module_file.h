@@ -17,6 +17,8 @@ struct recorded_file {
 	uint64_t inode, inode_generation; /* 0 when unknown */
 };
 
-/* `symfs_fd` is the open folder of options->symfs, or -1. It must outlive the binary. */
+/* `symfs_fd` is the open folder of options->symfs, or -1. It must outlive the binary. If only other
+ * builds are found, the error's code is ESTALE.
+ */
 struct error *recorded_file_open(const struct recorded_file *file, int symfs_fd,
 				 const struct naming_options *options, struct binary **ret);

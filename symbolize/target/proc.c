@@ -44,6 +44,17 @@ struct span process_read(pid_t tid, const char *entry, struct buffer *buffer)
 	return buffer_span(buffer);
 }
 
+void process_read_command(pid_t pid, char *ret, size_t size)
+{
+	SCOPED(buffer_deinit) struct buffer command = {0};
+
+	process_read(pid, "cmdline", &command);
+	for (size_t i = 0; i < command.size; i++)
+		if (!command.data[i])
+			command.data[i] = ' ';
+	snprintf(ret, size, "%.*s", SPAN_ARG(span_trim(buffer_span(&command))));
+}
+
 static void list_numbered_entries(const char *path, u32_vec *numbers)
 {
 	DIR *folder = opendir(path);

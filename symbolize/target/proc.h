@@ -18,6 +18,9 @@ struct process_path process_path(pid_t tid, const char *entry);
 /* Replaces the content of `buffer` with that file, and returns it. Empty if the task is gone. */
 struct span process_read(pid_t tid, const char *entry, struct buffer *buffer);
 
+/* Its arguments, separated by spaces and cut to fit `size` bytes; empty if it is gone. */
+void process_read_command(pid_t pid, char *ret, size_t size);
+
 /* Appends the ids of all processes, or of one's threads. */
 void process_list_all(u32_vec *pids);
 void process_list_threads(pid_t pid, u32_vec *tids);

@@ -166,3 +166,21 @@ profile() {
 	profile moves trampoline 0.3
 	mostly out.folded '^moves;_start;.*;main;\[jit\]_\[j\];moved_caller;moved_leaf$' 90
 }
+
+@test "a name that the next snapshot of a map takes back is not used" {
+	# shellcheck disable=SC2016
+	profile sh -c 'echo $$ >pid; exec "$0" map-late 1300 before after' "$BUILT/alpha"
+	map=/tmp/perf-$(<pid).map
+	mostly out.folded 'call_generated;\[jit\]'
+}
+
+@test "a program whose mode or time changes before its first sample keeps its names" {
+	local change
+	for change in 'chmod 700' touch; do
+		cp /usr/bin/bash own
+		# shellcheck disable=SC2016
+		profile -F 99 ./own -c "$change own"'; while read -r ns _ </proc/$$/schedstat && ((ns < 2500000000)); do :; done'
+		mostly out.folded '^own;_start;.*;main;' 500 $PWD/plugin.so"
+		mostly out.folded 'plugin_main;alpha_plug' 50
+	done
+}

@@ -1,7 +1,6 @@
 #include "agent/web/api/processes.h"
 
 #include <pwd.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -46,14 +45,10 @@ static int busiest_first(const void *left, const void *right)
 
 static void put_command(struct json_writer *out, pid_t pid)
 {
-	SCOPED(buffer_deinit) struct buffer command = {0};
+	char command[LONGEST_TEXT + 1];
 
-	process_read(pid, "cmdline", &command);
-	command.size = MIN(command.size, LONGEST_TEXT);
-	for (size_t i = 0; i < command.size; i++)
-		if (!command.data[i])
-			command.data[i] = ' ';
-	json_put_span(out, "command", span_trim(buffer_span(&command)));
+	process_read_command(pid, command, sizeof(command));
+	json_put_text(out, "command", command);
 }
 
 static void put_user(struct json_writer *out, pid_t pid)
