@@ -42,6 +42,7 @@ static int run_daemon(const struct command *command, char *const arguments[])
 				    : daemon_settings_complete(&settings);
 	if (err)
 		return command_misused(command, err);
+	settings.web.debug_dirs = &settings.capture.naming.debug_dirs;
 	option_needs_warn(&given, needs_met(&settings));
 	return command_status(daemon_run(&settings));
 }

@@ -19,6 +19,15 @@ static const struct option_table folder_options = {
 	},
 };
 
+static const struct option_table naming_options = {
+	"Naming",
+	(const struct option_spec[]){
+		{"debug-dir", 0, "DIR", option_add_text, 0,
+		 "look for debug files here too; repeatable"},
+		{0},
+	},
+};
+
 /* NULL if the user has no home. */
 static char *default_dir(void)
 {
@@ -54,11 +63,14 @@ static struct error *serve_until_signal(const struct web_settings *settings, con
 
 static int run(const struct command *command, char *const arguments[])
 {
-	SCOPED(web_settings_deinit) struct web_settings settings = {0};
+	SCOPED(vec_deinit) text_vec debug_dirs = {0};
+	SCOPED(web_settings_deinit) struct web_settings settings = {.debug_dirs = &debug_dirs};
 	SCOPED(vec_deinit) text_vec operands = {0};
 	const char *dir = NULL;
-	struct option_binding bindings[] = {
-		{&folder_options, &dir}, {&web_options, &settings}, {0}};
+	struct option_binding bindings[] = {{&folder_options, &dir},
+					    {&web_options, &settings},
+					    {&naming_options, &debug_dirs},
+					    {0}};
 
 	int status = command_parse(command, bindings, arguments, &operands, NULL);
 	if (status != STATUS_GO_ON)

@@ -11,6 +11,7 @@
 
 #include "agent/web/api/capture_jobs.h"
 #include "agent/web/api/run_root.h"
+#include "agent/web/debug_downloads.h"
 #include "agent/web/exchange.h"
 #include "agent/web/http/private_files.h"
 #include "agent/web/http/token.h"
@@ -151,6 +152,7 @@ static struct web_server *server_new(const struct web_settings *settings, const 
 	site->daemon = daemon;
 	site->store_dir = dir;
 	site->web_dir = xasprintf("%s/web", dir);
+	site->downloads = debug_downloads_new(site->web_dir);
 	site->listener.fd = site->stop_fd = -1;
 	gethostname(site->host_name, sizeof(site->host_name) - 1);
 	sem_init(&site->drawing_turns, 0,
@@ -200,6 +202,7 @@ void web_server_free(struct web_server *server)
 	}
 	clients_free(server->clients);
 	capture_jobs_free(site->captures);
+	debug_downloads_free(site->downloads);
 	history_free(site->history);
 	free(site->run_root);
 	close_on_exit(&site->listener.fd);

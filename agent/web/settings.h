@@ -11,6 +11,9 @@ struct web_settings {
 	text_vec allowed_hosts;
 	const char *run_root;
 	const char *upload_symfs;
+	const char *symfs;
+	const text_vec
+		*debug_dirs; /* the command sets this: its --debug-dir may serve captures too */
 	uint64_t max_upload_bytes;
 	uint64_t timeout_ns;
 };

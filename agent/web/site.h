@@ -22,6 +22,7 @@ struct site {
 
 	struct history *history;
 	struct capture_jobs *captures;
+	struct debug_downloads *downloads; /* or NULL */
 
 	int stop_fd;	      /* becomes readable when the server stops */
 	sem_t drawing_turns;  /* for reading the store and drawing */

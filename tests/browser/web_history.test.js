@@ -219,3 +219,14 @@ webTest("cut and unnamed samples get a notice in every view, and whole ones none
 	await notice.getByText("First: 81.0%").waitFor();
 	assert.equal(await notice.locator("div").count(), 1);
 });
+
+webTest("the pasted name of a function with no symbol focuses on it alone", async ({ page, serve }) => {
+	const url = await serve("serve");
+
+	await page.goto(`${url}profile?id=${await add(page, url, "stripped", "main;[db+0x1a0] 5\nmain;[db+0x2b0] 5\n")}`);
+	await box(page, "[db+0x2b0]").waitFor();
+	await page.getByLabel("Focus").fill("[db+0x1a0]");
+	await page.keyboard.press("Enter");
+	await box(page, "[db+0x2b0]").waitFor({ state: "detached" });
+	await box(page, "[db+0x1a0]").waitFor();
+});

@@ -157,7 +157,7 @@ find_sealed_worker() {
 	stop_server
 }
 
-@test "an uploaded perf.data reads no file of the host, unless a root is given, and never kallsyms" {
+@test "an uploaded perf.data is never named from kallsyms" {
 	need_root
 	need perf
 	make_open_dir
@@ -171,8 +171,8 @@ find_sealed_worker() {
 	serve
 	ask "/api/profiles/$(upload perf.data).folded" >sealed.folded
 	[[ $(total sealed.folded) == $(total local.folded) ]]
-	run -1 grep -E ';spin|vfs_read' sealed.folded
-	answers 200 'may not read this host' /api/profiles
+	run -1 grep vfs_read sealed.folded
+	answers 200 'Kernel frames have no names. For those, run' /api/profiles
 	stop_server
 
 	mkdir "$open_dir/empty"

@@ -2,16 +2,18 @@
 
 #include <errno.h>
 
+#include "agent/web/api/upload_warnings.h"
 #include "agent/web/api/view_reply.h"
 #include "agent/web/history.h"
 #include "agent/web/http/json_fields.h"
+#include "agent/web/sandbox/namer_call.h"
 #include "agent/web/sandbox/worker.h"
 #include "agent/web/sandbox/worker_call.h"
 #include "agent/web/site.h"
 
 /* A file may be a thousand times the size of the profile in it, so it gets longer than a drawing.
  */
-enum { TIMEOUTS_PER_PARSE = 15, MAX_PARSED_BYTES = 256 * 1024 * 1024 };
+enum { TIMEOUTS_PER_PARSE = 15 };
 
 static struct error *history_failure(struct request *request, struct error *err)
 {
@@ -38,12 +40,26 @@ static struct error *parse_upload(struct request *request, word_vec *arguments,
 	return worker_call(request, &call, ret);
 }
 
+/* Now, and not only for each view: the program may be rebuilt tomorrow. */
+static void name_upload(struct request *request, struct span pprof, struct namer_result *ret,
+			struct buffer *warnings)
+{
+	SCOPED(vec_deinit) text_vec options = {0};
+
+	vec_push(&options, "--gzip");
+
+	AUTO(error_free) struct error *err = namer_call(request, pprof, &options, ret);
+	if (err)
+		upload_warnings_add(span_of(err->text), warnings);
+	upload_warnings_add_unread(ret->unread_modules, warnings);
+}
+
 static struct error *keep_upload(struct request *request, const char *name,
 				 struct worker_result *parsed)
 {
 	SCOPED(buffer_deinit) struct buffer output = {0};
 	SCOPED(history_entry_deinit) struct history_entry entry = {0};
-	struct error *err = buffer_read_fd(&output, parsed->output_fd, MAX_PARSED_BYTES);
+	struct error *err = buffer_read_fd(&output, parsed->output_fd, WORKER_MAX_PPROF_BYTES);
 	struct span rest = buffer_span(&output);
 
 	if (!err)
@@ -51,15 +67,14 @@ static struct error *keep_upload(struct request *request, const char *name,
 	if (err)
 		return error_wrap(err, "%s: cannot keep it as pprof", name);
 
-	if (span_contains(buffer_span(&parsed->warnings), span_of(strerror(EACCES))))
-		buffer_add(
-			&parsed->warnings,
-			SPAN("\nAn upload may not read this host's files. For names, upload the result of "
-			     "'flameagent convert FILE -o FILE.pb.gz', or see --upload-symfs."));
+	SCOPED(namer_result_deinit) struct namer_result named = {0};
+	SCOPED(buffer_deinit) struct buffer warnings = {0};
+	name_upload(request, rest, &named, &warnings);
+	upload_warnings_reword(buffer_span(&parsed->warnings), &warnings);
 	entry.name = name;
 	entry.source = SOURCE_UPLOAD;
-	entry.warnings = buffer_text(&parsed->warnings);
-	err = history_add(request->site->history, &entry, rest);
+	entry.warnings = buffer_text(&warnings);
+	err = history_add(request->site->history, &entry, named.pprof.size ? named.pprof : rest);
 	if (err)
 		return request_fail(request, MHD_HTTP_INSUFFICIENT_STORAGE, err);
 	reply_add_header(&request->reply, "Location", "/api/profiles/%s", entry.id);

@@ -6,11 +6,11 @@
 #include <sys/mman.h>
 
 #include "agent/view/view.h"
+#include "agent/web/sandbox/namer_call.h"
 #include "agent/web/sandbox/worker.h"
 #include "agent/web/sandbox/worker_call.h"
 #include "agent/web/site.h"
 #include "base/clock.h"
-#include "base/file_copy.h"
 #include "render/pprof.h"
 
 enum { LONGEST_FILE_STEM = 80 };
@@ -93,22 +93,59 @@ static void start_input(struct view_reply *view, const char *name)
 	buffer_add(&view->title, span_of(name));
 }
 
-struct error *view_reply_add_file(struct view_reply *view, int pprof_fd, const char *name)
+static struct error *add_input(struct view_reply *view, struct span pprof, const char *name)
 {
 	start_input(view, name);
-	return file_copy_rest(pprof_fd, view->input_fd) ? NULL : error_system(errno, "%s", name);
+	if (write(view->input_fd, pprof.data, pprof.size) != (ssize_t)pprof.size)
+		return error_new("%s: there is too little memory to draw it", name);
+	return NULL;
+}
+
+/* Of a request's parameters, the namer gets only these flags. */
+static text_vec naming_flags(const struct view_reply *view)
+{
+	text_vec flags = {0};
+
+	vec_foreach (word, &view->arguments)
+		if (!strcmp(*word, "--raw-names") || !strcmp(*word, "--no-inline") ||
+		    !strcmp(*word, "--lines"))
+			vec_push(&flags, *word);
+	return flags;
+}
+
+/* A view is drawn with the names that it has. Frees `err`. */
+static void warn_of_naming(struct view_reply *view, struct error *err)
+{
+	if (err)
+		reply_add_warning(&view->request->reply, span_of(err->text));
+	error_free(err);
+}
+
+struct error *view_reply_add_file(struct view_reply *view, int pprof_fd, const char *name)
+{
+	SCOPED(buffer_deinit) struct buffer pprof = {0};
+	SCOPED(vec_deinit) text_vec flags = naming_flags(view);
+	SCOPED(namer_result_deinit) struct namer_result named = {0};
+	struct error *err = buffer_read_fd(&pprof, pprof_fd, WORKER_MAX_PPROF_BYTES);
+
+	if (err)
+		return error_wrap(err, "%s", name);
+	warn_of_naming(view, namer_call(view->request, buffer_span(&pprof), &flags, &named));
+	return add_input(view, named.pprof.size ? named.pprof : buffer_span(&pprof), name);
 }
 
 struct error *view_reply_add_profile(struct view_reply *view, const struct profile *profile,
 				     const char *name)
 {
 	SCOPED(buffer_deinit) struct buffer pprof = {0};
+	SCOPED(vec_deinit) text_vec flags = naming_flags(view);
+	SCOPED(namer_result_deinit) struct namer_result named = {0};
 
-	start_input(view, name);
+	warn_of_naming(view, namer_call_on_profile(view->request, profile, &flags, &named));
+	if (named.pprof.size)
+		return add_input(view, named.pprof, name);
 	pprof_encode(&profile, 1, &pprof);
-	if (write(view->input_fd, pprof.data, pprof.size) != (ssize_t)pprof.size)
-		return error_new("%s: there is too little memory to draw it", name);
-	return NULL;
+	return add_input(view, buffer_span(&pprof), name);
 }
 
 /* What a browser calls the download. Only plain characters go into the header. */

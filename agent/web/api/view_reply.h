@@ -1,6 +1,6 @@
 /*
  * A request for a view, whatever its source: reads the parameters, waits for a turn, gathers
- * one profile or the two of a diff, and has a worker draw them into the reply.
+ * one profile or the two of a diff, and has workers name them and draw them into the reply.
  */
 #pragma once
 

@@ -36,7 +36,7 @@ function explain({ cause, module }, isFromHere) {
 			return ["Walks stop in generated code. Its runtime must keep frame pointers: see ", ...doctor, "."];
 		case "no_symbols":
 			return isFromHere
-				? [place, " is stripped. Install its debug package on this host, to have names in later profiles."]
+				? [place, " is stripped. Install its debug package on this host, and reload this page."]
 				: ["No symbols were found for ", place, ". Record or convert the profile on a host that has it and its debug package."];
 		default:
 			return ["They are in code that no known file holds: see ", ...doctor, "."];

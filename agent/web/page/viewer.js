@@ -46,6 +46,14 @@ function escapeRegex(text) {
 	return text.replace(/[\\^$.*+?()[{|]/g, "\\$&");
 }
 
+/**
+ * As a regex, a pasted name such as [postgres+0x1a2b0] would be a set of letters, and match nearly every frame.
+ * @param {string} filter
+ */
+function quoteAddress(filter) {
+	return /^\[[^[\]\\]+\+0x[0-9a-f]+\]$/.test(filter) ? escapeRegex(filter) : filter;
+}
+
 /** As in the flame graph, a search without capitals ignores case. One that is half typed is plain text. */
 function searchPattern() {
 	const text = parameter("search");
@@ -179,7 +187,7 @@ export class Viewer {
 		if (!source) return;
 
 		const view = VIEWS.find(({ name }) => name === parameter("view") && !(source.isDiff && name === "callgraph")) ?? VIEWS[0];
-		const filters = Object.fromEntries(FILTERS.filter(parameter).map((name) => [name, parameter(name)]));
+		const filters = Object.fromEntries(FILTERS.filter(parameter).map((name) => [name, quoteAddress(parameter(name))]));
 		const url = withQuery(`${source.path}.${view.ending}`, {
 			...source.query,
 			...filters,

@@ -42,9 +42,19 @@ static const int harmless_calls[] = {
 	SYS_rt_sigreturn, SYS_sigaltstack, SYS_sysinfo,	      SYS_exit,		SYS_exit_group,
 };
 
-/* Landlock decides what these may open. */
-static const int reading_calls[] = {SYS_openat,	   SYS_openat2,	   SYS_newfstatat, SYS_readlinkat,
-				    SYS_faccessat, SYS_getdents64, SYS_statx};
+enum file_access {
+	FILES_NONE,
+	FILES_BY_LANDLOCK,
+	FILES_READ_ONLY, /* judged by openat()'s flags */
+};
+
+/* Linux 6.2 added it, after our headers. */
+#define LANDLOCK_TRUNCATE (UINT64_C(1) << 14)
+
+#define WRITING_FLAGS (O_ACCMODE | O_CREAT | O_TRUNC | (O_TMPFILE & ~O_DIRECTORY))
+
+static const int looking_calls[] = {SYS_newfstatat, SYS_readlinkat, SYS_faccessat, SYS_getdents64,
+				    SYS_statx};
 
 /* These are harmless when one argument, under a mask, has the value given. */
 static const struct {
@@ -64,8 +74,20 @@ static int allow(scmp_filter_ctx filter, int call, const struct scmp_arg_cmp *co
 					  condition);
 }
 
+static int allow_opening(scmp_filter_ctx filter, enum file_access access)
+{
+	if (access == FILES_BY_LANDLOCK)
+		return allow(filter, SYS_openat, NULL) ?: allow(filter, SYS_openat2, NULL);
+
+	/* A filter cannot see openat2()'s flags. Its callers do without it where it is missing. */
+	return allow(filter, SYS_openat,
+		     &(struct scmp_arg_cmp){2, SCMP_CMP_MASKED_EQ, WRITING_FLAGS, O_RDONLY})
+		       ?: lib.seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(ENOSYS), SYS_openat2, 0,
+						     NULL);
+}
+
 /* Returns 0 or a negative errno, as libseccomp does. */
-static int filter_calls(bool reads_files)
+static int filter_calls(enum file_access access)
 {
 	scmp_filter_ctx filter = lib.seccomp_init(SCMP_ACT_ERRNO(EACCES));
 
@@ -77,17 +99,20 @@ static int filter_calls(bool reads_files)
 		result = allow(filter, harmless_calls[i], NULL);
 	for (size_t i = 0; !result && i < ARRAY_SIZE(limited_calls); i++)
 		result = allow(filter, limited_calls[i].call, &limited_calls[i].condition);
-	for (size_t i = 0; !result && reads_files && i < ARRAY_SIZE(reading_calls); i++)
-		result = allow(filter, reading_calls[i], NULL);
+	for (size_t i = 0; !result && access && i < ARRAY_SIZE(looking_calls); i++)
+		result = allow(filter, looking_calls[i], NULL);
+	if (!result && access)
+		result = allow_opening(filter, access);
 	if (!result)
 		result = lib.seccomp_load(filter);
 	lib.seccomp_release(filter);
 	return result;
 }
 
-static bool read_only_under(const char *folder)
+static bool read_only_under(const char *folder, uint64_t also_denied)
 {
-	struct landlock_ruleset_attr all_access = {2 * LANDLOCK_ACCESS_FS_MAKE_SYM - 1};
+	struct landlock_ruleset_attr all_access = {(2 * LANDLOCK_ACCESS_FS_MAKE_SYM - 1) |
+						   also_denied};
 	AUTO(close) int root = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (root < 0)
 		return false;
@@ -126,42 +151,71 @@ static bool limit_resources(void)
 	return lower_limit(RLIMIT_FSIZE, 2 * CONFINED_MEMORY_BYTES) && lower_limit(RLIMIT_CORE, 0);
 }
 
-static bool drop_privileges(void)
+static bool drop_privileges(bool keeps_read_access)
 {
 	struct account nobody = ACCOUNT_NOBODY;
 	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+	struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {0};
+	struct __user_cap_data_struct kept[_LINUX_CAPABILITY_U32S_3] = {0};
+
+	if (keeps_read_access &&
+	    (syscall(SYS_capget, &header, held) < 0 || prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) < 0))
+		return false;
+
+	/* A container's root often has only the second, whose power to write the seal takes away.
+	 */
+	kept->permitted = kept->effective =
+		(held->effective & CAP_TO_MASK(CAP_DAC_READ_SEARCH))
+			?: (held->effective & CAP_TO_MASK(CAP_DAC_OVERRIDE));
 
 	if (geteuid() == 0 &&
 	    (setgroups(0, NULL) < 0 || setgid(nobody.gid) < 0 || setuid(nobody.uid) < 0))
 		return false;
 
 	/* A change of user clears the signal that our parent asked for. */
-	return syscall(SYS_capset, &header, none) == 0 &&
+	return syscall(SYS_capset, &header, kept) == 0 &&
 	       prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
 }
 
-struct error *confine_drop_powers(void)
+struct error *confine_drop_powers(bool keeps_read_access)
 {
 	if (!limit_resources())
 		return error_system(errno, "cannot limit the worker's memory");
-	if (!drop_privileges())
+	if (!drop_privileges(keeps_read_access))
 		return error_system(errno, "cannot drop the worker's privileges");
 	return NULL;
 }
 
+/* Reads what will be needed, while files can be read. */
+static struct error *prepare(void)
+{
+	tzset();
+	return error_wrap(shared_library_load(&libseccomp), "cannot confine the worker");
+}
+
+static struct error *seal(enum file_access access)
+{
+	int result = filter_calls(access);
+
+	return result ? error_system(-result, "cannot filter the worker's system calls") : NULL;
+}
+
 struct error *confine_seal(const char *readable_folder)
 {
-	struct error *err = shared_library_load(&libseccomp);
+	struct error *err = prepare();
 
 	if (err)
-		return error_wrap(err, "cannot confine the worker");
-	tzset(); /* while the zone's file can be read */
-	if (readable_folder && !read_only_under(readable_folder))
+		return err;
+	if (readable_folder && !read_only_under(readable_folder, 0))
 		return error_advise(
 			error_system(errno, "cannot confine the worker to %s", readable_folder),
 			"--upload-symfs needs Landlock, and a folder that any user can enter");
+	return seal(readable_folder ? FILES_BY_LANDLOCK : FILES_NONE);
+}
 
-	int result = filter_calls(readable_folder);
-	return result ? error_system(-result, "cannot filter the worker's system calls") : NULL;
+struct error *confine_seal_reader(void)
+{
+	return prepare()
+		       ?: seal(read_only_under("/", LANDLOCK_TRUNCATE) ? FILES_BY_LANDLOCK
+								       : FILES_READ_ONLY);
 }

@@ -10,6 +10,7 @@
 #include "agent/view/view.h"
 #include "agent/web/history.h"
 #include "agent/web/sandbox/confine.h"
+#include "agent/web/sandbox/namer.h"
 #include "agent/web/sandbox/top_json.h"
 #include "base/archive.h"
 #include "base/decoder.h"
@@ -35,6 +36,8 @@ static const struct option_table worker_options = {
 	(const struct option_spec[]){
 		{"symfs", 0, "DIR", option_set_text, FIELD(reading.naming.symfs)},
 		{"kallsyms", 0, "FILE", option_set_text, FIELD(reading.naming.kallsyms)},
+		{"debug-dir", 0, "DIR", option_add_text, FIELD(reading.naming.debug_dirs)},
+		{"gzip", 0, NULL, option_set_flag, FIELD(gzip)},
 		{"draw", 0, "FORMAT", option_set_text, FIELD(draw)},
 		{"before-size", 0, "BYTES", option_set_count, FIELD(before_size)},
 		{0},
@@ -139,6 +142,21 @@ static struct error *draw(const struct worker_settings *settings, const given_op
 	return err;
 }
 
+static struct error *add_names(struct worker_settings *settings)
+{
+	AUTO(stream_free)
+	struct stream *in = stream_from_fd(STDIN_FILENO, (struct stream_options){0});
+	AUTO(profile_free) struct profile *profile = NULL;
+	struct error *err =
+		import_stream(in, "the profile to name",
+			      &(struct import_options){"pprof", .allow_empty = true}, &profile);
+
+	view_set_naming(&settings->view, &settings->reading.naming);
+	if (!err)
+		namer_write(&profile, &settings->reading.naming, settings->gzip, stdout);
+	return err;
+}
+
 static struct error *seal(const struct worker_settings *settings)
 {
 	if (settings->draw) /* A call graph is laid out by dot, which must be started. */
@@ -163,15 +181,20 @@ struct error *worker_main(char *const arguments[])
 		{0},
 	};
 
-	struct error *err = confine_drop_powers();
+	bool is_namer = arguments[0] && !strcmp(arguments[0], WORKER_NAMES);
+
+	struct error *err = confine_drop_powers(is_namer);
 	if (!err)
-		err = options_parse(bindings, arguments, false, &operands, &given);
+		err = options_parse(bindings, arguments + is_namer, false, &operands, &given);
 	if (!err)
-		err = seal(&settings);
-	if (!err)
+		err = is_namer ? confine_seal_reader() : seal(&settings);
+	if (!err && is_namer)
+		err = add_names(&settings);
+	else if (!err)
 		err = settings.draw ? draw(&settings, &given) : parse_upload(&settings, &given);
 	if (!err && (fflush(stdout) != 0 || ferror(stdout)))
 		err = error_system(errno, "%s: cannot write the result", settings.name);
 	view_settings_deinit(&settings.view);
+	input_settings_deinit(&settings.reading);
 	return err;
 }

@@ -1,6 +1,7 @@
 /*
- * The child process that does all work on what a request brings: it parses uploads, and it draws,
- * since a view runs the request's regexes. It reads standard input and writes standard output.
+ * The child process that does all work on what a request brings: it parses uploads, names frames,
+ * and draws, since a view runs the request's regexes. It reads standard input and writes standard
+ * output.
  */
 #pragma once
 
@@ -9,12 +10,18 @@
 
 #define WORKER_COMMAND "parse-upload"
 
+/* As the first argument, this makes the worker the namer. See namer.h. */
+#define WORKER_NAMES "--add-names"
+
+enum { WORKER_MAX_PPROF_BYTES = 256 * 1024 * 1024 };
+
 /* The table of the hottest functions, or of the largest changes, for the page. */
 #define FORMAT_TOP_JSON "top.json"
 
 struct worker_settings {
 	const char *name; /* of the input, for messages and titles */
 	struct import_options reading;
+	bool gzip; /* the namer's pprof */
 
 	/* With a format, the input is our own pprof, and is drawn. */
 	const char *draw;

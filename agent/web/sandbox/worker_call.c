@@ -19,6 +19,7 @@ static void pick_environment(text_vec *ret)
 {
 	for (char **each = environ; *each; each++)
 		if (span_starts_with(span_of(*each), SPAN("PATH=")) ||
+		    span_starts_with(span_of(*each), SPAN("HOME=")) || /* for perf's ~/.debug */
 		    span_starts_with(span_of(*each), SPAN("TZ=")))
 			vec_push(ret, *each);
 	vec_push(ret, NULL);

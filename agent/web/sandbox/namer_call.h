@@ -1,0 +1,23 @@
+/* The server's side of naming: runs the namer on a profile, and has debuginfod asked for it. */
+#pragma once
+
+#include "agent/web/http/request.h"
+#include "profile/profile.h"
+
+/* Start from all zeros. The spans point into `output`. */
+struct namer_result {
+	struct span pprof;	    /* empty if there are no new names */
+	struct span unread_modules; /* a list for a message; empty if each had a file */
+	struct span wanted_build_ids;
+	struct buffer output;
+};
+
+/* `options` are the worker's. The error tells nothing of the host's files, and fails no request. */
+struct error *namer_call(const struct request *request, struct span pprof, const text_vec *options,
+			 struct namer_result *ret);
+
+/* The same, but quick when nothing is new. Then only `pprof` is meaningful in the result. */
+struct error *namer_call_on_profile(const struct request *request, const struct profile *profile,
+				    const text_vec *options, struct namer_result *ret);
+
+void namer_result_deinit(struct namer_result *result);
