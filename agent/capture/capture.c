@@ -56,7 +56,7 @@ struct capture {
 	_Atomic enum drain_depth request;
 
 	_Atomic uint64_t naming_deadline_ns; /* 0 unless a cut is waiting */
-	unsigned stalled_count, retry_count;		     /* at the last round */
+	unsigned stalled_count, retry_count; /* at the last round */
 	pthread_mutex_t cut_lock;	     /* one cut at a time */
 	pthread_barrier_t result_is_ready;
 	struct kind_profiles result;
@@ -170,8 +170,9 @@ static void follow_stalls(struct capture *capture)
 
 	/* What was made do without it is found out again. */
 	unsigned retry_count = job_retry_count();
-if (retry_count != capture->retry_count) distrust_all(capture);
-capture->retry_count = retry_count;
+	if (retry_count != capture->retry_count)
+		distrust_all(capture);
+	capture->retry_count = retry_count;
 	capture->stalled_count = count;
 }
 
@@ -316,7 +317,7 @@ struct error *capture_start(const struct capture_settings *settings,
 
 	allow_more_open_files();
 	capture->settings = with_defaults(*settings);
-capture->retry_count = job_retry_count();
+	capture->retry_count = job_retry_count();
 	batch_queue_init(&capture->queue);
 	pthread_mutex_init(&capture->cut_lock, NULL);
 	pthread_barrier_init(&capture->result_is_ready, NULL, 2);

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/pidfd.h>
@@ -17,7 +18,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
-#include <fnmatch.h>
 
 #include "base/clock.h"
 #include "symbolize/target/proc.h"
@@ -140,10 +140,15 @@ static bool says_it_can_attach(const struct runtime_process *jvm)
 /* What the JDK itself needs of the system. None of them handles SIGQUIT. */
 static bool is_system_library(struct span name)
 {
-	static const char *const patterns[] = {"ld-*", "lib[cmz].so*", "lib[cm]-2.*", "libdl[.-]*", "librt[.-]*", "libpthread[.-]*", "libstdc++.*", "libgcc_s.*", "libnss_*", "libresolv[.-]*"};
+	static const char *const patterns[] = {"ld-*",		"lib[cmz].so*", "lib[cm]-2.*",
+					       "libdl[.-]*",	"librt[.-]*",	"libpthread[.-]*",
+					       "libstdc++.*",	"libgcc_s.*",	"libnss_*",
+					       "libresolv[.-]*"};
 
-for (size_t i = 0; i < ARRAY_SIZE(patterns); i++) if (!fnmatch(patterns[i], name.data, 0)) return true;
-return false;
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+		if (!fnmatch(patterns[i], name.data, 0))
+			return true;
+	return false;
 }
 
 /* Other native code may have put its own handler in the place of the JVM's, and /proc cannot tell.
@@ -184,7 +189,8 @@ static struct error *check_signal_is_safe(const struct runtime_process *jvm)
 		err = error_new("it does not say that it can be attached to");
 	else if (runtime_process_has_thread(jvm, "Attach Listener"))
 		err = error_new("its attach socket is gone");
-	else if (!process_read_stat(jvm->pid, &stat) || stat.is_stopped) return error_system(ETIMEDOUT, "it is stopped");
+	else if (!process_read_stat(jvm->pid, &stat) || stat.is_stopped)
+		return error_system(ETIMEDOUT, "it is stopped");
 	return error_advise(err ?: check_native_code(jvm),
 			    "we do not signal it, so start it with -XX:+StartAttachListener");
 }

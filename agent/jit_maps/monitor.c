@@ -214,9 +214,11 @@ static void stop_watching(struct monitor *monitor, struct watched_process *runti
 	if (runtime->socket_is_ours && !runtime_process_is_alive(&runtime->process))
 		unlinkat(runtime->tmp_fd, socket, 0);
 
-/* Left in place for a JVM that was slow to see our signal. */
-AUTO(free) char *trigger = xasprintf(".attach_pid%d", runtime->process.inner_pid);
-if (runtime->socket_is_ours && (!runtime_process_is_alive(&runtime->process) || is_in_tmp(runtime, socket_name(runtime)))) unlinkat(runtime->tmp_fd, trigger, 0);
+	/* Left in place for a JVM that was slow to see our signal. */
+	AUTO(free) char *trigger = xasprintf(".attach_pid%d", runtime->process.inner_pid);
+	if (runtime->socket_is_ours && (!runtime_process_is_alive(&runtime->process) ||
+					is_in_tmp(runtime, socket_name(runtime))))
+		unlinkat(runtime->tmp_fd, trigger, 0);
 	close_on_exit(&runtime->tmp_fd);
 	close_on_exit(&runtime->folder_fd);
 	runtime_process_deinit(&runtime->process);

@@ -83,9 +83,10 @@ static __always_inline void begin_wait(void *context, struct slot slot, struct t
 
 	bool has_user_stack = load_saved_registers(walker, task);
 	__u64 must_save = budgets_spent(walker, now_ns);
-__u64 fingerprint = must_save > 1 ? UNWALKED_STACK : fingerprint_place(walker, task, has_user_stack);
+	__u64 fingerprint =
+		must_save > 1 ? UNWALKED_STACK : fingerprint_place(walker, task, has_user_stack);
 	struct wait_place *place = &wait->places[fingerprint >> 62];
-	
+
 	if ((must_save || wait->window_walks >= WALKS_PER_WINDOW) &&
 	    place->fingerprint == fingerprint) {
 		wait->key.stack = place->stack;
@@ -99,7 +100,8 @@ __u64 fingerprint = must_save > 1 ? UNWALKED_STACK : fingerprint_place(walker, t
 		begin_sample(walker, task, pid, KIND_OFF_CPU, now_ns);
 
 		long size = bpf_get_stack(context, walker->piece.frames, MAX_KERNEL_FRAMES * 8, 0);
-		if (!identify_kernel_stack(walker->slot, (int)size) || (has_user_stack && !identify_user_stack(walker->slot))) {
+		if (!identify_kernel_stack(walker->slot, (int)size) ||
+		    (has_user_stack && !identify_user_stack(walker->slot))) {
 			slot.statistics->lost_ring_full++;
 			return;
 		}
@@ -155,8 +157,9 @@ static __always_inline void switch_tasks(void *context, bool is_preempted, struc
 	if (pid)
 		begin_wait(context, slot, task, pid, now_ns);
 
-__u64 busy_ns = leave(slot, now_ns);
-if (busy_ns > TIMING_NS) slot.walker->window_busy_ns += busy_ns - TIMING_NS;
+	__u64 busy_ns = leave(slot, now_ns);
+	if (busy_ns > TIMING_NS)
+		slot.walker->window_busy_ns += busy_ns - TIMING_NS;
 }
 
 static __always_inline bool is_blocked(struct task_struct *task)

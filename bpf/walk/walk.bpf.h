@@ -44,7 +44,8 @@ UNWIND_INLINE const struct signal_context *unwind_read_context(struct unwind_mem
 {
 	struct signal_context *context = &memory->context;
 
-	/* By its sign: Linux 6.1 learns nothing from "not zero", and then sees a NULL being read. */
+	/* By its sign: Linux 6.1 learns nothing from "not zero", and then sees a NULL being read.
+	 */
 	if (bpf_probe_read_user(context, sizeof(*context), (const void *)address) < 0)
 		return NULL;
 	return context;

@@ -107,7 +107,8 @@ static struct error *add_event(struct perf_metadata *metadata, struct span attr_
 	memcpy(&attr, attr_bytes.data,
 	       attr_bytes.size < sizeof(attr) ? attr_bytes.size : sizeof(attr));
 	vec_push(&metadata->attrs, attr);
-if (attr.use_clockid && attr.clockid == CLOCK_MONOTONIC) tracker_expect_monotonic_times(metadata->tracker);
+	if (attr.use_clockid && attr.clockid == CLOCK_MONOTONIC)
+		tracker_expect_monotonic_times(metadata->tracker);
 
 	AUTO(free) char *name = name_of_attr(&attr);
 	uint32_t event = perf_events_add(metadata->events, span_of(name));

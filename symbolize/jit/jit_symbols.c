@@ -28,7 +28,7 @@ struct jit_file {
 	uint64_t offset; /* up to which it has been read */
 	uint64_t tail_hash;
 	uint64_t written_ns; /* monotonic: when it was last written, as of the last read */
-bool has_clock_times;
+	bool has_clock_times;
 };
 
 struct jit_symbols {
@@ -128,10 +128,10 @@ static struct error *read_new_entries(struct jit_table *table, struct jit_file *
 	uint64_t step = 1;
 
 	if (file->offset > size || hash_tail(fd, file->offset) != file->tail_hash) {
-/* A snapshot: its code may be as old as the snapshot before. */
-file->offset = 0;
-table->written.from_ns = MIN(table->written.from_ns, file->written_ns);
-}
+		/* A snapshot: its code may be as old as the snapshot before. */
+		file->offset = 0;
+		table->written.from_ns = MIN(table->written.from_ns, file->written_ns);
+	}
 
 	bool skips = !file->is_dump && size - file->offset > most;
 
@@ -186,11 +186,12 @@ static struct error *refresh_file(struct jit_symbols *symbols, struct jit_file *
 	symbols->table.written =
 		(struct time_span){symbols->refreshed_ns, symbols->refreshed_ns ? until_ns : 0};
 	symbols->table.trusts_dump_times = process->is_live || process->has_monotonic_times;
-	if (symbols->table.only && process->is_live) symbols->table.written = (struct time_span){0, UINT64_MAX};
+	if (symbols->table.only && process->is_live)
+		symbols->table.written = (struct time_span){0, UINT64_MAX};
 
-struct error *err = read_new_entries(&symbols->table, file, fd, (uint64_t)status.st_size);
-file->written_ns = now_ns - MIN(now_ns, realtime_ns() - written_ns);
-return err;
+	struct error *err = read_new_entries(&symbols->table, file, fd, (uint64_t)status.st_size);
+	file->written_ns = now_ns - MIN(now_ns, realtime_ns() - written_ns);
+	return err;
 }
 
 bool jit_symbols_refresh(struct jit_symbols *symbols)

@@ -384,19 +384,20 @@ static void take_unwanted(struct module_table *table, uint64_t time_ns, module_v
 /* A module whose twin is on a mount that is no longer used goes back to its own file. */
 static bool part_twins(struct module_table *table)
 {
-bool has_parted = false;
+	bool has_parted = false;
 
-LOCKED(&table->lock);
-vec_foreach (item, &table->all) {
-struct module *module = *item;
+	LOCKED(&table->lock);
+	vec_foreach (item, &table->all) {
+		struct module *module = *item;
 
-if (module->twin && module->twin->file.mount_id != module->file.mount_id && module_blocks_unmount(module->twin)) {
-module_release_after_naming(TAKE(module->twin));
-module->was_sought = false;
-has_parted = true;
-}
-}
-return has_parted;
+		if (module->twin && module->twin->file.mount_id != module->file.mount_id &&
+		    module_blocks_unmount(module->twin)) {
+			module_release_after_naming(TAKE(module->twin));
+			module->was_sought = false;
+			has_parted = true;
+		}
+	}
+	return has_parted;
 }
 
 struct check_job {
@@ -438,10 +439,10 @@ void module_table_trim(struct module_table *table, uint64_t time_ns)
 	SCOPED(vec_deinit) module_vec idle = {0};
 
 	take_unwanted(table, time_ns, &unwanted, &idle);
-if (part_twins(table)) {
-idle.count = 0;
-take_unwanted(table, time_ns, &unwanted, &idle);
-}
+	if (part_twins(table)) {
+		idle.count = 0;
+		take_unwanted(table, time_ns, &unwanted, &idle);
+	}
 	vec_foreach (module, &unwanted)
 		module_free(*module);
 	if (table->options.live && time_ns - table->checked_ns >= CHECK_EVERY_NS) {

@@ -3,10 +3,10 @@
 #include <stdatomic.h>
 
 #include "base/bisect.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "symbolize/process/module.h"
 #include "symbolize/target/proc.h"
-#include "base/clock.h"
 
 /*
  * No record tells of munmap, so a process that keeps generating code at new addresses would grow

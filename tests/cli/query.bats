@@ -94,7 +94,7 @@ query() {
 	two_days
 	cp store/2026-01-31/030600.pb.gz kept
 	run ! query --from 2026-01-30 -o store/2026-01-30/../2026-01-31/030600.pb.gz
-	[[ $output == *030600.pb.gz*interval* ]]
+	[[ $output == *'030600.pb.gz is an input'* ]]
 	cmp kept store/2026-01-31/030600.pb.gz
 }
 

@@ -5,14 +5,15 @@
  */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
 #include <sys/wait.h>
-#include <linux/capability.h>
 
+#include "agent/capture/host.h"
 #include "base/clock.h"
 #include "base/subprocess.h"
 #include "symbolize/elf/elf_file.h"
@@ -20,7 +21,6 @@
 #include "symbolize/unwind/x86_64/x86_decode.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/unwind_support.h"
-#include "agent/capture/host.h"
 
 enum { MAX_STACK_COPY = 4 << 20, MAX_FRAMES = 256 };
 
@@ -172,7 +172,8 @@ static void walks_of_stopped_processes_equal_eu_stack(void **state)
 	};
 
 	/* Yama asks it of whoever traces a sibling, as eu-stack does here. */
-if (!host_has_capability(CAP_SYS_PTRACE)) skip_because("needs CAP_SYS_PTRACE");
+	if (!host_has_capability(CAP_SYS_PTRACE))
+		skip_because("needs CAP_SYS_PTRACE");
 	build_traps("gcc");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		SCOPED(target_deinit) struct target target;

@@ -287,9 +287,9 @@ static int run_with_processes(const char *mode)
 	} else if (!strcmp(mode, "map-again")) {
 		call_generated(generate_with_map(arguments[0], "w"));
 		call_generated(generate_with_map(arguments[1], "a"));
-} else if (!strcmp(mode, "map-late")) {
-call_generated(generate_with_map(arguments[0], "w"));
-generate_with_map(arguments[1], "w");
+	} else if (!strcmp(mode, "map-late")) {
+		call_generated(generate_with_map(arguments[0], "w"));
+		generate_with_map(arguments[1], "w");
 	} else if (!strcmp(mode, "map-exec")) {
 		call_generated(generate_with_map(arguments[0], "w"));
 		execl("/proc/self/exe", "spaces", "map", arguments[-1], arguments[1], NULL);

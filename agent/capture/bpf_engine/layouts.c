@@ -35,7 +35,8 @@ static bool overlaps(const struct code_range *range, uint64_t start, uint64_t en
 	return range->start < end && start < range->end;
 }
 
-static const struct code_range *find_overlap(const code_range_vec *ranges, uint64_t start, uint64_t end)
+static const struct code_range *find_overlap(const code_range_vec *ranges, uint64_t start,
+					     uint64_t end)
 {
 	vec_foreach (range, ranges)
 		if (overlaps(range, start, end))
