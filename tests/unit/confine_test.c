@@ -16,7 +16,7 @@ static int try_calls_when_sealed(int fd)
 {
 	struct stat status;
 
-	if (confine_drop_powers() || confine_seal(NULL))
+	if (confine_drop_powers(false) || confine_seal(NULL))
 		return 1;
 	if (fstat(fd, &status) < 0 || fcntl(fd, F_GETFL) < 0 || fcntl(fd, F_DUPFD_CLOEXEC, 0) < 0)
 		return 2;

@@ -123,7 +123,7 @@ static int powers_of_a_child(bool is_sealed, const char *readable_folder)
 
 	if (!child) {
 		bool has_failed =
-			confine_drop_powers() || (is_sealed && confine_seal(readable_folder));
+			confine_drop_powers(false) || (is_sealed && confine_seal(readable_folder));
 
 		syscall(SYS_exit_group, has_failed ? UINT8_MAX : powers_now());
 	}
