@@ -15,10 +15,13 @@ setup_file() {
 	background nibble
 	target=$pid
 	start_daemon --pid "$target" --max-size 64K --retain 36500d
+	eventually grep -q 'no .svg file' log
 	more_intervals 2
 	stop_daemon
 	ls "${old[@]}"
-	[[ $(grep -c 'no .svg file: it would be larger than 16.* KiB' log) == 1 && ! -e store/latest.svg ]]
+	[[ $(grep -c 'no .svg file: it would be larger than 16.* KiB' log) == 1 ]]
+	# The last interval is brief. If it caught no sample, its graph is small enough to stay.
+	[[ ! -e store/latest.svg || ! -s store/latest.folded ]]
 	grep -qE 'over --max-size 64.*: removed [0-9]+ derived file' log
 
 	start_daemon --pid "$target" --max-size 1 --retain 36500d
