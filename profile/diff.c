@@ -50,56 +50,90 @@ double profile_value_per_sample(const struct profile *profile)
 	return (double)(factor >= LARGE_FACTOR ? factor : median_value(profile));
 }
 
-bool comparison_is_scaled(const struct comparison *comparison)
+const char *const compare_by_names[] = {"share", "overall", "count", "rate", NULL};
+
+bool comparison_has_durations(const struct comparison *comparison)
 {
-	return comparison->normalize && comparison->totals[AFTER] && comparison->totals[BEFORE];
+	return comparison->durations_ns[AFTER] && comparison->durations_ns[BEFORE];
+}
+
+uint64_t comparison_whole(const struct comparison *comparison, enum side side)
+{
+	return comparison->by == COMPARE_OVERALL ? comparison->unfiltered_totals[side]
+						 : comparison->totals[side];
+}
+
+bool comparison_is_of_shares(const struct comparison *comparison)
+{
+	return (comparison->by == COMPARE_SHARE || comparison->by == COMPARE_OVERALL) &&
+	       comparison_whole(comparison, AFTER) && comparison_whole(comparison, BEFORE);
+}
+
+/* What a side's values are divided by, to be compared. Never 0. */
+static uint64_t divisor(const struct comparison *comparison, enum side side)
+{
+	if (comparison_is_of_shares(comparison))
+		return comparison_whole(comparison, side);
+	if (comparison->by == COMPARE_RATE && comparison_has_durations(comparison))
+		return comparison->durations_ns[side];
+	return 1;
+}
+
+double comparison_factor(const struct comparison *comparison)
+{
+	return (double)divisor(comparison, AFTER) / (double)divisor(comparison, BEFORE);
 }
 
 uint64_t comparison_scale(const struct comparison *comparison, uint64_t before)
 {
-	if (!comparison_is_scaled(comparison))
-		return before;
-	return (uint64_t)((unsigned __int128)before * comparison->totals[AFTER] /
-			  comparison->totals[BEFORE]);
+	unsigned __int128 scaled = (unsigned __int128)before * divisor(comparison, AFTER) /
+				   divisor(comparison, BEFORE);
+
+	return scaled > UINT64_MAX ? UINT64_MAX : (uint64_t)scaled;
 }
 
 double comparison_change(const struct comparison *comparison, const uint64_t values[SIDE_COUNT])
 {
-	double before = (double)values[BEFORE];
-
-	if (comparison_is_scaled(comparison))
-		before = before * (double)comparison->totals[AFTER] /
-			 (double)comparison->totals[BEFORE];
-	return (double)values[AFTER] - before;
+	return (double)values[AFTER] - (double)values[BEFORE] * (double)divisor(comparison, AFTER) /
+					       (double)divisor(comparison, BEFORE);
 }
 
 double comparison_points(const struct comparison *comparison, const uint64_t values[SIDE_COUNT])
 {
-	uint64_t whole = comparison->totals[comparison->totals[AFTER] ? AFTER : BEFORE];
+	double whole = (double)comparison_whole(comparison, AFTER);
 
-	return whole ? 100 * comparison_change(comparison, values) / (double)whole : 0;
+	if (whole == 0)
+		whole = (double)comparison_whole(comparison, BEFORE) *
+			comparison_factor(comparison);
+	return whole > 0 ? 100 * comparison_change(comparison, values) / whole : 0;
+}
+
+/* Of comparison_change(), had nothing changed. */
+static double sampling_variance(const struct comparison *comparison,
+				const uint64_t values[SIDE_COUNT])
+{
+	const double *step = comparison->sample_values;
+	double after = (double)values[AFTER];
+	double before = (double)values[BEFORE];
+
+	if (comparison_factor(comparison) == 1 && !comparison_is_of_shares(comparison))
+		return after * step[AFTER] + before * step[BEFORE]; /* two Poisson counts */
+
+	/* Two Poisson rates, pooled; with the last factor, two proportions. */
+	double count = after / step[AFTER] + before / step[BEFORE];
+	double variance = count * step[AFTER] * step[BEFORE] * comparison_factor(comparison);
+	if (comparison_is_of_shares(comparison))
+		variance *= 1 - count / ((double)divisor(comparison, AFTER) / step[AFTER] +
+					 (double)divisor(comparison, BEFORE) / step[BEFORE]);
+	return variance;
 }
 
 /* render/flame/tree.js repeats this test for the trees that it makes in the browser. */
 bool comparison_is_beyond_noise(const struct comparison *comparison,
 				const uint64_t values[SIDE_COUNT])
 {
-	const double *step = comparison->sample_values;
-	double after = (double)values[AFTER];
-	double before = (double)values[BEFORE];
-	double variance = after * step[AFTER] + before * step[BEFORE]; /* two Poisson counts */
+	double variance = sampling_variance(comparison, values);
 
-	if (comparison_is_scaled(comparison)) {
-		/* Two proportions, pooled. */
-		double whole = (double)comparison->totals[AFTER];
-		double after_count = whole / step[AFTER];
-		double before_count = (double)comparison->totals[BEFORE] / step[BEFORE];
-		double share = (after / step[AFTER] + before / step[BEFORE]) /
-			       (after_count + before_count);
-
-		variance =
-			share * (1 - share) * (1 / after_count + 1 / before_count) * whole * whole;
-	}
 	return variance > 0 &&
 	       fabs(comparison_change(comparison, values)) > NOISE_LIMIT * sqrt(variance);
 }

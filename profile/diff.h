@@ -6,17 +6,39 @@
 /* A change of more standard errors than this is beyond noise. */
 #define NOISE_LIMIT 3.0
 
+/* How BEFORE is scaled. */
+enum compare_by {
+	COMPARE_SHARE,	 /* to AFTER's total */
+	COMPARE_OVERALL, /* to AFTER's total before filtering */
+	COMPARE_COUNT,	 /* not at all */
+	COMPARE_RATE,	 /* to AFTER's duration */
+};
+
+extern const char *const compare_by_names[]; /* ends with NULL */
+
 struct comparison {
 	uint64_t totals[SIDE_COUNT];
 	double sample_values[SIDE_COUNT]; /* what one sample adds to a value */
-	bool normalize;			  /* BEFORE is scaled to AFTER's total */
+	enum compare_by by;
+	uint64_t unfiltered_totals[SIDE_COUNT];
+	uint64_t durations_ns[SIDE_COUNT]; /* 0 when unknown */
+	uint64_t cpu_ns_per_value;	   /* 0 unless both sides are known as CPU time */
+	bool of_time_ranges;		   /* rather than of runs, which may do the same work */
 };
 
 /* What one sample adds to a value: 1 where samples are counted, else an estimate. */
 double profile_value_per_sample(const struct profile *profile);
 
-/* Not when that is turned off, or a side is empty. */
-bool comparison_is_scaled(const struct comparison *comparison);
+bool comparison_has_durations(const struct comparison *comparison);
+
+/* Whether shares are compared: that is asked for, and neither side's whole is empty. */
+bool comparison_is_of_shares(const struct comparison *comparison);
+
+/* What a side's percentages are of: its total, or under COMPARE_OVERALL that before filtering. */
+uint64_t comparison_whole(const struct comparison *comparison, enum side side);
+
+/* What BEFORE is multiplied by. */
+double comparison_factor(const struct comparison *comparison);
 
 /* A value of BEFORE on AFTER's scale, rounded down. */
 uint64_t comparison_scale(const struct comparison *comparison, uint64_t before);
@@ -24,7 +46,7 @@ uint64_t comparison_scale(const struct comparison *comparison, uint64_t before);
 /* AFTER minus the scaled BEFORE. */
 double comparison_change(const struct comparison *comparison, const uint64_t values[SIDE_COUNT]);
 
-/* The same, in percent of AFTER's total (of BEFORE's, if AFTER is empty). */
+/* The same, in percent of AFTER's whole (of BEFORE's, if AFTER is empty). */
 double comparison_points(const struct comparison *comparison, const uint64_t values[SIDE_COUNT]);
 
 bool comparison_is_beyond_noise(const struct comparison *comparison,

@@ -60,6 +60,8 @@ struct profile *profile_as_cpu_time(const struct profile *profile)
 
 static void merge_facts(struct profile *sum, const struct profile *part)
 {
+	uint64_t recorded_ns = profile_recorded_ns(sum) + profile_recorded_ns(part);
+
 	if (sum->start_ns && part->start_ns) {
 		uint64_t end_ns =
 			MAX(sum->start_ns + sum->duration_ns, part->start_ns + part->duration_ns);
@@ -70,6 +72,7 @@ static void merge_facts(struct profile *sum, const struct profile *part)
 		sum->start_ns = 0;
 		sum->duration_ns += part->duration_ns;
 	}
+	sum->unrecorded_ns = sum->duration_ns - MIN(sum->duration_ns, recorded_ns);
 	if (!sum->group_by)
 		sum->group_by = profile_intern(sum, profile_string(part, part->group_by));
 	for (size_t i = 0; i < LOSS_COUNT; i++)

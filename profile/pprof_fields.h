@@ -60,6 +60,7 @@ enum { PPROF_FRAMES_PER_LOCATION = 64 };
  */
 #define PPROF_MARK "#flameagent"
 #define PPROF_KEY_GROUP_BY "group_by"
+#define PPROF_KEY_UNRECORDED "unrecorded_ns"
 #define PPROF_KEY_LOSS "loss."
 
 /* A function's system name is its name and this ending, unless it is native. */

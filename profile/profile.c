@@ -27,6 +27,7 @@ struct profile *profile_new_like(const struct profile *model)
 	};
 	profile->start_ns = model->start_ns;
 	profile->duration_ns = model->duration_ns;
+	profile->unrecorded_ns = model->unrecorded_ns;
 	profile->group_by = profile_intern(profile, profile_string(model, model->group_by));
 	memcpy(profile->losses, model->losses, sizeof(profile->losses));
 	return profile;

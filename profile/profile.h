@@ -153,6 +153,7 @@ struct profile {
 	struct metric metric; /* samples/count in a new profile */
 	uint64_t start_ns;    /* since 1970; 0 when unknown */
 	uint64_t duration_ns;
+	uint64_t unrecorded_ns; /* in a sum: the part of its duration that lay between its parts */
 	string_id group_by; /* label keys, joined by commas, that make the root unless overridden */
 	uint64_t losses[LOSS_COUNT];
 
@@ -235,6 +236,14 @@ struct span profile_label_value(const struct profile *profile, labels_id id, str
 
 /* Replaces the content of `ret` with the frames of `stack`, root first. */
 void profile_stack_frames(const struct profile *profile, stack_id stack, u32_vec *ret);
+
+/* For how long it was being recorded; 0 when unknown. */
+static inline uint64_t profile_recorded_ns(const struct profile *profile)
+{
+	return profile->duration_ns > profile->unrecorded_ns
+		       ? profile->duration_ns - profile->unrecorded_ns
+		       : 0;
+}
 
 /* The CPU time that a value of 1 stands for, or 0 if values are not CPU time. */
 uint64_t profile_cpu_ns_per_value(const struct profile *profile);

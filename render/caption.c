@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/timestamp.h"
 #include "profile/summary.h"
+#include "profile/total_change.h"
 
 #define SEPARATOR " · "
 
@@ -51,6 +52,21 @@ static void add_gaps(const struct profile *profile, struct buffer *out)
 	}
 }
 
+static const char *what_is_compared(const struct comparison *comparison)
+{
+	if (comparison_is_of_shares(comparison))
+		return comparison->by == COMPARE_SHARE ? "shares" : "overall shares";
+	return comparison->by == COMPARE_RATE ? "rates" : "counts";
+}
+
+void caption_add_total_change(const struct render_job *job, struct buffer *out)
+{
+	total_change_describe(&job->comparison, out);
+	if (job->hint != job->comparison.by)
+		buffer_printf(out, ": shares hide that, and --compare %s shows it",
+			      compare_by_names[job->hint]);
+}
+
 static void add_diff(const struct render_job *job, struct buffer *out)
 {
 	buffer_add(out, SPAN("before: "));
@@ -59,13 +75,17 @@ static void add_diff(const struct render_job *job, struct buffer *out)
 	buffer_add(out, SPAN(SEPARATOR "after: "));
 	add_amount(job, job->profile, out);
 	add_gaps(job->profile, out);
-	buffer_printf(out, SEPARATOR "%s are compared",
-		      comparison_is_scaled(&job->comparison) ? "shares" : "counts");
+	if (job->states_total_change) {
+		buffer_add(out, SPAN(SEPARATOR));
+		caption_add_total_change(job, out);
+	}
+	buffer_printf(out, SEPARATOR "%s are compared", what_is_compared(&job->comparison));
 }
 
 void caption_add(const struct render_job *job, struct buffer *out)
 {
 	const struct profile *profile = job->profile;
+	uint64_t unfiltered_total = job->comparison.unfiltered_totals[AFTER];
 	uint64_t period_ns = profile_cpu_ns_per_value(profile);
 
 	if (job->before) {
@@ -73,10 +93,9 @@ void caption_add(const struct render_job *job, struct buffer *out)
 		return;
 	}
 	add_amount(job, profile, out);
-	if (profile->total != job->unfiltered_total)
-		buffer_printf(out, " (%.1f%% of %s)",
-			      percent_of(profile->total, job->unfiltered_total),
-			      format_count(job->unfiltered_total).text);
+	if (profile->total != unfiltered_total)
+		buffer_printf(out, " (%.1f%% of %s)", percent_of(profile->total, unfiltered_total),
+			      format_count(unfiltered_total).text);
 	if (profile->duration_ns)
 		buffer_printf(out, SEPARATOR "%s", format_duration(profile->duration_ns).text);
 	if (period_ns > 1 && period_ns <= NS_PER_SECOND)

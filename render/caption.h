@@ -10,6 +10,9 @@ const char *caption_unit(const struct render_job *job);
 /* Appends the like of "997 samples · 1.0 s · 997 Hz · 2.1% truncated". It needs escaping. */
 void caption_add(const struct render_job *job, struct buffer *out);
 
+/* Of a diff: how the total changed, and which --compare shows that if this one hides it. */
+void caption_add_total_change(const struct render_job *job, struct buffer *out);
+
 /* 0 when `whole` is. */
 static inline double percent_of(uint64_t part, uint64_t whole)
 {

@@ -42,8 +42,9 @@ struct render_job {
 	const struct profile *profile;
 	const struct profile *before; /* NULL unless this is a diff */
 	struct comparison comparison; /* the totals, and the rest for a diff */
+	enum compare_by hint;	      /* from total_change_hint() */
+	bool states_total_change;     /* in the caption */
 	struct drawing drawing;
-	uint64_t unfiltered_total; /* of `profile`, before any samples were left out */
 	bool lines;
 	bool annotate;
 	bool reversed; /* the stacks are leaf first */

@@ -400,6 +400,9 @@ static void add_column(struct encoder *encoder, const struct profile *profile, s
 	if (profile->group_by)
 		add_comment(encoder, PPROF_MARK ":%s:" PPROF_KEY_GROUP_BY "=%s", type.data,
 			    profile_string(profile, profile->group_by).data);
+	if (profile->unrecorded_ns)
+		add_comment(encoder, PPROF_MARK ":%s:" PPROF_KEY_UNRECORDED "=%" PRIu64, type.data,
+			    profile->unrecorded_ns);
 	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
 		if (profile->losses[loss])
 			add_comment(encoder, PPROF_MARK ":%s:" PPROF_KEY_LOSS "%s=%" PRIu64,

@@ -47,7 +47,7 @@ void top_list_init(struct top_list *list, const struct render_job *job)
 	const struct optional_number *asked = &job->drawing.top_rows;
 	size_t limit = asked->given ? (size_t)asked->value : DEFAULT_ROWS;
 
-	*list = (struct top_list){.comparison = job->comparison};
+	*list = (struct top_list){.comparison = job->comparison, .hint = job->hint};
 	function_table_init(&list->table, job->profile, job->before, job->lines);
 	vec_reserve(&list->rows, list->table.functions.count);
 	vec_foreach (function, &list->table.functions)
@@ -70,7 +70,8 @@ void top_list_deinit(struct top_list *list)
 static void add_shares(struct buffer *out, const struct render_job *job, const uint64_t *values,
 		       int count_width)
 {
-	buffer_printf(out, "%6.2f%% %*" PRIu64 "  ", percent_of(values[AFTER], job->profile->total),
+	buffer_printf(out, "%6.2f%% %*" PRIu64 "  ",
+		      percent_of(values[AFTER], comparison_whole(&job->comparison, AFTER)),
 		      count_width, values[AFTER]);
 }
 
@@ -91,9 +92,10 @@ static void add_row(struct buffer *out, const struct render_job *job,
 
 		add_change(out, &job->comparison, function->self);
 		add_change(out, &job->comparison, function->total);
-		buffer_printf(out, "%6.2f%% %*" PRIu64 "  ",
-			      percent_of(values[BEFORE], job->before->total), count_width,
-			      values[BEFORE]);
+		buffer_printf(
+			out, "%6.2f%% %*" PRIu64 "  ",
+			percent_of(values[BEFORE], comparison_whole(&job->comparison, BEFORE)),
+			count_width, values[BEFORE]);
 		add_shares(out, job, values, count_width);
 	} else {
 		add_shares(out, job, function->self, count_width);

@@ -8,7 +8,8 @@ struct top_list {
 	struct function_table table;
 	VEC(const struct function *) rows; /* in order, and as many as were asked for */
 	size_t candidate_count;		   /* the rows that there could be */
-	struct comparison comparison;	   /* the totals; for a diff, what profile/diff.h takes */
+	enum compare_by hint;
+	struct comparison comparison; /* the totals; for a diff, what profile/diff.h takes */
 };
 
 /* The list does not depend on the job afterwards. */

@@ -168,7 +168,8 @@ static int draw(const struct query *query, struct outputs *outputs)
 	if (err)
 		return command_status(err);
 
-	struct view_subject subject = {.profile = profile, .before = before};
+	struct view_subject subject = {
+		.profile = profile, .before = before, .are_time_ranges = true};
 	AUTO(free) char *title = title_of(&subject);
 	subject.title = title;
 	option_needs_warn(&query->given, outputs_needs_met(outputs, &query->view));

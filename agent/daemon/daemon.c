@@ -172,6 +172,7 @@ static void set_span(struct profile *profile, uint64_t start_ns, uint64_t durati
 		return;
 	profile->start_ns = start_ns;
 	profile->duration_ns = duration_ns;
+	profile->unrecorded_ns = 0;
 }
 
 static void store_interval(struct daemon *daemon, bool is_last)

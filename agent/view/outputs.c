@@ -205,11 +205,14 @@ unsigned outputs_needs_met(const struct outputs *outputs, const struct view_sett
 }
 
 static struct error *write_output(struct output *output, const struct view_settings *settings,
-				  const struct view_subject *subject)
+				  const struct view_subject *subject, struct buffer *total_change)
 {
 	FILE *out = output->file ? atomic_file_stream(output->file) : stdout;
 
-	struct error *err = view_render(settings, subject, output->format, out);
+	total_change->size = 0;
+
+	struct error *err =
+		view_render_and_sum_up(settings, subject, output->format, out, total_change);
 	if (err)
 		return err;
 	if (output->file)
@@ -219,7 +222,8 @@ static struct error *write_output(struct output *output, const struct view_setti
 	return NULL;
 }
 
-static void print_closing_line(const struct view_subject *subject, struct buffer *written)
+static void print_closing_line(const struct view_subject *subject, struct buffer *total_change,
+			       struct buffer *written)
 {
 	SCOPED(buffer_deinit) struct buffer line = {0};
 
@@ -229,6 +233,8 @@ static void print_closing_line(const struct view_subject *subject, struct buffer
 		buffer_add(&line, SPAN("; after: "));
 	}
 	profile_describe(subject->profile, &line);
+	if (total_change->size)
+		buffer_printf(&line, "; %s", buffer_text(total_change));
 	log_note("%s%s%s", buffer_text(&line), written->size ? "; wrote " : "",
 		 buffer_text(written));
 }
@@ -254,12 +260,13 @@ struct error *outputs_write(struct outputs *outputs, const struct view_settings 
 			    const struct view_subject *subject)
 {
 	SCOPED(buffer_deinit) struct buffer written = {0};
+	SCOPED(buffer_deinit) struct buffer total_change = {0};
 	struct error *failure = NULL;
 	bool shows_stacks = false;
 
 	/* A capture cannot be taken again, so one output's failure does not stop the others. */
 	vec_foreach (output, &outputs->list) {
-		struct error *err = write_output(output, settings, subject);
+		struct error *err = write_output(output, settings, subject, &total_change);
 
 		shows_stacks |= output->format->content == SHOWS_STACKS;
 		if (!err && output->path)
@@ -274,7 +281,7 @@ struct error *outputs_write(struct outputs *outputs, const struct view_settings 
 				    : failure;
 
 	advice_give(settings, subject, shows_stacks);
-	print_closing_line(subject, &written);
+	print_closing_line(subject, &total_change, &written);
 	if (outputs->open)
 		open_best(outputs);
 	return NULL;

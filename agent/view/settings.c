@@ -132,6 +132,21 @@ static struct error *set_top_unit(void *field, const char *text)
 	return option_parse_choice(text, top_unit_names, field);
 }
 
+static struct error *set_compare(void *field, const char *text)
+{
+	unsigned index = 0;
+	struct error *err = option_parse_choice(text, compare_by_names, &index);
+
+	*(struct compare_choice *)field = (struct compare_choice){index, true};
+	return err;
+}
+
+static struct error *set_no_normalize(void *field, const char *text)
+{
+	((struct compare_choice *)field)->by = COMPARE_COUNT;
+	return NULL;
+}
+
 const struct option_table view_naming_options = {
 	"Naming",
 	(const struct option_spec[]){
@@ -214,8 +229,9 @@ const struct option_table view_drawing_options = {
 const struct option_table view_diff_options = {
 	"Comparing",
 	(const struct option_spec[]){
-		{"no-normalize", 0, NULL, option_set_flag, FIELD(no_normalize),
-		 "compare counts rather than shares"},
+		{"compare", 0, "WHAT", set_compare, FIELD(compare),
+		 "share (default), overall (the share before filtering), count, or rate (per second)"},
+		{"no-normalize", 0, NULL, set_no_normalize, FIELD(compare), "--compare count"},
 		{"negate", 0, NULL, option_set_flag, FIELD(drawing.negate), "swap red and blue",
 		 NEEDS_FLAME_GRAPH},
 		{"fail-over", 0, "PCT", set_optional_percent, FIELD(fail_over),

@@ -5,6 +5,11 @@
 #include "render/job.h"
 #include "symbolize/naming.h"
 
+struct compare_choice {
+	enum compare_by by;
+	bool is_named; /* by --compare */
+};
+
 struct view_settings {
 	const char *group_by; /* label keys joined by commas, or "none" */
 	bool lines;
@@ -22,7 +27,7 @@ struct view_settings {
 
 	struct drawing drawing;
 
-	bool no_normalize;
+	struct compare_choice compare;
 	struct optional_number fail_over; /* percentage points */
 };
 

@@ -4,6 +4,7 @@
 #include "agent/view/shape.h"
 #include "profile/group.h"
 #include "profile/merge.h"
+#include "profile/total_change.h"
 #include "render/caption.h"
 
 /* So that rounding cannot push a change that is exactly at the limit over it. */
@@ -47,6 +48,29 @@ static struct error *align_units(struct prepared *prepared)
 		}
 	}
 	return NULL;
+}
+
+/* Notes what the sides may be scaled by. */
+static struct error *measure_sides(struct prepared *prepared)
+{
+	struct comparison *comparison = &prepared->job.comparison;
+
+	for (size_t side = 0; side < prepared->side_count; side++) {
+		comparison->unfiltered_totals[side] = prepared->sides[side].profile->total;
+		comparison->durations_ns[side] = profile_recorded_ns(prepared->sides[side].profile);
+	}
+	if (prepared->side_count < SIDE_COUNT)
+		return NULL;
+
+	uint64_t cpu_ns = profile_cpu_ns_per_value(prepared->sides[AFTER].profile);
+	if (cpu_ns == profile_cpu_ns_per_value(prepared->sides[BEFORE].profile))
+		comparison->cpu_ns_per_value = cpu_ns;
+	if (comparison->by != COMPARE_RATE || comparison_has_durations(comparison))
+		return NULL;
+	return error_advise(
+		error_new("cannot compare rates: the profile %s does not say how long it lasted",
+			  comparison->durations_ns[BEFORE] ? "after" : "before"),
+		"compare counts instead");
 }
 
 static void add_roots(struct prepared *prepared, const struct view_settings *settings)
@@ -127,6 +151,7 @@ static void tell_functions_apart(struct prepared *prepared)
 static struct error *shape_sides(struct prepared *prepared, const struct view_settings *settings,
 				 const struct view_format *format)
 {
+	struct render_job *job = &prepared->job;
 	enum format_content content = format->content;
 	bool keeps_roots = has_roots_as_frames(settings, content);
 
@@ -136,11 +161,18 @@ static struct error *shape_sides(struct prepared *prepared, const struct view_se
 	if (keeps_roots || shape_matches_names(settings))
 		add_roots(prepared, settings);
 	for (size_t side = 0; side < prepared->side_count; side++) {
+		struct error *err = shape_stacks(&prepared->sides[side], settings);
+		if (err)
+			return err;
+		job->comparison.totals[side] = prepared->sides[side].profile->total;
+	}
+	if (prepared->side_count == SIDE_COUNT)
+		job->hint = total_change_hint(&job->comparison, prepared->sides[AFTER].profile,
+					      prepared->sides[BEFORE].profile);
+	for (size_t side = 0; side < prepared->side_count; side++) {
 		struct shaped *shaped = &prepared->sides[side];
 
-		struct error *err = shape_stacks(shaped, settings);
-		if (!err && prepared->job.reversed)
-			err = shape_reverse(shaped);
+		struct error *err = job->reversed ? shape_reverse(shaped) : NULL;
 		if (err)
 			return err;
 		if (!keeps_roots)
@@ -150,7 +182,6 @@ static struct error *shape_sides(struct prepared *prepared, const struct view_se
 		if (settings->drawing.top_unit && format == view_format_named("top"))
 			shaped_replace(shaped, profile_named_by(shaped->profile,
 								settings->drawing.top_unit));
-		prepared->job.comparison.totals[side] = shaped->profile->total;
 	}
 	return NULL;
 }
@@ -163,7 +194,9 @@ static struct error *prepare(const struct view_settings *settings,
 
 	*ret = (struct prepared){
 		.job.drawing = settings->drawing,
-		.job.comparison.normalize = !settings->no_normalize,
+		.job.comparison.by = settings->compare.by,
+		.job.comparison.of_time_ranges = subject->are_time_ranges,
+		.job.states_total_change = format->is_picture || settings->compare.is_named,
 		.job.lines = settings->lines,
 		.job.annotate = !settings->no_annotate,
 		.job.reversed = (settings->reverse || settings->icicle) &&
@@ -176,10 +209,10 @@ static struct error *prepare(const struct view_settings *settings,
 		job->drawing.title = subject->title;
 
 	struct error *err = subject->before ? align_units(ret) : NULL;
-	if (err)
-		return err;
-	job->unfiltered_total = ret->sides[AFTER].profile->total;
-	err = shape_sides(ret, settings, format);
+	if (!err)
+		err = measure_sides(ret);
+	if (!err)
+		err = shape_sides(ret, settings, format);
 	if (err)
 		return err;
 
@@ -208,15 +241,25 @@ unsigned view_needs_met(const struct view_settings *settings, const struct view_
 	return met | NEEDS_CALLS;
 }
 
-struct error *view_render(const struct view_settings *settings, const struct view_subject *subject,
-			  const struct view_format *format, FILE *out)
+struct error *view_render_and_sum_up(const struct view_settings *settings,
+				     const struct view_subject *subject,
+				     const struct view_format *format, FILE *out,
+				     struct buffer *total_change)
 {
 	SCOPED(prepared_deinit) struct prepared prepared = {0};
 
 	struct error *err = subject->before ? view_format_check_diff(format) : NULL;
 	if (!err)
 		err = prepare(settings, subject, format, &prepared);
+	if (!err && subject->before && total_change)
+		caption_add_total_change(&prepared.job, total_change);
 	return err ? err : format->write(&prepared.job, out);
+}
+
+struct error *view_render(const struct view_settings *settings, const struct view_subject *subject,
+			  const struct view_format *format, FILE *out)
+{
+	return view_render_and_sum_up(settings, subject, format, out, NULL);
 }
 
 struct error *view_top(const struct view_settings *settings, const struct view_subject *subject,
@@ -238,7 +281,7 @@ struct error *view_fail_over(const struct view_settings *settings,
 
 	/* The verdict is on self shares, however the diff is drawn. */
 	struct view_settings plain = *settings;
-	plain.no_normalize = false;
+	plain.compare.by = COMPARE_SHARE;
 	plain.drawing = (struct drawing){.top_rows.given = true};
 
 	SCOPED(top_list_deinit) struct top_list list = {0};

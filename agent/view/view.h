@@ -5,6 +5,7 @@
 #pragma once
 
 #include "agent/view/settings.h"
+#include "base/buffer.h"
 #include "profile/profile.h"
 #include "render/formats.h"
 #include "render/top.h"
@@ -15,6 +16,7 @@ struct view_subject {
 	const struct profile *before;
 	const char *title; /* unless the settings give one; may be NULL */
 	bool allow_empty;  /* a profile without samples is drawn, saying so, rather than refused */
+	bool are_time_ranges; /* of the store, so that their durations say nothing of the work */
 };
 
 /* The option needs (agent/option_needs.h) that writing this format meets. */
@@ -24,6 +26,12 @@ unsigned view_needs_met(const struct view_settings *settings, const struct view_
 /* A filter that leaves nothing is an error. Write errors are left in `out`. */
 struct error *view_render(const struct view_settings *settings, const struct view_subject *subject,
 			  const struct view_format *format, FILE *out);
+
+/* The same; of a diff, it also appends to `total_change` how the total changed. */
+struct error *view_render_and_sum_up(const struct view_settings *settings,
+				     const struct view_subject *subject,
+				     const struct view_format *format, FILE *out,
+				     struct buffer *total_change);
 
 /* The rows of the top list, rather than its text. On success, call top_list_deinit(). */
 struct error *view_top(const struct view_settings *settings, const struct view_subject *subject,

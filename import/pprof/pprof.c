@@ -170,6 +170,9 @@ static void read_comment(struct decoder *decoder, struct span comment)
 		return;
 	if (span_drop_prefix(&comment, SPAN(":" PPROF_KEY_GROUP_BY "="))) {
 		profile->group_by = profile_intern(profile, comment);
+	} else if (span_drop_prefix(&comment, SPAN(":" PPROF_KEY_UNRECORDED "="))) {
+		if (!parse_decimal(comment, &profile->unrecorded_ns))
+			profile->unrecorded_ns = 0;
 	} else if (span_drop_prefix(&comment, SPAN(":" PPROF_KEY_LOSS))) {
 		struct span key = span_cut(&comment, '=');
 		uint64_t count;

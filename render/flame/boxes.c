@@ -60,9 +60,9 @@ static void add_figures(struct buffer *out, const struct render_job *job, const 
 	buffer_add(out, SPAN(" ("));
 	if (job->before)
 		buffer_printf(out, "before %s, %.2f%%; after ", format_count(values[BEFORE]).text,
-			      percent_of(values[BEFORE], comparison->totals[BEFORE]));
+			      percent_of(values[BEFORE], comparison_whole(comparison, BEFORE)));
 	buffer_printf(out, "%s %s, %.2f%%", format_count(values[AFTER]).text, caption_unit(job),
-		      percent_of(values[AFTER], job->profile->total));
+		      percent_of(values[AFTER], comparison_whole(comparison, AFTER)));
 	if (job->before) {
 		double points = comparison_points(comparison, values);
 

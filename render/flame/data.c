@@ -45,7 +45,10 @@ static void add_settings(struct json_writer *json, const struct flame_graph *gra
 	if (!job->before)
 		return;
 	json_open(json, "diff", '{');
-	json_put_bool(json, "scaled", comparison_is_scaled(&job->comparison));
+	json_put_bool(json, "ofShares", comparison_is_of_shares(&job->comparison));
+	json_put_formatted(json, "scale", "%.17g", comparison_factor(&job->comparison));
+	json_put_u64(json, "afterWhole", comparison_whole(&job->comparison, AFTER));
+	json_put_u64(json, "beforeWhole", comparison_whole(&job->comparison, BEFORE));
 	add_number(json, "afterStep", job->comparison.sample_values[AFTER]);
 	add_number(json, "beforeStep", job->comparison.sample_values[BEFORE]);
 	add_number(json, "noiseLimit", NOISE_LIMIT);

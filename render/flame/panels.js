@@ -83,13 +83,13 @@ function boxFacts({ tree, zoom }, id, leafFirst) {
 
 	if (diff) {
 		const change = tree.change(id);
-		const points = (100 * change) / (tree.after[0] || tree.before[0]);
+		const points = (100 * change) / (diff.afterWhole || diff.beforeWhole * diff.scale);
 		const words = [`${change < 0 ? "" : "+"}${points.toFixed(2)} points`];
 		if (!tree.after[id] || !tree.before[id]) words.push(tree.after[id] ? "new" : "vanished");
 		if (change && !tree.isBeyondNoise(id, diff)) words.push("within noise");
 		facts.push(
-			["before", amount(tree.before[id], tree.before[0])],
-			["after", amount(tree.after[id], tree.after[0])],
+			["before", amount(tree.before[id], diff.beforeWhole)],
+			["after", amount(tree.after[id], diff.afterWhole)],
 			["change", words.join(", ")],
 			["self", `${formatCount(selfBefore)} \u2192 ${formatCount(selfAfter)}`],
 		);

@@ -5,7 +5,10 @@
 
 /**
  * @typedef {object} DiffData
- * @property {boolean} scaled whether BEFORE is scaled to AFTER's total
+ * @property {boolean} ofShares whether shares are compared, rather than counts or rates
+ * @property {number} scale what BEFORE is multiplied by
+ * @property {number} afterWhole what percentages are of
+ * @property {number} beforeWhole
  * @property {number} afterStep what one sample adds to a value
  * @property {number} beforeStep
  * @property {number} noiseLimit in standard errors
@@ -158,7 +161,7 @@ class Tree {
 			this.before[parent] += this.before[id];
 			this.end[parent] = Math.max(this.end[parent], this.end[id]);
 		}
-		this.beforeScale = data.diff?.scaled ? this.after[0] / this.before[0] : 1;
+		this.beforeScale = data.diff?.scale ?? 1;
 
 		/** In the unit of weight(). */
 		this.x = new Float64Array(room);
@@ -240,15 +243,11 @@ class Tree {
 	 * @param {number} id
 	 * @param {DiffData} diff
 	 */
-	isBeyondNoise(id, { scaled, afterStep, beforeStep, noiseLimit }) {
-		let variance = this.after[id] * afterStep + this.before[id] * beforeStep;
-		if (scaled) {
-			const afterCount = this.after[0] / afterStep;
-			const beforeCount = this.before[0] / beforeStep;
-			const count = this.after[id] / afterStep + this.before[id] / beforeStep;
-			const share = count / (afterCount + beforeCount);
-			variance = share * (1 - share) * (1 / afterCount + 1 / beforeCount) * this.after[0] ** 2;
-		}
+	isBeyondNoise(id, { ofShares, scale, afterWhole, beforeWhole, afterStep, beforeStep, noiseLimit }) {
+		const count = this.after[id] / afterStep + this.before[id] / beforeStep;
+		let variance = count * afterStep * beforeStep * scale;
+		if (ofShares) variance *= 1 - count / (afterWhole / afterStep + beforeWhole / beforeStep);
+		else if (scale === 1) variance = this.after[id] * afterStep + this.before[id] * beforeStep;
 		return variance > 0 && Math.abs(this.change(id)) > noiseLimit * Math.sqrt(variance);
 	}
 

@@ -403,7 +403,7 @@ static uint64_t draw_hits(uint64_t *seed, size_t percent)
 
 static void noise_is_seldom_called_a_change_and_a_change_seldom_noise(void **state)
 {
-	struct comparison comparison = {{1000, 50000}, {1, 50}, true};
+	struct comparison comparison = {{1000, 50000}, {1, 50}, COMPARE_SHARE};
 	unsigned false_alarms = 0;
 	unsigned found = 0;
 	uint64_t seed = 4;

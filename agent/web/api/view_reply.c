@@ -141,6 +141,7 @@ struct error *view_reply_add_profile(struct view_reply *view, const struct profi
 	SCOPED(vec_deinit) text_vec flags = naming_flags(view);
 	SCOPED(namer_result_deinit) struct namer_result named = {0};
 
+	vec_push(&view->arguments, xstrdup("--time-ranges"));
 	warn_of_naming(view, namer_call_on_profile(view->request, profile, &flags, &named));
 	if (named.pprof.size)
 		return add_input(view, named.pprof, name);

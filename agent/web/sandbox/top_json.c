@@ -1,9 +1,12 @@
 #include "agent/web/sandbox/top_json.h"
 
+#include <math.h>
+
 #include "base/json_writer.h"
 #include "profile/gaps.h"
 #include "profile/reshape.h"
 #include "profile/summary.h"
+#include "profile/total_change.h"
 
 /* `diff` is NULL for a single profile. */
 static void put_amount(struct json_writer *out, const char *key, const uint64_t values[SIDE_COUNT],
@@ -16,6 +19,25 @@ static void put_amount(struct json_writer *out, const char *key, const uint64_t 
 		json_put_real(out, "change", comparison_points(diff, values));
 		json_put_bool(out, "is_noise", !comparison_is_beyond_noise(diff, values));
 	}
+	json_close(out, '}');
+}
+
+static void put_total_change(struct json_writer *out, const struct comparison *diff,
+			     enum compare_by hint)
+{
+	SCOPED(buffer_deinit) struct buffer text = {0};
+
+	json_put_text(out, "compare", compare_by_names[diff->by]);
+	json_put_u64(out, "whole", comparison_whole(diff, AFTER));
+	json_put_u64(out, "before_whole", comparison_whole(diff, BEFORE));
+	json_open(out, "total_change", '{');
+	total_change_describe(diff, &text);
+	json_put_span(out, "text", buffer_span(&text));
+	for (enum compare_by by = COMPARE_OVERALL; compare_by_names[by]; by++)
+		if (!isnan(total_change_percent(diff, by)))
+			json_put_real(out, compare_by_names[by], total_change_percent(diff, by));
+	if (hint != diff->by)
+		json_put_text(out, "hint", compare_by_names[hint]);
 	json_close(out, '}');
 }
 
@@ -64,8 +86,10 @@ struct error *top_json_render(const struct view_settings *settings,
 	json_open(&json, NULL, '{');
 	json_put_text(&json, "unit", profile_unit_name(subject->profile));
 	json_put_u64(&json, "total", list.comparison.totals[AFTER]);
-	if (diff)
+	if (diff) {
 		json_put_u64(&json, "before", diff->totals[BEFORE]);
+		put_total_change(&json, diff, list.hint);
+	}
 	json_open(&json, "rows", '[');
 	vec_foreach (row, &list.rows) {
 		json_open(&json, NULL, '{');

@@ -40,6 +40,7 @@ static const struct option_table worker_options = {
 		{"gzip", 0, NULL, option_set_flag, FIELD(gzip)},
 		{"draw", 0, "FORMAT", option_set_text, FIELD(draw)},
 		{"before-size", 0, "BYTES", option_set_count, FIELD(before_size)},
+		{"time-ranges", 0, NULL, option_set_flag, FIELD(are_time_ranges)},
 		{0},
 	},
 };
@@ -105,7 +106,8 @@ static struct error *draw_input(const struct worker_settings *settings, struct s
 	/* An idle range of the store is drawn as such. A filter that leaves nothing is a mistake.
 	 */
 	bool is_idle = !profile->total || (before && !before->total);
-	struct view_subject subject = {profile, before, settings->name, .allow_empty = is_idle};
+	struct view_subject subject = {profile, before, settings->name, .allow_empty = is_idle,
+				       .are_time_ranges = settings->are_time_ranges};
 	if (!strcmp(settings->draw, FORMAT_TOP_JSON))
 		return top_json_render(&settings->view, &subject, stdout);
 

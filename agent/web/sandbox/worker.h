@@ -26,6 +26,7 @@ struct worker_settings {
 	/* With a format, the input is our own pprof, and is drawn. */
 	const char *draw;
 	uint64_t before_size; /* for a diff: this much of the input is the first profile */
+	bool are_time_ranges; /* of the store */
 	struct view_settings view;
 };
 
