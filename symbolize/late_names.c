@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "base/hash.h"
 #include "base/log.h"
 #include "profile/copier.h"
 #include "profile/frame_name.h"
 #include "symbolize/binary/function_index.h"
 #include "symbolize/process/module_file.h"
+#include "symbolize/target/target_root.h"
 
 enum { MOST_MODULES = 4096, MOST_WARNINGS = 5 };
 
@@ -49,6 +51,27 @@ static int compare_candidates(const void *left, const void *right)
 	return compare_modules(a, b) ?: COMPARE(a->address, b->address);
 }
 
+struct probe {
+	struct job job;
+	char path[];
+};
+
+static void run_probe(struct job *job)
+{
+	AUTO(close) int fd = target_root_open(-1, ((struct probe *)job)->path);
+}
+
+/* False on a dead mount, which is one reason why a profile has frames without names. */
+static bool path_answers(struct span path)
+{
+	SCOPED(job_release) struct probe *probe = xcalloc(1, sizeof(*probe) + path.size + 1);
+	struct span folder = span_slice(path, 0, path.size - span_basename(path).size);
+
+	probe->job = (struct job){run_probe, .resource = hash_bytes(folder) >> 1};
+	memcpy(probe->path, path.data, path.size);
+	return job_call(&probe->job);
+}
+
 static struct binary *open_module(struct late_naming *naming, const struct frame *frame)
 {
 	const struct naming_options *options = naming->options;
@@ -59,6 +82,19 @@ static struct binary *open_module(struct late_naming *naming, const struct frame
 
 	if (!file.build_id.size && (id.size || !options->symfs))
 		return NULL;
+	if (!strcmp(file.path, "[vdso]")) {
+		error_free(binary_open_vdso(options, &binary));
+		if (binary && build_id_matches(&file.build_id, binary_build_id(binary)))
+			return binary;
+		binary_free(TAKE(binary));
+	}
+	if (!path_answers(span_of(file.path))) {
+		if (naming->warning_count++ < MOST_WARNINGS)
+			log_warning(
+				"no names from %s: it does not answer, as on a dead network mount",
+				file.path);
+		return NULL;
+	}
 
 	/* That a program has been upgraded since is no news, unless the user has said where to
 	 * look. */
@@ -145,7 +181,7 @@ static stack_id push_named(struct copier *copier, stack_id caller, frame_id id)
 	return caller;
 }
 
-void late_names_add(struct profile **profile, const struct naming_options *options)
+void late_names_add_in_place(struct profile **profile, const struct naming_options *options)
 {
 	SCOPED(late_naming_deinit) struct late_naming naming = {*profile, NULL, options, -1};
 	SCOPED(vec_deinit) VEC(struct candidate) candidates = {0};
@@ -182,4 +218,11 @@ void late_names_add(struct profile **profile, const struct naming_options *optio
 	copier_add_samples(&copier, 1);
 	profile_free(*profile);
 	*profile = TAKE(naming.to);
+}
+
+void late_names_add(struct profile **profile, const struct naming_options *options)
+{
+	job_start_worker(NULL);
+	late_names_add_in_place(profile, options);
+	job_stop_worker();
 }

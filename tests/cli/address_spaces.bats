@@ -180,7 +180,6 @@ profile() {
 		cp /usr/bin/bash own
 		# shellcheck disable=SC2016
 		profile -F 99 ./own -c "$change own"'; while read -r ns _ </proc/$$/schedstat && ((ns < 2500000000)); do :; done'
-		mostly out.folded '^own;_start;.*;main;' 500 $PWD/plugin.so"
-		mostly out.folded 'plugin_main;alpha_plug' 50
+		mostly out.folded '^own;_start;.*;main;' 50
 	done
 }

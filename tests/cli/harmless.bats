@@ -58,7 +58,8 @@ has_stored() {
 	kill -STOP "$server"
 	more_intervals 2
 	stop_daemon
-	accounts_balance
+	accounts_balance 2>query.log
+	grep -q 'no names from .*/volume/program: it does not answer' query.log
 	kill -KILL "$server"
 }
 

@@ -49,7 +49,7 @@ warns() {
 
 @test "reading options need an input that they apply to" {
 	local unless='has no effect unless an input is'
-	warns "--symfs $unless a perf.data or a V8 log, or is source-mapped" top a.folded --symfs .
+	warns "--symfs $unless a perf.data, a V8 log or pprof, or is source-mapped" top a.folded --symfs .
 	warns "--source-maps $unless a .cpuprofile, a trace or a V8 log" top a.folded --source-maps
 	warns "--kallsyms $unless a perf.data" top - --kallsyms a.folded < <(gzip <a.folded)
 	warns "--weight $unless perf's or pprof" top a.folded --weight samples

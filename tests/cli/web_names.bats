@@ -39,7 +39,7 @@ record_stripped() {
 	}
 	rm deep
 	tell >missing
-	grep -q 'no file of the same build for deep' missing
+	grep -q 'no file of the same build for .*deep[.,]' missing || fail "$(cat missing)"
 	run -1 grep -e ';spin' -e --symfs missing
 	build deep -g -Wl,--build-id=0x0123456789abcdef
 	cp "$BATS_FILE_TMPDIR/bin/deep" deep

@@ -51,7 +51,7 @@ void namer_write(struct profile **profile, const struct naming_options *options,
 	SCOPED(buffer_deinit) struct buffer bytes = {0};
 	uintptr_t original = (uintptr_t)*profile; /* a new one is made before this is freed */
 
-	late_names_add(profile, options);
+	late_names_add_in_place(profile, options);
 
 	const struct profile *named = *profile;
 	add_wanted_build_ids(named, &bytes);
