@@ -121,6 +121,8 @@ static bool recognize(struct span name, enum map_writer *ret)
 	span_drop_suffix(&name, SPAN(" (deleted)"));
 	if (is_node_file(name))
 		*ret = WRITER_NODE;
+	else if (span_equal(name, SPAN("deno")))
+		*ret = WRITER_DENO;
 	else if (span_equal(name, SPAN("libjvm.so")))
 		*ret = WRITER_JVM;
 	else if (span_starts_with(name, SPAN("libjulia-internal.so")))
@@ -128,6 +130,13 @@ static bool recognize(struct span name, enum map_writer *ret)
 	else
 		return false;
 	return true;
+}
+
+static bool has_our_flags(const struct launch *launch, enum map_writer kind)
+{
+	return (kind == WRITER_NODE && launch->has_node_flags) ||
+	       (kind == WRITER_DENO && launch->has_deno_flags) ||
+	       (kind == WRITER_JVM && launch->has_jvm_flags);
 }
 
 void jit_maps_notice(struct jit_maps *jit_maps, pid_t pid, const char *path, enum map_need need)
@@ -138,10 +147,7 @@ void jit_maps_notice(struct jit_maps *jit_maps, pid_t pid, const char *path, enu
 	if (!(settings->add_flags || settings->ask_jvms || settings->advise) ||
 	    !recognize(span_basename(span_of(path)), &sighting.kind))
 		return;
-	if (need == MAP_MAY_EXIST &&
-	    !(sighting.kind == WRITER_NODE
-		      ? jit_maps->launch.has_node_flags
-		      : sighting.kind == WRITER_JVM && jit_maps->launch.has_jvm_flags))
+	if (need == MAP_MAY_EXIST && !has_our_flags(&jit_maps->launch, sighting.kind))
 		return;
 	LOCKED(&jit_maps->lock);
 	if (jit_maps->sightings.count < MAX_SIGHTINGS)

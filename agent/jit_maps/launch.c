@@ -165,6 +165,24 @@ static void prepare_jvm(struct launch *launch, const char *program)
 	add_options(launch, "JAVA_TOOL_OPTIONS", buffer_text(&options));
 }
 
+/* Its V8 does not describe itself. Unlike node, it takes every flag from the environment. */
+static void prepare_deno(struct launch *launch, const char *program)
+{
+	const char *own = getenv(DENO_VARIABLE);
+
+	if (!launch->folder || strchr(launch->folder, ',') || node_options_want_log(span_of(own)) ||
+	    (!span_equal(span_basename(span_of(program)), SPAN("deno")) &&
+	     !program_is_on_path("deno")))
+		return;
+
+	AUTO(free)
+	char *flags = xasprintf(NODE_MAP_FLAG ",%s--no-logfile-per-isolate,--logfile=%s/v8.log%s%s",
+				launch->user_turns_jit_off ? "" : NODE_INTERPRETER_FLAG ",",
+				launch->folder, own && *own ? "," : "", own ?: "");
+	set_variable(launch, DENO_VARIABLE, flags);
+	launch->has_deno_flags = true;
+}
+
 static void prepare_julia(struct launch *launch)
 {
 	if (getenv("ENABLE_JITPROFILING") || !launch->folder)
@@ -176,7 +194,7 @@ static void prepare_julia(struct launch *launch)
 static void find_users_flags(struct launch *launch, const char *const *argv)
 {
 	static const char *const variables[] = {"NODE_OPTIONS", "JAVA_TOOL_OPTIONS",
-						"JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"};
+						"JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", DENO_VARIABLE};
 	SCOPED(buffer_deinit) struct buffer options = {0};
 
 	for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
@@ -201,6 +219,7 @@ void launch_init(struct launch *launch, const char *const *argv)
 	vec_push(&launch->argv, argv[0]);
 	prepare_node(launch, argv[0]);
 	prepare_jvm(launch, argv[0]);
+	prepare_deno(launch, argv[0]);
 	prepare_julia(launch);
 	for (argv++; *argv; argv++)
 		vec_push(&launch->argv, *argv);

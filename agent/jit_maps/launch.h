@@ -12,6 +12,7 @@
 
 #define NODE_MAP_FLAG "--perf-basic-prof"
 #define NODE_INTERPRETER_FLAG "--interpreted-frames-native-stack"
+#define DENO_VARIABLE "DENO_V8_FLAGS"
 #define NODE_FLAGS NODE_MAP_FLAG " " NODE_INTERPRETER_FLAG
 
 /* All zeros is fine for launch_deinit(). */
@@ -24,8 +25,8 @@ struct launch {
 	/* Whether the files that these flags produce would exist without us too. */
 	bool user_wants_node_map, user_wants_node_log, user_wants_jvm_map;
 	bool user_turns_jit_off;
-	bool has_node_flags, has_jvm_flags; /* that make them write maps */
-	bool has_node_arguments;	    /* node's flags are in argv, not in NODE_OPTIONS */
+	bool has_node_flags, has_deno_flags, has_jvm_flags; /* that make them write maps */
+	bool has_node_arguments; /* node's flags are in argv, not in NODE_OPTIONS */
 };
 
 void launch_init(struct launch *launch, const char *const *argv);

@@ -22,7 +22,14 @@
 
 enum { MAX_WATCHED = 1024 };
 
-enum advice { ADVICE_NODE, ADVICE_JULIA, ADVICE_FRAME_POINTERS, ADVICE_JVM_MAP, ADVICE_COUNT };
+enum advice {
+	ADVICE_NODE,
+	ADVICE_DENO,
+	ADVICE_JULIA,
+	ADVICE_FRAME_POINTERS,
+	ADVICE_JVM_MAP,
+	ADVICE_COUNT
+};
 
 /* A process that we check on until it exits. */
 struct watched_process {
@@ -142,6 +149,21 @@ static void inspect_node(struct monitor *monitor, struct watched_process *runtim
 			    runtime->process.pid);
 }
 
+static void inspect_deno(struct monitor *monitor, struct watched_process *runtime)
+{
+	const struct launch *launch = monitor->launch;
+	SCOPED(buffer_deinit) struct buffer flags = {0};
+
+	runtime->map_is_ours = launch && launch->has_deno_flags && !launch->user_wants_node_map;
+	runtime_process_read_variable(&runtime->process, DENO_VARIABLE, &flags);
+	if (!node_options_want_map(buffer_span(&flags)) && !is_in_tmp(runtime, map_name(runtime)) &&
+	    runtime_process_is_readable(&runtime->process) && should_advise(monitor, ADVICE_DENO))
+		log_warning(
+			"Deno (pid %d) writes no perf map, so JavaScript frames have no names; start it with " DENO_VARIABLE
+			"=" NODE_MAP_FLAG "," NODE_INTERPRETER_FLAG,
+			runtime->process.pid);
+}
+
 static void inspect_julia(struct monitor *monitor, const struct watched_process *runtime)
 {
 	SCOPED(buffer_deinit) struct buffer value = {0};
@@ -247,6 +269,8 @@ void monitor_add(struct monitor *monitor, pid_t pid, enum map_writer kind, enum 
 
 	if (kind == WRITER_NODE)
 		inspect_node(monitor, &runtime, is_alive);
+	else if (kind == WRITER_DENO)
+		inspect_deno(monitor, &runtime);
 	else if (kind == WRITER_JULIA)
 		inspect_julia(monitor, &runtime);
 	else
@@ -269,7 +293,7 @@ static void check_process(struct monitor *monitor, struct watched_process *runti
 {
 	if (runtime->kind == WRITER_NODE) {
 		follow_v8_logs(monitor, runtime);
-	} else if (jvm_is_ready(monitor, runtime)) {
+	} else if (runtime->kind == WRITER_JVM && jvm_is_ready(monitor, runtime)) {
 		/* A JVM that we started writes its map as it exits, so there is no hurry. */
 		if (!monitor->launch || runtime->pause_ns >= JVM_PAUSE_NS)
 			ask_jvm(monitor, runtime, monotonic_ns() + JVM_ANSWER_NS);

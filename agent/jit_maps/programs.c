@@ -25,6 +25,13 @@ static char *find_program(const char *program)
 	return NULL;
 }
 
+bool program_is_on_path(const char *program)
+{
+	AUTO(free) char *path = find_program(program);
+
+	return path;
+}
+
 /* Frees `path`. NULL if there is none. */
 static struct binary *open_binary(char *path)
 {

@@ -16,3 +16,5 @@ struct jvm_facts {
 /* `program` is a path, or is looked for as exec would. All false if it cannot be found. */
 struct node_facts node_facts_of(const char *program);
 struct jvm_facts jvm_facts_of(const char *program);
+
+bool program_is_on_path(const char *program);

@@ -102,3 +102,18 @@ load languages
 	profile "$TOOLS/node12/bin/node" --jitless "$SOURCES/chain.js" 3 100
 	[[ $output == started ]]
 }
+
+@test "Deno has names under run, which says nothing and leaves nothing" {
+	need "$TOOLS/deno/bin/deno"
+	DENO_DIR=/mnt/cache DENO_NO_UPDATE_CHECK=1 run -0 --separate-stderr with_own_tmp ./flameagent run -q -o out.folded \
+		"$TOOLS/deno/bin/deno" run -A chain.js 3 700
+	[[ $output == started && -z $(other_messages) ]] || fail "$stderr"
+	hottest_is "$JS_CHAIN"
+	nothing_is_left
+}
+
+@test "a Deno that runs without the flags gets one warning, which names them" {
+	need "$TOOLS/deno/bin/deno"
+	DENO_DIR=$PWD/cache DENO_NO_UPDATE_CHECK=1 profile --no-runtime-flags "$TOOLS/deno/bin/deno" run -A "$SOURCES/chain.js" 3 500
+	[[ $(other_messages | wc -l) == 1 && $(other_messages) == *'Deno '*DENO_V8_FLAGS=--perf-basic-prof,* ]]
+}

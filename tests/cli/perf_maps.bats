@@ -166,6 +166,17 @@ attach_sees_java_chain() {
 	done
 }
 
+@test "a program that embeds a JVM and handles SIGQUIT itself gets none" {
+	need javac
+	build embeds_jvm
+	background embeds_jvm "$(dirname "$(realpath "$(command -v javac)")")/../lib/server/libjvm.so" >jvm.out
+	eventually grep -q started jvm.out
+	attach_for_a_moment "$pid"
+	[[ $(other_messages) == *'cannot get method names'* ]] || fail "$stderr"
+	await_cpu "$pid" 50
+	rm -f "/tmp/hsperfdata_root/$pid"
+}
+
 @test "a JVM is not made to write through a link in the place of its map" {
 	start_jvm java -XX:+PreserveFramePointer
 	echo precious >victim

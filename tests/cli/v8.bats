@@ -167,13 +167,10 @@ check_daemon() {
 	mostly '\[jit\]' '^' 50
 }
 
-@test "Bun and Deno each get one warning" {
-	local mark
-	for mark in 'BUN_1.2:Bun is not supported' 'OTHER:Deno .*DENO_V8_FLAGS=--perf-basic-prof'; do
-		echo "${mark%%:*} { global: napi_create_object; };" >versions
-		echo 'const char *napi_create_object(void) { return "DENO_V8_FLAGS"; }' >api.c
-		cc -D_GNU_SOURCE -O2 -pthread -rdynamic -Wl,--version-script=versions -o deno api.c "$WORKLOADS/deep.c"
-		flameagent run --no-runtime-flags -o out.folded ./deno 3 0.2 2>log
-		[[ $(grep -c "${mark#*:}" log) == 1 ]] || fail "$(cat log)"
-	done
+@test "Bun gets one warning" {
+	echo "BUN_1.2 { global: napi_create_object; };" >versions
+	echo 'int napi_create_object(void) { return 0; }' >api.c
+	cc -D_GNU_SOURCE -O2 -pthread -rdynamic -Wl,--version-script=versions -o bun api.c "$WORKLOADS/deep.c"
+	flameagent run -o out.folded ./bun 3 0.2 2>log
+	[[ $(grep -c 'Bun is not supported' log) == 1 ]] || fail "$(cat log)"
 }

@@ -127,15 +127,12 @@ static bool section_holds(const struct elf_file *file, const char *name, struct 
 	return search_section(file, elf_file_section(file, name), 0, pattern) != SIZE_MAX;
 }
 
-/* Both offer node's interface for addons. */
-static struct error *refuse_other_runtimes(const struct elf_file *file)
+/* It offers node's interface for addons. */
+static struct error *refuse_bun(const struct elf_file *file)
 {
 	if (section_holds(file, ".dynstr", SPAN("\0BUN_")))
 		return error_new(
 			"Bun is not supported: its JavaScript gets no names, and most of its stacks are cut short");
-	if (section_holds(file, ".rodata", SPAN("DENO_V8_FLAGS")))
-		return error_new(
-			"Deno does not describe its V8, so its JavaScript is named only if it starts with DENO_V8_FLAGS=--perf-basic-prof,--interpreted-frames-native-stack");
 	return NULL;
 }
 
@@ -262,7 +259,7 @@ struct error *v8_facts_read(struct binary *binary, struct v8_facts *ret)
 	if (exports.major)
 		err = v8_refusal(ret, fill_facts(file, &exports, ret));
 	else if (exports.has_node_api)
-		err = refuse_other_runtimes(file);
+		err = refuse_bun(file);
 	binary_release_pages(binary);
 	return err;
 }

@@ -17,8 +17,7 @@ struct reader {
 static bool is_likely_file(struct span name)
 {
 	return span_starts_with(name, SPAN("libnode.so")) || span_equal(name, SPAN("node")) ||
-	       span_equal(name, SPAN("nodejs")) || span_equal(name, SPAN("deno")) ||
-	       span_equal(name, SPAN("bun"));
+	       span_equal(name, SPAN("nodejs")) || span_equal(name, SPAN("bun"));
 }
 
 static struct error *detect(struct binary *binary, struct buffer *ret_facts)
