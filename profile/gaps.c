@@ -262,7 +262,15 @@ static struct gap with_main_cause(const struct profile *profile, const struct ta
 	for (enum gap_cause cause = 0; cause < GAP_CAUSE_COUNT; cause++)
 		if (tally->of_cause[cause] > tally->of_cause[gap.cause])
 			gap.cause = cause;
-	gap.module = span_basename(profile_string(profile, tally->heaviest_module[gap.cause].id));
+
+	string_id module = tally->heaviest_module[gap.cause].id;
+	for (frame_id id = 0; module && !gap.build_id.size && id < profile_frame_count(profile);
+	     id++)
+		if (profile_frame(profile, id)->module == module)
+			gap.build_id =
+				profile_string(profile, profile_frame(profile, id)->build_id);
+	gap.path = profile_string(profile, module);
+	gap.module = span_basename(gap.path);
 	if (span_drop_prefix(&gap.module, SPAN("[")))
 		span_drop_suffix(&gap.module, SPAN("]"));
 	return gap;

@@ -37,6 +37,7 @@ struct gap {
 	uint64_t cut, unnamed, affected; /* parts of the total; the last is either of the others */
 	enum gap_cause cause;		 /* the main one */
 	struct span module;		 /* base name, for GAP_NO_UNWIND_RULES and GAP_NO_SYMBOLS */
+	struct span path, build_id;	 /* of that module, where known */
 };
 
 typedef VEC(struct gap) gap_vec;

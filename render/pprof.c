@@ -127,9 +127,10 @@ static uint32_t mapping_id(struct encoder *encoder, struct source *source,
 	return number + 1;
 }
 
+/* None for the program: in Go 1.19, `go tool pprof -disasm` takes addresses as the file's. */
 static uint64_t load_bias(uint32_t mapping)
 {
-	return (uint64_t)mapping << MAPPING_SPACING_BITS;
+	return (uint64_t)(mapping ? mapping - 1 : 0) << MAPPING_SPACING_BITS;
 }
 
 static void add_mapping(struct encoder *encoder, uint32_t id, struct buffer *out)

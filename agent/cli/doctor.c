@@ -38,9 +38,16 @@ static int doctor(const struct command *command, char *const arguments[])
 		return command_status(err);
 	option_needs_warn(&given, pid ? NEEDS_PID : 0);
 
+	SCOPED(buffer_deinit) struct buffer modules = {0};
+	err = pid ? doctor_report_process(pid, &settings.naming, &modules) : NULL;
+	if (modules.size)
+		putchar('\n');
+
 	bool can_sample = doctor_report_host();
+	if (modules.size)
+		printf("\nModules:\n%s", buffer_text(&modules));
 	fflush(stdout);
-	status = command_status(pid ? doctor_report_process(pid, &settings.naming) : NULL);
+	status = command_status(err);
 	return can_sample ? status : STATUS_FAILED;
 }
 
@@ -50,8 +57,8 @@ const struct command command_doctor = {
 	.usage = "[PID]",
 	.about =
 		"Checks the kernel, BTF, rights and sysctls, and tries each engine. With a pid, it\n"
-		"also lists where each module's unwind rules and names come from, and how to get\n"
-		"more. Exits 1 if no engine can sample.",
+		"first says how to get more of that process's names, and ends with each module's\n"
+		"sources of unwind rules and names. Exits 1 if no engine can sample.",
 	.examples = "flameagent doctor\n"
 		    "sudo flameagent doctor 1234",
 	.run = doctor,

@@ -1,5 +1,6 @@
 #include "agent/view/advice.h"
 
+#include "agent/debug_package.h"
 #include "agent/view/shape.h"
 #include "base/log.h"
 #include "base/quantity.h"
@@ -95,10 +96,11 @@ static char *explain_gap(const struct gap *gap, struct sampler_limits limits)
 	case GAP_JIT_WITHOUT_FRAME_POINTERS:
 		return xstrdup("walks stop in generated code; its runtime must keep frame pointers "
 			       "(see flameagent doctor PID)");
-	case GAP_NO_SYMBOLS:
-		return xasprintf("%.*s is stripped; give its debug file, by its debug package, "
-				 "DEBUGINFOD_URLS or --debug-dir",
-				 SPAN_ARG(module));
+	case GAP_NO_SYMBOLS: {
+		AUTO(free) char *step = debug_package_advice(gap->path, gap->build_id);
+
+		return xasprintf("%.*s is stripped; %s", SPAN_ARG(module), step);
+	}
 	default:
 		return xstrdup("they are in no mapping that was seen; see flameagent doctor PID");
 	}

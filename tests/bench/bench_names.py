@@ -4,6 +4,8 @@ The addresses are drawn evenly from .text and given in random order. We read the
 of one sample each and write folded stacks; the peers read them as text. Each run is a new process
 with the library in the page cache, and all demangle. The library is NAMES_BINARY if that is set,
 else Julia's code generator (`scripts/extra-tools julia`), else gcc's smaller libasan.
+
+Afterwards: the same addresses in a stripped copy are stored as pprof, and named from --symfs.
 """
 
 import os
@@ -78,4 +80,22 @@ def run(folder: Path) -> Iterator[Row]:
         {tool: megabytes(runs) for tool, runs in peers.items()},
         "at most 60 MB",
         megabytes(ours).median <= 60,
+    )
+
+    call(["strip", "-o", "stripped.so", binary], folder)
+    call(with_addresses(sys.executable, recorder, "stripped.so", "stripped.data"), folder)
+    call([FLAMEAGENT, "convert", "-o", "stripped.pb.gz", "stripped.data"], folder)
+    whole = Path(f"{folder}/root{folder.resolve()}/stripped.so")
+    whole.parent.mkdir(parents=True)
+    shutil.copy(binary, whole)
+    late = [*convert[:-1], "--symfs", "root", "stripped.pb.gz"]
+    later = seconds([measure(late, folder, folder / "late.folded") for _ in range(REPEATS)])
+    assert "_[i]" in (folder / "late.folded").read_text(), "nothing was named afterwards"
+    symbolizer = seconds(peers["llvm-symbolizer"]) if "llvm-symbolizer" in peers else None
+    yield Row(
+        f"CPU to name afterwards, in a stored profile of its stripped copy, {what}",
+        later,
+        {"llvm-symbolizer": symbolizer} if symbolizer else {},
+        "as fast as llvm-symbolizer",
+        bool(symbolizer) and later.median <= symbolizer.median,
     )
