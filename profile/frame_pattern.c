@@ -74,8 +74,10 @@ static struct error *check_cost(const char *pattern)
 
 static struct error *compile(const char *pattern, regex_t *ret)
 {
-	struct error *err = check_cost(pattern);
-	int code = err ? 0 : regcomp(ret, pattern, REG_EXTENDED | REG_NOSUB);
+	struct span regex = span_of(pattern);
+	int case_flag = span_drop_prefix(&regex, SPAN("(?i)")) ? REG_ICASE : 0;
+	struct error *err = check_cost(regex.data);
+	int code = err ? 0 : regcomp(ret, regex.data, REG_EXTENDED | REG_NOSUB | case_flag);
 
 	if (code) {
 		char reason[128];

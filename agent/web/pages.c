@@ -37,6 +37,14 @@ EMBED(api_js, "agent/web/page/api.js")
 EMBED(dom_js, "agent/web/page/dom.js")
 EMBED(format_js, "agent/web/page/format.js")
 EMBED(address_js, "agent/web/page/address.js")
+EMBED(connection_js, "agent/web/page/connection.js")
+EMBED(words_js, "agent/web/page/words.js")
+EMBED(focus_js, "agent/web/page/focus.js")
+EMBED(errors_js, "agent/web/page/errors.js")
+EMBED(series_colors_js, "agent/web/page/series_colors.js")
+EMBED(patterns_js, "agent/web/page/patterns.js")
+EMBED(warnings_js, "agent/web/page/warnings.js")
+EMBED(capture_list_js, "agent/web/page/capture_list.js")
 EMBED(viewer_js, "agent/web/page/viewer.js")
 EMBED(gaps_js, "agent/web/page/gaps.js")
 EMBED(graph_js, "agent/web/page/graph.js")
@@ -74,6 +82,14 @@ static const struct file assets[] = {
 	{"dom.js", dom_js},
 	{"format.js", format_js},
 	{"address.js", address_js},
+	{"connection.js", connection_js},
+	{"words.js", words_js},
+	{"focus.js", focus_js},
+	{"errors.js", errors_js},
+	{"series_colors.js", series_colors_js},
+	{"patterns.js", patterns_js},
+	{"warnings.js", warnings_js},
+	{"capture_list.js", capture_list_js},
 	{"viewer.js", viewer_js},
 	{"gaps.js", gaps_js},
 	{"graph.js", graph_js},

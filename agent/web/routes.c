@@ -21,6 +21,7 @@ static const struct route routes[] = {
 	{"GET", "/api/query.*", serve_query},
 	{"GET", "/api/timeline", serve_timeline},
 	{"GET", "/api/processes", serve_processes},
+	{"GET", "/api/captures", serve_captures},
 	{"POST", "/api/captures", serve_capture_start},
 	{"GET", "/api/captures/*", serve_capture_status},
 	{"DELETE", "/api/captures/*", serve_capture_cancel},

@@ -4,6 +4,8 @@
 
 EMBED(packing_js, "render/flame/packing.js")
 EMBED(tree_js, "render/flame/tree.js")
+EMBED(reshape_js, "render/flame/reshape.js")
+EMBED(bookmarks_js, "render/flame/bookmarks.js")
 EMBED(label_js, "render/flame/label.js")
 EMBED(picture_js, "render/flame/picture.js")
 EMBED(panels_js, "render/flame/panels.js")
@@ -13,8 +15,8 @@ EMBED(viewer_css, "render/flame/viewer.css")
 
 void flame_add_script(struct buffer *out)
 {
-	const struct span parts[] = {packing_js(), tree_js(),	label_js(),
-				     picture_js(), panels_js(), viewer_js()};
+	const struct span parts[] = {packing_js(), tree_js(),	 reshape_js(), bookmarks_js(),
+				     label_js(),   picture_js(), panels_js(),  viewer_js()};
 
 	buffer_add(out, SPAN("(() => {\n\"use strict\";\n"));
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)

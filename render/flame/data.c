@@ -104,6 +104,43 @@ static void add_symbol_colors(struct json_writer *json, const struct flame_graph
 	json_close(json, '"');
 }
 
+/*
+ * The symbols that --only managed keeps, or none if there is no managed code. A function that is
+ * always inlined is of its caller's kind.
+ */
+static void add_managed(struct json_writer *json, const struct flame_graph *graph)
+{
+	const struct call_tree *tree = &graph->tree;
+	const struct call_symbol *symbols = tree->symbols.items;
+	AUTO(free) bool *is_managed = xcalloc(tree->symbols.count + 1, sizeof(bool));
+	bool has_any = false;
+
+	for (size_t i = 0; i < tree->symbols.count; i++) {
+		is_managed[i] =
+			symbols[i].kind == FRAME_JIT || symbols[i].kind == FRAME_INTERPRETED;
+		has_any |= is_managed[i];
+	}
+	for (size_t step = 1; has_any && step < tree->nodes.count; step++) {
+		bool reversed = graph->job->reversed;
+		const struct call_node *node =
+			&tree->nodes.items[reversed ? tree->nodes.count - step : step];
+		uint32_t parent = tree->nodes.items[node->parent].symbol;
+		uint32_t callee = reversed ? parent : node->symbol;
+
+		if (node->parent && symbols[callee].kind == FRAME_INLINED)
+			is_managed[callee] |= is_managed[reversed ? node->symbol : parent];
+	}
+
+	json_open(json, "managed", '"');
+	for (size_t i = 0; has_any && i < tree->symbols.count; i++) {
+		uint32_t symbol = graph->order.sorted[i].symbol;
+
+		add_packed(json, is_managed[symbol] || symbols[symbol].kind == FRAME_GROUP ||
+					 symbols[symbol].kind == FRAME_TRUNCATED);
+	}
+	json_close(json, '"');
+}
+
 static void add_places(struct json_writer *json, const struct call_tree *tree,
 		       const struct symbol_order *order)
 {
@@ -155,6 +192,7 @@ void flame_add_data(struct buffer *out, const struct flame_graph *graph, struct 
 	add_colors(&json, graph);
 	add_names(&json, &graph->tree, &graph->order);
 	add_symbol_colors(&json, graph);
+	add_managed(&json, graph);
 	add_places(&json, &graph->tree, &graph->order);
 	add_nodes(&json, graph);
 	json_close(&json, '}');

@@ -4,7 +4,8 @@
 
 const HINT =
 	"Click to zoom \u00b7 Esc to reset \u00b7 / to search \u00b7 arrows and Enter to move \u00b7 " +
-	"F to flip \u00b7 R to reverse";
+	"F to flip \u00b7 R to reverse \u00b7 C to fold recursion";
+const UNITS_PER_SECOND = new Map([["nanoseconds", 1e9], ["microseconds", 1e6]]);
 const TRAIL_LENGTH = 6;
 const TOOLTIP_OFFSET = 14;
 
@@ -32,6 +33,19 @@ function block(name, ...children) {
 /** @param {number} value */
 function formatCount(value) {
 	return value.toFixed(0).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+/**
+ * Time is shown as time.
+ * @param {number} value
+ * @param {string} unit
+ */
+function formatAmount(value, unit) {
+	const seconds = value / (UNITS_PER_SECOND.get(unit) ?? NaN);
+	if (Number.isNaN(seconds)) return `${formatCount(value)} ${value === 1 && unit === "samples" ? "sample" : unit}`;
+	if (seconds >= 3600) return `${Math.floor(seconds / 3600)} h ${Math.floor(seconds / 60) % 60} min`;
+	if (seconds >= 120) return `${Math.floor(seconds / 60)} min ${Math.floor(seconds % 60)} s`;
+	return seconds >= 1 || !seconds ? `${Number(seconds.toFixed(2))} s` : `${Number((1000 * seconds).toPrecision(3))} ms`;
 }
 
 /**
@@ -73,8 +87,7 @@ function boxFacts({ tree, zoom }, id, leafFirst) {
 	 * @param {number} value
 	 * @param {number} whole
 	 */
-	const amount = (value, whole) =>
-		`${formatCount(value)} ${value === 1 && unit === "samples" ? "sample" : unit}, ${formatShare(value, whole)}`;
+	const amount = (value, whole) => `${formatAmount(value, unit)}, ${formatShare(value, whole)}`;
 	// Read from the leaf, the time is all spent in the first row.
 	const inFirstRow = Number(tree.row[id] === 1);
 	const selfAfter = leafFirst ? tree.after[id] * inFirstRow : tree.selfAfter[id];
@@ -91,7 +104,7 @@ function boxFacts({ tree, zoom }, id, leafFirst) {
 			["before", amount(tree.before[id], diff.beforeWhole)],
 			["after", amount(tree.after[id], diff.afterWhole)],
 			["change", words.join(", ")],
-			["self", `${formatCount(selfBefore)} \u2192 ${formatCount(selfAfter)}`],
+			["self", `${formatAmount(selfBefore, unit)} \u2192 ${formatAmount(selfAfter, unit)}`],
 		);
 	} else {
 		const ofZoom = `, ${formatShare(tree.after[id], tree.after[zoom])} of the zoomed part`;
@@ -125,12 +138,8 @@ function describeMatches(matches, zoom) {
 }
 
 class Panels {
-	/**
-	 * @param {Tree} tree
-	 * @param {(id: number) => void} zoomTo
-	 */
-	constructor(tree, zoomTo) {
-		const { title, subtitle, caption, legend } = tree.data;
+	/** @param {(id: number) => void} zoomTo */
+	constructor(zoomTo) {
 		/**
 		 * @param {string} text
 		 * @param {string} tip
@@ -148,33 +157,50 @@ class Panels {
 		this.next = button("\u203a", "Next match (Enter)");
 		this.flip = button("Flip", "Turn the graph upside down (F)");
 		this.reverse = button("Reverse", "Merge stacks from the leaf (R)");
+		this.fold = button("Fold", "Fold recursion: show a repeated cycle of calls once (C)");
+		this.managed = button("Managed", "Keep only JIT and interpreted frames; the others' time goes to their callers (M)");
 		this.reset = button("Reset", "Zoom out and clear the search (Esc)");
 		this.previous.setAttribute("aria-label", "Previous match");
 		this.next.setAttribute("aria-label", "Next match");
+		this.offer = button("Fold recursion", "Show a repeated cycle of calls once (C)");
+		this.offer.className = "fa-offer";
+		this.titles = block("titles");
+		this.legend = block("legend");
 		this.trail = block("trail");
 		this.status = htmlElement("div", { class: "fa-status", role: "status" });
 		this.scroller = htmlElement("div", { class: "fa-scroller", tabindex: "-1" });
 		this.details = block("details");
 		this.tooltip = htmlElement("div", { class: "fa-tooltip", role: "tooltip", hidden: "" });
 
-		const entries = legend.map(({ meaning, color, self }) => {
-			const swatch = htmlElement("span", { class: "fa-swatch" });
-			const share = self ? ` ${formatShare(self, tree.after[0], 1)}` : "";
-			swatch.style.background = color;
-			return htmlElement("span", { title: self ? "Share of self time" : "" }, swatch, meaning + share);
-		});
-		const titles = [block("title", title), block("subtitle", subtitle), block("caption", caption)];
-		const tools = [this.search, this.previous, this.next, this.flip, this.reverse, this.reset];
+		const finder = block("finder", this.search, this.previous, this.next);
+		const switches = block("switches", this.flip, this.reverse, this.fold, this.managed, this.reset);
 		this.fixedParts = [
-			block("header", block("titles", ...titles), block("tools", ...tools)),
-			block("bar", this.trail, this.status),
-			block("footer", block("legend", ...entries), this.details),
+			block("header", this.titles, block("tools", finder, switches)),
+			block("bar", this.trail, this.offer, this.status),
+			block("footer", this.legend, block("details-room", this.details)),
 		];
 
 		// The empty title hides the document's own tooltip. JupyterLab leaves our keys alone.
 		const attributes = { class: "fa-viewer", tabindex: "0", title: "", "data-lm-suppress-shortcuts": "true" };
 		const [header, bar, footer] = this.fixedParts;
 		this.root = htmlElement("div", attributes, header, bar, this.scroller, footer, this.tooltip);
+		this.root.setAttribute("role", "group");
+	}
+
+	/** @param {Tree} tree as the graph was written */
+	introduce(tree) {
+		const { title, subtitle, caption, legend, managed } = tree.data;
+		const entries = legend.map(({ meaning, color, self }) => {
+			const swatch = htmlElement("span", { class: "fa-swatch" });
+			const share = self ? ` ${formatShare(self, tree.after[0], 1)}` : "";
+			swatch.style.background = color;
+			return htmlElement("span", { title: self ? "Share of self time" : "" }, swatch, meaning + share);
+		});
+
+		this.root.setAttribute("aria-label", title);
+		this.titles.replaceChildren(block("title", title), block("subtitle", subtitle), block("caption", caption));
+		this.legend.replaceChildren(...entries);
+		this.managed.hidden = !managed.length;
 	}
 
 	fixedHeight() {
@@ -183,15 +209,17 @@ class Panels {
 
 	/**
 	 * @param {Scene} scene
-	 * @param {boolean} leafFirst
+	 * @param {State} state
 	 * @param {string} problem
 	 */
-	update({ tree, zoom, inverted, matches }, leafFirst, problem) {
+	update({ tree, zoom, inverted, matches }, state, problem) {
 		this.flip.setAttribute("aria-pressed", String(inverted));
-		this.reverse.setAttribute("aria-pressed", String(leafFirst));
+		this.reverse.setAttribute("aria-pressed", String(tree.data.reversed !== state.reverse));
+		this.fold.setAttribute("aria-pressed", String(state.fold));
+		this.managed.setAttribute("aria-pressed", String(state.managed));
 		this.search.setAttribute("aria-invalid", String(Boolean(this.search.value) && !matches));
 		this.previous.disabled = this.next.disabled = !matches?.outermost.length;
-		this.reset.disabled = !zoom && !this.search.value;
+		this.reset.disabled = !state.zoom && !this.search.value;
 		this.status.textContent = problem || (matches ? describeMatches(matches, zoom) : "");
 
 		/** @param {number} id */
@@ -205,7 +233,10 @@ class Panels {
 		const trail = [];
 		let id = zoom;
 		for (; id && trail.length < 2 * TRAIL_LENGTH; id = tree.parent[id]) trail.unshift("\u203a", crumb(id));
-		this.trail.replaceChildren(crumb(0), id ? "\u203a \u2026 " : "", ...trail);
+
+		const focused = [...this.trail.children].findIndex((each) => each === document.activeElement);
+		this.trail.replaceChildren(crumb(0), id ? "\u203a\u00a0\u2026\u00a0" : "", ...trail);
+		/** @type {HTMLElement | undefined} */ (this.trail.children[focused])?.focus({ preventScroll: true });
 	}
 
 	/**
@@ -218,7 +249,7 @@ class Panels {
 	describe(scene, id, leafFirst, pointer) {
 		this.tooltip.hidden = id < 0 || !pointer;
 		if (id < 0) {
-			this.details.replaceChildren(block("figures", HINT));
+			this.details.replaceChildren(block("hint", HINT));
 			return;
 		}
 

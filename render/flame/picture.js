@@ -55,6 +55,7 @@ class Picture {
 		this.width = 0;
 		this.height = 0;
 		this.rowCount = 0;
+		this.isTallByRecursion = false;
 		this.drawnRows = { first: 0, last: -1 };
 		scroller.addEventListener("scroll", () => {
 			const { first, last } = this.visibleRows();
@@ -69,38 +70,44 @@ class Picture {
 	}
 
 	/** @param {number} zoom */
-	countRows(zoom) {
+	deepestBox(zoom) {
 		const { tree } = this.scene;
 		const least = this.leastWeight(zoom);
-		let deepest = tree.row[zoom];
+		let deepest = zoom;
 		for (let id = zoom; id < tree.end[zoom]; ) {
 			const isDrawn = tree.weight(id) >= least;
-			if (isDrawn) deepest = Math.max(deepest, tree.row[id]);
+			if (isDrawn && tree.row[id] > tree.row[deepest]) deepest = id;
 			id = isDrawn ? id + 1 : tree.end[id];
 		}
-		return deepest + 1;
+		return deepest;
 	}
 
 	/**
 	 * Shows the scene, keeping the distance scrolled from the root.
 	 * @param {Scene} scene
 	 * @param {(pixels: number) => number} makeRoom asks for a height, and returns what there is
+	 * @param {boolean} isRefresh the same view of newer samples, which stays where it was
 	 */
-	show(scene, makeRoom) {
+	show(scene, makeRoom, isRefresh) {
 		const { scroller } = this;
-		const fromRoot = scene.tree === this.scene.tree ? this.scrolledFromRoot() : 0;
-		const hasMoved = scene.tree !== this.scene.tree || scene.zoom !== this.scene.zoom;
+		const isOtherTree = scene.tree !== this.scene.tree && !isRefresh;
+		const fromRoot = isOtherTree ? 0 : this.scrolledFromRoot();
+		const hasMoved = isOtherTree || (scene.zoom !== this.scene.zoom && !isRefresh);
 
 		this.scene = scene;
 		this.width = this.svg.clientWidth;
 		// A graph that fits does not shrink when zoomed, so its rows stay under the pointer.
-		const wholeRows = this.countRows(0);
+		const wholeRows = scene.tree.row[this.deepestBox(0)] + 1;
 		const rowsInView = Math.floor(makeRoom(wholeRows * this.rowHeight) / this.rowHeight);
-		this.rowCount = Math.max(this.countRows(scene.zoom), Math.min(wholeRows, rowsInView));
+		const deepest = this.deepestBox(scene.zoom);
+		const zoomedRows = scene.tree.row[deepest] + 1;
+		this.rowCount = Math.max(zoomedRows, Math.min(wholeRows, rowsInView));
+		this.isTallByRecursion = zoomedRows > rowsInView && scene.tree.isMostlyRecursion(deepest);
 		this.svg.style.height = `${this.rowCount * this.rowHeight}px`;
 		this.width = this.svg.clientWidth;
 		scroller.scrollTop = scene.inverted ? fromRoot : this.scrollRange() - fromRoot;
-		if (hasMoved || scroller.clientHeight !== this.height) this.reveal(scene.zoom, rowsInView - 1 - CALLER_ROWS);
+		if (hasMoved || (scroller.clientHeight !== this.height && !isRefresh))
+			this.reveal(scene.zoom, rowsInView - 1 - CALLER_ROWS);
 		this.height = scroller.clientHeight;
 		this.draw();
 	}

@@ -1,7 +1,7 @@
 // The data of a graph, and what is computed from it. Trees are flat arrays in depth-first order,
 // with the root of all at 0, so nothing recurses. assets.c joins these files into one script.
 /* global unpackNumbers, Names */
-/* exported readGraphData, decodeStacks, reverseStacks, Tree, Matches */
+/* exported readGraphData, decodeStacks, Tree, Matches */
 
 /**
  * @typedef {object} DiffData
@@ -29,6 +29,7 @@
  * @property {DiffData} [diff]
  * @property {string[]} colors
  * @property {Float64Array} symbolColors
+ * @property {Float64Array} managed by symbol, 1 if "Managed" keeps it; empty if there is no managed code
  * @property {{meaning: string, color: string, self: number}[]} legend
  * @property {Names} names by symbol; symbols are numbered in the order of their names
  * @property {Float64Array} places in fours: symbol, module, file, line
@@ -43,8 +44,6 @@
  */
 
 const NO_SYMBOL = -1;
-const MAX_REVERSED_NODES = 5e6;
-const MAX_REVERSING_STEPS = 1e8;
 
 /**
  * @param {string} text what data.c writes
@@ -52,7 +51,7 @@ const MAX_REVERSING_STEPS = 1e8;
  */
 function readGraphData(text) {
 	const data = JSON.parse(text);
-	for (const key of ["symbolColors", "places", "nodes"]) data[key] = unpackNumbers(data[key]);
+	for (const key of ["symbolColors", "managed", "places", "nodes"]) data[key] = unpackNumbers(data[key]);
 	return { ...data, names: new Names(data.names) };
 }
 
@@ -78,59 +77,6 @@ function decodeStacks({ nodes, diff }) {
 		if (diff) before[id] = nodes[at + 3];
 	}
 	return { symbol, parent, after, before };
-}
-
-/**
- * Merges the stacks from their leaves, or returns null if that would exhaust the browser.
- * @param {Stacks} from
- * @returns {Stacks | null}
- */
-function reverseStacks(from) {
-	const to = { symbol: [NO_SYMBOL], parent: [0], after: [0], before: [0] };
-	/**
-	 * @param {number} symbol
-	 * @param {number} parent
-	 */
-	const addNode = (symbol, parent) => {
-		to.parent.push(parent);
-		to.after.push(0);
-		to.before.push(0);
-		return to.symbol.push(symbol) - 1;
-	};
-	// By leaf: how far towards its root each stack has been taken.
-	const cursor = Int32Array.from(from.symbol, (_, id) => id);
-	const leaves = [...cursor].filter((id) => from.after[id] || from.before[id]);
-	const pending = [{ symbol: NO_SYMBOL, parent: 0, leaves }];
-	let steps = 0;
-
-	for (let next; (next = pending.pop()); ) {
-		let id = next.symbol === NO_SYMBOL ? 0 : addNode(next.symbol, next.parent);
-		if (next.leaves.length === 1) {
-			const [leaf] = next.leaves;
-			for (; cursor[leaf]; cursor[leaf] = from.parent[cursor[leaf]])
-				id = addNode(from.symbol[cursor[leaf]], id);
-		}
-		steps += next.leaves.length;
-		if (id > MAX_REVERSED_NODES || steps > MAX_REVERSING_STEPS) return null;
-
-		/** @type {Map<number, number[]>} */
-		const callers = new Map();
-		for (const leaf of next.leaves) {
-			const at = cursor[leaf];
-			if (at) {
-				const group = callers.get(from.symbol[at]);
-				if (group) group.push(leaf);
-				else callers.set(from.symbol[at], [leaf]);
-				cursor[leaf] = from.parent[at];
-			} else {
-				to.after[id] += from.after[leaf];
-				to.before[id] += from.before[leaf];
-			}
-		}
-		const lastFirst = [...callers].sort(([a], [b]) => b - a);
-		for (const [symbol, group] of lastFirst) pending.push({ symbol, parent: id, leaves: group });
-	}
-	return to;
 }
 
 /** The boxes of a graph: stacks with their totals and places, and long runs folded. */
@@ -236,6 +182,16 @@ class Tree {
 		const children = [];
 		for (let child = id + 1; child < this.end[id]; child = this.end[child]) children.push(child);
 		return children;
+	}
+
+	/**
+	 * Whether most of the rows up to this box repeat a function.
+	 * @param {number} id
+	 */
+	isMostlyRecursion(id) {
+		const symbols = new Set();
+		for (let at = id; at; at = this.parent[at]) symbols.add(this.symbol[at]);
+		return 2 * symbols.size < this.row[id];
 	}
 
 	/**

@@ -1,15 +1,23 @@
 // Puts a viewer in the place of a still picture, and turns clicks, keys and the URL into its state.
-/* global readGraphData, decodeStacks, reverseStacks, Tree, Matches, Picture, Panels, svgElement */
+/* global readGraphData, decodeStacks, reverseStacks, managedStacks, foldedStacks, Bookmarks, Tree, Matches, Picture, Panels, svgElement */
 
 const LEAST_INLINE_HEIGHT = 130;
 const MOST_INLINE_HEIGHT = 640;
 
 /**
+ * All of it is in the URL: the graph's own, or that of a page that listens to flameagent-change.
  * @typedef {object} State
- * @property {number} zoom
+ * @property {string} zoom a bookmark
  * @property {string} search
  * @property {boolean} flip from how the graph was written
  * @property {boolean} reverse likewise
+ * @property {boolean} fold recursion
+ * @property {boolean} managed frames only
+ *
+ * @typedef {object} Order what flameagent-show tells a graph
+ * @property {string} [query] its state
+ * @property {string} [data] of another graph, to show in its place
+ * @property {boolean} [isRefresh] whether that is the same view of newer samples
  */
 
 /**
@@ -24,15 +32,28 @@ function compileSearch(text) {
 	}
 }
 
-/** @returns {State} */
-function stateFromAddress() {
-	const fields = new URLSearchParams(location.hash.slice(1));
+/**
+ * @param {string} query
+ * @returns {State}
+ */
+function readState(query) {
+	const fields = new URLSearchParams(query);
 	return {
-		zoom: Number(fields.get("zoom")),
+		zoom: fields.get("zoom") ?? "",
 		search: fields.get("search") ?? "",
 		flip: fields.has("flip"),
 		reverse: fields.has("reverse"),
+		fold: fields.has("fold"),
+		managed: fields.has("managed"),
 	};
+}
+
+/**
+ * @param {State} state
+ * @returns {Record<string, string>} with "" for what is off
+ */
+function fieldsOf(state) {
+	return Object.fromEntries(Object.entries(state).map(([name, value]) => [name, value === true ? "1" : value || ""]));
 }
 
 /**
@@ -40,10 +61,7 @@ function stateFromAddress() {
  * @param {boolean} isStep whether the browser's Back button should undo it
  */
 function stateToAddress(state, isStep) {
-	const fields = new URLSearchParams();
-	for (const [name, value] of Object.entries(state))
-		if (value) fields.set(name, value === true ? "1" : String(value));
-
+	const fields = new URLSearchParams(Object.entries(fieldsOf(state)).filter(([, value]) => value));
 	const address = location.href.split("#")[0] + (String(fields) && `#${fields}`);
 	if (address === location.href) return;
 	try {
@@ -53,35 +71,87 @@ function stateToAddress(state, isStep) {
 	}
 }
 
+/** A graph's data, and the trees that the switches make of it, each when it is first asked for. */
+class Shapes {
+	/** @param {string} text */
+	constructor(text) {
+		this.data = readGraphData(text);
+		this.stacks = decodeStacks(this.data);
+		this.plain = new Bookmarks(new Tree(this.stacks, this.data));
+		/** @type {Map<string, Bookmarks | null>} */
+		this.made = new Map();
+	}
+
+	/**
+	 * Null if it is too large to reverse.
+	 * @param {State} state
+	 */
+	of({ managed, fold, reverse }) {
+		const key = String([managed, fold, reverse]);
+		if (!managed && !fold && !reverse) return this.plain;
+		if (!this.made.has(key)) {
+			const kept = managed && this.data.managed.length ? managedStacks(this.stacks, this.data) : this.stacks;
+			const folded = fold ? foldedStacks(kept) : kept;
+			const stacks = reverse ? reverseStacks(folded) : folded;
+			this.made.set(key, stacks && new Bookmarks(new Tree(stacks, this.data)));
+		}
+		return this.made.get(key) ?? null;
+	}
+}
+
 class Viewer {
 	/**
 	 * @param {SVGSVGElement} svg
-	 * @param {GraphData} data
-	 * @param {Partial<State>} initial
+	 * @param {string} data
+	 * @param {string} query
 	 */
-	constructor(svg, data, initial) {
+	constructor(svg, data, query) {
 		this.svg = svg;
-		this.data = data;
 		// A graph inside a page leaves the page's address, keys and size alone.
 		this.isDocument = svg.parentNode === document;
-		this.stacks = decodeStacks(data);
-		this.forward = new Tree(this.stacks, data);
-		/** @type {Tree | null | undefined} null if it is too large */
-		this.backward = undefined;
-		/** @type {State} */
-		this.state = { zoom: 0, search: "", flip: false, reverse: false };
+		this.shapes = new Shapes(data);
+		this.bookmarks = this.shapes.plain;
+		this.state = readState("");
 		/** @type {Scene} */
-		this.scene = { tree: this.forward, zoom: 0, inverted: data.inverted, matches: null };
+		this.scene = { tree: this.bookmarks.tree, zoom: 0, inverted: this.data.inverted, matches: null };
 		this.selected = -1;
+		/** @type {MouseEvent | undefined} while it is over the selected box */
+		this.pointer = undefined;
 
-		this.panels = new Panels(this.forward, (zoom) => this.go({ zoom }));
+		this.panels = new Panels((id) => this.go({ zoom: this.bookmarks.of(id) }));
+		this.panels.introduce(this.scene.tree);
 		this.picture = new Picture(this.panels.scroller, svg, this.scene);
 		this.mount();
 		this.listenToControls();
 		this.listenToPointer();
-		this.show(this.isDocument ? stateFromAddress() : { ...this.state, ...initial });
+		this.show(readState(this.isDocument ? location.hash.slice(1) : query));
 		this.followSize();
-		if (this.isDocument) addEventListener("popstate", () => this.show(stateFromAddress()));
+		svg.addEventListener("flameagent-show", (event) => this.obey(/** @type {CustomEvent<Order>} */ (event).detail));
+		if (this.isDocument) addEventListener("popstate", () => this.show(readState(location.hash.slice(1))));
+	}
+
+	get data() {
+		return this.shapes.data;
+	}
+
+	/**
+	 * The controls stay, and with them the focus and what is half typed.
+	 * @param {Order} order
+	 */
+	obey({ query = "", data, isRefresh = false }) {
+		const state = readState(query);
+		const { pointer } = this;
+		const selected = isRefresh && !pointer && this.selected >= 0 ? this.bookmarks.of(this.selected) : undefined;
+
+		if (data) {
+			this.shapes = new Shapes(data);
+			this.panels.introduce(this.shapes.plain.tree);
+		} else if (JSON.stringify(state) === JSON.stringify(this.state)) {
+			return;
+		}
+		this.show(state, isRefresh);
+		if (selected !== undefined) this.select(this.bookmarks.find(selected));
+		else if (isRefresh && pointer) this.select(this.picture.boxAt(pointer), pointer);
 	}
 
 	mount() {
@@ -130,18 +200,13 @@ class Viewer {
 		return this.data.reversed !== this.state.reverse;
 	}
 
-	/** @param {boolean} reverse */
-	treeFor(reverse) {
-		if (reverse && this.backward === undefined) {
-			const stacks = reverseStacks(this.stacks);
-			this.backward = stacks && new Tree(stacks, this.data);
-		}
-		return (reverse && this.backward) || this.forward;
-	}
-
 	/** @param {State} wanted */
-	show({ zoom, search, flip, reverse }) {
-		const tree = this.treeFor(reverse);
+	show(wanted, isRefresh = false) {
+		const { search } = wanted;
+		const state = { ...wanted, reverse: wanted.reverse && this.shapes.of(wanted) !== null };
+		const bookmarks = this.shapes.of(state) ?? this.shapes.plain;
+		const { tree } = bookmarks;
+		const zoom = bookmarks.find(state.zoom);
 		let { matches } = this.scene;
 		let problem = "";
 
@@ -149,15 +214,17 @@ class Viewer {
 			const pattern = search && compileSearch(search);
 			matches = pattern ? new Matches(tree, pattern) : null;
 		}
+		if (zoom < 0 && !search) problem = `Not in this graph: ${Bookmarks.nameIn(state.zoom)}`;
 		if (search && !matches) problem = "Not a valid regular expression";
-		if (reverse && !this.backward) problem = "Too large to reverse here; use --reverse";
-		if (!(Number.isInteger(zoom) && zoom > 0 && zoom < tree.count)) zoom = 0;
+		if (wanted.reverse && !state.reverse) problem = `Too large to reverse here${this.isDocument ? "; use --reverse" : ""}`;
 
-		this.state = { zoom, search, flip, reverse: tree !== this.forward };
-		this.scene = { tree, zoom, matches, inverted: this.data.inverted !== flip };
+		this.state = state;
+		this.bookmarks = bookmarks;
+		this.scene = { tree, zoom: Math.max(zoom, 0), matches, inverted: this.data.inverted !== state.flip };
 		if (this.panels.search.value !== search) this.panels.search.value = search;
-		this.panels.update(this.scene, this.leafFirst, problem);
-		this.picture.show(this.scene, (wanted) => this.makeRoom(wanted));
+		this.panels.update(this.scene, state, problem);
+		this.picture.show(this.scene, (height) => this.makeRoom(height), isRefresh);
+		this.panels.offer.hidden = state.fold || !this.picture.isTallByRecursion;
 		this.select(-1);
 	}
 
@@ -165,9 +232,9 @@ class Viewer {
 	go(change, isStep = true) {
 		this.show({ ...this.state, ...change });
 		if (this.isDocument) stateToAddress(this.state, isStep);
-		this.svg.dispatchEvent(new CustomEvent("flameagent-change", { bubbles: true, detail: { ...this.state } }));
+		this.svg.dispatchEvent(new CustomEvent("flameagent-change", { bubbles: true, detail: { fields: fieldsOf(this.state), isStep } }));
 		// The control that was used may be gone or disabled now, and the keys would go with it.
-		if (document.activeElement !== this.panels.search) this.panels.root.focus({ preventScroll: true });
+		if (!this.panels.root.querySelector(".fa-tools :focus:enabled")) this.panels.root.focus({ preventScroll: true });
 	}
 
 	/**
@@ -176,6 +243,7 @@ class Viewer {
 	 */
 	select(id, pointer) {
 		this.selected = id;
+		this.pointer = pointer;
 		this.picture.mark(id);
 		this.panels.describe(this.scene, id, this.leafFirst, pointer);
 	}
@@ -183,10 +251,10 @@ class Viewer {
 	/** @param {1 | -1} step */
 	visitMatch(step) {
 		const places = this.scene.matches?.outermost ?? [];
-		const at = places.indexOf(this.state.zoom);
+		const at = places.indexOf(this.scene.zoom);
 		const zoom = places.at(at < 0 ? Math.min(step, 0) : (at + step) % places.length);
 		if (zoom === undefined) return;
-		this.go({ zoom }, at < 0);
+		this.go({ zoom: this.bookmarks.of(zoom) }, at < 0);
 		this.select(zoom);
 	}
 
@@ -218,6 +286,7 @@ class Viewer {
 	move(key) {
 		const id = this.neighbour(key);
 		if (id === undefined) return;
+		this.panels.root.focus({ preventScroll: true });
 		this.picture.reveal(id);
 		this.select(id);
 	}
@@ -225,7 +294,7 @@ class Viewer {
 	/** @param {number} zoom or -1 for none */
 	zoomAndSelect(zoom) {
 		if (zoom < 0) return;
-		this.go({ zoom });
+		this.go({ zoom: this.bookmarks.of(zoom) });
 		this.select(zoom);
 	}
 
@@ -234,7 +303,7 @@ class Viewer {
 	 * @returns {(() => void) | undefined}
 	 */
 	actionFor({ key, target, ctrlKey, metaKey, altKey, shiftKey }) {
-		const { panels, state } = this;
+		const { panels, scene } = this;
 		const startSearch = () => {
 			panels.search.focus();
 			panels.search.select();
@@ -256,21 +325,25 @@ class Viewer {
 			n: () => this.visitMatch(shiftKey ? -1 : 1),
 			f: () => panels.flip.click(),
 			r: () => panels.reverse.click(),
+			c: () => panels.fold.click(),
+			m: () => panels.managed.hidden || panels.managed.click(),
 			escape: () => panels.reset.click(),
 			enter: () => this.zoomAndSelect(this.selected),
-			backspace: () => this.zoomAndSelect(this.scene.tree.parent[state.zoom]),
+			backspace: () => this.zoomAndSelect(scene.tree.parent[scene.zoom]),
 		}[key.toLowerCase()];
 	}
 
 	listenToControls() {
-		const { search, previous, next, flip, reverse, reset, root } = this.panels;
+		const { search, previous, next, flip, reverse, fold, offer, managed, reset, root } = this.panels;
 
 		search.addEventListener("input", () => this.go({ search: search.value }, false));
 		previous.addEventListener("click", () => this.visitMatch(-1));
 		next.addEventListener("click", () => this.visitMatch(1));
 		flip.addEventListener("click", () => this.go({ flip: !this.state.flip }));
-		reverse.addEventListener("click", () => this.go({ reverse: !this.state.reverse, zoom: 0 }));
-		reset.addEventListener("click", () => this.go({ zoom: 0, search: "" }));
+		reverse.addEventListener("click", () => this.go({ reverse: !this.state.reverse, zoom: "" }));
+		for (const button of [fold, offer]) button.addEventListener("click", () => this.go({ fold: !this.state.fold }));
+		managed.addEventListener("click", () => this.go({ managed: !this.state.managed }));
+		reset.addEventListener("click", () => this.go({ zoom: "", search: "" }));
 		(this.isDocument ? document : root).addEventListener("keydown", (event) => {
 			const action = this.actionFor(/** @type {KeyboardEvent} */ (event));
 			// A notebook would take what is typed into the search box for its own shortcuts.
@@ -292,16 +365,14 @@ class Viewer {
 
 /**
  * @param {EventTarget | null} svg
- * @param {Partial<State>} [initial]
+ * @param {Order} order
  */
-function start(svg, initial) {
+function start(svg, order) {
 	if (!(svg instanceof SVGSVGElement) || svg.classList.contains("fa-live")) return;
 
-	const data = svg.querySelector(".fa-data")?.textContent;
-	if (data) new Viewer(svg, readGraphData(data), initial ?? {});
+	const data = order.data ?? svg.querySelector(".fa-data")?.textContent;
+	if (data) new Viewer(svg, data, order.query ?? "");
 }
 
-document.querySelectorAll("svg.flameagent").forEach((svg) => start(svg));
-document.addEventListener("flameagent-start", (event) =>
-	start(event.target, /** @type {CustomEvent} */ (event).detail),
-);
+document.querySelectorAll("svg.flameagent").forEach((svg) => start(svg, {}));
+document.addEventListener("flameagent-show", (event) => start(event.target, /** @type {CustomEvent<Order>} */ (event).detail));

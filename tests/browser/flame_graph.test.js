@@ -109,6 +109,59 @@ browserTest("flip hangs the graph, and reverse gives what --reverse does", async
 	assert.equal(await shapes(), inBrowser);
 });
 
+browserTest("the address finds its box among other samples, or says that it is gone", async ({ page, folder }) => {
+	const reopen = async (stacks) => {
+		draw(folder, stacks);
+		await page.reload();
+		return trail(page);
+	};
+	await page.goto(`file://${draw(folder, STACKS)}`);
+	await box(page, "lex").click();
+	assert.deepEqual(await reopen(`${STACKS}main;aardvark;lex 900000\n`), ["all", "main", "draw", "lex"]);
+	assert.deepEqual(await reopen("a;lex 1\nb;lex 2\n"), ["all", "b", "lex"]);
+	assert.deepEqual(await reopen("a;b 1\n"), ["all"]);
+	assert.equal(await text(page, "status"), "Not in this graph: lex");
+});
+
+browserTest("deep recursion offers to fold, and the switches give what the options do", async ({ page, folder }) => {
+	const shapes = () => page.locator(".fa-picture .fa-boxes g").evaluateAll((all) => all.map((g) => `${g.ariaLabel} ${g.firstChild.outerHTML.replace(/fill="[^"]*"/, "")}`));
+	let seed = 7;
+	const random = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
+	const frames = ["a_[j]", "b_[j]", "c_[j]", "native", "c_[j];inlined_[i]", "native;hidden_[i]", "call_[k]"];
+	const mixed = Array.from({ length: 30 }, () => `run_[j];${Array.from({ length: 1 + random(9) }, () => frames[random(7)]).join(";")} ${1 + random(9)}\n`).join("");
+
+	await page.goto(`file://${draw(folder, `main;${"even;odd;".repeat(500)}hot 9\n`)}`);
+	assert.ok(await page.getByRole("button", { name: "Managed" }).isHidden());
+	await press(page, "Fold recursion");
+	await page.reload();
+	await box(page, "hot").click();
+	assert.deepEqual(await trail(page), ["all", "main", "even", "odd", "hot"]);
+
+	for (const [keys, ...options] of [["c", "--fold-recursion"], ["cr", "--fold-recursion", "--reverse"]]) {
+		await page.goto(`file://${draw(folder, mixed)}`);
+		assert.ok(await page.locator(".fa-offer").isHidden());
+		await page.keyboard.type(keys);
+		const inBrowser = await shapes();
+		await page.goto(`file://${draw(folder, mixed, ...options)}`);
+		assert.deepEqual(inBrowser, await shapes());
+	}
+});
+
+browserTest("at 390 pixels nothing overprints or is cut off, and the focus shows", async ({ page, folder }) => {
+	const place = (part) => page.locator(`.fa-${part}`).boundingBox();
+	await page.goto(`file://${draw(folder, [STACKS, STACKS.replace("299999", "900000")])}`);
+	await page.keyboard.press("Tab");
+	assert.equal(await page.locator(".fa-viewer").evaluate((root) => getComputedStyle(root).outlineStyle), "solid");
+	await page.keyboard.type("/paint");
+	await page.keyboard.press("Enter");
+
+	const [crumbs, status, figures, rows] = await Promise.all(["trail", "status", "details", "scroller"].map(place));
+	assert.ok(status.y >= crumbs.y + crumbs.height);
+	assert.ok(figures.y >= rows.y + rows.height && figures.y + figures.height <= 700);
+	assert.match(await text(page, "figures"), /^before 299,999 samples.*900,000 samples$/);
+	assert.deepEqual(await page.$$eval(".fa-viewer :is(div, button)", (all) => all.filter((each) => each.scrollWidth > each.clientWidth + 1).map((each) => each.textContent)), []);
+}, { viewport: { width: 390, height: 700 } });
+
 browserTest("the keyboard moves, zooms and resets", async ({ page, folder }) => {
 	await page.goto(`file://${draw(folder, STACKS)}`);
 	for (const key of ["ArrowUp", "ArrowUp", "ArrowUp", "ArrowRight", "Enter"]) await page.keyboard.press(key);

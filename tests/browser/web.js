@@ -24,12 +24,14 @@ function addressOf(server) {
 /**
  * A browser test whose body also gets:
  * - serve(...words): starts a server on the folder's store, signs in, and returns its address;
+ * - server(): the process that serve() started last;
  * - buildShifts() and startShifts(): the program in tests/workloads, in the folder.
  */
 function webTest(name, body, options) {
 	browserTest(name, async (given) => {
 		const { page, folder } = given;
 		const children = [];
+		let server;
 		const start = (program, words, stdio) => children[children.push(spawn(program, words, { cwd: folder, stdio })) - 1];
 		const buildShifts = () => {
 			fs.chmodSync(folder, 0o755);
@@ -40,19 +42,46 @@ function webTest(name, body, options) {
 			return start("./shifts", [], "ignore");
 		};
 		const serve = async (...words) => {
-			const url = await addressOf(start(FLAMEAGENT, [...words, "--dir", "store", "--listen", "0"], ["ignore", "ignore", "pipe"]));
+			server = start(FLAMEAGENT, [words[0], "--dir", "store", "--listen", "0", ...words.slice(1)], ["ignore", "ignore", "pipe"]);
 
-			await page.goto(`${url}help?token=${fs.readFileSync(path.join(folder, "store/web/token"), "utf8").trim()}`);
+			const url = await addressOf(server);
+			// A server that is started again finds the page where it was.
+			if (!page.url().startsWith(url))
+				await page.goto(`${url}help?token=${fs.readFileSync(path.join(folder, "store/web/token"), "utf8").trim()}`);
 			return url;
 		};
 
 		try {
-			await body({ ...given, serve, buildShifts, startShifts });
+			await body({ ...given, serve, server: () => server, buildShifts, startShifts });
 		} finally {
 			await page.close();
-			for (const child of children.reverse()) if (child.kill()) await once(child, "exit");
+			for (const child of children.reverse()) if (child.kill("SIGCONT") && child.kill()) await once(child, "exit");
 		}
 	}, options);
+}
+
+const button = (page, name) => page.getByRole("button", { name, exact: true });
+const choose = (page, name) => page.getByRole("radio", { name, exact: true }).check();
+const cells = (row) => row.locator("td").allTextContents();
+
+async function add(page, url, name, data) {
+	return (await (await page.request.post(`${url}api/profiles`, { params: { name }, data })).json()).id;
+}
+
+function drop(page, files) {
+	return page.evaluate((list) => {
+		const dataTransfer = new DataTransfer();
+
+		list.forEach(([name, text], lastModified) => dataTransfer.items.add(new File([text], name, { lastModified })));
+		document.getElementById("drop").dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+	}, files);
+}
+
+const trail = (page) => page.locator(".fa-trail button").allTextContents();
+
+/** What has the focus: its label, or else its text. */
+function focused(page) {
+	return page.evaluate(() => (document.activeElement === document.body ? "the body" : (document.activeElement.ariaLabel ?? document.activeElement.textContent)));
 }
 
 /** The label of the flame graph's first box of that name. */
@@ -60,9 +89,9 @@ function box(page, name) {
 	return page.locator(".fa-picture text").getByText(name, { exact: true }).first();
 }
 
-/** Removes the browser's own complaint about a reply of that status from `errors`. */
+/** Removes the browser's own complaint about a reply of that status, or with "net::" about none, from `errors`. */
 function expectRefusal(errors, status) {
-	errors.splice(0, errors.length, ...errors.filter((error) => !error.includes(`status of ${status}`)));
+	errors.splice(0, errors.length, ...errors.filter((error) => !error.includes(status === "net::" ? status : `status of ${status}`)));
 }
 
-module.exports = { webTest, box, expectRefusal };
+module.exports = { webTest, add, box, button, cells, choose, drop, expectRefusal, focused, trail };

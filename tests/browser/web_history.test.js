@@ -3,27 +3,10 @@
 
 const assert = require("node:assert/strict");
 const fs = require("node:fs");
-const { webTest, box, expectRefusal } = require("./web.js");
+const { webTest, add, box, button, cells, choose, drop, expectRefusal } = require("./web.js");
 
 const BEFORE = "main;parse;copy 600\nmain;render;copy 100\nmain;render 300\n";
 const AFTER = "main;parse;copy 200\nmain;render;copy 100\nmain;render 700\n";
-
-const button = (page, name) => page.getByRole("button", { name, exact: true });
-const choose = (page, name) => page.getByRole("radio", { name, exact: true }).check();
-const cells = (row) => row.locator("td").allTextContents();
-
-async function add(page, url, name, data) {
-	return (await (await page.request.post(`${url}api/profiles`, { params: { name }, data })).json()).id;
-}
-
-function drop(page, files) {
-	return page.evaluate((list) => {
-		const dataTransfer = new DataTransfer();
-
-		list.forEach(([name, text], lastModified) => dataTransfer.items.add(new File([text], name, { lastModified })));
-		document.getElementById("drop").dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
-	}, files);
-}
 
 webTest("a new server says what to do on every page, and loads nothing from elsewhere", async ({ page, serve }) => {
 	const url = await serve("serve");
@@ -158,6 +141,7 @@ webTest("names stay text in every view, and a graph works when opened by itself"
 webTest("a shared link asks for the token, and then leads to its view", async ({ page, folder, errors, serve }) => {
 	const url = await serve("serve");
 	const link = `${url}profile?id=${await add(page, url, "x", BEFORE)}&view=top`;
+	const token = fs.readFileSync(`${folder}/store/web/token`, "utf8").trim();
 	const signIn = async (token) => {
 		await page.getByLabel("Token").fill(token);
 		await page.keyboard.press("Enter");
@@ -172,7 +156,16 @@ webTest("a shared link asks for the token, and then leads to its view", async ({
 	await page.goto(link);
 	await signIn("wrong");
 	await page.getByText("not the right one").waitFor();
-	await signIn(fs.readFileSync(`${folder}/store/web/token`, "utf8").trim());
+	assert.equal(page.url(), link);
+	await signIn(` ${token} `);
+	await page.locator(".functions").waitFor();
+	assert.equal(page.url(), link);
+
+	await page.context().clearCookies();
+	await page.goto(`${link}&token=wrong`);
+	await page.getByText("not the right one").waitFor();
+	assert.equal(page.url(), link);
+	await page.goto(`${link}&token=${token}%20`, { waitUntil: "commit" });
 	await page.locator(".functions").waitFor();
 	assert.equal(page.url(), link);
 	expectRefusal(errors, 401);

@@ -425,6 +425,7 @@ static void costly_patterns_are_refused(void **state)
 	assert_fails(frame_pattern_check("((a{200}){200}){200}"), "longer than");
 	assert_fails(frame_pattern_check("a++++++++++++++++++++"), "longer than");
 	assert_fails(frame_pattern_check("(a*)*\\1"), "back-references");
+	assert_fails(frame_pattern_check("(?i)(a*)*\\1"), "back-references");
 	assert_fails(frame_pattern_check("[[:"), "bad regular expression");
 }
 

@@ -1,6 +1,6 @@
 /*
  * Works a little and naps a little until it is killed: under day_shift at first, and under
- * night_shift once it has had SIGUSR1.
+ * night_shift from SIGUSR1 until SIGUSR2.
  */
 #include <signal.h>
 #include <unistd.h>
@@ -12,7 +12,7 @@ enum { ROUNDS = 3000000, NAP_US = 10000 };
 static volatile sig_atomic_t is_night;
 static volatile unsigned long work_done;
 
-static void start_night(int number)
+static void change_shift(int number)
 {
 	is_night = number == SIGUSR1;
 }
@@ -36,7 +36,8 @@ OWN_FRAME static void nap(void)
 
 int main(void)
 {
-	signal(SIGUSR1, start_night);
+	signal(SIGUSR1, change_shift);
+	signal(SIGUSR2, change_shift);
 	for (;;) {
 		if (is_night)
 			night_shift();

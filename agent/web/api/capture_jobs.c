@@ -1,7 +1,6 @@
 #include "agent/web/api/capture_jobs.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <semaphore.h>
 #include <sys/param.h>
 
@@ -36,6 +35,7 @@ struct job {
 	uint64_t elapsed_ns, samples;
 	char profile_id[HISTORY_ID_SIZE];
 	struct error *failure;
+	char *last_errors; /* the end of the program's standard error, or NULL */
 };
 
 struct capture_jobs {
@@ -64,21 +64,20 @@ static bool report_progress(struct job *job, enum job_state state, uint64_t elap
 }
 
 /* Until the time is up or the target exits. False if it is cancelled first. */
-static bool watch(struct job *job, struct capture *capture)
+static bool watch(struct job *job, struct capture_run *run)
 {
 	uint64_t start_ns = monotonic_ns();
 	uint64_t end_ns = start_ns + job->order.duration_ns;
-	struct pollfd target = {capture_exit_fd(capture), POLLIN};
 
 	for (;;) {
-		poll(&target, 1,
-		     poll_timeout_until(MIN(end_ns, monotonic_ns() + PROGRESS_STEP_NS)));
-
+		bool has_exited =
+			stderr_tail_await(&run->stderr_tail, capture_exit_fd(run->capture),
+					  MIN(end_ns, monotonic_ns() + PROGRESS_STEP_NS));
 		uint64_t now_ns = monotonic_ns();
-		bool is_over = target.revents || now_ns >= end_ns;
+		bool is_over = has_exited || now_ns >= end_ns;
 		bool is_wanted =
 			report_progress(job, is_over ? JOB_FINISHING : JOB_RUNNING,
-					now_ns - start_ns, capture_status(capture).samples);
+					now_ns - start_ns, capture_status(run->capture).samples);
 		if (is_over || !is_wanted)
 			return is_wanted;
 	}
@@ -95,9 +94,11 @@ static void *run_job(void *context)
 	launch->failure = capture_run_start(&run, &job->order);
 	if (!launch->failure) {
 		sem_post(&TAKE(launch)->decided);
-		if (watch(job, run.capture))
+		if (watch(job, &run))
 			failure = capture_run_keep(&run, job->all->history, profile_id);
 	}
+
+	char *last_errors = failure ? stderr_tail_text(&run.stderr_tail) : NULL;
 	capture_run_deinit(&run);
 
 	LOCKED(&job->all->lock);
@@ -106,6 +107,7 @@ static void *run_job(void *context)
 	else
 		memcpy(job->profile_id, profile_id, sizeof(profile_id));
 	job->failure = failure;
+	job->last_errors = last_errors;
 	job->state = failure || launch ? JOB_FAILED : job->is_cancelled ? JOB_CANCELLED : JOB_DONE;
 	if (launch)
 		sem_post(&launch->decided);
@@ -117,6 +119,7 @@ static void job_free(struct job *job)
 	pthread_join(job->thread, NULL);
 	capture_order_deinit(&job->order);
 	error_free(job->failure);
+	free(job->last_errors);
 	free(job);
 }
 
@@ -192,13 +195,8 @@ static struct job *find_job(const struct capture_jobs *jobs, const char *id)
 	return NULL;
 }
 
-bool capture_jobs_write_status(struct capture_jobs *jobs, const char *id, struct json_writer *out)
+static void write_status(const struct job *job, struct json_writer *out)
 {
-	LOCKED(&jobs->lock);
-	const struct job *job = find_job(jobs, id);
-	if (!job)
-		return false;
-
 	json_open(out, NULL, '{');
 	json_put_text(out, "id", job->id);
 	json_put_text(out, "name", job->order.name);
@@ -210,8 +208,28 @@ bool capture_jobs_write_status(struct capture_jobs *jobs, const char *id, struct
 		json_put_text(out, "profile", job->profile_id);
 	if (job->failure)
 		json_put_text(out, "error", job->failure->text);
+	if (job->last_errors)
+		json_put_text(out, "stderr", job->last_errors);
 	json_close(out, '}');
-	return true;
+}
+
+void capture_jobs_write_all(struct capture_jobs *jobs, struct json_writer *out)
+{
+	LOCKED(&jobs->lock);
+	json_open(out, NULL, '[');
+	for (size_t i = jobs->list.count; i > 0; i--)
+		write_status(jobs->list.items[i - 1], out);
+	json_close(out, ']');
+}
+
+bool capture_jobs_write_status(struct capture_jobs *jobs, const char *id, struct json_writer *out)
+{
+	LOCKED(&jobs->lock);
+	const struct job *job = find_job(jobs, id);
+
+	if (job)
+		write_status(job, out);
+	return job;
 }
 
 bool capture_jobs_cancel(struct capture_jobs *jobs, const char *id)

@@ -18,6 +18,9 @@ void capture_jobs_free(struct capture_jobs *jobs);
 struct error *capture_jobs_start(struct capture_jobs *jobs, struct capture_order *order,
 				 char ret_id[static HISTORY_ID_SIZE]);
 
+/* An array of statuses, newest first. */
+void capture_jobs_write_all(struct capture_jobs *jobs, struct json_writer *out);
+
 /* Both return false for an unknown id. A cancelled capture stores nothing. */
 bool capture_jobs_write_status(struct capture_jobs *jobs, const char *id, struct json_writer *out);
 bool capture_jobs_cancel(struct capture_jobs *jobs, const char *id);

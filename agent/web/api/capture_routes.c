@@ -133,6 +133,12 @@ struct error *serve_capture_start(struct request *request)
 	return reply_with_status(request, id, MHD_HTTP_ACCEPTED);
 }
 
+struct error *serve_captures(struct request *request)
+{
+	capture_jobs_write_all(request->site->captures, reply_json(&request->reply, MHD_HTTP_OK));
+	return NULL;
+}
+
 struct error *serve_capture_status(struct request *request)
 {
 	return reply_with_status(request, request->rest, MHD_HTTP_OK);

@@ -4,6 +4,7 @@
 #include "agent/web/http/request.h"
 
 request_handler serve_processes;
+request_handler serve_captures;
 request_handler serve_capture_start;
 request_handler serve_capture_status;
 request_handler serve_capture_cancel;

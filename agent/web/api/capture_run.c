@@ -4,9 +4,12 @@
 #include <signal.h>
 
 #include "agent/web/api/run_root.h"
+#include "base/clock.h"
 #include "render/pprof.h"
 
-enum { GRACE_MS = 2000, NO_PROGRAM = -1 };
+#define GRACE_NS (2 * NS_PER_SECOND)
+
+enum { NO_PROGRAM = -1, STATUS_OF_SIGNALS = 128 };
 
 void capture_order_deinit(struct capture_order *order)
 {
@@ -17,12 +20,17 @@ void capture_order_deinit(struct capture_order *order)
 
 static struct error *hold_program(struct capture_run *run)
 {
+	AUTO(close) int stderr_fd = -1;
+	struct error *err = stderr_tail_open(&run->stderr_tail, &stderr_fd);
+	if (err)
+		return err;
+
 	struct prepared_command command = jit_maps_prepare(run->jit_maps, run->order->argv.items);
 	struct account user = run_root_account();
 	struct subprocess_options options = {
 		.argv = command.argv,
 		.environment = command.environment,
-		.stdio = (int[]){-1, -1, -1},
+		.stdio = (int[]){-1, -1, stderr_fd},
 		.folder = run->order->folder,
 		.user = &user,
 		.own_group = true,
@@ -53,23 +61,44 @@ struct error *capture_run_start(struct capture_run *run, const struct capture_or
 }
 
 /* Returns its status. It is reaped last, so that its group's id cannot pass to a stranger. */
-static int end_program(struct subprocess *program)
+static int end_program(struct capture_run *run)
 {
+	struct subprocess *program = &run->program;
+
 	if (program->pid <= 0)
 		return NO_PROGRAM;
 	kill(-program->pid, SIGTERM);
-	poll(&(struct pollfd){program->pidfd, POLLIN}, 1, GRACE_MS);
+	stderr_tail_await(&run->stderr_tail, program->pidfd, monotonic_ns() + GRACE_NS);
 	kill(-program->pid, SIGKILL);
 	kill(program->pid, SIGKILL); /* it may have left its group */
 	return subprocess_wait(program);
 }
 
-static struct error *explain_no_samples(const struct capture_order *order, bool has_exited,
-					int status)
+static char *describe_status(int status)
 {
-	if (has_exited && status != NO_PROGRAM)
-		return error_new("no samples: %s exited at once, with status %d", order->name,
-				 status);
+	const char *signal =
+		status > STATUS_OF_SIGNALS ? sigdescr_np(status - STATUS_OF_SIGNALS) : NULL;
+
+	return signal ? xasprintf("status %d (%s)", status, signal)
+		      : xasprintf("status %d", status);
+}
+
+/* The page shows what follows "ended with:" as the program's own words. */
+static char *describe_crash(const struct capture_run *run, const char *status)
+{
+	AUTO(free) char *last_errors = stderr_tail_text(&run->stderr_tail);
+
+	if (!last_errors)
+		return xasprintf("the program exited with %s", status);
+	return xasprintf("the program exited with %s; its standard error ended with:\n%s", status,
+			 last_errors);
+}
+
+static struct error *explain_no_samples(const struct capture_order *order, const char *exit_status)
+{
+	if (exit_status)
+		return error_new("no samples: %s exited at once, with %s", order->name,
+				 exit_status);
 	if (kinds[order->settings.kind].times_waits)
 		return error_new("no samples: %s never waited; try a CPU capture", order->name);
 	return error_new("no samples: %s used no CPU; an off-CPU capture shows what it waits for",
@@ -84,17 +113,18 @@ struct error *capture_run_keep(struct capture_run *run, struct history *history,
 
 	capture_finish(run->capture, &result);
 
-	int status = end_program(&run->program);
+	int status = end_program(run);
+	AUTO(free)
+	char *exit_status = has_exited && status != NO_PROGRAM ? describe_status(status) : NULL;
 	const struct profile *profile = result.of[run->order->settings.kind];
 	if (!profile->total)
-		return explain_no_samples(run->order, has_exited, status);
+		return explain_no_samples(run->order, exit_status);
 
-	AUTO(free) char *warning = xasprintf("the program exited with status %d", status);
+	AUTO(free) char *warning = exit_status && status ? describe_crash(run, exit_status) : NULL;
 	SCOPED(buffer_deinit) struct buffer pprof = {0};
 	SCOPED(history_entry_deinit)
-	struct history_entry entry = {.name = run->order->name,
-				      .source = SOURCE_CAPTURE,
-				      .warnings = has_exited && status > 0 ? warning : NULL};
+	struct history_entry entry = {
+		.name = run->order->name, .source = SOURCE_CAPTURE, .warnings = warning};
 	history_entry_describe(&entry, profile);
 	pprof_encode_gzipped(&profile, 1, &pprof);
 
@@ -107,7 +137,8 @@ struct error *capture_run_keep(struct capture_run *run, struct history *history,
 void capture_run_deinit(struct capture_run *run)
 {
 	capture_free(run->capture);
-	end_program(&run->program);
+	end_program(run);
+	stderr_tail_deinit(&run->stderr_tail);
 	jit_maps_free(run->jit_maps);
 	capture_target_deinit(&run->target);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/capture/capture.h"
+#include "agent/web/api/stderr_tail.h"
 #include "agent/web/history.h"
 #include "base/subprocess.h"
 
@@ -23,6 +24,7 @@ struct capture_run {
 	struct capture_target target;
 	struct jit_maps *jit_maps;
 	struct subprocess program;
+	struct stderr_tail stderr_tail; /* of the program */
 	struct capture *capture;
 };
 

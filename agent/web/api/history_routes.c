@@ -1,6 +1,7 @@
 #include "agent/web/api/history_routes.h"
 
 #include <errno.h>
+#include <poll.h>
 
 #include "agent/web/api/upload_warnings.h"
 #include "agent/web/api/view_reply.h"
@@ -54,6 +55,20 @@ static void name_upload(struct request *request, struct span pprof, struct namer
 	upload_warnings_add_unread(ret->unread_modules, warnings);
 }
 
+/* Only if the client asks for that: one that closes its half after sending looks the same. */
+static struct error *check_still_wanted(const struct request *request)
+{
+	struct pollfd client = {
+		mhd->MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+			->connect_fd,
+		POLLRDHUP};
+
+	if (span_equal(span_of(request_header(request, "Flameagent-Cancel")), SPAN("on-close")) &&
+	    poll(&client, 1, 0) > 0)
+		return error_new("the upload was cancelled");
+	return NULL;
+}
+
 static struct error *keep_upload(struct request *request, const char *name,
 				 struct worker_result *parsed)
 {
@@ -74,9 +89,19 @@ static struct error *keep_upload(struct request *request, const char *name,
 	entry.name = name;
 	entry.source = SOURCE_UPLOAD;
 	entry.warnings = buffer_text(&warnings);
+	err = check_still_wanted(request);
+	if (err)
+		return err;
 	err = history_add(request->site->history, &entry, named.pprof.size ? named.pprof : rest);
 	if (err)
 		return request_fail(request, MHD_HTTP_INSUFFICIENT_STORAGE, err);
+
+	/* Again, since storing takes a while too. */
+	err = check_still_wanted(request);
+	if (err) {
+		error_free(history_remove(request->site->history, entry.id));
+		return err;
+	}
 	reply_add_header(&request->reply, "Location", "/api/profiles/%s", entry.id);
 	history_entry_to_json(&entry, reply_json(&request->reply, MHD_HTTP_CREATED));
 	return NULL;

@@ -1,4 +1,5 @@
-// The page's state lives in its address, so that every view can be shared and Back works.
+// All that a page shows follows from its address, so that every view can be shared and Back works.
+// Controls only change the address, and pages draw themselves when it has changed.
 
 /** @param {string} name */
 export function parameter(name) {
@@ -16,15 +17,26 @@ export function withQuery(path, values) {
 	return query ? `${path}?${query}` : path;
 }
 
+/** @param {Record<string, string>} changes */
+export function addressWith(changes) {
+	return withQuery(location.pathname, { ...Object.fromEntries(new URLSearchParams(location.search)), ...changes });
+}
+
 /**
- * Changes some parameters. A new history entry is a new view, so it starts without a zoom.
+ * Changes some parameters. Back undoes a "push".
  * @param {Record<string, string>} changes
  * @param {"push" | "replace"} how
  */
 export function setAddress(changes, how = "push") {
-	const now = Object.fromEntries(new URLSearchParams(location.search));
-	const url = withQuery(location.pathname, { ...now, ...(how === "push" && { zoom: "" }), ...changes });
+	const url = addressWith(changes);
+	const isOther = url !== addressWith({});
 
-	if (how === "replace") history.replaceState(history.state, "", url + location.hash);
-	else if (url !== location.pathname + location.search) history.pushState(null, "", url);
+	if (how === "replace") history.replaceState(null, "", url + location.hash);
+	else if (isOther) history.pushState(null, "", url);
+	if (isOther) dispatchEvent(new Event("addresschange"));
+}
+
+/** @param {() => void} draw */
+export function onAddressChange(draw) {
+	for (const type of ["addresschange", "popstate"]) addEventListener(type, draw);
 }

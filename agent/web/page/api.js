@@ -1,11 +1,14 @@
 // The server's HTTP API.
+import { awaitServer, isFromGateway, watched } from "./connection.js";
 
 /**
  * @typedef {{version: string, host: string, dir: string, daemon: boolean, run_root: string | null, max_upload: number}} Status
  * @typedef {{id: string, name: string, source: string, date: string, samples: number, unit: string, summary: string, warnings?: string}} Entry
+ * @typedef {{id: string, name: string, state: string, seconds: number, elapsed: number, samples: number, profile?: string, error?: string, stderr?: string}} Capture
  */
 
-export const UNREACHABLE = "The server does not answer. Is it still running?";
+export const CONNECTION_LOST = "The connection to the server was lost. Try again.";
+const MOST_TRIES = 3;
 
 /**
  * The server's own message, or for a reply from something in between, its status.
@@ -23,15 +26,38 @@ export function failureOf(status, body) {
 
 /**
  * @param {string} url
- * @param {RequestInit} [options]
+ * @param {RequestInit} options
+ * @returns {Promise<{status: number, ok: boolean, body: string} | undefined>} nothing if the connection failed
  */
-export async function request(url, options) {
-	const reply = await fetch(url, options).catch(() => {
-		throw new Error(UNREACHABLE);
-	});
+async function exchange(url, options) {
+	try {
+		const reply = await fetch(url, options);
 
-	if (!reply.ok) throw failureOf(reply.status, await reply.text());
-	return reply;
+		return isFromGateway(reply) ? undefined : { status: reply.status, ok: reply.ok, body: await reply.text() };
+	} catch {
+		return undefined;
+	}
+}
+
+/**
+ * A request that changes nothing waits for a server that is away, so each page carries on by itself.
+ * @param {string} url
+ * @param {RequestInit} options
+ * @returns {Promise<string>} the body
+ */
+export async function request(url, options = {}) {
+	for (let tries = 0; tries < MOST_TRIES; ) {
+		const reply = await watched(exchange(url, options));
+
+		options.signal?.throwIfAborted();
+		if (reply?.ok) return reply.body;
+		if (reply) throw failureOf(reply.status, reply.body);
+
+		const wasGone = awaitServer();
+		if (options.method) break;
+		if (!(await wasGone)) tries++;
+	}
+	throw new Error(CONNECTION_LOST);
 }
 
 /**
@@ -43,7 +69,7 @@ export async function request(url, options) {
 export async function requestJson(url, method, body) {
 	const content = body && { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
 
-	return (await request(url, { method, ...content })).json();
+	return JSON.parse(await request(url, { method, ...content }));
 }
 
 /** @type {Promise<Status> | undefined} */
@@ -55,6 +81,15 @@ export function serverStatus() {
 
 export function listHistory() {
 	return /** @type {Promise<Entry[]>} */ (requestJson("api/profiles"));
+}
+
+export function listCaptures() {
+	return /** @type {Promise<Capture[]>} */ (requestJson("api/captures"));
+}
+
+/** @param {Capture} capture */
+export function isUnderWay({ state }) {
+	return state === "running" || state === "finishing";
 }
 
 /** @param {string} id */

@@ -1,17 +1,23 @@
 // Orders a capture, follows it, and goes on to its graph.
 import { parameter, setAddress, withQuery } from "./address.js";
-import { requestJson, serverStatus } from "./api.js";
-import { byId, field, setText, show, showError } from "./dom.js";
-import { formatCount } from "./format.js";
+import { isUnderWay, listCaptures, requestJson, serverStatus } from "./api.js";
+import { CaptureList } from "./capture_list.js";
+import { pause } from "./connection.js";
+import { byId, field, setText, show } from "./dom.js";
+import { attempt, showError } from "./errors.js";
 import { ProcessList } from "./process_list.js";
 
-/** @typedef {{id: string, name: string, state: string, seconds: number, elapsed: number, samples: number, profile?: string, error?: string}} Capture */
-
-const POLL_MS = 250;
+const BUSY_POLL_MS = 250;
+const IDLE_POLL_MS = 3000;
 
 const form = byId("order", HTMLFormElement);
 const frequency = byId("frequency", HTMLInputElement);
 const processes = new ProcessList();
+const captures = new CaptureList();
+
+let isStarting = false;
+/** Ends the pause between two polls. */
+let pollNow = () => {};
 
 /**
  * Splits at spaces, except within quotes. Nothing is expanded.
@@ -56,71 +62,52 @@ async function showTarget() {
 	frequency.disabled = field(form, "kind").value === "off-cpu";
 }
 
-/** @param {Capture} capture */
-function showProgress(capture) {
-	const progress = byId("progress", HTMLProgressElement);
-	const samples = capture.samples ? ` · ${formatCount(capture.samples)} samples` : "";
-	const isSampling = capture.state === "running";
+/**
+ * The capture in the address is the one that this page started, and leads on to its graph.
+ * @returns {Promise<boolean>} whether any is under way
+ */
+async function poll() {
+	const id = parameter("id");
+	const all = await listCaptures();
+	const own = all.find((capture) => capture.id === id);
 
-	setText("running-name", `Capturing ${capture.name}`);
-	setText("running-status", isSampling ? `${capture.elapsed.toFixed(1)} of ${capture.seconds} s${samples}` : "Naming the frames…");
-	if (isSampling) progress.value = capture.elapsed / capture.seconds;
-	else progress.removeAttribute("value");
-	show("order", false);
-	show("running", true);
+	if (id !== parameter("id")) return true;
+	captures.show(all);
+	show("order", !own || !isUnderWay(own));
+	if (id && !own) showError("That capture is no longer known: the server was restarted. If it had ended, it is in the history.");
+	if (!own || !isUnderWay(own)) setAddress({ id: "" }, "replace");
+	if (own?.profile) location.assign(withQuery("profile", { id: own.profile }));
+	return all.some(isUnderWay);
 }
 
-/**
- * @param {string} path
- * @returns {Promise<Capture>} as it ended
- */
-async function awaitEnd(path) {
+async function follow() {
 	for (;;) {
-		const capture = /** @type {Capture} */ (await requestJson(path));
+		const woken = new Promise((resolve) => (pollNow = () => resolve(undefined)));
+		const isBusy = await poll().catch(showError);
 
-		if (capture.state !== "running" && capture.state !== "finishing") return capture;
-		showProgress(capture);
-		await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+		await Promise.race([woken, pause(isBusy ? BUSY_POLL_MS : IDLE_POLL_MS)]);
 	}
-}
-
-/**
- * The id goes into the address, so that a reload finds the capture again.
- * @param {string} id
- */
-async function follow(id) {
-	const path = `api/captures/${encodeURIComponent(id)}`;
-
-	setAddress({ id }, "replace");
-	byId("cancel", HTMLButtonElement).onclick = () => requestJson(path, "DELETE").catch(showError);
-
-	const capture = await awaitEnd(path).catch((/** @type {Error} */ failure) => ({ error: failure.message, profile: "" }));
-	setAddress({ id: "" }, "replace");
-	show("running", false);
-	show("order", true);
-	if (capture.error) throw new Error(capture.error);
-	if (capture.profile) location.assign(withQuery("profile", { id: capture.profile }));
 }
 
 async function start() {
-	const button = byId("start", HTMLButtonElement);
+	const { id } = /** @type {import("./api.js").Capture} */ (await requestJson("api/captures", "POST", readOrder()));
 
-	showError();
-	button.disabled = true;
-	try {
-		await follow(/** @type {Capture} */ (await requestJson("api/captures", "POST", readOrder())).id);
-	} catch (failure) {
-		showError(failure);
-	}
-	button.disabled = false;
+	captures.dismissEnded();
+	setAddress({ id }, "replace");
+	pollNow();
 }
 
 form.addEventListener("change", () => showTarget().catch(showError));
-form.addEventListener("submit", (event) => {
+form.addEventListener("submit", async (event) => {
 	event.preventDefault();
-	start();
+	if (isStarting || parameter("id")) return;
+	isStarting = true;
+	form.ariaBusy = "true";
+	await attempt(start);
+	form.ariaBusy = "false";
+	isStarting = false;
 });
-byId("refresh", HTMLButtonElement).addEventListener("click", () => processes.load().catch(showError));
+byId("refresh", HTMLButtonElement).addEventListener("click", () => attempt(() => processes.load()));
 showTarget().catch(showError);
 processes.load().catch(showError);
-if (parameter("id")) follow(parameter("id")).catch(showError);
+follow();

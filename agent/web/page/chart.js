@@ -1,6 +1,7 @@
 // The timeline's stacked chart, on which ranges are chosen by pointer or by keyboard.
 import { make, makeSvg } from "./dom.js";
 import { formatClock, formatDay, formatRange } from "./format.js";
+import { seriesClasses } from "./series_colors.js";
 
 /**
  * @typedef {{from: number, to: number}} Range
@@ -40,6 +41,10 @@ export class Chart {
 	#data = { from: 0, to: 1, series: [], columns: [] };
 	/** @type {Range[]} */
 	#ranges = [];
+	/** @type {Range | undefined} what the graph shows when none is chosen */
+	#whole;
+	/** @type {string[]} */
+	#classes = [];
 	/** Indexes of columns: where the pointer or the keyboard is, and where a drag began. -1 for none. */
 	#cursor = -1;
 	#anchor = -1;
@@ -78,11 +83,16 @@ export class Chart {
 	/**
 	 * @param {Timeline} data
 	 * @param {Range[]} ranges
+	 * @param {Range} whole
 	 */
-	show(data, ranges) {
+	show(data, ranges, whole) {
+		const cursorTime = this.#data.columns[this.#cursor]?.from;
+
 		this.#data = data;
 		this.#ranges = ranges;
-		this.#cursor = Math.min(this.#cursor, data.columns.length - 1);
+		this.#whole = whole;
+		this.#classes = seriesClasses(data.series);
+		this.#cursor = data.columns.findIndex(({ from }) => from === cursorTime);
 		this.#anchor = -1;
 		this.#draw();
 	}
@@ -159,7 +169,7 @@ export class Chart {
 		const bands = series.map((_, i) => {
 			const boxes = columns.map((column) => this.#box(column, y(load(column, i + 1)), y(load(column, i))));
 
-			return makeSvg("path", { class: `series-${i}`, d: boxes.join("") });
+			return makeSvg("path", { class: this.#classes[i], d: boxes.join("") });
 		});
 
 		this.#plot.replaceChildren(...grid, ...bands, ...this.#timeLabels());
@@ -206,6 +216,7 @@ export class Chart {
 		});
 
 		if (marks.length) marks.unshift(makeSvg("path", { class: "veil", d: this.#outside(ranges) }));
+		if (!ranges.length && this.#whole) marks.push(makeSvg("path", { class: "drawn", d: this.#box(this.#whole, this.#floor + 1, this.#floor + 4) }));
 		if (this.#cursor >= 0) marks.push(makeSvg("path", { class: "cursor", d: this.#box(this.#data.columns[this.#cursor]) }));
 		this.#marks.replaceChildren(...marks);
 		this.#drawTip();
@@ -228,7 +239,7 @@ export class Chart {
 			make(
 				"div",
 				{ className: "row", hidden: !column.spent[i] || this.isDragging },
-				make("span", { className: `swatch series-${i}` }),
+				make("span", { className: `swatch ${this.#classes[i]}` }),
 				make("span", { className: "grow" }, seriesName(name)),
 				make("span", { className: "number" }, (column.spent[i] / column.covered).toFixed(2)),
 			),

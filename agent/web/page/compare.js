@@ -1,26 +1,25 @@
 // Two profiles from the history: the second minus the first.
-import { parameter, setAddress } from "./address.js";
+import { onAddressChange, parameter, setAddress } from "./address.js";
 import { listHistory } from "./api.js";
-import { byId, show, showError } from "./dom.js";
+import { byId, show } from "./dom.js";
+import { showError } from "./errors.js";
 import { formatDate } from "./format.js";
-import { Viewer } from "./viewer.js";
+import { changeView, Viewer } from "./viewer.js";
+import { warningsOf } from "./warnings.js";
 
 const before = byId("before", HTMLSelectElement);
 const after = byId("after", HTMLSelectElement);
 const viewer = new Viewer();
 
-function showPair() {
+/** @param {import("./api.js").Entry[]} entries */
+function showPair(entries) {
 	const query = { before: parameter("before"), after: parameter("after") };
+	const [first, second] = [query.before, query.after].map((id) => entries.find((entry) => entry.id === id));
 
 	before.value = query.before;
 	after.value = query.after;
-	viewer.show({ path: "api/diff", query, isDiff: true });
-}
-
-/** @param {Record<string, string>} pair */
-function choose(pair) {
-	setAddress(pair);
-	showPair();
+	byId("warnings", HTMLElement).replaceChildren(...warningsOf(first, "First: "), ...warningsOf(second, "Second: "));
+	viewer.show({ path: "api/diff", query, compare: "overall" });
 }
 
 /**
@@ -36,9 +35,9 @@ function completePair(entries) {
 	setAddress({ before: parameter("before") || first.id, after: parameter("after") || second.id }, "replace");
 }
 
-before.addEventListener("change", () => choose({ before: before.value }));
-after.addEventListener("change", () => choose({ after: after.value }));
-byId("swap", HTMLButtonElement).addEventListener("click", () => choose({ before: after.value, after: before.value }));
+before.addEventListener("change", () => changeView({ before: before.value }));
+after.addEventListener("change", () => changeView({ after: after.value }));
+byId("swap", HTMLButtonElement).addEventListener("click", () => changeView({ before: after.value, after: before.value }));
 
 try {
 	const entries = await listHistory();
@@ -48,8 +47,8 @@ try {
 		for (const select of [before, after])
 			select.append(...entries.map((entry) => new Option(`${entry.name} · ${formatDate(entry.date)}`, entry.id)));
 		completePair(entries);
-		showPair();
-		addEventListener("popstate", showPair);
+		showPair(entries);
+		onAddressChange(() => showPair(entries));
 	}
 } catch (failure) {
 	showError(failure);

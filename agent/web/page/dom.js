@@ -14,7 +14,7 @@ export function byId(id, type) {
 }
 
 /**
- * @template {"a" | "b" | "button" | "caption" | "code" | "details" | "div" | "input" | "label" | "span" | "summary" | "table" | "tbody" | "td" | "th" | "thead" | "tr"} Tag
+ * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
  * @param {...(Node | string)} children
@@ -24,6 +24,17 @@ export function make(tag, properties, ...children) {
 	const element = Object.assign(document.createElement(tag), properties);
 
 	element.append(...children);
+	return element;
+}
+
+/**
+ * Gives an element that is made anew at each drawing the key by which focus.js finds it again.
+ * @template {HTMLElement} T
+ * @param {string} key
+ * @param {T} element
+ */
+export function keyed(key, element) {
+	element.dataset.key = key;
 	return element;
 }
 
@@ -74,15 +85,6 @@ export function show(id, isShown) {
  */
 export function setText(id, text) {
 	byId(id, HTMLElement).textContent = text;
-}
-
-/**
- * Shows a failure in the page; without one, clears the last.
- * @param {unknown} [failure]
- * @param {string} [id]
- */
-export function showError(failure, id = "error") {
-	setText(id, failure instanceof Error ? failure.message : "");
 }
 
 export function isDark() {

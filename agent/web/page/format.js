@@ -27,7 +27,11 @@ export function formatAmount(value, unit) {
 	const perSecond = new Map([["nanoseconds", 1e9], ["microseconds", 1e6]]).get(unit);
 
 	if (!perSecond) return unit === "samples" ? formatCount(value) : `${formatCount(value)} ${unit}`;
-	return value < perSecond ? `${((1000 * value) / perSecond).toFixed(1)} ms` : `${(value / perSecond).toFixed(2)} s`;
+
+	const seconds = value / perSecond;
+	if (seconds >= 3600) return `${Math.floor(seconds / 3600)} h ${Math.floor(seconds / 60) % 60} min`;
+	if (seconds >= 120) return `${Math.floor(seconds / 60)} min ${Math.floor(seconds % 60)} s`;
+	return seconds < 1 ? `${(1000 * seconds).toFixed(1)} ms` : `${seconds.toFixed(2)} s`;
 }
 
 /**
@@ -49,6 +53,11 @@ export function formatRange({ from, to }) {
 	const lastDay = formatDay(to) === formatDay(from) ? "" : `${formatDay(to)} `;
 
 	return `${formatDay(from)} ${formatClock(from, withSeconds)} – ${lastDay}${formatClock(to, withSeconds)}`;
+}
+
+/** @param {number} time */
+export function formatZone(time) {
+	return new Date(time * 1000).toLocaleTimeString("en-GB", { timeZoneName: "short" }).replace(/^\S+ /, "");
 }
 
 /** @param {string} iso */

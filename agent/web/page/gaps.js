@@ -2,6 +2,7 @@
 import { withQuery } from "./address.js";
 import { requestJson } from "./api.js";
 import { byId, make } from "./dom.js";
+import { describeFailure } from "./errors.js";
 import { formatCount, formatShare } from "./format.js";
 
 /**
@@ -71,7 +72,7 @@ export class GapNotice {
 	 * @param {import("./viewer.js").Source} source
 	 * @param {string} where
 	 */
-	async show({ path, query, isDiff, isFromHere = false }, where) {
+	async show({ path, query, compare, isFromHere = false }, where) {
 		const url = withQuery(`${path}.top.json`, { ...query, ...(where && { where }), rows: "1" });
 		if (url === this.#shownUrl) return;
 
@@ -80,11 +81,11 @@ export class GapNotice {
 			const top = /** @type {{gaps?: Gaps, before_gaps?: Gaps}} */ (await requestJson(url));
 
 			if (url !== this.#shownUrl) return;
-			this.#element.replaceChildren(...linesFor(top.before_gaps, "First: ", isFromHere), ...linesFor(top.gaps, isDiff ? "Second: " : "", isFromHere));
+			this.#element.replaceChildren(...linesFor(top.before_gaps, "First: ", isFromHere), ...linesFor(top.gaps, compare ? "Second: " : "", isFromHere));
 		} catch (failure) {
 			if (url !== this.#shownUrl) return;
 			this.#shownUrl = "";
-			this.#element.textContent = `Cut and unnamed samples could not be counted: ${/** @type {Error} */ (failure).message}`;
+			this.#element.textContent = `Cut and unnamed samples could not be counted: ${describeFailure(failure)}`;
 		}
 	}
 

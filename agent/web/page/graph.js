@@ -1,5 +1,6 @@
 // Puts the server's SVG graphs into the page. Their own style and script cannot run under the page's
 // security policy, so those are left out; the page loads the same ones as files.
+import { inPageUnits, inPageWords } from "./words.js";
 
 const LEAST_ROOM = 560;
 const PAGE_MARGIN = 26;
@@ -10,51 +11,64 @@ function parse(source) {
 	const svg = new DOMParser().parseFromString(bare, "image/svg+xml").documentElement;
 
 	if (!(svg instanceof SVGSVGElement)) throw new Error("The graph arrived damaged.");
-	for (const script of svg.querySelectorAll("script:not(.fa-data)")) script.remove();
+	for (const script of svg.querySelectorAll("script")) script.remove();
+	for (const text of svg.querySelectorAll(".fa-note, .graph > text")) text.textContent = inPageUnits(text.textContent ?? "");
 	return svg;
 }
 
 /**
+ * Gives the flame graph the state that the page's address holds.
+ * @param {HTMLElement} canvas
+ * @param {{data?: string, isRefresh?: boolean}} [more]
+ */
+export function updateFlameGraph(canvas, more) {
+	const detail = { query: location.search, ...more };
+
+	canvas.querySelector(".flameagent")?.dispatchEvent(new CustomEvent("flameagent-show", { bubbles: true, detail }));
+}
+
+/**
+ * A graph that is there already takes the new data, so that its focus and scrolling stay.
  * @param {HTMLElement} canvas
  * @param {string} source
- * @param {{search: string, zoom: number}} state
+ * @param {boolean} isRefresh
  */
-export function showFlameGraph(canvas, source, state) {
+export function showFlameGraph(canvas, source, isRefresh) {
 	const svg = parse(source);
+	const shown = canvas.querySelector(".fa-live");
+	const data = svg.querySelector(".fa-data")?.textContent?.replace(/"caption": ?"[^"]*"/, inPageWords);
 
-	// The roots are at the bottom, and should show without scrolling the page.
-	svg.style.maxHeight = `max(${LEAST_ROOM}px, 100vh - ${canvas.getBoundingClientRect().top + scrollY + PAGE_MARGIN}px)`;
-	canvas.replaceChildren(svg);
-	svg.dispatchEvent(new CustomEvent("flameagent-start", { bubbles: true, detail: state }));
-}
-
-/**
- * Between fitting the page and its true size, keeping what was clicked under the pointer.
- * @param {HTMLElement} canvas
- * @param {SVGSVGElement} svg
- * @param {MouseEvent} click
- */
-function toggleSize(canvas, svg, { clientX, clientY }) {
-	const before = svg.getBoundingClientRect();
-
-	svg.classList.toggle("whole-size");
-
-	const after = svg.getBoundingClientRect();
-	const scale = after.width / before.width;
-	canvas.scrollLeft += after.left + (clientX - before.left) * scale - clientX;
-	scrollBy(0, after.top + (clientY - before.top) * scale - clientY);
+	if (shown && data) {
+		shown.setAttribute("class", `${svg.classList} fa-live`);
+	} else {
+		// The roots are at the bottom, and should show without scrolling the page.
+		svg.style.maxHeight = `max(${LEAST_ROOM}px, 100vh - ${canvas.getBoundingClientRect().top + scrollY + PAGE_MARGIN}px)`;
+		canvas.replaceChildren(svg);
+	}
+	updateFlameGraph(canvas, { data, isRefresh });
 }
 
 /**
  * @param {HTMLElement} canvas
  * @param {string} source
+ * @param {() => void} toggleSize between fitting the page and its true size
  * @returns {(pattern: RegExp) => void} makes the functions that match stand out
  */
-export function showCallGraph(canvas, source) {
+export function showCallGraph(canvas, source, toggleSize) {
 	const svg = parse(source);
 
 	svg.classList.add("call-graph");
-	svg.addEventListener("click", (event) => toggleSize(canvas, svg, event));
+	// What was clicked stays under the pointer.
+	svg.addEventListener("click", ({ clientX, clientY }) => {
+		const before = svg.getBoundingClientRect();
+
+		toggleSize();
+
+		const after = svg.getBoundingClientRect();
+		const scale = after.width / before.width;
+		canvas.scrollLeft += after.left + (clientX - before.left) * scale - clientX;
+		scrollBy(0, after.top + (clientY - before.top) * scale - clientY);
+	});
 	canvas.replaceChildren(svg);
 	return (pattern) => {
 		for (const node of svg.querySelectorAll(".node")) {

@@ -1,9 +1,11 @@
 // The list of uploads and captures.
 import { withQuery } from "./address.js";
 import { listHistory, profilePath, request, requestJson } from "./api.js";
-import { byId, make, setText, show, showError } from "./dom.js";
+import { byId, keyed, make, setText, show } from "./dom.js";
+import { attempt, clearError } from "./errors.js";
 import { formatAmount, formatDate } from "./format.js";
 import { downloadLinks } from "./viewer.js";
+import { inPageUnits } from "./words.js";
 
 /** @typedef {import("./api.js").Entry} Entry */
 
@@ -13,60 +15,73 @@ const filter = byId("filter", HTMLInputElement);
 let entries = [];
 
 /**
+ * The dialog stays open until the server has agreed, and shows why if it has not.
  * @param {string} id of a dialog
- * @returns {Promise<boolean>} whether it was confirmed
+ * @param {() => Promise<unknown>} action
  */
-function ask(id) {
+function ask(id, action) {
 	const dialog = byId(id, HTMLDialogElement);
+	let isBusy = false;
 
-	dialog.returnValue = "";
+	dialog.onsubmit = async (event) => {
+		event.preventDefault();
+		if (isBusy) return;
+		isBusy = true;
+		await attempt(async () => {
+			await action();
+			dialog.close();
+			await load();
+		});
+		isBusy = false;
+	};
+	clearError();
 	dialog.showModal();
-	return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true }));
 }
 
 /** @param {Entry} entry */
-async function rename(entry) {
+function rename(entry) {
 	const name = byId("new-name", HTMLInputElement);
 
 	name.value = entry.name;
+	ask("rename", () => requestJson(profilePath(entry.id), "PATCH", { name: name.value }));
 	name.select();
-	if (!(await ask("rename"))) return;
-	await requestJson(profilePath(entry.id), "PATCH", { name: name.value });
-	await load();
-	document.getElementById(entry.id)?.focus();
 }
 
 /** @param {Entry} entry */
-async function remove(entry) {
+function remove(entry) {
 	setText("delete-name", entry.name);
-	if (!(await ask("delete"))) return;
-	await request(profilePath(entry.id), { method: "DELETE" });
-	await load();
+	ask("delete", () => request(profilePath(entry.id), { method: "DELETE" }));
 }
 
-/** @param {Entry} entry */
-function actionsFor(entry) {
-	const links = downloadLinks({ path: profilePath(entry.id), query: {}, isDiff: false }, {});
+/**
+ * @param {Entry} entry
+ * @param {number} row after a deletion, the focus goes to the entry that moves up into it
+ */
+function actionsFor(entry, row) {
+	const links = downloadLinks({ path: profilePath(entry.id), query: {} });
 
 	return make(
 		"div",
 		{ className: "row" },
 		make("details", { className: "menu" }, make("summary", { className: "button quiet" }, "Download"), make("div", {}, ...links)),
-		make("button", { className: "quiet", onclick: () => rename(entry).catch(showError) }, "Rename"),
-		make("button", { className: "quiet", onclick: () => remove(entry).catch(showError) }, "Delete"),
+		keyed(`rename ${entry.id}`, make("button", { className: "quiet", onclick: () => rename(entry) }, "Rename")),
+		keyed(`delete ${row}`, make("button", { className: "quiet", onclick: () => remove(entry) }, "Delete")),
 	);
 }
 
-/** @param {Entry} entry */
-function rowFor(entry) {
+/**
+ * @param {Entry} entry
+ * @param {number} row
+ */
+function rowFor(entry, row) {
 	return make(
 		"tr",
 		{},
-		make("td", { className: "name" }, make("a", { id: entry.id, href: withQuery("profile", { id: entry.id }) }, entry.name)),
+		make("td", { className: "name" }, make("a", { href: withQuery("profile", { id: entry.id }) }, entry.name)),
 		make("td", { className: "muted" }, formatDate(entry.date)),
 		make("td", {}, make("span", { className: "tag" }, entry.source)),
-		make("td", { className: entry.unit === "samples" ? "number of-samples" : "number", title: entry.summary }, formatAmount(entry.samples, entry.unit)),
-		make("td", {}, actionsFor(entry)),
+		make("td", { className: entry.unit === "samples" ? "number of-samples" : "number", title: inPageUnits(entry.summary) }, formatAmount(entry.samples, entry.unit)),
+		make("td", {}, actionsFor(entry, row)),
 	);
 }
 
@@ -82,11 +97,10 @@ function draw() {
 
 async function load() {
 	entries = await listHistory();
-	showError();
 	draw();
 }
 
 for (const button of document.querySelectorAll("[data-closes]"))
 	button.addEventListener("click", () => button.closest("dialog")?.close());
 filter.addEventListener("input", draw);
-load().catch(showError);
+attempt(load);

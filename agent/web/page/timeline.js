@@ -1,10 +1,13 @@
 // The store over time. One chosen range is drawn as a profile, and two as their difference.
-import { parameter, setAddress, withQuery } from "./address.js";
+import { onAddressChange, parameter, setAddress, withQuery } from "./address.js";
 import { requestJson, serverStatus } from "./api.js";
 import { Chart, seriesName } from "./chart.js";
-import { byId, field, make, setText, show, showError } from "./dom.js";
-import { formatRange } from "./format.js";
-import { Viewer } from "./viewer.js";
+import { pause } from "./connection.js";
+import { byId, field, keyed, make, setText, show } from "./dom.js";
+import { describeFailure } from "./errors.js";
+import { formatRange, formatZone } from "./format.js";
+import { seriesClasses } from "./series_colors.js";
+import { changeView, Viewer } from "./viewer.js";
 
 /**
  * @typedef {import("./chart.js").Range} Range
@@ -18,12 +21,15 @@ const LONG_SPAN = 21600;
 
 const scope = byId("scope", HTMLFormElement);
 const until = byId("until", HTMLInputElement);
-const viewer = new Viewer(() => data && drawLegend(data));
+const viewer = new Viewer();
 const chart = new Chart(byId("chart", HTMLElement), chooseRange);
 
 /** @type {Timeline | undefined} */
 let data;
+let dataUrl = "";
 let latestLoad = 0;
+/** Whether a time is half typed. */
+let isTypingTime = false;
 
 /** @param {keyof DEFAULTS} name */
 function setting(name) {
@@ -37,10 +43,19 @@ function chosenRanges() {
 	return ranges.filter(([from, to]) => from < to).map(([from, to]) => ({ from, to }));
 }
 
+/** Whether the graph follows new intervals. With a range chosen, only the chart does. */
+function isLive() {
+	return !parameter("until") && !chosenRanges().length;
+}
+
+/** @param {Range[]} ranges */
+function rangeParameters(ranges) {
+	return Object.fromEntries(RANGE_NAMES.map((name, i) => [name, ranges[i] ? `${ranges[i].from}-${ranges[i].to}` : ""]));
+}
+
 /** @param {Range[]} ranges */
 function setRanges(ranges) {
-	setAddress(Object.fromEntries(RANGE_NAMES.map((name, i) => [name, ranges[i] ? `${ranges[i].from}-${ranges[i].to}` : ""])));
-	draw(true);
+	if (ranges.length || chosenRanges().length) changeView(rangeParameters(ranges));
 }
 
 /** @param {Range | null} range */
@@ -59,8 +74,11 @@ function queryFor({ from, to }, prefix) {
 	return { [`${prefix}from`]: `@${(from + inset).toFixed(3)}`, [`${prefix}to`]: `@${(to - inset).toFixed(3)}` };
 }
 
-/** @param {Range[]} ranges one, or the two of a diff */
-function showGraph(ranges) {
+/**
+ * @param {Range[]} ranges one, or the two of a diff
+ * @param {boolean} isRefresh
+ */
+function showGraph(ranges, isRefresh) {
 	const isDiff = ranges.length > 1;
 	const query = {
 		...queryFor(ranges[ranges.length - 1], ""),
@@ -69,49 +87,49 @@ function showGraph(ranges) {
 		"group-by": setting("by") === "unit" ? "unit,process" : "",
 	};
 
-	viewer.show({ path: "api/query", query, isDiff, isFromHere: true });
+	return viewer.show({ path: "api/query", query, compare: isDiff ? "rate" : undefined, isFromHere: true, pin: rangeParameters(ranges) }, isRefresh);
 }
 
 /** @param {Timeline} timeline */
 function drawLegend(timeline) {
-	const legend = byId("legend", HTMLElement);
-	const focused = [...legend.children].indexOf(document.activeElement ?? legend);
+	const classes = seriesClasses(timeline.series);
 	const buttons = timeline.series.map((name, i) => {
 		const where = `${setting("by")}=${name}`;
 		const isOn = parameter("where") === where;
 
-		return make(
+		const button = make(
 			"button",
 			{
 				className: "quiet",
 				disabled: !name,
 				title: isOn ? "Show all again" : "Show only this in the graph",
 				ariaPressed: String(isOn),
-				onclick: () => viewer.change({ where: isOn ? "" : where }),
+				onclick: () => changeView({ where: isOn ? "" : where }),
 			},
-			make("span", { className: `swatch series-${i}` }),
+			make("span", { className: `swatch ${classes[i]}` }),
 			make("span", {}, seriesName(name)),
 		);
+		return keyed(`legend ${name}`, button);
 	});
 
-	legend.replaceChildren(...buttons);
-	buttons[focused]?.focus();
+	byId("legend", HTMLElement).replaceChildren(...buttons);
 }
 
-/** @param {Range[]} ranges */
-function drawSelection(ranges) {
-	const hints = ["Drag across the chart to look at a range.", "Drag a second range to see what changed.", "Second minus first:"];
-	const chips = ranges.map((range, i) =>
-		make(
-			"button",
-			{ className: "chip", title: "Remove this range", onclick: () => setRanges(ranges.filter((other) => other !== range)) },
-			make("b", { hidden: ranges.length < 2 }, ["1st", "2nd"][i]),
-			formatRange(range),
-		),
-	);
+/**
+ * @param {Range[]} ranges
+ * @param {Range} whole
+ */
+function drawSelection(ranges, whole) {
+	const hints = [`The graph shows ${formatRange(whole)}. Drag to choose a range.`, "Drag a second range to see what changed.", "Second minus first:"];
+	const chips = ranges.map((range, i) => {
+		const remove = () => setRanges(ranges.filter((other) => other !== range));
+		const order = make("b", { hidden: ranges.length < 2 }, ["1st", "2nd"][i]);
+
+		return keyed(`range ${i}`, make("button", { className: "chip", title: "Remove this range", onclick: remove }, order, formatRange(range)));
+	});
 	const swap = make("button", { className: "quiet", hidden: ranges.length < 2, onclick: () => setRanges(ranges.toReversed()) }, "⇄ Swap");
 
-	byId("selection", HTMLElement).replaceChildren(make("span", { className: "muted" }, hints[ranges.length]), ...chips, swap);
+	byId("selection", HTMLElement).replaceChildren(make("span", { className: "muted" }, hints[ranges.length]), ...chips, keyed("swap", swap));
 }
 
 /**
@@ -123,22 +141,22 @@ function recordedRange({ from, to, columns }) {
 	return { from: columns.at(0)?.from ?? from, to: columns.at(-1)?.to ?? to };
 }
 
-/** @param {boolean} isAsked by the user, rather than by a new interval */
-function draw(isAsked) {
-	if (!data) return;
-
+/**
+ * @param {Timeline} timeline
+ * @param {boolean} isRefresh for a new interval, rather than for the user
+ */
+async function draw(timeline, isRefresh) {
 	const ranges = chosenRanges();
-	const recorded = recordedRange(data);
-	const hasData = data.series.length > 0;
-	show("overview", hasData || ranges.length > 0);
+	const recorded = recordedRange(timeline);
+	const hasGraph = timeline.series.length > 0 || ranges.length > 0;
 	// A young store fills the chart, rather than hide in its last pixels.
-	chart.show(recorded.to - recorded.from < (data.to - data.from) / 2 ? { ...data, ...recorded } : data, ranges);
-	drawLegend(data);
-	if (isAsked) drawSelection(ranges);
+	const isYoung = recorded.to - recorded.from < (timeline.to - timeline.from) / 2;
 
-	if (ranges.length) showGraph(ranges);
-	else if (!hasData) viewer.hide();
-	else if (isAsked || !viewer.isInUse) showGraph([recorded]);
+	show("overview", hasGraph);
+	chart.show(isYoung ? { ...timeline, ...recorded } : timeline, ranges, recorded);
+	drawLegend(timeline);
+	drawSelection(ranges, recorded);
+	await Promise.all([hasGraph ? showGraph(ranges.length ? ranges : [recorded], isRefresh) : viewer.hide(), explainEmptiness(timeline)]);
 }
 
 /** @param {Timeline} timeline */
@@ -153,65 +171,92 @@ async function explainEmptiness(timeline) {
 	show("no-store", isEmpty && !lacksWaits && !status.daemon);
 }
 
-/** @param {Timeline} timeline */
-function showScope(timeline) {
-	const end = new Date(timeline.to * 1000);
+/** @param {number} time */
+function showUntil(time) {
+	until.valueAsNumber = Math.floor(time / 60 - new Date(time * 1000).getTimezoneOffset()) * 60000;
+}
+
+function showScope() {
+	const zone = formatZone(Number(parameter("until")) || Date.now() / 1000);
 
 	for (const name of /** @type {(keyof DEFAULTS)[]} */ (Object.keys(DEFAULTS))) field(scope, name).value = setting(name);
-	if (document.activeElement !== until) until.valueAsNumber = Math.floor(timeline.to / 60 - end.getTimezoneOffset()) * 60000;
-	byId("live", HTMLButtonElement).ariaPressed = String(!parameter("until"));
+	byId("live", HTMLButtonElement).ariaPressed = String(isLive());
 	byId("later", HTMLButtonElement).disabled = !parameter("until");
-	setText("measure", `${setting("off-cpu") === "1" ? "Threads waiting" : "CPU cores in use"}, by ${setting("by")}`);
+	setText("measure", `${setting("off-cpu") === "1" ? "Threads waiting" : "CPU cores in use"}, by ${setting("by")} · times in ${zone}`);
 }
 
 /** Live, times are the server's: its clock need not agree with ours. */
-async function fetchTimeline() {
+function timelineUrl() {
 	const end = Number(parameter("until"));
 	const times = end ? { from: `@${end - Number(setting("span"))}`, to: `@${end}` } : { from: `-${setting("span")}`, to: "now" };
 
-	return /** @type {Timeline} */ (await requestJson(withQuery("api/timeline", { ...times, by: setting("by"), "off-cpu": setting("off-cpu") })));
+	return withQuery("api/timeline", { ...times, by: setting("by"), "off-cpu": setting("off-cpu") });
 }
 
-/** @param {boolean} isAsked */
-async function load(isAsked) {
+/** @param {boolean} isPoll */
+async function load(isPoll) {
 	const thisLoad = ++latestLoad;
-	const fresh = await fetchTimeline();
+	const url = timelineUrl();
+	const isRefresh = isPoll && url === dataUrl;
 
-	if (thisLoad !== latestLoad) return;
-	showError();
-	if (!isAsked && (chart.isDragging || fresh.columns.at(-1)?.to === data?.columns.at(-1)?.to)) return;
-	showScope(fresh);
+	try {
+		const fresh = /** @type {Timeline} */ (await requestJson(url));
 
-	data = fresh;
-	draw(isAsked);
-	await explainEmptiness(fresh);
+		if (thisLoad !== latestLoad || url !== timelineUrl()) return;
+		setText("timeline-error", "");
+		if (!isTypingTime && !(isRefresh && document.activeElement === until)) showUntil(fresh.to);
+		if (isRefresh && (chart.isDragging || fresh.columns.at(-1)?.to === data?.columns.at(-1)?.to)) return;
+		data = fresh;
+		dataUrl = url;
+		await draw(fresh, isRefresh);
+	} catch (failure) {
+		if (thisLoad === latestLoad) setText("timeline-error", describeFailure(failure));
+	}
 }
 
-/** @param {Record<string, string>} changes */
-function changeScope(changes) {
-	setAddress(changes);
-	load(true).catch(showError);
+function showAddress() {
+	showScope();
+	return data && dataUrl === timelineUrl() ? draw(data, false) : load(false);
 }
 
 /** @param {number} time */
 function travelTo(time) {
-	changeScope({ until: time < Date.now() / 1000 - 60 ? String(Math.round(time)) : "" });
+	setAddress({ until: time < Date.now() / 1000 - 60 ? String(Math.round(time)) : "" });
 }
 
+function travelToTypedTime() {
+	isTypingTime = false;
+	if (until.value) travelTo(new Date(until.value).getTime() / 1000);
+	else if (data) showUntil(data.to);
+}
+
+/** Each graph is drawn before the next is asked for, however slow the server is. */
 async function follow() {
 	for (;;) {
-		await new Promise((resolve) => setTimeout(resolve, Number(setting("span")) > LONG_SPAN ? 10 * POLL_MS : POLL_MS));
-		if (!parameter("until") && !document.hidden) await load(false).catch(showError);
+		await pause(Number(setting("span")) > LONG_SPAN ? 10 * POLL_MS : POLL_MS);
+		if (!parameter("until") && !document.hidden) await load(true);
 	}
 }
 
+// Each typed digit makes a valid time, so typing counts at Enter or on leaving. The picker counts at once.
+until.addEventListener("keydown", ({ key }) => {
+	if (key === "Enter") travelToTypedTime();
+	else if (/^(\w|Arrow(Up|Down)|Backspace|Delete)$/.test(key)) isTypingTime = true;
+});
+until.addEventListener("blur", () => isTypingTime && travelToTypedTime());
 scope.addEventListener("submit", (event) => event.preventDefault());
 scope.addEventListener("change", ({ target }) => {
-	if (target === until) travelTo(new Date(until.value).getTime() / 1000);
-	else if (target instanceof HTMLInputElement || target instanceof HTMLSelectElement) changeScope({ [target.name]: target.value });
+	const { name, value } = /** @type {HTMLInputElement} */ (target);
+
+	if (target !== until) changeView({ [name]: value });
+	else if (!isTypingTime) travelToTypedTime();
 });
 byId("earlier", HTMLButtonElement).addEventListener("click", () => data && travelTo(data.to - Number(setting("span")) / 2));
 byId("later", HTMLButtonElement).addEventListener("click", () => data && travelTo(data.to + Number(setting("span")) / 2));
-byId("live", HTMLButtonElement).addEventListener("click", () => changeScope({ until: parameter("until") || !data ? "" : String(Math.ceil(data.to)) }));
-addEventListener("popstate", () => load(true).catch(showError));
-load(true).catch(showError).then(follow);
+byId("live", HTMLButtonElement).addEventListener("click", () =>
+	setAddress(isLive() && data ? { until: String(Math.ceil(data.to)) } : { until: "", ...rangeParameters([]) }),
+);
+// An old link numbers its box, which among other samples would be another function.
+if (!chosenRanges().length && /^\d+$/.test(parameter("zoom"))) setAddress({ zoom: "" }, "replace");
+onAddressChange(showAddress);
+showAddress().then(follow);

@@ -1,11 +1,14 @@
 // The table of the hottest functions, or of the largest changes.
-import { make, meter } from "./dom.js";
+import { parameter, setAddress } from "./address.js";
+import { keyed, make, meter } from "./dom.js";
 import { formatAmount, formatCount, formatShare } from "./format.js";
+import { inPageUnits } from "./words.js";
 
 /**
  * @typedef {{value: number, before?: number, change?: number, is_noise?: boolean}} Amount
  * @typedef {{name: string, self: Amount, total: Amount}} Row
- * @typedef {{unit: string, total: number, before?: number, rows: Row[]}} Top
+ * @typedef {{unit: string, total: number, before?: number, rows: Row[]} & Partial<Comparison>} Top
+ * @typedef {{compare: string, whole: number, before_whole: number, total_change: {text: string, hint?: string}}} Comparison
  * @typedef {"self" | "total"} Measure
  */
 
@@ -34,21 +37,30 @@ function shareCells(top, { value }) {
 function changeCells(top, { value, before = 0, change = 0, is_noise: isNoise }) {
 	const className = `number ${isNoise ? "muted" : change > 0 ? "grew" : "shrank"}`;
 	const text = change ? `${change > 0 ? "+" : "−"}${Math.abs(change).toFixed(1)}` : "0.0";
-	const shares = `${formatShare(before / (top.before || 1))} → ${formatShare(value / (top.total || 1))}`;
+	const sides =
+		top.compare === "share" || top.compare === "overall"
+			? [formatShare(before / (top.before_whole || 1)), formatShare(value / (top.whole || 1))]
+			: [formatAmount(before, top.unit), formatAmount(value, top.unit)];
 
 	return [
 		make("td", { className, title: isNoise ? "Within sampling noise" : "" }, text, meter(Math.abs(change) / 100)),
-		make("td", { className: "number muted wide-only" }, shares),
+		make("td", { className: "number muted wide-only" }, sides.join(" → ")),
 	];
 }
 
+/** @param {Comparison["total_change"]} change */
+function totalChange({ text, hint }) {
+	const line = make("p", { className: "total-change row" }, inPageUnits(text).replace(/^./, (first) => first.toUpperCase()));
+
+	if (hint) line.append(". Shares hide that.", make("button", { onclick: () => setAddress({ compare: hint }) }, `Compare by ${hint}`));
+	return line;
+}
+
 export class TopTable {
-	/** @type {Measure} */
-	#order = "self";
-	#pattern = /(?:)/;
 	#top;
 	#onChoose;
-	element = make("table", { className: "functions" });
+	#table = make("table", { className: "functions" });
+	element = make("div", {}, this.#table);
 
 	/**
 	 * @param {Top} top
@@ -57,6 +69,12 @@ export class TopTable {
 	constructor(top, onChoose) {
 		this.#top = top;
 		this.#onChoose = onChoose;
+		if (top.total_change) this.element.prepend(totalChange(top.total_change));
+	}
+
+	/** @returns {Measure} */
+	get #order() {
+		return parameter("sort") === "total" ? "total" : "self";
 	}
 
 	get #isDiff() {
@@ -70,9 +88,8 @@ export class TopTable {
 	show(pattern) {
 		const rows = this.#top.rows.filter((row) => pattern.test(row.name));
 
-		this.#pattern = pattern;
 		rows.sort((a, b) => size(b[this.#order]) - size(a[this.#order]));
-		this.element.replaceChildren(
+		this.#table.replaceChildren(
 			make("caption", {}, this.#describe(rows.length)),
 			make("thead", {}, make("tr", {}, ...this.#headings("self", "Self"), ...this.#headings("total", "Total"), make("th", {}, "Function"))),
 			make("tbody", {}, ...rows.slice(0, MOST_ROWS).map((row) => this.#rowFor(row))),
@@ -81,11 +98,11 @@ export class TopTable {
 
 	/** @param {number} count */
 	#describe(count) {
-		if (!this.#top.rows.length) return this.#isDiff ? "Nothing changed." : "There are no samples.";
+		if (!this.#top.rows.length) return this.#isDiff ? "No function changed by this measure." : "There are no samples.";
 		if (!count) return "No function matches the search.";
 
 		const cut = count > MOST_ROWS ? `The first ${MOST_ROWS} of ${formatCount(count)}; search to find the others. ` : "";
-		return `${cut}${this.#isDiff ? "Changes are in percentage points, and grey ones are within sampling noise. " : ""}Choose a function to see its callers.`;
+		return `${cut}${this.#isDiff ? "Changes are in percentage points of the second’s total, and grey ones are within sampling noise. " : ""}Choose a function to see its callers.`;
 	}
 
 	/**
@@ -93,12 +110,8 @@ export class TopTable {
 	 * @param {string} title
 	 */
 	#headings(measure, title) {
-		const sort = () => {
-			this.#order = measure;
-			this.show(this.#pattern);
-			/** @type {HTMLElement | null} */ (this.element.querySelector("[aria-sort] button"))?.focus();
-		};
-		const button = make("button", { onclick: sort }, this.#isDiff ? `${title} change` : title);
+		const sort = () => setAddress({ sort: measure === "total" ? measure : "" }, "replace");
+		const button = keyed(`sort ${measure}`, make("button", { onclick: sort }, this.#isDiff ? `${title} change` : title));
 		const { unit } = this.#top;
 
 		return [
@@ -110,7 +123,7 @@ export class TopTable {
 	/** @param {Row} row */
 	#rowFor(row) {
 		const cells = this.#isDiff ? changeCells : shareCells;
-		const name = make("button", { onclick: () => this.#onChoose(row.name) }, row.name);
+		const name = keyed(`function ${row.name}`, make("button", { onclick: () => this.#onChoose(row.name) }, row.name));
 
 		return make("tr", {}, ...cells(this.#top, row.self), ...cells(this.#top, row.total), make("td", { className: "name" }, name));
 	}

@@ -1,7 +1,9 @@
 // Sends files to the server, and goes on to their graph.
 import { withQuery } from "./address.js";
-import { failureOf, serverStatus, UNREACHABLE } from "./api.js";
-import { byId, setText, show, showError } from "./dom.js";
+import { CONNECTION_LOST, failureOf, serverStatus } from "./api.js";
+import { awaitServer, watched } from "./connection.js";
+import { byId, make, setText, show } from "./dom.js";
+import { attempt, describeFailure, showError } from "./errors.js";
 import { formatSize } from "./format.js";
 
 const drop = byId("drop", HTMLElement);
@@ -21,36 +23,53 @@ function showProgress(sent, size) {
 /**
  * Not fetch(), which tells nothing of an upload's progress.
  * @param {File} file
+ * @param {AbortSignal} signal
  * @returns {Promise<string>} the profile's id
  */
-function send(file) {
+function send(file, signal) {
 	const transfer = new XMLHttpRequest();
 
 	setText("sending-name", file.name);
 	showProgress(0, file.size);
-	byId("cancel", HTMLButtonElement).onclick = () => transfer.abort();
+	signal.onabort = () => transfer.abort();
 	return new Promise((resolve, reject) => {
 		transfer.upload.onprogress = (event) => showProgress(event.loaded, file.size);
-		transfer.onabort = reject;
-		transfer.onerror = () => reject(new Error(`${file.name} could not be sent. ${UNREACHABLE}`));
+		transfer.onabort = () => reject(signal.reason);
+		transfer.onerror = () => {
+			awaitServer();
+			reject(new Error(CONNECTION_LOST));
+		};
 		transfer.onload = () =>
 			transfer.status === 201
 				? resolve(JSON.parse(transfer.responseText).id)
 				: reject(failureOf(transfer.status, transfer.responseText));
 		transfer.open("POST", withQuery("api/profiles", { name: file.name }));
+		transfer.setRequestHeader("Flameagent-Cancel", "on-close");
 		transfer.send(file);
 	});
 }
 
 /**
- * A browser that is refused in mid-upload only sees a broken connection, so this is checked first.
- * @param {File[]} files
+ * @param {File} file
+ * @param {AbortSignal} signal
+ * @returns {Promise<{id?: string, line: HTMLElement}>} what became of it
  */
-async function checkSizes(files) {
-	const limit = (await serverStatus()).max_upload;
-	const large = files.find((file) => file.size > limit);
+async function store(file, signal) {
+	try {
+		const limit = (await serverStatus()).max_upload;
 
-	if (large) throw new Error(`${large.name} is larger than ${formatSize(limit)}; compress it, or raise --max-upload`);
+		signal.throwIfAborted();
+		// A browser that is refused in mid-upload only sees a broken connection.
+		if (file.size > limit) throw new Error(`${file.name} is larger than ${formatSize(limit)}, the server’s limit. Compress it.`);
+
+		const id = await watched(send(file, signal));
+		return { id, line: make("p", {}, make("b", {}, "Stored: "), make("a", { href: pageFor([id]) }, file.name)) };
+	} catch (failure) {
+		const reason = signal.aborted ? "cancelled" : describeFailure(failure);
+		const text = reason.startsWith(file.name) ? reason : `${file.name}: ${reason}`;
+
+		return { line: make("p", { className: signal.aborted ? "muted" : "grew" }, make("b", {}, "Not stored: "), text) };
+	}
 }
 
 /** @param {string[]} ids */
@@ -65,27 +84,33 @@ function setSending(isSending) {
 	show("sending", isSending);
 }
 
-/** @param {FileList | null | undefined} chosen */
+/**
+ * Goes on to the graph only if every file was stored. Otherwise it says what became of each.
+ * @param {FileList | null | undefined} chosen
+ */
 async function upload(chosen) {
 	const files = [...(chosen ?? [])].sort((a, b) => a.lastModified - b.lastModified);
+	const outcomes = byId("outcomes", HTMLElement);
+	const cancelling = new AbortController();
 	const ids = [];
 
 	picker.value = "";
 	if (!files.length || drop.hidden) return;
-	showError();
-	try {
-		await checkSizes(files);
-		setSending(true);
-		for (const file of files) ids.push(await send(file));
-		location.assign(pageFor(ids));
-	} catch (failure) {
-		showError(failure);
-		setSending(false);
+	byId("cancel", HTMLButtonElement).onclick = () => cancelling.abort();
+	outcomes.replaceChildren();
+	setSending(true);
+	for (const file of files) {
+		const { id, line } = await store(file, cancelling.signal);
+
+		if (id) ids.push(id);
+		if (!id || files.length > 1) outcomes.append(line);
 	}
+	if (ids.length === files.length) location.assign(pageFor(ids));
+	else setSending(false);
 }
 
 byId("choose", HTMLButtonElement).addEventListener("click", () => picker.click());
-picker.addEventListener("change", () => upload(picker.files));
+picker.addEventListener("change", () => attempt(() => upload(picker.files)));
 addEventListener("pageshow", (event) => event.persisted && setSending(false));
 addEventListener("dragleave", () => drop.classList.remove("over"));
 addEventListener("dragover", (event) => {
@@ -95,6 +120,6 @@ addEventListener("dragover", (event) => {
 addEventListener("drop", (event) => {
 	event.preventDefault();
 	drop.classList.remove("over");
-	upload(event.dataTransfer?.files);
+	attempt(() => upload(event.dataTransfer?.files));
 });
 serverStatus().then((status) => setText("limit", `, up to ${formatSize(status.max_upload)}`), showError);

@@ -1,107 +1,133 @@
-// Shows a profile or a diff in any view. The view and its filters are kept in the page's address.
-import { parameter, setAddress, withQuery } from "./address.js";
+// Shows a profile or a diff in the view that the page's address describes.
+import { addressWith, parameter, setAddress, withQuery } from "./address.js";
 import { request } from "./api.js";
-import { byId, field, isDark, make, setText, show, showError } from "./dom.js";
+import { byId, field, isDark, make, setText, show } from "./dom.js";
+import { describeFailure } from "./errors.js";
 import { GapNotice } from "./gaps.js";
-import { showCallGraph, showFlameGraph } from "./graph.js";
+import { showCallGraph, showFlameGraph, updateFlameGraph } from "./graph.js";
+import { escapeRegex, filterValue, searchPattern } from "./patterns.js";
 import { TopTable } from "./top_table.js";
 
 /**
- * Where the views come from: `path` takes an ending. `isFromHere` says that the server sampled it.
- * @typedef {{path: string, query: Record<string, string>, isDiff: boolean, isFromHere?: boolean}} Source
- * @typedef {{name: string, ending: string, query?: Record<string, string>}} View
+ * @typedef {object} Source where the views come from
+ * @property {string} path takes an ending
+ * @property {Record<string, string>} query
+ * @property {"overall" | "rate"} [compare] for a diff: how, until the user chooses
+ * @property {boolean} [isFromHere] whether the server sampled it
+ * @property {Record<string, string>} [pin] what the address needs to show the same samples later
+ *
+ * @typedef {{name: string, ending: string, inverted?: boolean, reverse?: boolean}} View
  */
 
 /** @type {View[]} */
 const VIEWS = [
 	{ name: "flame", ending: "svg" },
-	{ name: "icicle", ending: "svg", query: { inverted: "1" } },
-	{ name: "callers", ending: "svg", query: { icicle: "1" } },
+	{ name: "icicle", ending: "svg", inverted: true },
+	{ name: "callers", ending: "svg", inverted: true, reverse: true },
 	{ name: "callgraph", ending: "callgraph.svg" },
 	{ name: "top", ending: "top.json" },
 ];
 const FOLDED_FILTERS = ["where", "ignore", "hide", "root-at", "group-by"];
 const FILTERS = ["focus", ...FOLDED_FILTERS];
 
+/** @param {boolean | undefined} isOn */
+const flag = (isOn) => (isOn ? "1" : "");
+
 /**
  * @param {Source} source
- * @param {Record<string, string>} filters
- * @param {View} view which graph the SVG is
+ * @param {Record<string, string>} options of every download
+ * @param {Record<string, string>} drawing those of the picture alone
+ * @param {string} ending of the picture
  */
-export function downloadLinks(source, filters, view = VIEWS[0]) {
+export function downloadLinks(source, options = {}, drawing = {}, ending = "svg") {
 	/**
 	 * @param {string} title
-	 * @param {string} ending
+	 * @param {string} end
 	 * @param {Record<string, string>} [more]
 	 */
-	const link = (title, ending, more) =>
-		make("a", { href: withQuery(`${source.path}.${ending}`, { ...source.query, ...filters, ...more }), download: "" }, title);
-	const links = [link("SVG", view.ending.endsWith("svg") ? view.ending : "svg", view.query), link("Folded stacks", "folded")];
+	const link = (title, end, more) =>
+		make("a", { href: withQuery(`${source.path}.${end}`, { ...source.query, ...options, ...more }), download: "" }, title);
+	const links = [link("SVG", ending, drawing), link("Folded stacks", "folded")];
 
-	return source.isDiff ? links : [...links, link("pprof", "pb.gz")];
-}
-
-/** @param {string} text */
-function escapeRegex(text) {
-	return text.replace(/[\\^$.*+?()[{|]/g, "\\$&");
+	return source.compare ? links : [...links, link("pprof", "pb.gz")];
 }
 
 /**
- * As a regex, a pasted name such as [postgres+0x1a2b0] would be a set of letters, and match nearly every frame.
- * @param {string} filter
+ * Another view starts as its tab says, and other stacks start zoomed out.
+ * @param {Record<string, string>} changes
  */
-function quoteAddress(filter) {
-	return /^\[[^[\]\\]+\+0x[0-9a-f]+\]$/.test(filter) ? escapeRegex(filter) : filter;
+export function changeView(changes) {
+	setAddress({ ...("view" in changes && { flip: "", reverse: "" }), ...(!("compare" in changes) && { zoom: "" }), ...changes });
 }
 
-/** As in the flame graph, a search without capitals ignores case. One that is half typed is plain text. */
-function searchPattern() {
-	const text = parameter("search");
-	const flags = /\p{Lu}/u.test(text) ? "" : "i";
+/** @param {Source} source */
+function chosenView(source) {
+	return VIEWS.find(({ name }) => name === parameter("view") && !(source.compare && name === "callgraph")) ?? VIEWS[0];
+}
 
-	try {
-		return new RegExp(text, flags);
-	} catch {
-		return new RegExp(escapeRegex(text), flags);
-	}
+/** @param {Source} source */
+function chosenCompare(source) {
+	return source.compare ? parameter("compare") || source.compare : "";
+}
+
+function toggleSize() {
+	setAddress({ enlarge: flag(!parameter("enlarge")) }, "replace");
 }
 
 export class Viewer {
-	/** Whether someone has touched the graph, so that it should not change by itself. */
-	isInUse = false;
-
 	#element = byId("viewer", HTMLElement);
 	#form = byId("view-form", HTMLFormElement);
 	#canvas = byId("canvas", HTMLElement);
 	#search = byId("search", HTMLInputElement);
 	#gaps = new GapNotice();
-	#onChange;
 	/** @type {Source | undefined} */
 	#source;
-	#shownUrl = "";
+	/** @type {Record<string, string>} what each field was last given */
+	#fieldValues = {};
+	#wantedUrl = "";
 	#loading = new AbortController();
-	/** @type {((pattern: RegExp) => void) | undefined} of a view that has no search box of its own */
-	#applySearch;
+	#loaded = Promise.resolve();
+	/** Applies the part of the address that needs nothing from the server. */
+	#update = () => {};
 
-	/** @param {() => void} [onChange] told when the view or a filter has changed */
-	constructor(onChange) {
-		this.#onChange = onChange;
+	constructor() {
+		const redraw = () => this.#source && this.show(this.#source);
+
 		this.#listenToControls();
-		this.#listenToGraph();
+		this.#canvas.addEventListener("flameagent-change", (event) => {
+			const { fields, isStep } = /** @type {CustomEvent<{fields: Record<string, string>, isStep: boolean}>} */ (event).detail;
+
+			setAddress(fields, isStep ? "push" : "replace");
+		});
 		addEventListener("keydown", (event) => this.#onKey(event));
-		addEventListener("popstate", () => this.#draw());
-		addEventListener("themechange", () => this.#draw());
-		matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#draw());
-		this.#openFilters(FOLDED_FILTERS.some(parameter));
+		addEventListener("themechange", redraw);
+		matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
 	}
 
-	/** @param {Source} source */
-	show(source) {
+	/**
+	 * To be called whenever the address or the source has changed. It resolves once that is drawn.
+	 * @param {Source} source
+	 * @param {boolean} isRefresh newer samples that nobody asked for, which must not disturb
+	 */
+	show(source, isRefresh = false) {
+		const view = chosenView(source);
+		const filters = Object.fromEntries(FILTERS.filter(parameter).map((name) => [name, filterValue(name, parameter(name))]));
+		const options = { ...filters, compare: chosenCompare(source) };
+		const url = withQuery(`${source.path}.${view.ending}`, {
+			...source.query,
+			...options,
+			inverted: flag(view.inverted),
+			reverse: flag(view.reverse),
+			...(view.name === "top" ? { rows: "0" } : { theme: isDark() ? "dark" : "light" }),
+		});
+
 		this.#source = source;
 		this.#element.hidden = false;
-		show("call-graph-tab", !source.isDiff);
-		setText("top-tab", source.isDiff ? "Changes" : "Top");
-		this.#draw();
+		this.#showControls(source, view);
+		this.#showDownloads(source, view, options);
+		if (url !== this.#wantedUrl) this.#loaded = this.#load(url, view, source, isRefresh);
+		else if (this.#canvas.ariaBusy !== "true") this.#update();
+		return this.#loaded;
 	}
 
 	hide() {
@@ -109,43 +135,59 @@ export class Viewer {
 		this.#element.hidden = true;
 	}
 
-	/** @param {Record<string, string>} changes to the view and its filters */
-	change(changes) {
-		setAddress(changes);
-		if (FOLDED_FILTERS.some((name) => changes[name])) this.#openFilters(true);
-		this.#draw();
-		this.#onChange?.();
+	/**
+	 * A field is only set when the address has changed it, so that what is half typed stays.
+	 * @param {Source} source
+	 * @param {View} view
+	 */
+	#showControls(source, view) {
+		const typed = [...FILTERS, "search"].map((name) => [name, parameter(name)]);
+
+		for (const [name, value] of [...typed, ["view", view.name], ["compare", chosenCompare(source)]]) {
+			if (this.#fieldValues[name] === value) continue;
+			this.#fieldValues[name] = value;
+			if (field(this.#form, name).value !== value) field(this.#form, name).value = value;
+			if (value && FOLDED_FILTERS.includes(name)) this.#openFilters(true);
+		}
+		show("call-graph-tab", !source.compare);
+		show("compare-by", Boolean(source.compare));
+		show("search", view.ending !== "svg");
+		show("enlarge", view.name === "callgraph");
+		setText("top-tab", source.compare ? "Changes" : "Top");
+		byId("enlarge", HTMLElement).ariaPressed = String(this.#canvas.classList.toggle("enlarged", Boolean(parameter("enlarge"))));
+		// The arrow keys scroll a call graph.
+		this.#canvas.tabIndex = view.name === "callgraph" ? 0 : -1;
+	}
+
+	/**
+	 * A download has what the graph's own switches show.
+	 * @param {Source} source
+	 * @param {View} view
+	 * @param {Record<string, string>} options
+	 */
+	#showDownloads(source, view, options) {
+		const isOn = (/** @type {string} */ name) => view.ending === "svg" && Boolean(parameter(name));
+		const shaping = { "fold-recursion": flag(isOn("fold")) };
+		const drawing = { inverted: flag(Boolean(view.inverted) !== isOn("flip")), reverse: flag(Boolean(view.reverse) !== isOn("reverse")) };
+		const links = downloadLinks(source, { ...options, ...shaping }, drawing, view.name === "callgraph" ? view.ending : "svg");
+
+		for (const link of links) link.dataset.key = link.text;
+		byId("downloads", HTMLElement).replaceChildren(...links);
 	}
 
 	#listenToControls() {
-		const form = this.#form;
-		const apply = () => {
-			const changes = ["view", ...FILTERS].map((name) => [name, field(form, name).value]);
+		this.#form.addEventListener("submit", (event) => event.preventDefault());
+		for (const type of ["input", "change"]) {
+			this.#form.addEventListener(type, ({ target }) => {
+				const { name, value } = /** @type {HTMLInputElement} */ (target);
 
-			this.change(Object.fromEntries(changes));
-		};
-
-		form.addEventListener("change", (event) => event.target !== this.#search && apply());
-		form.addEventListener("submit", (event) => event.preventDefault());
-		form.addEventListener("input", ({ target }) => {
-			if (target === this.#search) {
-				setAddress({ search: this.#search.value }, "replace");
-				this.#applySearch?.(searchPattern());
-			} else if (target instanceof HTMLInputElement && !target.value) {
-				apply();
-			}
-		});
+				if (name === "search") setAddress({ search: value }, "replace");
+				else if ((type === "change" || !value) && value !== this.#fieldValues[name]) changeView({ [name]: value });
+			});
+		}
 		byId("filters-toggle", HTMLButtonElement).addEventListener("click", () => this.#openFilters(byId("filters", HTMLElement).hidden));
+		byId("enlarge", HTMLButtonElement).addEventListener("click", toggleSize);
 		byId("copy-link", HTMLButtonElement).addEventListener("click", () => this.#copyLink());
-	}
-
-	#listenToGraph() {
-		for (const type of ["pointerdown", "keydown"]) this.#element.addEventListener(type, () => (this.isInUse = true));
-		this.#canvas.addEventListener("flameagent-change", (event) => {
-			const { search, zoom, reverse } = /** @type {CustomEvent<{search: string, zoom: number, reverse: boolean}>} */ (event).detail;
-
-			setAddress({ search, zoom: zoom && !reverse ? String(zoom) : "" }, "replace");
-		});
 	}
 
 	/** @param {KeyboardEvent} event */
@@ -154,8 +196,9 @@ export class Viewer {
 		const view = VIEWS[Number(event.key) - 1];
 
 		if (!this.#source || isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
-		if (view) this.change({ view: view.name });
+		if (view) changeView({ view: view.name });
 		else if (event.key === "/") (this.#canvas.querySelector("input") ?? this.#search).focus();
+		else if (event.key === "Enter" && event.target === this.#canvas && this.#canvas.querySelector(".call-graph")) toggleSize();
 		else return;
 		event.preventDefault();
 	}
@@ -166,12 +209,9 @@ export class Viewer {
 		byId("filters-toggle", HTMLButtonElement).ariaExpanded = String(isOpen);
 	}
 
-	/** A view of the live timeline is pinned to its range, or the link would show another time. */
 	async #copyLink() {
-		const { from, to } = this.#source?.query ?? {};
-		const link = new URL(location.href);
+		const link = new URL(addressWith(this.#source?.pin ?? {}), location.href);
 
-		if (from && !parameter("first")) link.searchParams.set("first", `${from}-${to}`.replaceAll("@", ""));
 		try {
 			await navigator.clipboard.writeText(link.href);
 			setText("copy-link", "Copied");
@@ -182,53 +222,32 @@ export class Viewer {
 		}
 	}
 
-	async #draw() {
-		const source = this.#source;
-		if (!source) return;
-
-		const view = VIEWS.find(({ name }) => name === parameter("view") && !(source.isDiff && name === "callgraph")) ?? VIEWS[0];
-		const filters = Object.fromEntries(FILTERS.filter(parameter).map((name) => [name, quoteAddress(parameter(name))]));
-		const url = withQuery(`${source.path}.${view.ending}`, {
-			...source.query,
-			...filters,
-			...view.query,
-			...(view.name === "top" ? { rows: "0" } : { theme: isDark() ? "dark" : "light" }),
-		});
-		if (url === this.#shownUrl) return;
-
-		this.#shownUrl = url;
-		for (const name of [...FILTERS, "search"]) if (field(this.#form, name) !== document.activeElement) field(this.#form, name).value = parameter(name);
-		field(this.#form, "view").value = view.name;
-		this.#search.hidden = view.ending === "svg";
-		byId("downloads", HTMLElement).replaceChildren(...downloadLinks(source, filters, view));
-		await this.#load(url, view, source);
-	}
-
 	/**
 	 * @param {string} url
 	 * @param {View} view
 	 * @param {Source} source
+	 * @param {boolean} isRefresh
 	 */
-	async #load(url, view, source) {
+	async #load(url, view, source, isRefresh) {
 		this.#loading.abort();
 		const { signal } = (this.#loading = new AbortController());
 
-		this.#canvas.ariaBusy = "true";
+		this.#wantedUrl = url;
+		if (!isRefresh) this.#canvas.ariaBusy = "true";
 		try {
 			// The notice comes first, or it would push the graph down under the pointer.
-			const [reply] = await Promise.all([request(url, { signal }), this.#gaps.show(source, parameter("where"))]);
-			const content = await reply.text();
+			const [content] = await Promise.all([request(url, { signal }), this.#gaps.show(source, parameter("where"))]);
 
 			signal.throwIfAborted();
+			setText("view-error", "");
 			this.#canvas.hidden = false;
-			this.#present(content, view);
-			showError(undefined, "view-error");
+			this.#present(content, view, source, isRefresh);
 		} catch (failure) {
 			if (signal.aborted) return;
-			showError(failure, "view-error");
+			setText("view-error", describeFailure(failure));
 			this.#canvas.replaceChildren();
 			this.#canvas.hidden = true;
-			this.#shownUrl = "";
+			this.#wantedUrl = "";
 			this.#gaps.clear();
 		}
 		this.#canvas.ariaBusy = "false";
@@ -237,19 +256,32 @@ export class Viewer {
 	/**
 	 * @param {string} content
 	 * @param {View} view
+	 * @param {Source} source
+	 * @param {boolean} isRefresh
 	 */
-	#present(content, view) {
-		this.#applySearch = undefined;
+	#present(content, view, source, isRefresh) {
 		if (view.name === "top") {
-			const table = new TopTable(JSON.parse(content), (name) => this.change({ view: "callers", "root-at": `^${escapeRegex(name)}$`, search: "" }));
+			const table = new TopTable(JSON.parse(content), (name) =>
+				changeView({
+					view: "callers",
+					"root-at": `^${escapeRegex(name)}$`,
+					search: "",
+					zoom: "",
+					// Among its own samples, a function's share is all of them on both sides.
+					...(chosenCompare(source) === "share" && { compare: "overall" }),
+				}),
+			);
 
 			this.#canvas.replaceChildren(table.element);
-			this.#applySearch = (pattern) => table.show(pattern);
+			this.#update = () => table.show(searchPattern(parameter("search")));
 		} else if (view.name === "callgraph") {
-			this.#applySearch = showCallGraph(this.#canvas, content);
+			const highlight = showCallGraph(this.#canvas, content, toggleSize);
+
+			this.#update = () => highlight(searchPattern(parameter("search")));
 		} else {
-			showFlameGraph(this.#canvas, content, { search: parameter("search"), zoom: Number(parameter("zoom")) });
+			showFlameGraph(this.#canvas, content, isRefresh);
+			this.#update = () => updateFlameGraph(this.#canvas);
 		}
-		this.#applySearch?.(searchPattern());
+		this.#update();
 	}
 }
