@@ -76,7 +76,7 @@ static uint64_t divisor(const struct comparison *comparison, enum side side)
 		return comparison_whole(comparison, side);
 	if (comparison->by == COMPARE_RATE && comparison_has_durations(comparison))
 		return comparison->durations_ns[side];
-	return 1;
+	return comparison->run_counts[side] ?: 1;
 }
 
 double comparison_factor(const struct comparison *comparison)
@@ -108,13 +108,10 @@ double comparison_points(const struct comparison *comparison, const uint64_t val
 	return whole > 0 ? 100 * comparison_change(comparison, values) / whole : 0;
 }
 
-/* Of comparison_change(), had nothing changed. */
-static double sampling_variance(const struct comparison *comparison,
-				const uint64_t values[SIDE_COUNT])
+double comparison_sampling_variance(const struct comparison *comparison, double after,
+				    double before)
 {
 	const double *step = comparison->sample_values;
-	double after = (double)values[AFTER];
-	double before = (double)values[BEFORE];
 
 	if (comparison_factor(comparison) == 1 && !comparison_is_of_shares(comparison))
 		return after * step[AFTER] + before * step[BEFORE]; /* two Poisson counts */
@@ -130,9 +127,11 @@ static double sampling_variance(const struct comparison *comparison,
 
 /* render/flame/tree.js repeats this test for the trees that it makes in the browser. */
 bool comparison_is_beyond_noise(const struct comparison *comparison,
-				const uint64_t values[SIDE_COUNT])
+				const uint64_t values[SIDE_COUNT], double dispersion)
 {
-	double variance = sampling_variance(comparison, values);
+	double variance =
+		dispersion * comparison_sampling_variance(comparison, (double)values[AFTER],
+							  (double)values[BEFORE]);
 
 	return variance > 0 &&
 	       fabs(comparison_change(comparison, values)) > NOISE_LIMIT * sqrt(variance);

@@ -10,7 +10,7 @@
 enum compare_by {
 	COMPARE_SHARE,	 /* to AFTER's total */
 	COMPARE_OVERALL, /* to AFTER's total before filtering */
-	COMPARE_COUNT,	 /* not at all */
+	COMPARE_COUNT,	 /* not at all, or to AFTER's number of runs */
 	COMPARE_RATE,	 /* to AFTER's duration */
 };
 
@@ -23,6 +23,7 @@ struct comparison {
 	uint64_t unfiltered_totals[SIDE_COUNT];
 	uint64_t durations_ns[SIDE_COUNT]; /* 0 when unknown */
 	uint64_t cpu_ns_per_value;	   /* 0 unless both sides are known as CPU time */
+	uint32_t run_counts[SIDE_COUNT];   /* 0 for a single run on both sides */
 	bool of_time_ranges;		   /* rather than of runs, which may do the same work */
 };
 
@@ -49,8 +50,13 @@ double comparison_change(const struct comparison *comparison, const uint64_t val
 /* The same, in percent of AFTER's whole (of BEFORE's, if AFTER is empty). */
 double comparison_points(const struct comparison *comparison, const uint64_t values[SIDE_COUNT]);
 
+/* The variance that sampling gives comparison_change(), if nothing changed. */
+double comparison_sampling_variance(const struct comparison *comparison, double after,
+				    double before);
+
+/* `dispersion` multiplies that variance: 1, or more for runs that differ (profile/spread.h). */
 bool comparison_is_beyond_noise(const struct comparison *comparison,
-				const uint64_t values[SIDE_COUNT]);
+				const uint64_t values[SIDE_COUNT], double dispersion);
 
 /* Whether a stack of `a` and one of `b` start with the same name. "[truncated]" does not count. */
 bool profiles_share_a_root(const struct profile *a, const struct profile *b);

@@ -75,13 +75,13 @@ static double hidden_percent(const struct comparison *comparison, enum compare_b
 	struct comparison other = compared_by(comparison, by);
 
 	if (isnan(total_change_percent(comparison, by)) ||
-	    !comparison_is_beyond_noise(&other, other.totals))
+	    !comparison_is_beyond_noise(&other, other.totals, 1))
 		return 0;
 	return percent_apart(comparison_factor(comparison), comparison_factor(&other));
 }
 
-enum compare_by total_change_hint(const struct comparison *comparison, const struct profile *after,
-				  const struct profile *before)
+enum compare_by total_change_hint(const struct comparison *comparison,
+				  const struct profile *const sides[SIDE_COUNT])
 {
 	bool prefers_rate = comparison->of_time_ranges || lasted_equally_long(comparison);
 	enum compare_by choices[] = {prefers_rate ? COMPARE_RATE : COMPARE_OVERALL,
@@ -96,10 +96,7 @@ enum compare_by total_change_hint(const struct comparison *comparison, const str
 		if (hidden < LEAST_HINTED_PERCENT)
 			continue;
 		if (isnan(points))
-			points = largest_points(comparison, (const struct profile *[]){
-								    [AFTER] = after,
-								    [BEFORE] = before,
-							    });
+			points = largest_points(comparison, sides);
 		if (hidden > DWARFING_FACTOR * points)
 			return choices[i];
 	}

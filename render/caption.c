@@ -56,7 +56,9 @@ static const char *what_is_compared(const struct comparison *comparison)
 {
 	if (comparison_is_of_shares(comparison))
 		return comparison->by == COMPARE_SHARE ? "shares" : "overall shares";
-	return comparison->by == COMPARE_RATE ? "rates" : "counts";
+	if (comparison->by == COMPARE_RATE)
+		return "rates";
+	return comparison->run_counts[AFTER] ? "counts per run" : "counts";
 }
 
 void caption_add_total_change(const struct render_job *job, struct buffer *out)
@@ -67,13 +69,21 @@ void caption_add_total_change(const struct render_job *job, struct buffer *out)
 			      compare_by_names[job->hint]);
 }
 
+static void add_run_count(uint32_t count, struct buffer *out)
+{
+	if (count)
+		buffer_printf(out, " in %u run%s", count, plural(count));
+}
+
 static void add_diff(const struct render_job *job, struct buffer *out)
 {
 	buffer_add(out, SPAN("before: "));
 	add_amount(job, job->before, out);
+	add_run_count(job->comparison.run_counts[BEFORE], out);
 	add_gaps(job->before, out);
 	buffer_add(out, SPAN(SEPARATOR "after: "));
 	add_amount(job, job->profile, out);
+	add_run_count(job->comparison.run_counts[AFTER], out);
 	add_gaps(job->profile, out);
 	if (job->states_total_change) {
 		buffer_add(out, SPAN(SEPARATOR));

@@ -3,6 +3,7 @@
 
 #include "profile/diff.h"
 #include "profile/rename.h"
+#include "profile/spread.h"
 #include "render/theme.h"
 
 /* A number for which 0 is a value like any other. */
@@ -42,6 +43,7 @@ struct render_job {
 	const struct profile *profile;
 	const struct profile *before; /* NULL unless this is a diff */
 	struct comparison comparison; /* the totals, and the rest for a diff */
+	struct spread spread;	      /* of several runs */
 	enum compare_by hint;	      /* from total_change_hint() */
 	bool states_total_change;     /* in the caption */
 	struct drawing drawing;

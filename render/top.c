@@ -64,6 +64,7 @@ void top_list_init(struct top_list *list, const struct render_job *job)
 void top_list_deinit(struct top_list *list)
 {
 	function_table_deinit(&list->table);
+	spread_deinit(&list->spread);
 	vec_deinit(&list->rows);
 }
 
@@ -76,10 +77,10 @@ static void add_shares(struct buffer *out, const struct render_job *job, const u
 }
 
 static void add_change(struct buffer *out, const struct comparison *comparison,
-		       const uint64_t *values)
+		       const uint64_t *values, double dispersion)
 {
 	double points = comparison_points(comparison, values);
-	bool is_noise = points != 0 && !comparison_is_beyond_noise(comparison, values);
+	bool is_noise = points != 0 && !comparison_is_beyond_noise(comparison, values, dispersion);
 
 	buffer_printf(out, "%+7.2f%c  ", points, is_noise ? '~' : ' ');
 }
@@ -89,9 +90,10 @@ static void add_row(struct buffer *out, const struct render_job *job,
 {
 	if (job->before) {
 		const uint64_t *values = sorted_values(job, function);
+		struct dispersion dispersion = spread_of_function(&job->spread, function->name);
 
-		add_change(out, &job->comparison, function->self);
-		add_change(out, &job->comparison, function->total);
+		add_change(out, &job->comparison, function->self, dispersion.self);
+		add_change(out, &job->comparison, function->total, dispersion.total);
 		buffer_printf(
 			out, "%6.2f%% %*" PRIu64 "  ",
 			percent_of(values[BEFORE], comparison_whole(&job->comparison, BEFORE)),

@@ -8,6 +8,7 @@ struct top_list {
 	struct function_table table;
 	VEC(const struct function *) rows; /* in order, and as many as were asked for */
 	size_t candidate_count;		   /* the rows that there could be */
+	struct spread spread;		   /* only from view_top() */
 	enum compare_by hint;
 	struct comparison comparison; /* the totals; for a diff, what profile/diff.h takes */
 };

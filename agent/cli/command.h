@@ -7,8 +7,8 @@ enum exit_status {
 	STATUS_OK = 0,
 	STATUS_FAILED = 1,
 	STATUS_USAGE = 2,
-	STATUS_FAIL_OVER = 3,
-	STATUS_GO_ON = -1, /* from command_parse() */
+	STATUS_REGRESSION = 3, /* --fail-over or --fail-slower tripped */
+	STATUS_GO_ON = -1,     /* from command_parse() */
 };
 
 struct command {

@@ -7,7 +7,7 @@ static int diff(const struct command *command, char *const arguments[])
 	int status = file_command_parse(&call, arguments, true);
 	if (status != STATUS_GO_ON)
 		return status;
-	if (call.files.count != 2)
+	if (call.files.count != 2 && !call.runs[AFTER].count)
 		return command_misused(command, error_new("name two files: BEFORE and AFTER"));
 	return file_command_diff(&call);
 }
@@ -15,11 +15,14 @@ static int diff(const struct command *command, char *const arguments[])
 const struct command command_diff = {
 	.name = "diff",
 	.summary = "show what changed between two profiles",
-	.usage = "[OPTIONS] BEFORE AFTER",
+	.usage = "[OPTIONS] BEFORE AFTER\n"
+		 "[OPTIONS] --before FILE [--before FILE...] --after FILE [--after FILE...]",
 	.about = "Compares two profiles in any formats. Red grew, blue shrank, and changes within\n"
 		 "sampling noise stay pale. Without -o it writes diff-BEFORE-AFTER.svg.",
-	.examples = "flameagent diff old.pb.gz new.pb.gz\n"
-		    "flameagent diff old.folded perf.data --format top\n"
-		    "flameagent diff main.pb.gz branch.pb.gz --fail-over 2 -o change.svg",
+	.examples =
+		"flameagent diff old.pb.gz new.pb.gz\n"
+		"flameagent diff old.folded perf.data --format top\n"
+		"flameagent diff old.pb.gz new.pb.gz --where process=api --compare rate\n"
+		"flameagent diff --before=main-{1..5}.pb.gz --after=pr-{1..5}.pb.gz --fail-slower 5",
 	.run = diff,
 };

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <sys/param.h>
 
-#include "base/log.h"
+#include "agent/view/verdict.h"
 
 /* So that two of them and an ending fit in a file name. */
 enum { LONGEST_STEM_PART = 110 };
@@ -13,10 +13,39 @@ enum { LONGEST_STEM_PART = 110 };
 void file_command_deinit(struct file_command *call)
 {
 	vec_deinit(&call->files);
+	vec_deinit(&call->runs[BEFORE]);
+	vec_deinit(&call->runs[AFTER]);
 	vec_deinit(&call->given);
 	input_settings_deinit(&call->input);
 	view_settings_deinit(&call->view);
 	output_settings_deinit(&call->output);
+}
+
+static const struct option_table run_options = {
+	"Several runs",
+	(const struct option_spec[]){
+		{"before", 0, "FILE", option_add_text, offsetof(struct file_command, runs[BEFORE]),
+		 "a run before the change; repeatable, in place of BEFORE"},
+		{"after", 0, "FILE", option_add_text, offsetof(struct file_command, runs[AFTER]),
+		 "a run after it. The spread of the runs tells what is noise"},
+		{0},
+	},
+};
+
+static struct error *take_runs(struct file_command *call)
+{
+	if (!call->runs[BEFORE].count && !call->runs[AFTER].count)
+		return NULL;
+	if (call->files.count)
+		return error_new("unexpected '%s'; each run needs a --before or --after of its own",
+				 call->files.items[0]);
+	if (!call->runs[BEFORE].count || !call->runs[AFTER].count)
+		return error_new("--before and --after go together");
+	vec_foreach (path, &call->runs[BEFORE])
+		vec_push(&call->files, *path);
+	vec_foreach (path, &call->runs[AFTER])
+		vec_push(&call->files, *path);
+	return NULL;
 }
 
 int file_command_parse(struct file_command *call, char *const arguments[], bool for_diff)
@@ -26,6 +55,7 @@ int file_command_parse(struct file_command *call, char *const arguments[], bool 
 		{&input_options, &call->input},
 		VIEW_BINDINGS(&call->view),
 		{for_diff ? &view_diff_options : NULL, &call->view},
+		{for_diff ? &run_options : NULL, call},
 		{0},
 	};
 	size_t stdin_count = 0;
@@ -33,6 +63,10 @@ int file_command_parse(struct file_command *call, char *const arguments[], bool 
 	int status = command_parse(call->command, bindings, arguments, &call->files, &call->given);
 	if (status != STATUS_GO_ON)
 		return status;
+
+	struct error *err = take_runs(call);
+	if (err)
+		return command_misused(call->command, err);
 	if (!call->files.count)
 		return command_misused(call->command,
 				       error_new("name a file to read, or - for standard input"));
@@ -97,44 +131,67 @@ int file_command_convert(const struct file_command *call)
 	return command_status(err);
 }
 
-static struct error *load_one(const struct file_command *call, size_t index, unsigned *met_needs,
-			      struct profile **ret)
+static char *diff_title(const text_vec paths[SIDE_COUNT])
 {
-	return inputs_load(&(text_vec){&call->files.items[index], 1}, &call->input, &call->view,
-			   met_needs, ret);
+	AUTO(free) char *first = title_of(&paths[BEFORE]);
+	AUTO(free) char *second = title_of(&paths[AFTER]);
+
+	if (!strcmp(first, second))
+		return xasprintf("%s → %s", paths[BEFORE].items[0], paths[AFTER].items[0]);
+	return xasprintf("%s → %s", first, second);
+}
+
+struct diff_inputs {
+	struct profile *profiles[SIDE_COUNT];
+	run_vec runs[SIDE_COUNT]; /* empty if there is one a side */
+	unsigned met_needs;
+};
+
+static void diff_inputs_deinit(struct diff_inputs *inputs)
+{
+	for (size_t side = 0; side < SIDE_COUNT; side++) {
+		profile_free(inputs->profiles[side]);
+		vec_deinit(&inputs->runs[side]);
+	}
+}
+
+static struct error *load_side(const struct file_command *call, const text_vec *paths,
+			       enum side side, struct diff_inputs *inputs)
+{
+	if (call->files.count == SIDE_COUNT)
+		return inputs_load(paths, &call->input, &call->view, &inputs->met_needs,
+				   &inputs->profiles[side]);
+	return inputs_load_runs(paths, &call->input, &call->view, &inputs->met_needs,
+				&inputs->runs[side], &inputs->profiles[side]);
 }
 
 int file_command_diff(const struct file_command *call)
 {
-	struct span first = input_name(call->files.items[0]);
-	struct span second = input_name(call->files.items[1]);
+	size_t before_count = call->runs[BEFORE].count ?: 1;
+	const text_vec paths[] = {
+		[BEFORE] = {call->files.items, before_count},
+		[AFTER] = {call->files.items + before_count, call->files.count - before_count},
+	};
+	struct span first = input_name(paths[BEFORE].items[0]);
+	struct span second = input_name(paths[AFTER].items[0]);
 	AUTO(free) char *stem = xasprintf("diff-%.*s-%.*s", STEM_ARG(first), STEM_ARG(second));
-	AUTO(free)
-	char *title = span_equal(first, second)
-			      ? xasprintf("%s → %s", call->files.items[0], call->files.items[1])
-			      : xasprintf("%.*s → %.*s", SPAN_ARG(first), SPAN_ARG(second));
+	AUTO(free) char *title = diff_title(paths);
 	AUTO(outputs_free) struct outputs *outputs = NULL;
-	AUTO(profile_free) struct profile *before = NULL;
-	AUTO(profile_free) struct profile *after = NULL;
-	unsigned met = 0;
+	SCOPED(diff_inputs_deinit) struct diff_inputs inputs = {0};
 
 	int status = open_outputs(call, stem, true, &outputs);
 	if (status != STATUS_GO_ON)
 		return status;
 
-	struct error *err = load_one(call, 0, &met, &before);
+	struct error *err = load_side(call, &paths[BEFORE], BEFORE, &inputs);
 	if (!err)
-		err = load_one(call, 1, &met, &after);
+		err = load_side(call, &paths[AFTER], AFTER, &inputs);
 
-	struct view_subject subject = {.profile = after, .before = before, .title = title};
+	struct view_subject subject = {inputs.profiles[AFTER], inputs.profiles[BEFORE], title,
+				       .runs = inputs.runs[AFTER].count ? inputs.runs : NULL};
 	if (!err)
-		err = write_outputs(call, outputs, met, &subject);
+		err = write_outputs(call, outputs, inputs.met_needs, &subject);
 	if (err)
 		return command_status(err);
-
-	err = view_fail_over(&call->view, &subject);
-	if (!err)
-		return STATUS_OK;
-	log_error(err);
-	return STATUS_FAIL_OVER;
+	return verdict_passes(&call->view, &subject) ? STATUS_OK : STATUS_REGRESSION;
 }

@@ -8,6 +8,7 @@
 struct file_command {
 	const struct command *command;
 	text_vec files;
+	text_vec runs[SIDE_COUNT]; /* from --before and --after; they are in `files` too */
 	given_option_vec given;
 	struct import_options input;
 	struct view_settings view;
@@ -20,6 +21,7 @@ void file_command_deinit(struct file_command *call);
 /* As command_parse(). With `for_diff`, the options for comparing are taken too. */
 int file_command_parse(struct file_command *call, char *const arguments[], bool for_diff);
 
-/* These return the exit status. The first merges the files, and the second compares two. */
+/* These return the exit status. The first merges the files, and the second compares two, or the
+ * runs. */
 int file_command_convert(const struct file_command *call);
 int file_command_diff(const struct file_command *call);

@@ -4,6 +4,7 @@
 #include "agent/cli/command.h"
 #include "agent/store/reader.h"
 #include "agent/view/outputs.h"
+#include "agent/view/verdict.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/timestamp.h"
@@ -91,8 +92,8 @@ static struct error *check(struct query *query, const text_vec *operands)
 	if (query->lists && (query->versus_ns || query->output.paths.count ||
 			     query->output.format || query->view.where.count))
 		return error_new("--list takes no --versus, --where, --format or -o");
-	if (query->view.fail_over.given && !query->versus_ns)
-		return error_new("--fail-over needs --versus");
+	if (verdict_option(&query->view) && !query->versus_ns)
+		return error_new("%s needs --versus", verdict_option(&query->view));
 	view_set_naming(&query->view, &query->naming);
 	return resolve_range(query);
 }
@@ -174,10 +175,9 @@ static int draw(const struct query *query, struct outputs *outputs)
 	subject.title = title;
 	option_needs_warn(&query->given, outputs_needs_met(outputs, &query->view));
 	err = outputs_write(outputs, &query->view, &subject);
-	if (err || !before || !(err = view_fail_over(&query->view, &subject)))
+	if (err || !before)
 		return command_status(err);
-	log_error(err);
-	return STATUS_FAIL_OVER;
+	return verdict_passes(&query->view, &subject) ? STATUS_OK : STATUS_REGRESSION;
 }
 
 static struct error *open_outputs(const struct query *query, struct outputs **ret)

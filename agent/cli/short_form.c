@@ -1,4 +1,5 @@
 #include "agent/cli/file_command.h"
+#include "agent/view/verdict.h"
 
 static int short_form(const struct command *command, char *const arguments[])
 {
@@ -7,15 +8,15 @@ static int short_form(const struct command *command, char *const arguments[])
 	int status = file_command_parse(&call, arguments, true);
 	if (status != STATUS_GO_ON)
 		return status;
+	if (call.files.count == 2 || call.runs[AFTER].count)
+		return file_command_diff(&call);
 	if (call.files.count > 2)
 		return command_misused(command,
 				       error_new("name one file to draw, or two to compare; "
 						 "'flameagent convert' merges more"));
-	if (call.files.count == 2)
-		return file_command_diff(&call);
-	if (call.view.fail_over.given)
-		return command_misused(command,
-				       error_new("--fail-over needs two files to compare"));
+	if (verdict_option(&call.view))
+		return command_misused(command, error_new("%s needs two files to compare",
+							  verdict_option(&call.view)));
 	return file_command_convert(&call);
 }
 

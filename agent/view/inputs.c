@@ -4,6 +4,7 @@
 #include "agent/view/input_needs.h"
 #include "base/log.h"
 #include "import/read_ahead.h"
+#include "profile/match/match.h"
 #include "profile/merge.h"
 #include "symbolize/late_names.h"
 
@@ -103,6 +104,44 @@ struct error *inputs_load(const text_vec *paths, const struct import_options *se
 	if (!settings->allow_empty && !(sum && sum->total))
 		return error_new("none of the files has samples");
 	late_names_add(&sum, &options.naming);
+	*ret = TAKE(sum);
+	return NULL;
+}
+
+/* Each run may come from a checkout of its own. */
+static struct error *add_run(struct profile **sum, const struct profile *profile, size_t number,
+			     const struct view_settings *view)
+{
+	enum label_form form = view->lines ? LABEL_HAS_LINE : LABEL_IS_NAME;
+	AUTO(profile_free)
+	struct profile *matched = *sum && view->match == MATCH_FUNCTION
+					  ? profile_matched_to(profile, *sum, form)
+					  : NULL;
+	AUTO(profile_free) struct profile *run = profile_as_run(matched ?: profile, number);
+
+	/* Without a start, durations add up, whenever the runs took place. */
+	run->start_ns = 0;
+	return profile_merge(sum, run);
+}
+
+struct error *inputs_load_runs(const text_vec *paths, const struct import_options *settings,
+			       const struct view_settings *view, unsigned *met_needs, run_vec *runs,
+			       struct profile **ret)
+{
+	AUTO(profile_free) struct profile *sum = NULL;
+
+	vec_foreach (path, paths) {
+		AUTO(profile_free) struct profile *profile = NULL;
+
+		struct error *err =
+			inputs_load(&(text_vec){path, 1}, settings, view, met_needs, &profile);
+		if (err)
+			return err;
+		err = add_run(&sum, profile, runs->count, view);
+		if (err)
+			return error_wrap(err, "%s: cannot be merged", *path);
+		vec_push(runs, {profile_recorded_ns(profile)});
+	}
 	*ret = TAKE(sum);
 	return NULL;
 }

@@ -17,5 +17,13 @@ struct error *inputs_load(const text_vec *paths, const struct import_options *se
 			  const struct view_settings *view, unsigned *met_needs,
 			  struct profile **ret);
 
+/*
+ * Reads `paths` as runs of one program, adds them up as profile/spread.h asks, and appends to
+ * `runs`.
+ */
+struct error *inputs_load_runs(const text_vec *paths, const struct import_options *settings,
+			       const struct view_settings *view, unsigned *met_needs, run_vec *runs,
+			       struct profile **ret);
+
 /* What titles and the names of outputs call an input: its base name, or "stdin". */
 struct span input_name(const char *path);

@@ -66,7 +66,7 @@ static struct error *set_row_height(void *field, const char *text)
 	return set_pixels(field, text, 2, 200);
 }
 
-static struct error *parse_pixels(const char *text, double least, double most, double *ret)
+static struct error *parse_number(const char *text, double least, double most, double *ret)
 {
 	char *end;
 
@@ -78,7 +78,7 @@ static struct error *parse_pixels(const char *text, double least, double most, d
 
 static struct error *set_font_size(void *field, const char *text)
 {
-	return parse_pixels(text, 4, 100, field);
+	return parse_number(text, 4, 100, field);
 }
 
 static struct error *set_min_width(void *field, const char *text)
@@ -88,7 +88,7 @@ static struct error *set_min_width(void *field, const char *text)
 	width->given = true;
 	width->is_percent = span_ends_with(span_of(text), SPAN("%"));
 	return width->is_percent ? option_set_percent(&width->value, text)
-				 : parse_pixels(text, 0, 32000, &width->value);
+				 : parse_number(text, 0, 32000, &width->value);
 }
 
 static struct error *set_optional_percent(void *field, const char *text)
@@ -139,6 +139,24 @@ static struct error *set_compare(void *field, const char *text)
 
 	*(struct compare_choice *)field = (struct compare_choice){index, true};
 	return err;
+}
+
+static struct error *set_match(void *field, const char *text)
+{
+	return option_parse_choice(text, (const char *const[]){"function", "exact", NULL}, field);
+}
+
+/* Unlike a share, it may be over 100%. */
+static struct error *set_growth(void *field, const char *text)
+{
+	struct optional_number *growth = field;
+	struct span digits = span_of(text);
+
+	span_drop_suffix(&digits, SPAN("%"));
+
+	AUTO(free) char *number = xasprintf("%.*s", SPAN_ARG(digits));
+	growth->given = true;
+	return parse_number(number, 0, 100000, &growth->value);
 }
 
 static struct error *set_no_normalize(void *field, const char *text)
@@ -232,10 +250,15 @@ const struct option_table view_diff_options = {
 		{"compare", 0, "WHAT", set_compare, FIELD(compare),
 		 "share (default), overall (the share before filtering), count, or rate (per second)"},
 		{"no-normalize", 0, NULL, set_no_normalize, FIELD(compare), "--compare count"},
+		{"match", 0, "HOW", set_match, FIELD(match),
+		 "function (default), whatever its line, column or folder; or exact, by the whole name"},
 		{"negate", 0, NULL, option_set_flag, FIELD(drawing.negate), "swap red and blue",
 		 NEEDS_FLAME_GRAPH},
 		{"fail-over", 0, "PCT", set_optional_percent, FIELD(fail_over),
 		 "exit 3 if a function's self share grew by more points, beyond noise",
+		 NEEDS_EXIT_STATUS},
+		{"fail-slower", 0, "PCT", set_growth, FIELD(fail_slower),
+		 "exit 3 if the total cost grew by more percent, beyond noise, and say where",
 		 NEEDS_EXIT_STATUS},
 		{0},
 	},

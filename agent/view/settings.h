@@ -28,7 +28,9 @@ struct view_settings {
 	struct drawing drawing;
 
 	struct compare_choice compare;
-	struct optional_number fail_over; /* percentage points */
+	enum { MATCH_FUNCTION, MATCH_EXACT } match;
+	struct optional_number fail_over;   /* percentage points */
+	struct optional_number fail_slower; /* percent */
 };
 
 void view_settings_deinit(struct view_settings *settings);

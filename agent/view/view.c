@@ -3,24 +3,26 @@
 #include "agent/option_needs.h"
 #include "agent/view/shape.h"
 #include "profile/group.h"
+#include "profile/match/match.h"
 #include "profile/merge.h"
 #include "profile/total_change.h"
 #include "render/caption.h"
-
-/* So that rounding cannot push a change that is exactly at the limit over it. */
-#define POINTS_TOLERANCE 1e-9
 
 /* A job, and the profiles made for it. */
 struct prepared {
 	struct render_job job;
 	struct shaped sides[SIDE_COUNT];
 	size_t side_count;
+	run_vec runs[SIDE_COUNT]; /* empty for single runs */
 };
 
 static void prepared_deinit(struct prepared *prepared)
 {
-	shaped_deinit(&prepared->sides[AFTER]);
-	shaped_deinit(&prepared->sides[BEFORE]);
+	for (size_t side = 0; side < SIDE_COUNT; side++) {
+		shaped_deinit(&prepared->sides[side]);
+		vec_deinit(&prepared->runs[side]);
+	}
+	spread_deinit(&prepared->job.spread);
 }
 
 /* Brings both sides to one unit, and notes what a sample is worth in it. */
@@ -50,8 +52,27 @@ static struct error *align_units(struct prepared *prepared)
 	return NULL;
 }
 
+static void note_runs(struct prepared *prepared, const run_vec runs[SIDE_COUNT])
+{
+	struct comparison *comparison = &prepared->job.comparison;
+
+	for (size_t side = 0; side < SIDE_COUNT; side++) {
+		bool all_known = true;
+		uint64_t duration_ns = 0;
+
+		vec_foreach (run, &runs[side]) {
+			vec_push(&prepared->runs[side], *run);
+			duration_ns += run->duration_ns;
+			all_known &= run->duration_ns > 0;
+		}
+		runs_measure(&prepared->runs[side], prepared->sides[side].profile);
+		comparison->run_counts[side] = (uint32_t)runs[side].count;
+		comparison->durations_ns[side] = all_known ? duration_ns : 0;
+	}
+}
+
 /* Notes what the sides may be scaled by. */
-static struct error *measure_sides(struct prepared *prepared)
+static struct error *measure_sides(struct prepared *prepared, const run_vec *runs)
 {
 	struct comparison *comparison = &prepared->job.comparison;
 
@@ -61,6 +82,8 @@ static struct error *measure_sides(struct prepared *prepared)
 	}
 	if (prepared->side_count < SIDE_COUNT)
 		return NULL;
+	if (runs)
+		note_runs(prepared, runs);
 
 	uint64_t cpu_ns = profile_cpu_ns_per_value(prepared->sides[AFTER].profile);
 	if (cpu_ns == profile_cpu_ns_per_value(prepared->sides[BEFORE].profile))
@@ -148,40 +171,70 @@ static void tell_functions_apart(struct prepared *prepared)
 			shaped_replace(&sides[side], renamed[side]);
 }
 
+/* Gives each function one label on both sides: the one that it has after. */
+static void match_functions(struct prepared *prepared, const struct view_settings *settings,
+			    enum label_form form)
+{
+	if (prepared->side_count < SIDE_COUNT || settings->match == MATCH_EXACT)
+		return;
+	for (size_t side = AFTER; side < SIDE_COUNT; side++) {
+		struct profile *matched = profile_matched_to(prepared->sides[side].profile,
+							     prepared->sides[AFTER].profile, form);
+
+		if (matched)
+			shaped_replace(&prepared->sides[side], matched);
+	}
+}
+
+/* Reads from the stacks of a diff what needs them root first. */
+static void weigh_changes(struct prepared *prepared)
+{
+	struct render_job *job = &prepared->job;
+	const struct profile *sides[] = {[AFTER] = prepared->sides[AFTER].profile,
+					 [BEFORE] = prepared->sides[BEFORE].profile};
+
+	job->hint = total_change_hint(&job->comparison, sides);
+	if (prepared->runs[AFTER].count)
+		spread_init(&job->spread, &job->comparison, sides, prepared->runs, job->lines);
+}
+
 static struct error *shape_sides(struct prepared *prepared, const struct view_settings *settings,
 				 const struct view_format *format)
 {
 	struct render_job *job = &prepared->job;
 	enum format_content content = format->content;
 	bool keeps_roots = has_roots_as_frames(settings, content);
+	enum top_unit unit =
+		format == view_format_named("top") ? settings->drawing.top_unit : BY_FUNCTION;
 
+	match_functions(prepared, settings, settings->lines ? LABEL_HAS_LINE : LABEL_IS_NAME);
 	if (format->is_picture || (settings->addresses && content != KEEPS_LABELS))
 		tell_functions_apart(prepared);
 
 	if (keeps_roots || shape_matches_names(settings))
 		add_roots(prepared, settings);
 	for (size_t side = 0; side < prepared->side_count; side++) {
-		struct error *err = shape_stacks(&prepared->sides[side], settings);
-		if (err)
-			return err;
-		job->comparison.totals[side] = prepared->sides[side].profile->total;
-	}
-	if (prepared->side_count == SIDE_COUNT)
-		job->hint = total_change_hint(&job->comparison, prepared->sides[AFTER].profile,
-					      prepared->sides[BEFORE].profile);
-	for (size_t side = 0; side < prepared->side_count; side++) {
 		struct shaped *shaped = &prepared->sides[side];
 
-		struct error *err = job->reversed ? shape_reverse(shaped) : NULL;
+		struct error *err = shape_stacks(shaped, settings);
 		if (err)
 			return err;
 		if (!keeps_roots)
 			shape_drop_frames_of_kind(shaped, FRAME_GROUP);
+		if (unit != BY_FUNCTION)
+			shaped_replace(shaped, profile_named_by(shaped->profile, unit));
+		job->comparison.totals[side] = shaped->profile->total;
+	}
+	if (unit != BY_FUNCTION)
+		match_functions(prepared, settings, LABEL_IS_PATH);
+	if (prepared->side_count == SIDE_COUNT)
+		weigh_changes(prepared);
+	for (size_t side = 0; side < prepared->side_count; side++) {
+		struct error *err = job->reversed ? shape_reverse(&prepared->sides[side]) : NULL;
+		if (err)
+			return err;
 		if (content == KEEPS_LABELS)
-			record_grouping(shaped, settings);
-		if (settings->drawing.top_unit && format == view_format_named("top"))
-			shaped_replace(shaped, profile_named_by(shaped->profile,
-								settings->drawing.top_unit));
+			record_grouping(&prepared->sides[side], settings);
 	}
 	return NULL;
 }
@@ -196,7 +249,8 @@ static struct error *prepare(const struct view_settings *settings,
 		.job.drawing = settings->drawing,
 		.job.comparison.by = settings->compare.by,
 		.job.comparison.of_time_ranges = subject->are_time_ranges,
-		.job.states_total_change = format->is_picture || settings->compare.is_named,
+		.job.states_total_change =
+			format->is_picture || settings->compare.is_named || subject->runs,
 		.job.lines = settings->lines,
 		.job.annotate = !settings->no_annotate,
 		.job.reversed = (settings->reverse || settings->icicle) &&
@@ -210,7 +264,7 @@ static struct error *prepare(const struct view_settings *settings,
 
 	struct error *err = subject->before ? align_units(ret) : NULL;
 	if (!err)
-		err = measure_sides(ret);
+		err = measure_sides(ret, subject->runs);
 	if (!err)
 		err = shape_sides(ret, settings, format);
 	if (err)
@@ -268,40 +322,10 @@ struct error *view_top(const struct view_settings *settings, const struct view_s
 	SCOPED(prepared_deinit) struct prepared prepared = {0};
 
 	struct error *err = prepare(settings, subject, view_format_named("top"), &prepared);
-	if (!err)
-		top_list_init(ret, &prepared.job);
-	return err;
-}
-
-struct error *view_fail_over(const struct view_settings *settings,
-			     const struct view_subject *subject)
-{
-	if (!settings->fail_over.given || !subject->before)
-		return NULL;
-
-	/* The verdict is on self shares, however the diff is drawn. */
-	struct view_settings plain = *settings;
-	plain.compare.by = COMPARE_SHARE;
-	plain.drawing = (struct drawing){.top_rows.given = true};
-
-	SCOPED(top_list_deinit) struct top_list list = {0};
-	struct error *err = view_top(&plain, subject, &list);
 	if (err)
 		return err;
-
-	const struct comparison *comparison = &list.comparison;
-	vec_foreach (row, &list.rows) {
-		const uint64_t *self = (*row)->self;
-		double points = comparison_points(comparison, self);
-
-		if (points > settings->fail_over.value + POINTS_TOLERANCE &&
-		    comparison_is_beyond_noise(comparison, self))
-			return error_new(
-				"--fail-over %g: the self share of %.*s grew by %.2f points, "
-				"from %.2f%% to %.2f%%",
-				settings->fail_over.value, SPAN_ARG((*row)->name), points,
-				percent_of(self[BEFORE], comparison->totals[BEFORE]),
-				percent_of(self[AFTER], comparison->totals[AFTER]));
-	}
+	top_list_init(ret, &prepared.job);
+	ret->spread = prepared.job.spread;
+	prepared.job.spread = (struct spread){0};
 	return NULL;
 }

@@ -17,6 +17,9 @@ struct view_subject {
 	const char *title; /* unless the settings give one; may be NULL */
 	bool allow_empty;  /* a profile without samples is drawn, saying so, rather than refused */
 	bool are_time_ranges; /* of the store, so that their durations say nothing of the work */
+
+	/* By side, if the profiles are sums of several runs (profile/spread.h); else NULL. */
+	const run_vec *runs;
 };
 
 /* The option needs (agent/option_needs.h) that writing this format meets. */
@@ -36,10 +39,3 @@ struct error *view_render_and_sum_up(const struct view_settings *settings,
 /* The rows of the top list, rather than its text. On success, call top_list_deinit(). */
 struct error *view_top(const struct view_settings *settings, const struct view_subject *subject,
 		       struct top_list *ret);
-
-/*
- * The verdict of --fail-over on a diff: NULL if it passes or was not asked for, else an error that
- * names the function that grew most. Call it once the diff has been rendered.
- */
-struct error *view_fail_over(const struct view_settings *settings,
-			     const struct view_subject *subject);

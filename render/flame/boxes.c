@@ -53,8 +53,10 @@ static struct span name_of(const struct flame_graph *graph, const struct flame_b
 	return box->node ? call_tree_symbol(&graph->tree, box->node)->name : SPAN("all");
 }
 
-static void add_figures(struct buffer *out, const struct render_job *job, const uint64_t *values)
+static void add_figures(struct buffer *out, const struct flame_graph *graph, uint32_t id)
 {
+	const struct render_job *job = graph->job;
+	const uint64_t *values = graph->tree.nodes.items[id].total;
 	const struct comparison *comparison = &job->comparison;
 
 	buffer_add(out, SPAN(" ("));
@@ -69,7 +71,9 @@ static void add_figures(struct buffer *out, const struct render_job *job, const 
 		buffer_printf(out, "; %+.2f points", points);
 		if (!values[AFTER] || !values[BEFORE])
 			buffer_add(out, values[AFTER] ? SPAN(", new") : SPAN(", vanished"));
-		if (points != 0 && !comparison_is_beyond_noise(comparison, values))
+		if (points != 0 &&
+		    !comparison_is_beyond_noise(comparison, values,
+						spread_of_node(&job->spread, &graph->tree, id)))
 			buffer_add(out, SPAN(", within noise"));
 	}
 	buffer_add_char(out, ')');
@@ -87,7 +91,7 @@ static void add_tooltip(struct painter *painter, const struct flame_box *box, st
 	else
 		buffer_add(text, name);
 	buffer_add(text, repeats);
-	add_figures(text, graph->job, graph->tree.nodes.items[box->node].total);
+	add_figures(text, graph, box->node);
 	buffer_add(painter->out, SPAN("<title>"));
 	escape_add(painter->out, buffer_span(text), FOR_XML);
 	buffer_add(painter->out, SPAN("</title>"));

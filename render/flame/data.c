@@ -28,6 +28,21 @@ static void add_color(struct json_writer *json, const char *key, rgb_color color
 	json_put_formatted(json, key, "\"#%06x\"", color);
 }
 
+/* The root's, then each symbol's. */
+static void add_dispersions(struct json_writer *json, const struct flame_graph *graph)
+{
+	const struct spread *spread = &graph->job->spread;
+
+	json_open(json, "dispersions", '[');
+	add_number(json, NULL, spread_of_node(spread, &graph->tree, 0));
+	for (size_t i = 0; i < graph->order.count; i++) {
+		struct span name = graph->tree.symbols.items[graph->order.sorted[i].symbol].name;
+
+		add_number(json, NULL, spread_of_function(spread, name).total);
+	}
+	json_close(json, ']');
+}
+
 static void add_settings(struct json_writer *json, const struct flame_graph *graph)
 {
 	const struct render_job *job = graph->job;
@@ -51,6 +66,8 @@ static void add_settings(struct json_writer *json, const struct flame_graph *gra
 	json_put_u64(json, "beforeWhole", comparison_whole(&job->comparison, BEFORE));
 	add_number(json, "afterStep", job->comparison.sample_values[AFTER]);
 	add_number(json, "beforeStep", job->comparison.sample_values[BEFORE]);
+	if (job->spread.functions.count)
+		add_dispersions(json, graph);
 	add_number(json, "noiseLimit", NOISE_LIMIT);
 	add_number(json, "noiseShades", DIFF_NOISE_SHADES);
 	json_close(json, '}');

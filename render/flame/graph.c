@@ -104,16 +104,18 @@ static double largest_change(const struct flame_graph *graph)
 }
 
 /* A gap of one shade sets noise apart from the least real change. */
-static uint32_t change_color(const struct comparison *comparison, const struct call_node *node,
-			     double largest)
+static uint32_t change_color(const struct flame_graph *graph, uint32_t id, double largest)
 {
+	const struct comparison *comparison = &graph->job->comparison;
+	const struct call_node *node = &graph->tree.nodes.items[id];
+	double dispersion = spread_of_node(&graph->job->spread, &graph->tree, id);
 	double change = comparison_change(comparison, node->total);
 
 	if (fabs(change) <= largest * 1e-9)
 		return DIFF_SHADES;
 
 	double strength = sqrt(fabs(change) / largest);
-	double shade = comparison_is_beyond_noise(comparison, node->total)
+	double shade = comparison_is_beyond_noise(comparison, node->total, dispersion)
 			       ? DIFF_NOISE_SHADES + 1 +
 					 ceil(strength * (DIFF_SHADES - DIFF_NOISE_SHADES - 1))
 			       : ceil(strength * DIFF_NOISE_SHADES);
@@ -178,7 +180,7 @@ static void place_boxes(struct flame_graph *graph)
 		if (run > LONGEST_UNFOLDED_RUN)
 			box.repeats = run;
 		if (graph->job->before)
-			box.color = change_color(&graph->job->comparison, node, largest);
+			box.color = change_color(graph, id, largest);
 		else if (id)
 			box.color = graph->symbol_colors.items[node->symbol];
 		vec_push(&graph->boxes, box);

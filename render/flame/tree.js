@@ -11,6 +11,7 @@
  * @property {number} beforeWhole
  * @property {number} afterStep what one sample adds to a value
  * @property {number} beforeStep
+ * @property {number[]} [dispersions] with several runs, what multiplies the variance: the root's, then by symbol
  * @property {number} noiseLimit in standard errors
  * @property {number} noiseShades
  *
@@ -199,11 +200,12 @@ class Tree {
 	 * @param {number} id
 	 * @param {DiffData} diff
 	 */
-	isBeyondNoise(id, { ofShares, scale, afterWhole, beforeWhole, afterStep, beforeStep, noiseLimit }) {
+	isBeyondNoise(id, { ofShares, scale, afterWhole, beforeWhole, afterStep, beforeStep, dispersions, noiseLimit }) {
 		const count = this.after[id] / afterStep + this.before[id] / beforeStep;
 		let variance = count * afterStep * beforeStep * scale;
 		if (ofShares) variance *= 1 - count / (afterWhole / afterStep + beforeWhole / beforeStep);
 		else if (scale === 1) variance = this.after[id] * afterStep + this.before[id] * beforeStep;
+		variance *= dispersions?.[id && this.symbol[id] + 1] ?? 1;
 		return variance > 0 && Math.abs(this.change(id)) > noiseLimit * Math.sqrt(variance);
 	}
 

@@ -76,10 +76,10 @@ scaled() {
 	[[ $output == *'--compare rate shows it'* ]]
 
 	serve
-	range='from=2026-01-31T03:00&to=2026-01-31T03:10&versus=1d'
-	ask "/api/query.top.json?$range&compare=rate" | jq -e '.compare == "rate" and
+	query='from=2026-01-31T03:00&to=2026-01-31T03:10&versus=1d'
+	ask "/api/query.top.json?$query&compare=rate" | jq -e '.compare == "rate" and
 		.total_change.rate == 100 and all(.rows[]; .name != "scan")'
-	ask "/api/query.top.json?$range&focus=api" | jq -e '.total_change.hint == "rate"'
+	ask "/api/query.top.json?$query&focus=api" | jq -e '.total_change.hint == "rate"'
 }
 
 @test "a rate of CPU time is given in cores" {
@@ -93,11 +93,16 @@ scaled() {
 	[[ $output == *'total +322.2% per second, from 0.18 to 0.76 cores; wrote'* ]]
 }
 
-@test "the web's diff takes compare" {
+@test "the web's diff takes compare and match" {
 	serve
 	pair="before=$(upload a.folded)&after=$(upload b.folded)&focus=api"
 	ask "/api/diff.top.json?$pair" | jq -e '.compare == "share" and
 		.total_change == {text: "total +400.0%", overall: 150, count: 400, hint: "overall"}'
 	ask "/api/diff.top.json?$pair&compare=overall" | jq -e '.whole == 8000 and .rows[0].self.change == 35'
+
+	echo 'f (base/x.py) 5' >base.folded && echo 'f (pr/x.py) 5' >pr.folded
+	moved="before=$(upload base.folded)&after=$(upload pr.folded)"
+	[[ $(ask "/api/diff.folded?$moved") == 'f (pr/x.py) 5 5' ]]
+	[[ $(ask "/api/diff.folded?$moved&match=exact") == $'f (base/x.py) 5 0\nf (pr/x.py) 0 5' ]]
 	answers 400 'how long it lasted' "/api/diff.svg?$pair&compare=rate"
 }

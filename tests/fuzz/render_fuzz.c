@@ -13,7 +13,7 @@ static struct view_settings choose_settings(uint16_t choices, const char **patte
 		.no_annotate = choices & 2,
 		.reverse = choices & 4,
 		.fold_recursion = choices & 8,
-		.compare.by = choices & 16 ? COMPARE_COUNT : COMPARE_SHARE,
+		.compare.by = (choices >> 4 & 1) | (choices >> 10 & 2),
 		.group_by = choices & 32 ? "pid,thread" : NULL,
 		.root_at = choices & 64 ? *pattern : NULL,
 		.hide = {pattern, !!(choices & 128)},

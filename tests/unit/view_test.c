@@ -412,8 +412,8 @@ static void noise_is_seldom_called_a_change_and_a_change_seldom_noise(void **sta
 		uint64_t same[] = {draw_hits(&seed, 20), 50 * draw_hits(&seed, 20)};
 		uint64_t grown[] = {draw_hits(&seed, 30), same[BEFORE]};
 
-		false_alarms += comparison_is_beyond_noise(&comparison, same);
-		found += comparison_is_beyond_noise(&comparison, grown);
+		false_alarms += comparison_is_beyond_noise(&comparison, same, 1);
+		found += comparison_is_beyond_noise(&comparison, grown, 1);
 	}
 	assert_in_range(false_alarms, 0, 10);
 	assert_in_range(found, 970, 1000);
@@ -435,6 +435,17 @@ static void assert_label(const char *name, double width, const char *wanted)
 
 	label_add_name(&label, (struct font){1}, span_of(name), width);
 	assert_span(buffer_span(&label), wanted);
+}
+
+/* Against the printed tables. */
+static void students_t_has_its_known_limits(void **state)
+{
+	static const double limits[][2] = {
+		{1, 12.706}, {2, 4.303}, {3, 3.182}, {8, 2.306}, {29, 2.045}};
+
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
+		assert_float_equal(student_t_limit(0.95, (unsigned)limits[i][0]), limits[i][1],
+				   0.001);
 }
 
 static void times_too_large_to_compare_are_refused(void **state)
@@ -479,6 +490,7 @@ int main(void)
 		cmocka_unit_test(a_java_method_has_one_spelling_and_one_row_in_every_tier),
 		cmocka_unit_test(noise_is_seldom_called_a_change_and_a_change_seldom_noise),
 		cmocka_unit_test(off_cpu_graphs_are_blue_and_name_their_unit_and_losses),
+		cmocka_unit_test(students_t_has_its_known_limits),
 		cmocka_unit_test(times_too_large_to_compare_are_refused),
 		cmocka_unit_test(costly_patterns_are_refused),
 		cmocka_unit_test(labels_give_up_what_says_least),

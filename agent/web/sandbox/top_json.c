@@ -17,7 +17,7 @@ static void put_amount(struct json_writer *out, const char *key, const uint64_t 
 	if (diff) {
 		json_put_u64(out, "before", values[BEFORE]);
 		json_put_real(out, "change", comparison_points(diff, values));
-		json_put_bool(out, "is_noise", !comparison_is_beyond_noise(diff, values));
+		json_put_bool(out, "is_noise", !comparison_is_beyond_noise(diff, values, 1));
 	}
 	json_close(out, '}');
 }
