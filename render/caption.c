@@ -14,15 +14,30 @@ const char *caption_unit(const struct render_job *job)
 	return job->drawing.count_name ? job->drawing.count_name : profile_unit_name(job->profile);
 }
 
+/* A picture shows time as time. False for any other value. */
+static bool as_duration(const struct render_job *job, uint64_t value, uint64_t *ret_ns)
+{
+	const char *unit = caption_unit(job);
+	uint64_t unit_ns = !strcmp(unit, "microseconds") ? NS_PER_US : !strcmp(unit, "nanoseconds");
+
+	return job->is_picture && !job->drawing.count_name && unit_ns &&
+	       !__builtin_mul_overflow(value, unit_ns, ret_ns);
+}
+
 static void add_amount(const struct render_job *job, const struct profile *profile,
 		       struct buffer *out)
 {
 	const char *type = profile_string(profile, profile->metric.type).data;
 	const char *event = profile_string(profile, profile->metric.event).data;
 	const char *unit = caption_unit(job);
+	uint64_t ns;
 
-	buffer_printf(out, "%s %s", format_count(profile->total).text,
-		      profile->total == 1 && !strcmp(unit, METRIC_SAMPLES) ? "sample" : unit);
+	if (as_duration(job, profile->total, &ns))
+		buffer_printf(out, "%s", format_duration(ns).text);
+	else
+		buffer_printf(out, "%s %s", format_count(profile->total).text,
+			      profile->total == 1 && !strcmp(unit, METRIC_SAMPLES) ? "sample"
+										   : unit);
 	if (job->drawing.count_name)
 		return;
 	if (!strcmp(type, METRIC_OFF_CPU))
@@ -97,6 +112,7 @@ void caption_add(const struct render_job *job, struct buffer *out)
 	const struct profile *profile = job->profile;
 	uint64_t unfiltered_total = job->comparison.unfiltered_totals[AFTER];
 	uint64_t period_ns = profile_cpu_ns_per_value(profile);
+	uint64_t ns;
 
 	if (job->before) {
 		add_diff(job, out);
@@ -105,7 +121,10 @@ void caption_add(const struct render_job *job, struct buffer *out)
 	add_amount(job, profile, out);
 	if (profile->total != unfiltered_total)
 		buffer_printf(out, " (%.1f%% of %s)", percent_of(profile->total, unfiltered_total),
-			      format_count(unfiltered_total).text);
+			      (as_duration(job, unfiltered_total, &ns)
+				       ? format_duration(ns)
+				       : format_count(unfiltered_total))
+				      .text);
 	if (profile->duration_ns)
 		buffer_printf(out, SEPARATOR "%s", format_duration(profile->duration_ns).text);
 	if (period_ns > 1 && period_ns <= NS_PER_SECOND)

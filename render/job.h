@@ -45,6 +45,7 @@ struct render_job {
 	struct comparison comparison; /* the totals, and the rest for a diff */
 	struct spread spread;	      /* of several runs */
 	enum compare_by hint;	      /* from total_change_hint() */
+	bool is_picture;	      /* its caption shows time as time */
 	bool states_total_change;     /* in the caption */
 	struct drawing drawing;
 	bool lines;

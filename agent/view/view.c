@@ -249,6 +249,7 @@ static struct error *prepare(const struct view_settings *settings,
 		.job.drawing = settings->drawing,
 		.job.comparison.by = settings->compare.by,
 		.job.comparison.of_time_ranges = subject->are_time_ranges,
+		.job.is_picture = format->is_picture,
 		.job.states_total_change =
 			format->is_picture || settings->compare.is_named || subject->runs,
 		.job.lines = settings->lines,

@@ -7,6 +7,7 @@ const HINT =
 	"F to flip \u00b7 R to reverse \u00b7 C to fold recursion";
 const UNITS_PER_SECOND = new Map([["nanoseconds", 1e9], ["microseconds", 1e6]]);
 const TRAIL_LENGTH = 6;
+const PIXELS_PER_CRUMB = 150;
 const TOOLTIP_OFFSET = 14;
 
 /**
@@ -192,9 +193,9 @@ class Panels {
 		const { title, subtitle, caption, legend, managed } = tree.data;
 		const entries = legend.map(({ meaning, color, self }) => {
 			const swatch = htmlElement("span", { class: "fa-swatch" });
-			const share = self ? ` ${formatShare(self, tree.after[0], 1)}` : "";
+			const share = htmlElement("span", { class: "fa-share" }, self ? ` ${formatShare(self, tree.after[0], 1)}` : "");
 			swatch.style.background = color;
-			return htmlElement("span", { title: self ? "Share of self time" : "" }, swatch, meaning + share);
+			return htmlElement("span", { title: self ? "Share of self time" : "" }, swatch, meaning, share);
 		});
 
 		this.root.setAttribute("aria-label", title);
@@ -213,6 +214,10 @@ class Panels {
 	 * @param {string} problem
 	 */
 	update({ tree, zoom, inverted, matches }, state, problem) {
+		const crumbCount = zoom && Math.min(Math.max(Math.floor(this.root.clientWidth / PIXELS_PER_CRUMB), 2), TRAIL_LENGTH);
+
+		// Its shares are of self time, which moves when frames are left out.
+		this.legend.classList.toggle("fa-no-shares", state.managed);
 		this.flip.setAttribute("aria-pressed", String(inverted));
 		this.reverse.setAttribute("aria-pressed", String(tree.data.reversed !== state.reverse));
 		this.fold.setAttribute("aria-pressed", String(state.fold));
@@ -232,7 +237,7 @@ class Panels {
 		/** @type {(Node | string)[]} */
 		const trail = [];
 		let id = zoom;
-		for (; id && trail.length < 2 * TRAIL_LENGTH; id = tree.parent[id]) trail.unshift("\u203a", crumb(id));
+		for (; id && trail.length < 2 * crumbCount; id = tree.parent[id]) trail.unshift("\u203a", crumb(id));
 
 		const focused = [...this.trail.children].findIndex((each) => each === document.activeElement);
 		this.trail.replaceChildren(crumb(0), id ? "\u203a\u00a0\u2026\u00a0" : "", ...trail);

@@ -177,8 +177,10 @@ class Viewer {
 		new ResizeObserver(() =>
 			requestAnimationFrame(() => {
 				if (size === measure()) return;
+				const { selected } = this;
 				size = measure();
 				this.show(this.state);
+				this.select(selected);
 			}),
 		).observe(root);
 	}

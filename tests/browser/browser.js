@@ -11,12 +11,16 @@ const { chromium } = require("playwright-core");
 
 const ROOT = path.resolve(__dirname, "../..");
 const FLAMEAGENT = process.env.FLAMEAGENT ?? path.join(ROOT, "build/flameagent");
-const CHROMIUM = process.env.PATH.split(":")
-	.map((folder) => path.join(folder, "chromium"))
-	.find((program) => fs.existsSync(program));
+const CHROMIUM = findProgram("chromium");
 
 let launching;
 after(async () => (await launching)?.close());
+
+function findProgram(name) {
+	return process.env.PATH.split(":")
+		.map((folder) => path.join(folder, name))
+		.find((program) => fs.existsSync(program));
+}
 
 /** Runs the binary in `folder`, and returns its standard output. */
 function flameagent(folder, ...words) {
@@ -47,4 +51,4 @@ function browserTest(name, body, options = {}) {
 	});
 }
 
-module.exports = { ROOT, FLAMEAGENT, browserTest, flameagent };
+module.exports = { ROOT, FLAMEAGENT, browserTest, findProgram, flameagent };

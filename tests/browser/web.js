@@ -1,7 +1,7 @@
 // Shared by the tests of the web pages: a server, and programs for it to profile.
 "use strict";
 
-const { execFileSync, spawn } = require("node:child_process");
+const { execFileSync, spawn, spawnSync } = require("node:child_process");
 const { once } = require("node:events");
 const fs = require("node:fs");
 const path = require("node:path");
@@ -22,13 +22,13 @@ function addressOf(server) {
 }
 
 /**
- * A browser test whose body also gets:
+ * Wraps the body of a browser test, which then also gets:
  * - serve(...words): starts a server on the folder's store, signs in, and returns its address;
  * - server(): the process that serve() started last;
  * - buildShifts() and startShifts(): the program in tests/workloads, in the folder.
  */
-function webTest(name, body, options) {
-	browserTest(name, async (given) => {
+function withServers(body) {
+	return async (given) => {
 		const { page, folder } = given;
 		const children = [];
 		let server;
@@ -57,7 +57,16 @@ function webTest(name, body, options) {
 			await page.close();
 			for (const child of children.reverse()) if (child.kill("SIGCONT") && child.kill()) await once(child, "exit");
 		}
-	}, options);
+	};
+}
+
+function webTest(name, body, options) {
+	browserTest(name, withServers(body), options);
+}
+
+/** Why this host allows no sampling, or "". */
+function samplingRefusal() {
+	return spawnSync("/usr/bin/python3", ["-IS", `${ROOT}/tests/host/may_sample.py`], { encoding: "utf8" }).stdout.trim();
 }
 
 const button = (page, name) => page.getByRole("button", { name, exact: true });
@@ -94,4 +103,4 @@ function expectRefusal(errors, status) {
 	errors.splice(0, errors.length, ...errors.filter((error) => !error.includes(status === "net::" ? status : `status of ${status}`)));
 }
 
-module.exports = { webTest, add, box, button, cells, choose, drop, expectRefusal, focused, trail };
+module.exports = { withServers, webTest, samplingRefusal, add, box, button, cells, choose, drop, expectRefusal, focused, trail };

@@ -2,13 +2,11 @@
 "use strict";
 
 const assert = require("node:assert/strict");
-const { spawnSync } = require("node:child_process");
 const fs = require("node:fs");
 const { test } = require("node:test");
-const { ROOT } = require("./browser.js");
-const { webTest, box, button, choose, expectRefusal, focused, trail } = require("./web.js");
+const { webTest, box, button, choose, expectRefusal, focused, samplingRefusal, trail } = require("./web.js");
 
-const refusal = spawnSync("/usr/bin/python3", ["-IS", `${ROOT}/tests/host/may_sample.py`], { encoding: "utf8" }).stdout.trim();
+const refusal = samplingRefusal();
 const rootTest = refusal ? (name) => test(name, { skip: refusal }) : webTest;
 
 async function columnCount(page, url) {

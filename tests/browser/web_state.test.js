@@ -124,12 +124,12 @@ webTest("a cancelled upload is not stored, and each of several files is accounte
 
 	await drop(page, [["a.folded", STACKS], ["letter.txt", "Dear reader,\n"], ["b.folded", STACKS]]);
 	await page.getByRole("link", { name: "b.folded" }).waitFor();
-	assert.match((await page.locator("#outcomes p").allTextContents()).join("\n"), /^Stored: a.folded\nNot stored: letter.txt: not a profile.*\nStored: b.folded$/);
+	assert.match((await page.locator("#outcomes p").allTextContents()).join("\n"), /^Stored: a.folded\nNot stored: letter.txt: not a profile in any known format\nStored: b.folded$/);
 	assert.deepEqual(await names(page, url), ["b.folded", "a.folded"]);
 	expectRefusal(errors, 400);
 });
 
-webTest("a refused rename or delete shows in its dialog, and the focus stays in the list", async ({ page, folder, errors, serve }) => {
+webTest("a failure shows in its dialog or in sight, and the focus stays in the list", async ({ page, folder, errors, serve }) => {
 	const url = await serve("serve");
 	const ids = [];
 	const last = (name) => button(page.locator("tbody tr").last(), name);
@@ -153,13 +153,21 @@ webTest("a refused rename or delete shows in its dialog, and the focus stays in 
 	await page.getByText("“baseline” will be gone").waitFor();
 	await button(page.getByRole("dialog"), "Delete").press("Enter");
 	assert.ok(await isInSight(page.getByRole("alert").getByText("the history has no profile")));
+
+	await page.goto(`${url}capture`);
+	await page.getByLabel("Filter the processes").fill(`no such process in ${folder}`);
+	await button(page, "Start capture").click();
+	assert.ok((await page.evaluate(() => scrollY)) > 0 && (await isInSight(page.getByText("Choose a process from the list."))));
+	await button(page, "Dismiss").press("Enter");
+	assert.notEqual(await focused(page), "the body");
+	assert.equal(await page.getByText("Choose a process from the list.").count(), 0);
 	for (const status of [400, 404]) expectRefusal(errors, status);
 }, { viewport: { width: 390, height: 500 } });
 
 webTest("Compare shows warnings, starts at overall shares, and leads from a red function to its change", async ({ page, errors, serve }) => {
 	const url = await serve("serve");
 	const before = await add(page, url, "before", `${"main;a;hot app.js:3:1 100\nmain;b 900\n".repeat(20)}no count here\n`);
-	const after = await add(page, url, "after", "main;a;hot app.js:3:1 18000\nmain;b 18000\n");
+	const after = await add(page, url, "after", "main;a;hot app.js:4:1 18000\nmain;b 18000\n");
 	const hot = page.locator("tbody tr", { hasText: "hot" });
 
 	await page.goto(`${url}compare?before=${before}&after=${after}&view=top`);

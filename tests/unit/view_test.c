@@ -388,7 +388,7 @@ static void off_cpu_graphs_are_blue_and_name_their_unit_and_losses(void **state)
 
 	unsigned long color = strtoul(strchr(box, '#') + 1, NULL, 16);
 	assert_true((color & 0xff) > color >> 16);
-	assert_non_null(strstr(graph, "microseconds off CPU · 7 lost"));
+	assert_non_null(strstr(graph, ">1 ms off CPU · 7 lost"));
 }
 
 /* Of 1,000 draws that each hit with this chance. */

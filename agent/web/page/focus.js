@@ -1,5 +1,6 @@
 // Keeps the keyboard's place. When the focused element is removed, hidden or disabled, the focus goes to
 // the element that now has its data-key, or else to what is left around it, and never to the body.
+import { byId } from "./dom.js";
 
 /** @type {Element[]} the focused element, and then those that it was in */
 let place = [];
@@ -24,8 +25,9 @@ function restore() {
 	const [focused, ...around] = place;
 	if (!focused || isUsable(focused) || ![focused, document.body].includes(document.activeElement ?? focused)) return;
 
+	const main = byId("main", HTMLElement);
 	const key = focused.getAttribute("data-key");
-	const rest = around.find(isUsable) ?? document.body;
+	const rest = around.filter((each) => main.contains(each)).find(isUsable) ?? main;
 	const heir = (key && firstUsable(document, `[data-key="${CSS.escape(key)}"]`)) || firstUsable(rest, "[data-heir], .fa-viewer") || rest;
 
 	if (heir.tabIndex < 0) heir.tabIndex = -1;

@@ -126,7 +126,7 @@ export class Viewer {
 		this.#showControls(source, view);
 		this.#showDownloads(source, view, options);
 		if (url !== this.#wantedUrl) this.#loaded = this.#load(url, view, source, isRefresh);
-		else if (this.#canvas.ariaBusy !== "true") this.#update();
+		else if (!isRefresh && this.#canvas.ariaBusy !== "true") this.#update();
 		return this.#loaded;
 	}
 

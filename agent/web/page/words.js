@@ -18,6 +18,7 @@ const PHRASES = [
 	[/'\(\?i\)/g, "'"],
 	[/--fold-recursion or --root-at/, "--focus or --root-at"],
 	[/raise --node-drop or --edge-drop/, "narrow it with --focus"],
+	[/; --input-format takes .*/, ""],
 	[/, the --run-root/, ""],
 	[/compress it, or raise --max-upload/, "compress it, or have the server's limit raised"],
 	[/--engine perf only samples the CPU time.*/, "without root, the server can only capture CPU time"],

@@ -1,0 +1,131 @@
+// The main paths in Debian's Firefox. Playwright drives only its own build, so this uses WebDriver BiDi.
+"use strict";
+
+const assert = require("node:assert/strict");
+const fs = require("node:fs");
+const os = require("node:os");
+const path = require("node:path");
+const { after, test } = require("node:test");
+const puppeteer = require("puppeteer-core");
+const { findProgram, flameagent } = require("./browser.js");
+const { samplingRefusal, withServers } = require("./web.js");
+
+const FIREFOX = findProgram("firefox-esr");
+const BEFORE = "main;parse;copy 600\nmain;render;copy 100\nmain;render 300\n";
+const AFTER = "main;parse;copy 200\nmain;render;copy 100\nmain;render 700\n";
+
+let launching;
+after(async () => (await launching)?.close());
+
+function firefoxTest(name, body, refusal) {
+	test(name, { skip: FIREFOX ? refusal || false : "needs firefox-esr" }, async () => {
+		// With no name resolution, it cannot call home.
+		launching ??= puppeteer.launch({ browser: "firefox", executablePath: FIREFOX, timeout: 120000, extraPrefsFirefox: { "network.dns.disabled": true } });
+		const page = await (await launching).newPage();
+		const folder = fs.mkdtempSync(path.join(os.tmpdir(), "flameagent-test-"));
+		const errors = [];
+
+		page.on("pageerror", (error) => errors.push(error.message));
+		try {
+			await page.setViewport({ width: 1200, height: 800 });
+			await withServers(body)({ page, folder });
+			assert.deepEqual(errors, []);
+		} finally {
+			fs.rmSync(folder, { recursive: true, force: true });
+		}
+	});
+}
+
+const box = (name) => `.fa-picture g[aria-label="${name}"] rect`;
+
+async function click(page, selector) {
+	await (await page.waitForSelector(selector, { visible: true })).click();
+}
+
+function expectText(page, selector, text) {
+	return page.waitForFunction((where, what) => document.querySelector(where)?.textContent.includes(what), { polling: 50 }, selector, text);
+}
+
+function expectZoom(page, name) {
+	return expectText(page, ".fa-trail button:last-child", name);
+}
+
+firefoxTest("a graph by itself zooms, searches, folds and fits a narrow window", async ({ page, folder }) => {
+	fs.writeFileSync(`${folder}/deep.folded`, `main;${"even;odd;".repeat(500)}hot 6\nmain;cold 4\n`);
+	flameagent(folder, "deep.folded", "-o", "graph.svg");
+	await page.goto(`file://${folder}/graph.svg`);
+	await click(page, ".fa-offer");
+	await click(page, box("hot"));
+	await page.reload();
+	await expectZoom(page, "hot");
+	await page.evaluate(() => history.back());
+	await expectZoom(page, "all");
+
+	await page.setViewport({ width: 390, height: 700 });
+	await page.keyboard.type("/cold");
+	await expectText(page, ".fa-status", "Matched 40.00%");
+	await page.waitForFunction(() => {
+		const [trail, status, picture] = ["trail", "status", "picture"].map((part) => document.querySelector(`.fa-${part}`).getBoundingClientRect());
+
+		return status.top >= trail.bottom && picture.right <= 390;
+	});
+});
+
+firefoxTest("signing in, uploading, every view, comparing and renaming", async ({ page, folder, serve }) => {
+	const url = await serve("serve");
+
+	await page.browser().deleteCookie(...(await page.browser().cookies()));
+	await page.goto(`${url}upload`);
+	await page.type("[name=token]", `${fs.readFileSync(`${folder}/store/web/token`, "utf8").trim()} \n`);
+	await expectText(page, "#limit", "1 GiB");
+	[BEFORE, AFTER].forEach((text, n) => {
+		fs.writeFileSync(`${folder}/${n}.folded`, text);
+		fs.utimesSync(`${folder}/${n}.folded`, n + 1, n + 1);
+	});
+	await (await page.$("#files")).uploadFile(`${folder}/0.folded`, `${folder}/1.folded`);
+	await click(page, box("render"));
+	await expectZoom(page, "render");
+	await page.keyboard.press("5");
+	await expectText(page, ".functions .grew", "+40.0");
+
+	await click(page, "nav a[href=history]");
+	await click(page, "[data-key^=rename]");
+	await page.keyboard.type("candidate\n");
+	await expectText(page, "#entries .name", "candidate");
+	assert.equal(await page.evaluate(() => document.activeElement.textContent), "Rename");
+	await click(page, "#entries .name a");
+	await click(page, box("parse"));
+	await page.reload();
+	await expectZoom(page, "parse");
+	await page.evaluate(() => history.back());
+	await expectZoom(page, "all");
+	await page.type("[name=focus]", "parse\n");
+	await expectText(page, ".fa-caption", "200 samples");
+	await click(page, "[value=callgraph]");
+	await expectText(page, ".call-graph", "parse");
+	await click(page, "[value=top]");
+	await click(page, ".functions .name button");
+	await page.waitForFunction(() => document.activeElement.matches(".fa-viewer"));
+});
+
+firefoxTest("the timeline follows and compares, and a process is captured", async ({ page, serve, startShifts }) => {
+	const shifts = startShifts();
+	const url = await serve("daemon", "--pid", String(shifts.pid), "--interval", "1s", "-F", "997");
+
+	await page.goto(url);
+	await page.waitForSelector(box("day_shift"));
+	await page.keyboard.type("/night");
+	shifts.kill("SIGUSR1");
+	await expectText(page, ".fa-status", "Matched");
+	assert.equal(await page.evaluate(() => document.activeElement.value), "night");
+	await page.focus("#chart");
+	for (const key of ["Home", "Enter", "End", "Enter", "5"]) await page.keyboard.press(key);
+	await expectText(page, "tr:has(.grew)", "night_shift");
+
+	await page.goto(`${url}capture`);
+	await page.type("#process-filter", String(shifts.pid));
+	await expectText(page, "#processes", "shifts");
+	await page.$eval("#seconds", (input) => (input.value = "1"));
+	await click(page, "#start");
+	await page.waitForSelector(box("night_shift"));
+}, samplingRefusal());
