@@ -65,7 +65,7 @@ void advice_give(const struct view_settings *settings, const struct view_subject
 	shaped_deinit(&sides[BEFORE]);
 }
 
-/* agent/web/page/gaps.js has the page's words for the same causes. */
+/* agent/web/page/viewer/gaps.js has the page's words for the same causes. */
 static char *explain_gap(const struct gap *gap, struct sampler_limits limits)
 {
 	struct span module = gap->module.size ? gap->module : SPAN("its code");

@@ -19,6 +19,7 @@ async function awaitColumns(page, url, count) {
 }
 
 async function drag(page, from, to) {
+	await page.evaluate(() => scrollTo(0, 0));
 	const { x, y, width } = await page.locator("#chart").boundingBox();
 
 	await page.mouse.move(x + from * width, y + 50);

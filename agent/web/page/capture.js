@@ -1,10 +1,10 @@
 // Orders a capture, follows it, and goes on to its graph.
-import { parameter, setAddress, withQuery } from "./address.js";
-import { isUnderWay, listCaptures, requestJson, serverStatus } from "./api.js";
 import { CaptureList } from "./capture_list.js";
-import { pause } from "./connection.js";
-import { byId, field, setText, show } from "./dom.js";
-import { attempt, showError } from "./errors.js";
+import { parameter, setAddress, withQuery } from "./common/address.js";
+import { isUnderWay, listCaptures, requestJson, serverStatus } from "./common/api.js";
+import { pause } from "./common/connection.js";
+import { byId, field, setText, show } from "./common/dom.js";
+import { attempt, showError } from "./common/errors.js";
 import { ProcessList } from "./process_list.js";
 
 const BUSY_POLL_MS = 250;
@@ -90,7 +90,7 @@ async function follow() {
 }
 
 async function start() {
-	const { id } = /** @type {import("./api.js").Capture} */ (await requestJson("api/captures", "POST", readOrder()));
+	const { id } = /** @type {import("./common/api.js").Capture} */ (await requestJson("api/captures", "POST", readOrder()));
 
 	captures.dismissEnded();
 	setAddress({ id }, "replace");

@@ -1,11 +1,11 @@
 // The captures under way, whoever started them, and how those ended that were seen or are the latest.
-import { withQuery } from "./address.js";
-import { isUnderWay, request } from "./api.js";
-import { byId, make } from "./dom.js";
-import { attempt, describeFailure } from "./errors.js";
-import { formatCount } from "./format.js";
+import { withQuery } from "./common/address.js";
+import { isUnderWay, request } from "./common/api.js";
+import { byId, make } from "./common/dom.js";
+import { attempt, describeFailure } from "./common/errors.js";
+import { formatCount } from "./common/format.js";
 
-/** @typedef {import("./api.js").Capture} Capture */
+/** @typedef {import("./common/api.js").Capture} Capture */
 
 class Card {
 	#title = make("h2", {});

@@ -1,6 +1,6 @@
 // The timeline's stacked chart, on which ranges are chosen by pointer or by keyboard.
-import { make, makeSvg } from "./dom.js";
-import { formatClock, formatDay, formatRange } from "./format.js";
+import { make, makeSvg } from "./common/dom.js";
+import { formatClock, formatDay, formatRange } from "./common/format.js";
 import { seriesClasses } from "./series_colors.js";
 
 /**

@@ -1,17 +1,17 @@
 // Two profiles from the history: the second minus the first.
-import { onAddressChange, parameter, setAddress } from "./address.js";
-import { listHistory } from "./api.js";
-import { byId, show } from "./dom.js";
-import { showError } from "./errors.js";
-import { formatDate } from "./format.js";
-import { changeView, Viewer } from "./viewer.js";
-import { warningsOf } from "./warnings.js";
+import { onAddressChange, parameter, setAddress } from "./common/address.js";
+import { listHistory } from "./common/api.js";
+import { byId, show } from "./common/dom.js";
+import { showError } from "./common/errors.js";
+import { formatDate } from "./common/format.js";
+import { changeView, Viewer } from "./viewer/viewer.js";
+import { warningsOf } from "./viewer/warnings.js";
 
 const before = byId("before", HTMLSelectElement);
 const after = byId("after", HTMLSelectElement);
 const viewer = new Viewer();
 
-/** @param {import("./api.js").Entry[]} entries */
+/** @param {import("./common/api.js").Entry[]} entries */
 function showPair(entries) {
 	const query = { before: parameter("before"), after: parameter("after") };
 	const [first, second] = [query.before, query.after].map((id) => entries.find((entry) => entry.id === id));
@@ -24,7 +24,7 @@ function showPair(entries) {
 
 /**
  * Fills in what the address leaves open: the newest, and the nearest one that it can be compared with.
- * @param {import("./api.js").Entry[]} entries newest first
+ * @param {import("./common/api.js").Entry[]} entries newest first
  */
 function completePair(entries) {
 	const second = entries.find((entry) => entry.id === parameter("after")) ?? entries[0];

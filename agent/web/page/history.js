@@ -1,13 +1,13 @@
 // The list of uploads and captures.
-import { withQuery } from "./address.js";
-import { listHistory, profilePath, request, requestJson } from "./api.js";
-import { byId, keyed, make, setText, show } from "./dom.js";
-import { attempt, clearError } from "./errors.js";
-import { formatAmount, formatDate } from "./format.js";
-import { downloadLinks } from "./viewer.js";
-import { inPageUnits } from "./words.js";
+import { withQuery } from "./common/address.js";
+import { listHistory, profilePath, request, requestJson } from "./common/api.js";
+import { byId, keyed, make, setText, show } from "./common/dom.js";
+import { attempt, clearError } from "./common/errors.js";
+import { formatAmount, formatDate } from "./common/format.js";
+import { inPageUnits } from "./common/words.js";
+import { downloadLinks } from "./viewer/viewer.js";
 
-/** @typedef {import("./api.js").Entry} Entry */
+/** @typedef {import("./common/api.js").Entry} Entry */
 
 const filter = byId("filter", HTMLInputElement);
 

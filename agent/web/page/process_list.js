@@ -1,6 +1,6 @@
 // The table of running processes, of which one is chosen.
-import { requestJson } from "./api.js";
-import { byId, make, meter, show } from "./dom.js";
+import { requestJson } from "./common/api.js";
+import { byId, make, meter, show } from "./common/dom.js";
 
 /** @typedef {{pid: number, name: string, command: string, user: string, cpu: number}} Process */
 

@@ -1,15 +1,15 @@
 // One profile from the history.
-import { onAddressChange, parameter, withQuery } from "./address.js";
-import { profilePath, requestJson } from "./api.js";
-import { byId, setText, show } from "./dom.js";
-import { describeFailure } from "./errors.js";
-import { formatDate } from "./format.js";
-import { Viewer } from "./viewer.js";
-import { warningsOf } from "./warnings.js";
-import { inPageUnits } from "./words.js";
+import { onAddressChange, parameter, withQuery } from "./common/address.js";
+import { profilePath, requestJson } from "./common/api.js";
+import { byId, setText, show } from "./common/dom.js";
+import { describeFailure } from "./common/errors.js";
+import { formatDate } from "./common/format.js";
+import { inPageUnits } from "./common/words.js";
+import { Viewer } from "./viewer/viewer.js";
+import { warningsOf } from "./viewer/warnings.js";
 
 try {
-	const entry = /** @type {import("./api.js").Entry} */ (await requestJson(profilePath(parameter("id"))));
+	const entry = /** @type {import("./common/api.js").Entry} */ (await requestJson(profilePath(parameter("id"))));
 	const viewer = new Viewer();
 	const draw = () => viewer.show({ path: profilePath(entry.id), query: {}, isFromHere: entry.source === "capture" });
 

@@ -1,13 +1,13 @@
 // The store over time. One chosen range is drawn as a profile, and two as their difference.
-import { onAddressChange, parameter, setAddress, withQuery } from "./address.js";
-import { requestJson, serverStatus } from "./api.js";
 import { Chart, seriesName } from "./chart.js";
-import { pause } from "./connection.js";
-import { byId, field, keyed, make, setText, show } from "./dom.js";
-import { describeFailure } from "./errors.js";
-import { formatRange, formatZone } from "./format.js";
+import { onAddressChange, parameter, setAddress, withQuery } from "./common/address.js";
+import { requestJson, serverStatus } from "./common/api.js";
+import { pause } from "./common/connection.js";
+import { byId, field, keyed, make, setText, show } from "./common/dom.js";
+import { describeFailure } from "./common/errors.js";
+import { formatRange, formatZone } from "./common/format.js";
 import { seriesClasses } from "./series_colors.js";
-import { changeView, Viewer } from "./viewer.js";
+import { changeView, Viewer } from "./viewer/viewer.js";
 
 /**
  * @typedef {import("./chart.js").Range} Range

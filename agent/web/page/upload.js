@@ -1,10 +1,10 @@
 // Sends files to the server, and goes on to their graph.
-import { withQuery } from "./address.js";
-import { CONNECTION_LOST, failureOf, serverStatus } from "./api.js";
-import { awaitServer, watched } from "./connection.js";
-import { byId, make, setText, show } from "./dom.js";
-import { attempt, describeFailure, showError } from "./errors.js";
-import { formatSize } from "./format.js";
+import { withQuery } from "./common/address.js";
+import { CONNECTION_LOST, failureOf, serverStatus } from "./common/api.js";
+import { awaitServer, watched } from "./common/connection.js";
+import { byId, make, setText, show } from "./common/dom.js";
+import { attempt, describeFailure, showError } from "./common/errors.js";
+import { formatSize } from "./common/format.js";
 
 const drop = byId("drop", HTMLElement);
 const picker = byId("files", HTMLInputElement);

@@ -1,8 +1,8 @@
 // Shows a profile or a diff in the view that the page's address describes.
-import { addressWith, parameter, setAddress, withQuery } from "./address.js";
-import { request } from "./api.js";
-import { byId, field, isDark, make, setText, show } from "./dom.js";
-import { describeFailure } from "./errors.js";
+import { addressWith, parameter, setAddress, withQuery } from "../common/address.js";
+import { request } from "../common/api.js";
+import { byId, field, isDark, make, setText, show } from "../common/dom.js";
+import { describeFailure } from "../common/errors.js";
 import { GapNotice } from "./gaps.js";
 import { showCallGraph, showFlameGraph, updateFlameGraph } from "./graph.js";
 import { escapeRegex, filterValue, searchPattern } from "./patterns.js";

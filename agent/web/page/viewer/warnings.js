@@ -1,12 +1,12 @@
 // What the history says was wrong with a profile.
-import { make } from "./dom.js";
-import { inPageWords } from "./words.js";
+import { make } from "../common/dom.js";
+import { inPageWords } from "../common/words.js";
 
 /** As capture_run.c ends a warning. The program's own words follow. */
 const BEFORE_STDERR = /(?<=its standard error ended with:)\n([^]*)/;
 
 /**
- * @param {import("./api.js").Entry | undefined} entry
+ * @param {import("../common/api.js").Entry | undefined} entry
  * @param {string} side of a diff
  */
 export function warningsOf(entry, side = "") {

@@ -1,6 +1,6 @@
 // Puts the server's SVG graphs into the page. Their own style and script cannot run under the page's
 // security policy, so those are left out; the page loads the same ones as files.
-import { inPageUnits, inPageWords } from "./words.js";
+import { inPageUnits, inPageWords } from "../common/words.js";
 
 const LEAST_ROOM = 560;
 const PAGE_MARGIN = 26;

@@ -1,8 +1,8 @@
 // The table of the hottest functions, or of the largest changes.
-import { parameter, setAddress } from "./address.js";
-import { keyed, make, meter } from "./dom.js";
-import { formatAmount, formatCount, formatShare } from "./format.js";
-import { inPageUnits } from "./words.js";
+import { parameter, setAddress } from "../common/address.js";
+import { keyed, make, meter } from "../common/dom.js";
+import { formatAmount, formatCount, formatShare } from "../common/format.js";
+import { inPageUnits } from "../common/words.js";
 
 /**
  * @typedef {{value: number, before?: number, change?: number, is_noise?: boolean}} Amount

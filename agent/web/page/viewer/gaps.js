@@ -1,9 +1,9 @@
 // The notice of processes whose samples are often cut or unnamed, each with a remedy.
-import { withQuery } from "./address.js";
-import { requestJson } from "./api.js";
-import { byId, make } from "./dom.js";
-import { describeFailure } from "./errors.js";
-import { formatCount, formatShare } from "./format.js";
+import { withQuery } from "../common/address.js";
+import { requestJson } from "../common/api.js";
+import { byId, make } from "../common/dom.js";
+import { describeFailure } from "../common/errors.js";
+import { formatCount, formatShare } from "../common/format.js";
 
 /**
  * @typedef {{process: string, total: number, cut: number, unnamed: number, affected: number, cause: string, module: string}} Gap
