@@ -150,6 +150,9 @@ rootTest("a live graph follows while it is used, and its address keeps to the fu
 	assert.equal(await page.locator("[aria-sort]").textContent(), "Total");
 
 	await drag(page, 0.5, 0.5);
+	await page.locator(".chip").press("Enter");
+	assert.match(await focused(page), /^Time chart/);
+	await drag(page, 0.5, 0.5);
 	await live(false).click();
 	await live(true).waitFor();
 	assert.equal(await page.locator(".chip").count(), 0);

@@ -72,6 +72,10 @@ webTest("the keyboard enlarges a call graph and keeps its place, and the filters
 	await button(page, "Flip").press("Enter");
 	assert.equal(await focused(page), "Flip");
 
+	await page.getByText("Download").press("Enter");
+	for (const key of ["Tab", "Escape"]) await page.keyboard.press(key);
+	assert.equal(await focused(page), "Download");
+
 	await filter("Focus", "parse");
 	await page.getByText(/^600 samples/).waitFor();
 	assert.equal(await focused(page), "Focus");

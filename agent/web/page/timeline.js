@@ -122,7 +122,10 @@ function drawLegend(timeline) {
 function drawSelection(ranges, whole) {
 	const hints = [`The graph shows ${formatRange(whole)}. Drag to choose a range.`, "Drag a second range to see what changed.", "Second minus first:"];
 	const chips = ranges.map((range, i) => {
-		const remove = () => setRanges(ranges.filter((other) => other !== range));
+		const remove = () => {
+			byId("chart", HTMLElement).focus({ preventScroll: true });
+			setRanges(ranges.filter((other) => other !== range));
+		};
 		const order = make("b", { hidden: ranges.length < 2 }, ["1st", "2nd"][i]);
 
 		return keyed(`range ${i}`, make("button", { className: "chip", title: "Remove this range", onclick: remove }, order, formatRange(range)));

@@ -28,7 +28,7 @@ function restore() {
 	const main = byId("main", HTMLElement);
 	const key = focused.getAttribute("data-key");
 	const rest = around.filter((each) => main.contains(each)).find(isUsable) ?? main;
-	const heir = (key && firstUsable(document, `[data-key="${CSS.escape(key)}"]`)) || firstUsable(rest, "[data-heir], .fa-viewer") || rest;
+	const heir = (key && firstUsable(document, `[data-key="${CSS.escape(key)}"]`)) || firstUsable(rest, "[data-heir], .fa-viewer, :scope > summary") || rest;
 
 	if (heir.tabIndex < 0) heir.tabIndex = -1;
 	heir.focus({ preventScroll: true });
