@@ -54,7 +54,7 @@ double comparison_points(const struct comparison *comparison, const uint64_t val
 double comparison_sampling_variance(const struct comparison *comparison, double after,
 				    double before);
 
-/* `dispersion` multiplies that variance: 1, or more for runs that differ (profile/spread.h). */
+/* `dispersion` multiplies that variance: 1, unless there are several runs (profile/spread.h). */
 bool comparison_is_beyond_noise(const struct comparison *comparison,
 				const uint64_t values[SIDE_COUNT], double dispersion);
 

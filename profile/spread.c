@@ -171,34 +171,46 @@ static struct estimate estimate_change(const struct tally *tally,
 	return (struct estimate){sum, (unsigned)fmin(most, fmax(1, round(degrees)))};
 }
 
+/* No run is known better than to a sample. */
+static double least_variance(const struct comparison *comparison)
+{
+	double before_step = comparison->sample_values[BEFORE] * comparison_factor(comparison);
+
+	return comparison->run_counts[AFTER] * pow(comparison->sample_values[AFTER], 2) +
+	       comparison->run_counts[BEFORE] * pow(before_step, 2);
+}
+
 static double dispersion_of(struct tally *tally, const struct moments values[SIDE_COUNT])
 {
+	const struct comparison *comparison = tally->comparison;
+	const uint64_t *wholes = comparison->unfiltered_totals;
 	struct estimate estimate = estimate_change(tally, values);
 	double *limit = &tally->noise_limits[estimate.degrees_of_freedom];
 	double sampling =
-		comparison_sampling_variance(tally->comparison, values[AFTER].x, values[BEFORE].x);
+		comparison_sampling_variance(comparison, values[AFTER].x, values[BEFORE].x);
+	double least = 1;
+
+	if (sampling <= 0)
+		return 1;
 
 	/* As unlikely as NOISE_LIMIT is where the variance is known. */
 	if (*limit == 0)
 		*limit = student_t_limit(erf(NOISE_LIMIT / M_SQRT2), estimate.degrees_of_freedom);
-	return sampling > 0 ? fmax(1, pow(*limit / NOISE_LIMIT, 2) * estimate.variance / sampling)
-			    : 1;
+
+	/* Ticks are regular, so chance only divides them: a count is binomial, not Poisson. */
+	if (!comparison_is_of_shares(comparison))
+		least = fmax(1 - (values[AFTER].x + values[BEFORE].x) /
+					     ((double)wholes[AFTER] + (double)wholes[BEFORE]),
+			     fmin(1, least_variance(comparison) / sampling));
+	return fmax(least, pow(*limit / NOISE_LIMIT, 2) * estimate.variance / sampling);
 }
 
-/*
- * A timer's ticks are regular, so a run's total is far more exact than a Poisson count. Only the
- * spread tells how exact, but it is never better than a sample a run.
- */
 static double total_margin(const struct tally *tally)
 {
-	const struct comparison *comparison = tally->comparison;
 	struct estimate estimate = estimate_change(tally, tally->totals);
-	double before_step = comparison->sample_values[BEFORE] * comparison_factor(comparison);
-	double least = comparison->run_counts[AFTER] * pow(comparison->sample_values[AFTER], 2) +
-		       comparison->run_counts[BEFORE] * pow(before_step, 2);
 
 	return student_t_limit(TOTAL_CONFIDENCE, estimate.degrees_of_freedom) *
-	       sqrt(fmax(estimate.variance, least));
+	       sqrt(fmax(estimate.variance, least_variance(tally->comparison)));
 }
 
 void spread_init(struct spread *spread, const struct comparison *comparison,
@@ -247,5 +259,5 @@ struct dispersion spread_of_function(const struct spread *spread, struct span na
 double spread_of_node(const struct spread *spread, const struct call_tree *tree, uint32_t node)
 {
 	return node ? spread_of_function(spread, call_tree_symbol(tree, node)->name).total
-		    : fmax(1, spread->root);
+		    : (spread->root > 0 ? spread->root : 1);
 }

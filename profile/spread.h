@@ -19,7 +19,7 @@ typedef VEC(struct run) run_vec;
 /* Sets each run's unfiltered_total from `sum`, of profiles from profile_as_run(). */
 void runs_measure(run_vec *runs, const struct profile *sum);
 
-/* By what to multiply the variance of sampling to cover the spread of the runs. At least 1. */
+/* By what to multiply the variance of sampling to get that of the runs. */
 struct dispersion {
 	double self, total;
 };

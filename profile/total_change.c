@@ -6,6 +6,9 @@
 #define LEAST_HINTED_PERCENT 10.0
 #define DWARFING_FACTOR 3.0
 
+/* The same work takes longer on a busy machine, which lowers its rate. So that must change more. */
+#define LEAST_HINTED_RATE_OF_RUNS 100.0
+
 /* Profiles whose durations differ by less were most likely stopped by a timer. */
 #define SAME_DURATION_PERCENT 2.0
 
@@ -85,15 +88,18 @@ enum compare_by total_change_hint(const struct comparison *comparison,
 {
 	bool prefers_rate = comparison->of_time_ranges || lasted_equally_long(comparison);
 	enum compare_by choices[] = {prefers_rate ? COMPARE_RATE : COMPARE_OVERALL,
-				     prefers_rate ? COMPARE_OVERALL : COMPARE_COUNT, COMPARE_RATE};
+				     prefers_rate ? COMPARE_OVERALL : COMPARE_RATE, COMPARE_COUNT};
+	size_t count = ARRAY_SIZE(choices) - prefers_rate;
 	double points = NAN;
 
 	if (!comparison_is_of_shares(comparison) || !comparison->totals[AFTER])
 		return comparison->by;
-	for (size_t i = 0; i < ARRAY_SIZE(choices); i++) {
+	for (size_t i = 0; i < count; i++) {
 		double hidden = hidden_percent(comparison, choices[i]);
 
-		if (hidden < LEAST_HINTED_PERCENT)
+		if (hidden < (choices[i] == COMPARE_RATE && !prefers_rate
+				      ? LEAST_HINTED_RATE_OF_RUNS
+				      : LEAST_HINTED_PERCENT))
 			continue;
 		if (isnan(points))
 			points = largest_points(comparison, sides);

@@ -9,7 +9,11 @@
 
 #include "profile/match/path_key.h"
 
-enum { MOST_FOLDERS_COMPARED = 16 };
+enum {
+	MOST_FOLDERS_COMPARED = 16,
+	/* Among several namesakes. It bounds how often a large file is read through. */
+	MOST_UNLIKE_SIZES = 256,
+};
 
 enum { OWN, MODEL };
 
@@ -130,6 +134,9 @@ static double file_likeness(const void *context, size_t row, size_t column)
 	const struct catalog_file *b = model->file;
 	size_t shared = 0;
 
+	if (MAX(a->count, b->count) / MIN(a->count, b->count) > MOST_UNLIKE_SIZES &&
+	    pairing->bucket[OWN].count + pairing->bucket[MODEL].count > 2)
+		return 0;
 	for (size_t i = 0, j = 0; i < a->count && j < b->count;) {
 		int order = COMPARE(a->entries[i]->stem, b->entries[j]->stem);
 

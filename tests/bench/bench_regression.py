@@ -2,9 +2,9 @@
 
 The program is Debian's CPython, tokenizing a module of its standard library 36 times. It has three
 checkouts: base, an equal one, and one with a line added that does every ninth pass twice. With the
-interpreter's start, that costs 10% more; the row has the measured mean. A trial
-records each five times with `run`, in turns, and compares the last two with base, as the recipe in
-docs/diffs.md does. No trial shares a run with another. TRIALS sets their number.
+interpreter's start, that costs 10% more; the row has the measured mean. A trial records each five
+times with `run`, in turns, and compares the last two with base, as the recipe in docs/diffs.md
+does. No trial shares a run with another. TRIALS sets their number.
 """
 
 import os
@@ -66,7 +66,7 @@ def record(folder: Path, trial: int) -> None:
 
 
 def judge(folder: Path, trial: int, name: str) -> Verdict:
-    command = [FLAMEAGENT, "diff", "--fail-slower", "5", "-o", "change.svg"]
+    command = [FLAMEAGENT, "diff", "--compare", "count", "--fail-slower", "5", "-o", "change.svg"]
     command += [f"--before=base-{trial}-{number}.pb.gz" for number in range(RUNS)]
     command += [f"--after={name}-{trial}-{number}.pb.gz" for number in range(RUNS)]
     done = subprocess.run(words(command), cwd=folder, capture_output=True, text=True, check=False)

@@ -206,6 +206,22 @@ browserTest("65,536 rows open at the root, and search reaches the tip", async ({
 	assert.ok(await isInView("main"));
 });
 
+browserTest("a diff of several runs, or of overall shares, keeps its still picture's shades", async ({ page, folder }) => {
+	const runs = [0, 1, 2, 3, 4, 5].map((run) => {
+		const count = (n) => 400 + (run > 2 ? 60 * n : 0) + (n % 2) * (run % 3) * (n % 4 === 1 ? 150 : -150);
+		fs.writeFileSync(path.join(folder, `${run}`), Array.from({ length: 20 }, (_, n) => `main;f${n} ${count(n)}\n`).join(""));
+		return `--${run > 2 ? "after" : "before"}=${run}`;
+	});
+	const graph = path.join(folder, "graph.svg");
+	for (const compare of ["count", "overall"]) {
+		flameagent(folder, "diff", ...runs, "--ignore", "f18", "--compare", compare, "-o", graph);
+		const still = [...fs.readFileSync(graph, "utf8").matchAll(/^<g><title>.* fill="(#\w+)"/gm)].map((m) => m[1]);
+		await page.goto(`file://${graph}`);
+		assert.ok(new Set(still).size > 5);
+		assert.deepEqual(await page.$$eval(".fa-boxes rect", (all) => all.map((r) => r.getAttribute("fill"))), still);
+	}
+});
+
 browserTest("a diff is shaded as its still picture is, and gives both counts", async ({ page, folder }) => {
 	const side = (count) => Array.from({ length: 30 }, (_, n) => `main;f${n} ${count(n)}\n`).join("");
 	for (const options of [[], ["--no-normalize"]]) {

@@ -82,12 +82,24 @@ scaled() {
 	ask "/api/query.top.json?$query&focus=api" | jq -e '.total_change.hint == "rate"'
 }
 
+# samples COUNT [SECONDS]: perf's text for samples of 10 ms each, over a second.
+samples() {
+	awk -v n="$1" -v seconds="${2:-1}" 'BEGIN { for (i = 0; i < n; i++)
+		printf "api 12 %f: 10000000 cpu-clock:\n\t1234 parse (/bin/api)\n\n", 5 + seconds * i / (n - 1) }'
+}
+
+@test "the hint tells more work from a busier service, and both from a busier machine" {
+	samples 500 10 >first.txt
+	samples 1000 20 >longer.txt && samples 1000 10 >busier.txt && samples 500 14 >delayed.txt
+	run -0 flameagent diff first.txt longer.txt
+	[[ $output == *'total +100.0% (+0.0% per second): shares hide that, and --compare count shows it'* ]]
+	run -0 flameagent diff first.txt busier.txt
+	[[ $output == *'total +100.0%: shares hide that, and --compare rate shows it'* ]]
+	run -0 flameagent diff first.txt delayed.txt
+	[[ $output == *'total +0.0% (-28.6% per second); wrote'* ]]
+}
+
 @test "a rate of CPU time is given in cores" {
-	# samples COUNT: of 10 ms each, over a second.
-	samples() {
-		awk -v n="$1" 'BEGIN { for (i = 0; i < n; i++)
-			printf "api 12 %f: 10000000 cpu-clock:\n\t1234 parse (/bin/api)\n\n", 5 + i / (n - 1) }'
-	}
 	samples 18 >calm.txt && samples 76 >busy.txt
 	run -0 flameagent diff calm.txt busy.txt --compare rate -o x.svg
 	[[ $output == *'total +322.2% per second, from 0.18 to 0.76 cores; wrote'* ]]

@@ -70,7 +70,8 @@ gate() {
 	runs a 40 160 0 100 101 99 100 100
 	runs b 60 160 0 100 101 99 100 100
 	flameagent diff a1 b1 --fail-slower 5
-	run -3 gate --fail-slower 5
+	run -3 gate --fail-slower 5 --compare count -o x.top.txt
+	grep -E '\+9\.[0-9]+  .* main$' x.top.txt
 }
 
 @test "shares that differ from run to run are noise in every view" {
