@@ -97,7 +97,7 @@ struct walker {
 
 	/* Last, since an instruction reaches only 32 KiB from a pointer. */
 	struct cached_row {
-		__u32 root; /* of its table; 0 is none */
+		__u32 table; /* 0 is none */
 		__u32 start, size;
 		__u32 rule;
 	} row_cache[1 << ROW_CACHE_BITS][ROW_CACHE_WAYS] __attribute__((aligned(CACHE_LINE_SIZE)));
@@ -113,6 +113,9 @@ __u32 is_ring_polled; /* userspace will soon look at the stack ring unasked */
 
 /* Only added to while any table lasts, so a cached index stays right. */
 struct unwind_rule rules[MAX_RULES];
+
+/* By USE_MARK(). Userspace clears them, and evicts the parts whose marks stay clear. */
+__u8 use_marks[1 << USE_MARK_BITS];
 
 /* The ids that userspace has. Losing one to a collision only costs sending its stack again. */
 __u64 sent[SENT_SETS][SENT_WAYS];
@@ -138,7 +141,7 @@ DEFINE_HASH(counts_odd, struct count_key, struct count_value);
 DEFINE_HASH(targets, __u32, __u32);
 DEFINE_HASH(layouts, __u32, struct layout);
 DEFINE_HASH(interpreters, __u32, struct interpreter_layout);
-DEFINE_HASH(chunks, __u32, struct table_chunk);
+DEFINE_HASH(chunks, struct chunk_key, struct table_chunk);
 DEFINE_HASH(waits, __u32, struct wait);
 
 struct {

@@ -3,8 +3,9 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "symbolize/budget.h"
 
-enum { SHARED_BOUND = 48 * 1024 * 1024, SMALL_SIZE = 256 * 1024, BYTES_PER_STRING = 48 };
+enum { SMALL_SIZE = 256 * 1024, BYTES_PER_STRING = 48 };
 
 /* A collector that was moving the code has finished by then. */
 #define RETRY_NS (20 * NS_PER_MS)
@@ -62,8 +63,9 @@ bool frame_names_make_room(struct frame_names *names, size_t reader_size)
 
 	shared_size += size - names->size;
 	names->size = size;
-	if (shared_size <= SHARED_BOUND || size <= SMALL_SIZE)
+	if (shared_size <= budget_bytes(BUDGET_RUNTIME_NAMES) || size <= SMALL_SIZE)
 		return false;
+	budget_bind(BUDGET_RUNTIME_NAMES);
 	frame_names_deinit(names);
 	return true;
 }

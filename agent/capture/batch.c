@@ -1,10 +1,9 @@
 #include "agent/capture/batch.h"
 
 #include "base/locked.h"
+#include "symbolize/budget.h"
 
 enum {
-	CONGESTED_BYTES = 32 * 1024 * 1024,
-	MOST_BYTES = 64 * 1024 * 1024,
 	KEPT_CAPACITY = 512 * 1024, /* a larger buffer is freed once it is empty */
 };
 
@@ -82,7 +81,7 @@ void batch_queue_push(struct batch_queue *queue, struct buffer *batch, bool wake
 		return;
 	{
 		LOCKED(&queue->lock);
-		while (queue->waiting.size > MOST_BYTES)
+		while (queue->waiting.size > budget_bytes(BUDGET_QUEUE))
 			pthread_cond_wait(&queue->changed, &queue->lock);
 		if (queue->waiting.size)
 			buffer_add(&queue->waiting, buffer_span(batch));
@@ -112,7 +111,8 @@ void batch_queue_take(struct batch_queue *queue, struct buffer *batch)
 enum reader_state batch_queue_reader(struct batch_queue *queue)
 {
 	LOCKED(&queue->lock);
-	return queue->waiting.size > CONGESTED_BYTES ? READER_IS_BEHIND
-	       : queue->reader_sleeps		     ? READER_SLEEPS
-						     : READER_WORKS;
+	if (queue->waiting.size <= budget_bytes(BUDGET_QUEUE) / 2)
+		return queue->reader_sleeps ? READER_SLEEPS : READER_WORKS;
+	budget_bind(BUDGET_QUEUE);
+	return READER_IS_BEHIND;
 }

@@ -20,6 +20,7 @@
 #include "base/locked.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "symbolize/budget.h"
 #include "symbolize/target/job.h"
 
 #define ROUND_NS NS_PER_SECOND
@@ -292,8 +293,6 @@ static struct capture_settings with_defaults(struct capture_settings settings)
 		settings.max_depth = USUAL_MAX_DEPTH;
 	if (!settings.min_block_ns)
 		settings.min_block_ns = USUAL_MIN_BLOCK_NS;
-	if (!settings.table_budget_bytes)
-		settings.table_budget_bytes = USUAL_TABLE_BUDGET;
 	return settings;
 }
 
@@ -316,6 +315,7 @@ struct error *capture_start(const struct capture_settings *settings,
 	AUTO(capture_free) struct capture *capture = xcalloc(1, sizeof(*capture));
 
 	allow_more_open_files();
+	budget_set(settings->max_memory_bytes, settings->table_budget_bytes);
 	capture->settings = with_defaults(*settings);
 	capture->retry_count = job_retry_count();
 	batch_queue_init(&capture->queue);

@@ -17,6 +17,7 @@ struct capture_status {
 	uint64_t lost;
 	uint64_t bpf_ns;	/* CPU time spent in our BPF programs */
 	uint64_t map_bytes;	/* kernel memory that our maps hold now, estimated */
+	uint64_t table_bytes;	/* the part of that for unwind tables */
 	uint64_t stalled_reads; /* of targets' files and memory, now */
 	const char *engine;	/* "bpf" or "perf" */
 };

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "profile/copier.h"
+#include "symbolize/budget.h"
 
 static void start_drafts(struct recorder *recorder)
 {
@@ -30,7 +31,7 @@ void recorder_init(struct recorder *recorder, const struct capture_settings *set
 		.jit_maps = jit_maps,
 		.notices_every_mapping = targets_are_pids,
 		.tracker = tracker_new((struct tracker_options){&settings->naming, .live = true}),
-		.unwinder = unwinder_new(settings->table_budget_bytes),
+		.unwinder = unwinder_new(budget_bytes(BUDGET_OWN_TABLES)),
 		.runtimes = {&settings->naming, .is_off = !test_limit("runtimes", true)},
 		.cgroups = cgroups_new(),
 	};

@@ -12,7 +12,7 @@
 #include "symbolize/target/tasks.h"
 #include "symbolize/unwind/unwinder.h"
 
-enum { USUAL_MAX_DEPTH = 16384, USUAL_TABLE_BUDGET = 32 * 1024 * 1024 };
+enum { USUAL_MAX_DEPTH = 16384 };
 
 struct recorder {
 	const struct capture_settings *settings;

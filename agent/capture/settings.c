@@ -3,7 +3,7 @@
 #include "agent/capture/event.h"
 #include "base/quantity.h"
 
-enum { MAX_FREQUENCY_HZ = 100000 };
+enum { MAX_FREQUENCY_HZ = 100000, LEAST_MEMORY_BYTES = 8 * 1024 * 1024 };
 
 static struct error *set_frequency(void *field, const char *text)
 {
@@ -47,6 +47,15 @@ static struct error *set_min_block(void *field, const char *text)
 	return err;
 }
 
+static struct error *set_max_memory(void *field, const char *text)
+{
+	struct error *err = option_set_size(field, text);
+
+	return err || *(uint64_t *)field >= LEAST_MEMORY_BYTES
+		       ? err
+		       : error_new("'%s' is under 8M", text);
+}
+
 #define SETTING(field) offsetof(struct capture_settings, field)
 
 const struct option_table capture_options = {
@@ -67,8 +76,10 @@ const struct option_table capture_options = {
 		 "leave out waits shorter than this (50us)"},
 		{"commands", 0, NULL, option_set_flag, SETTING(commands),
 		 "label samples with their process's arguments, which may hold secrets"},
+		{"max-memory", 0, "SIZE", set_max_memory, SETTING(max_memory_bytes),
+		 "bound on tables, names and stacks (by the cgroup's limit and the CPUs)"},
 		{"table-budget", 0, "SIZE", option_set_size, SETTING(table_budget_bytes),
-		 "memory for unwind tables (32M)"},
+		 "memory for unwind tables (an eighth of that)"},
 		{"debug-dir", 0, "DIR", option_add_text, SETTING(naming.debug_dirs),
 		 "look for debug files here too; repeatable"},
 		{"source-maps", 0, NULL, option_set_flag, SETTING(naming.source_maps),

@@ -21,7 +21,7 @@ struct capture_settings {
 	enum profile_kind kind;
 	uint64_t min_block_ns;
 	bool commands;
-	uint64_t table_budget_bytes;
+	uint64_t max_memory_bytes, table_budget_bytes;
 	struct naming_options naming;
 
 	uint64_t

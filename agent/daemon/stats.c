@@ -7,6 +7,7 @@
 #include "base/locked.h"
 #include "base/timestamp.h"
 #include "profile/summary.h"
+#include "symbolize/budget.h"
 #include "symbolize/target/proc.h"
 
 void stats_init(struct daemon_stats *stats)
@@ -140,6 +141,17 @@ void stats_add_metrics(struct daemon_stats *stats, struct capture_status status,
 	add_seconds(out, "bpf_seconds_total", "CPU time in its BPF programs.", status.bpf_ns);
 	add_count(out, "stalled_reads", "Reads of targets' files or memory that hang now.",
 		  status.stalled_reads);
+	add_head(out, "budget_bytes", "The share of --max-memory that each use has.");
+	for (enum budget budget = 0; budget < BUDGET_COUNT; budget++)
+		buffer_printf(out, "flameagent_budget_bytes{use=\"%s\"} %" PRIu64 "\n",
+			      budget_key(budget), budget_bytes(budget));
+	add_head(out, "budget_binds_total",
+		 "Times that something still needed was given up to stay within it.");
+	for (enum budget budget = 0; budget < BUDGET_COUNT; budget++)
+		buffer_printf(out, "flameagent_budget_binds_total{use=\"%s\"} %" PRIu64 "\n",
+			      budget_key(budget), budget_bind_count(budget));
 	add_count(out, "resident_bytes", "The daemon's resident memory.", resident);
 	add_count(out, "bpf_map_bytes", "Kernel memory in its BPF maps.", status.map_bytes);
+	add_count(out, "table_bytes", "The part of that which holds unwind tables.",
+		  status.table_bytes);
 }

@@ -3,7 +3,7 @@
  *
  * The kernel side counts samples under a key that holds the ids of their stacks. The frames behind
  * an id cross a ring once, as a message of one or more pieces. Userspace describes each process's
- * code in a layout, and each binary's unwind table as a tree of chunks.
+ * code in a layout, and each sampled part of a binary's unwind table in chunks.
  */
 #pragma once
 
@@ -14,9 +14,10 @@
 
 enum {
 	TASK_NAME_SIZE = 16,
-	CHUNK_ROWS = 500,     /* with the hash map's overhead, one page */
-	MAX_TABLE_LEVELS = 3, /* 125 million rows */
-	LAYOUT_RANGES = 112,  /* likewise one page */
+	CHUNK_ROWS = 225,
+	CHUNK_BYTES = 1024,  /* with the hash map's overhead */
+	LAYOUT_RANGES = 112, /* likewise one page */
+	USE_MARK_BITS = 15,
 	MAX_RULES = 32768,
 	PIECE_FRAMES = 1024,
 	BUDGET_PERCENT = 5,	       /* of each CPU, for walks */
@@ -24,7 +25,7 @@ enum {
 };
 
 /* Where a row's rule did not fit into the kernel's array, so that userspace must take over. */
-#define RULE_INDEX_MISSING 0xffffffffU
+enum { RULE_INDEX_MISSING = 0xffff };
 
 enum target_kind { TARGET_ALL, TARGET_PIDS, TARGET_NAME, TARGET_CGROUP };
 
@@ -101,24 +102,38 @@ struct slot_statistics {
 	__u64 unused[8];
 };
 
-/* An inner chunk's rows hold the ids of chunks in place of rules. Unused rows start at 2^32 - 1. */
-struct table_chunk {
-	struct unwind_row rows[CHUNK_ROWS];
-	struct unwind_row next; /* says only where the last row ends */
+struct chunk_key {
+	__u32 table;
+	__u16 part;
+	__u16 number; /* 0 for the part's first */
 };
+
+/* Unused rows repeat the last. */
+struct table_chunk {
+	struct chunk_row {
+		__u16 start; /* from the part's */
+		__u16 rule;
+	} rows[CHUNK_ROWS];
+	__u16 end; /* of the last row, modulo the part's size. It stands where another row would
+		      start. */
+	__u16 is_index; /* its rows hold the numbers of the part's other chunks in place of rules */
+};
+
+/* The kernel side sets this one of its marks when it searches a part. */
+#define USE_MARK(table, part) (((__u32)(table)*40503U + (part)) % (1U << USE_MARK_BITS))
 
 enum range_kind {
 	RANGE_TABLE,	 /* a binary's code */
 	RANGE_GENERATED, /* code with no table: see generated_code.h */
 	RANGE_RUNTIME,	 /* the process's runtime steps through it */
+	RANGE_MORE,	 /* those in this span are in a further layout */
 };
 
 struct code_range {
 	__u64 start, end;
 	__u64 bias; /* an address less this is a row's start, or lies in a runtime's own range */
-	__u32 root; /* chunk id */
-	__u16 levels;
-	__u16 kind;
+	__u32 id;   /* of the table, or the key of the further layout */
+	__u32 kind;
 };
 
 /* Tells an address space from the next one with the same pid. */
@@ -126,6 +141,9 @@ struct space_identity {
 	__u64 leader_start_ns;
 	__u64 exec_id;
 };
+
+/* No pid has more bits, so the keys of a process's further layouts count up above them. */
+enum { PID_BITS = 22 };
 
 /* The code of one process that has been described so far. Unused ranges start at 2^63 - 1. */
 struct layout {

@@ -40,6 +40,9 @@ struct unwind_rule {
 };
 _Static_assert(sizeof(struct unwind_rule) == 16, "unwind_rule has padding");
 
+/* A table is compiled and loaded in parts, each for this much code. */
+enum { TABLE_PART_BITS = 16, TABLE_PART_SIZE = 1 << TABLE_PART_BITS };
+
 struct unwind_row {
 	__u32 start; /* an ELF address, less the table's base */
 	__u32 rule;  /* index of the rule; 0 is always RULE_FRAME_POINTER */

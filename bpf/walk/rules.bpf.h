@@ -1,4 +1,4 @@
-/* From an address to its unwind rule: through the process's layout, a cache and the chunk tree. */
+/* From an address to its unwind rule: through the process's layout, a cache and the chunks. */
 #pragma once
 
 #include "bpf/state.bpf.h"
@@ -50,26 +50,34 @@ __noinline int enter_range(__u32 slot, __u64 address)
 	if (!walker)
 		return 0;
 
-	const struct layout *layout = bpf_map_lookup_elem(&layouts, &walker->end.pid);
-	if (!layout)
-		return 0;
+	__u32 key = walker->end.pid;
+#pragma nounroll
+	for (int level = 0; level < 2; level++) {
+		const struct layout *layout = bpf_map_lookup_elem(&layouts, &key);
+		if (!layout || layout->id != walker->layout_id)
+			return 0;
 
-	const struct code_range *range = SEARCH(layout->ranges, 7, 4, 4, address);
-	if (address < range->start || address >= range->end)
-		return 0;
-	walker->range = *range;
-	return 1;
+		const struct code_range *range = SEARCH(layout->ranges, 7, 4, 4, address);
+		if (address < range->start || address >= range->end)
+			return 0;
+		if (range->kind != RANGE_MORE) {
+			walker->range = *range;
+			return 1;
+		}
+		key = range->id;
+	}
+	return 0;
 }
 
 static __always_inline struct cached_row *cache_ways(struct walker *walker, __u32 offset)
 {
-	__u64 place = (__u64)walker->range.root << 32 | offset / ROW_CACHE_REACH;
+	__u64 place = (__u64)walker->range.id << 32 | offset / ROW_CACHE_REACH;
 
 	return walker->row_cache[(place * 0x9e3779b97f4a7c15ULL) >> (64 - ROW_CACHE_BITS)];
 }
 
 /*
- * The index of the rule in the table of walker->range, or -1 if that has been evicted. Caches its
+ * The index of the rule in the table of walker->range, or -1 if that part is not loaded. Caches its
  * row. Verified once.
  */
 __noinline int search_table(__u32 slot, __u32 offset)
@@ -79,26 +87,31 @@ __noinline int search_table(__u32 slot, __u32 offset)
 	if (!walker)
 		return -1;
 
-	struct cached_row found = {.root = walker->range.root, .rule = walker->range.root};
-	for (__u32 level = 0; level < MAX_TABLE_LEVELS && level < walker->range.levels; level++) {
-		__u32 id = found.rule;
-		const struct table_chunk *chunk = bpf_map_lookup_elem(&chunks, &id);
-
+	struct chunk_key key = {walker->range.id, (__u16)(offset >> TABLE_PART_BITS)};
+	__u64 wanted = offset % TABLE_PART_SIZE;
+	use_marks[USE_MARK(key.table, key.part)] = 1;
+#pragma nounroll
+	for (int level = 0; level < 2; level++) {
+		const struct table_chunk *chunk = bpf_map_lookup_elem(&chunks, &key);
 		if (!chunk)
 			return -1;
 
-		const struct unwind_row *row = SEARCH(chunk->rows, 10, 5, 10, (__u64)offset);
-		found.start = row->start;
-		found.size = row[1].start - row->start;
-		found.rule = row->rule;
+		const struct chunk_row *row = SEARCH(chunk->rows, 9, 5, 5, wanted);
+		key.number = row->rule;
+		if (chunk->is_index)
+			continue;
+		if (row->rule == RULE_INDEX_MISSING)
+			return -1;
+		cache_ways(walker, offset)[walker->evictions++ % ROW_CACHE_WAYS] =
+			(struct cached_row){key.table, offset - (__u32)wanted + row->start,
+					    (__u16)(row[1].start - row->start - 1) + 1U, row->rule};
+		return row->rule;
 	}
-	if ((int)found.rule >= 0)
-		cache_ways(walker, offset)[walker->evictions++ % ROW_CACHE_WAYS] = found;
-	return (int)found.rule;
+	return -1;
 }
 
 /*
- * -1 if the table has been evicted. At 99 Hz a search finds nothing in the CPU's caches,
+ * -1 if that part is not loaded. At 99 Hz a search finds nothing in the CPU's caches,
  * so ours goes by table and not by address, and serves each new process that runs the same binary.
  */
 static __always_inline int find_rule_index(struct walker *walker, __u64 address)
@@ -106,13 +119,13 @@ static __always_inline int find_rule_index(struct walker *walker, __u64 address)
 	const struct code_range *range = &walker->range;
 	__u64 offset = address - range->bias;
 	if (offset >= 0xffffffff)
-		return 0;
+		return -1;
 
 	const struct cached_row *ways = cache_ways(walker, (__u32)offset);
 #pragma unroll
 	for (int way = 0; way < ROW_CACHE_WAYS; way++)
 		if ((__u32)offset - ways[way].start < ways[way].size &&
-		    ways[way].root == range->root)
+		    ways[way].table == range->id)
 			return (int)ways[way].rule;
 	return search_table(walker->slot, (__u32)offset);
 }

@@ -15,6 +15,7 @@
 
 enum { MAX_WHOLE_SECTION_SIZE = 256 * 1024 * 1024 };
 enum { FINGERPRINT_STEP = 256 * 1024, MOST_FINGERPRINTED = 16 * 1024 * 1024 };
+enum { MOST_HASHED_WHOLE = 4 * 1024 * 1024 };
 
 /* A debug section that was asked for whole. */
 struct held_section {
@@ -37,6 +38,7 @@ struct binary {
 
 	struct name_sources *sources; /* NULL until needed */
 	struct name_cache cache;
+	struct binary_attachment attachment;
 	bool has_warned;
 };
 
@@ -106,6 +108,8 @@ void binary_free(struct binary *binary)
 {
 	if (!binary || binary->extra_references--)
 		return;
+	if (binary->attachment.content)
+		binary->attachment.free(binary->attachment.content);
 	name_sources_free(binary->sources);
 	name_cache_deinit(&binary->cache);
 	vec_foreach (held, &binary->held_sections) {
@@ -172,6 +176,11 @@ bool binary_examine(struct binary *binary, binary_examiner *examine, void (*disc
 	return true;
 }
 
+struct binary_attachment *binary_attachment(struct binary *binary)
+{
+	return &binary->attachment;
+}
+
 static uint64_t hash_part(const struct elf_file *file, struct span part, uint64_t size,
 			  uint64_t hash)
 {
@@ -200,6 +209,28 @@ uint64_t binary_fingerprint(const struct binary *binary)
 					 hash_part(file, symbols->bytes, MOST_FINGERPRINTED, hash));
 	}
 	elf_file_release(file);
+	return hash;
+}
+
+uint64_t binary_content_hash(const struct binary *binary)
+{
+	static const char *const names[] = {".eh_frame", ".debug_frame", ".gopclntab"};
+	const struct elf_file *file = binary->file;
+	uint64_t hash = file->bytes.size;
+	uint64_t hashed_size = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		const struct elf_section *section = elf_file_section(file, names[i]);
+
+		if (section) {
+			hash = hash_part(file, section->bytes, UINT64_MAX, hash);
+			hashed_size += section->bytes.size;
+		}
+	}
+
+	/* Reading all of a large file would push the target's own pages out of the cache. */
+	if (file->bytes.size <= MOST_HASHED_WHOLE || hashed_size < FINGERPRINT_STEP / 4)
+		hash = hash_part(file, file->bytes, UINT64_MAX, hash);
 	return hash;
 }
 

@@ -65,8 +65,19 @@ typedef void *binary_examiner(struct binary *binary);
 bool binary_examine(struct binary *binary, binary_examiner *examine, void (*discard)(void *answer),
 		    void **ret);
 
+/* What a higher layer has worked out from it, and is freed with it. Only jobs may touch it. */
+struct binary_attachment {
+	void *content;
+	void (*free)(void *content);
+};
+
+struct binary_attachment *binary_attachment(struct binary *binary);
+
 /* A hash of what its names come from, as the file is now. Writing over the file changes it. */
 uint64_t binary_fingerprint(const struct binary *binary);
+
+/* A hash of what its unwind rules come from. With the fingerprint, it tells a copy of a file. */
+uint64_t binary_content_hash(const struct binary *binary);
 
 const char *binary_path(const struct binary *binary);
 

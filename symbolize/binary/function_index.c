@@ -40,24 +40,28 @@ static void scan_entries(struct function_index *index, struct binary *binary)
 	index->count = index->found.count;
 }
 
-void function_index_init(struct function_index *index, struct binary *binary)
+bool function_index_of_linker(struct function_index *index, const struct elf_file *file)
 {
-	struct binary_section section = {0};
+	*index = (struct function_index){file};
+	vec_foreach (segment, &file->segments)
+		if (segment->p_type == PT_GNU_EH_FRAME)
+			index->elf_vaddr = segment->p_vaddr;
 
-	*index = (struct function_index){binary_file(binary)};
-	binary_find_section(binary, ".eh_frame_hdr", &section);
-
-	struct cursor in = cursor_over(section.bytes);
-	if (cursor_u32(&in) != USUAL_INDEX_HEADER) {
-		scan_entries(index, binary);
-		return;
-	}
+	struct cursor in = cursor_over(elf_file_bytes_at(file, index->elf_vaddr));
+	if (!index->elf_vaddr || cursor_u32(&in) != USUAL_INDEX_HEADER)
+		return false;
 	cursor_skip(&in, sizeof(uint32_t));
 
 	struct span table = cursor_bytes(&in, cursor_u32(&in) * sizeof(struct function_entry));
-	index->elf_vaddr = section.elf_vaddr;
 	index->entries = (const struct function_entry *)table.data;
 	index->count = table.size / sizeof(struct function_entry);
+	return true;
+}
+
+void function_index_init(struct function_index *index, struct binary *binary)
+{
+	if (!function_index_of_linker(index, binary_file(binary)))
+		scan_entries(index, binary);
 }
 
 void function_index_deinit(struct function_index *index)

@@ -15,6 +15,9 @@ struct function_index {
 	VEC(struct function_entry) found; /* holds them if there is no .eh_frame_hdr */
 };
 
+/* False if it has no .eh_frame_hdr of the usual kind. There is nothing to free. */
+bool function_index_of_linker(struct function_index *index, const struct elf_file *file);
+
 void function_index_init(struct function_index *index, struct binary *binary);
 void function_index_deinit(struct function_index *index);
 

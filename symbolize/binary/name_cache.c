@@ -2,8 +2,9 @@
 
 #include <stdatomic.h>
 
+#include "symbolize/budget.h"
+
 enum {
-	SHARED_BOUND = 4 * 1024 * 1024,
 	SMALL_SIZE = 128 * 1024,
 	BYTES_PER_STRING = 48, /* beyond its own */
 };
@@ -32,8 +33,10 @@ void name_cache_deinit(struct name_cache *cache)
 void name_cache_begin(struct name_cache *cache, uint64_t elf_vaddr)
 {
 	account(cache);
-	if (shared_size > SHARED_BOUND && cache->size > SMALL_SIZE)
+	if (shared_size > budget_bytes(BUDGET_ADDRESS_NAMES) && cache->size > SMALL_SIZE) {
+		budget_bind(BUDGET_ADDRESS_NAMES);
 		name_cache_deinit(cache);
+	}
 	*idmap_slot(&cache->runs, elf_vaddr) = idmap_pair((uint32_t)cache->frames.count, 0);
 }
 

@@ -8,9 +8,9 @@
 #include "base/cursor.h"
 #include "base/quantity.h"
 #include "base/words.h"
+#include "symbolize/budget.h"
 
 enum {
-	SHARED_BOUND = 64 * 1024 * 1024,
 	SMALL_SIZE = 64 * 1024,
 	BYTES_PER_ENTRY = 160, /* with its range, its link, and room to grow */
 	PAGE_SHIFT = 12,
@@ -53,9 +53,10 @@ static void make_room(struct jit_table *table)
 	table->size = size;
 
 	/* Addresses that were sampled are few, and are what it is for. */
-	if (shared_size <= SHARED_BOUND || size <= SMALL_SIZE ||
-	    (table->only && size <= SHARED_BOUND))
+	if (shared_size <= budget_bytes(BUDGET_PERF_MAPS) || size <= SMALL_SIZE ||
+	    (table->only && size <= budget_bytes(BUDGET_PERF_MAPS)))
 		return;
+	budget_bind(BUDGET_PERF_MAPS);
 	jit_table_deinit(table);
 	table->has_dropped = true;
 }

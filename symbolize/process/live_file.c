@@ -26,7 +26,10 @@ static bool read_status(int folder_fd, const char *path, struct live_file *ret)
 		  STATX_BASIC_STATS | STATX_MNT_ID, &status))
 		return false;
 	ret->stamp = (struct file_stamp){idmap_pair(status.stx_dev_major, status.stx_dev_minor),
-					 status.stx_ino, status.stx_size, ns_of(status.stx_mtime),
+					 status.stx_ino,
+					 status.stx_size,
+					 status.stx_uid,
+					 ns_of(status.stx_mtime),
 					 ns_of(status.stx_ctime)};
 	ret->mount_id = status.stx_mask & STATX_MNT_ID ? status.stx_mnt_id : ret->stamp.device;
 	return true;

@@ -11,7 +11,7 @@
 /* Tells one file, and one content of it, from the next. No part of it does so alone. Hashed whole.
  */
 struct file_stamp {
-	uint64_t device, inode, size;
+	uint64_t device, inode, size, owner;
 	uint64_t written_ns, changed_ns; /* mtime, and ctime, which nobody can set back */
 };
 

@@ -4,9 +4,8 @@
 #include "base/hash.h"
 #include "symbolize/binary/debuginfod.h"
 #include "symbolize/binary/function_index.h"
+#include "symbolize/budget.h"
 #include "symbolize/elf/elf_file.h"
-
-enum { LIVE_NAMES_BUDGET = 8 * 1024 * 1024 };
 
 /* A file that changed longer ago than this is not what a sample of a moment ago ran before. */
 #define RECENT_CHANGE_NS (5 * NS_PER_SECOND)
@@ -22,6 +21,8 @@ void module_drop_binary(struct module *module)
 
 	if (idmap_get_pointer(&table->by_stamp, stamp_key(module)) == module)
 		idmap_remove(&table->by_stamp, stamp_key(module));
+	if (idmap_get_pointer(&table->by_fingerprint, module->fingerprint) == module)
+		idmap_remove(&table->by_fingerprint, module->fingerprint);
 	table->names_size -= module->names_size;
 	module->names_size = 0;
 	binary_free(TAKE(module->binary));
@@ -170,20 +171,56 @@ static void read_live_file(struct module *module)
 		idmap_put_pointer(&table->by_stamp, stamp_key(module), module);
 }
 
+static void *hash_content(struct binary *binary)
+{
+	return xmemdup(&(uint64_t){binary_content_hash(binary) | 1}, sizeof(uint64_t));
+}
+
+/* 0 if its file does not answer. */
+static uint64_t content_hash_of(struct module *module)
+{
+	AUTO(free) void *hash = NULL;
+
+	if (!module->content_hash && binary_examine(module->binary, hash_content, free, &hash))
+		module->content_hash = *(uint64_t *)hash;
+	return module->content_hash;
+}
+
+static void adopt_twin(struct module *module, struct module *twin)
+{
+	module->twin = module_hold(twin);
+	twin->passive_count++;
+}
+
+/* One user's file never stands in for another's, whom that user could mislead by changing it. */
+static void share_with_copy(struct module *module)
+{
+	struct idmap *index = &module->table->by_fingerprint;
+	struct module *copy = idmap_get_pointer(index, module->fingerprint);
+
+	if (!copy || !module_is_in_use(copy) || copy->is_gone)
+		idmap_put_pointer(index, module->fingerprint, module);
+	else if ((!copy->file.stamp.owner || copy->file.stamp.owner == module->file.stamp.owner) &&
+		 content_hash_of(copy) && content_hash_of(copy) == content_hash_of(module))
+		adopt_twin(module, copy);
+}
+
 static void seek_live(struct module *module)
 {
+	struct module *same = idmap_get_pointer(&module->table->by_stamp, stamp_key(module));
+
 	module->was_sought = true;
-	if (is_vdso(module))
+	if (is_vdso(module)) {
 		read_our_vdso(module);
-	if (!module->file.mapping)
 		return;
-	struct module *twin = idmap_get_pointer(&module->table->by_stamp, stamp_key(module));
-	if (twin && (twin->file.mount_id == module->file.mount_id || !module_blocks_unmount(twin)))
-		module->twin = module_hold(twin);
-	if (module->twin)
-		module->twin->passive_count++;
-	else
+	}
+	if (module->file.mapping && same &&
+	    (same->file.mount_id == module->file.mount_id || !module_blocks_unmount(same)))
+		adopt_twin(module, same);
+	else if (module->file.mapping)
 		read_live_file(module);
+	if (module->binary)
+		share_with_copy(module);
 }
 
 static void seek_recorded(struct module *module)
@@ -232,7 +269,9 @@ struct binary *module_binary(struct module *module)
 
 struct binary *module_known_binary(const struct module *module)
 {
-	return module->twin ? module->twin->binary : module->binary;
+	while (module->twin)
+		module = module->twin;
+	return module->binary;
 }
 
 /*
@@ -396,8 +435,10 @@ static void account_for_names(struct module *owner, size_t names_size)
 	 * The newest goes, not the oldest: each interval names much the same binaries in turn, and
 	 * evicting the oldest would evict every one just before it is needed.
 	 */
-	if (table->names_size > LIVE_NAMES_BUDGET)
+	if (table->names_size > budget_bytes(BUDGET_SYMBOLS)) {
+		budget_bind(BUDGET_SYMBOLS);
 		module_drop_names(owner);
+	}
 }
 
 void module_names_deinit(struct module_names *names)
@@ -426,7 +467,11 @@ bool module_name_offsets(struct module *module, const u64_vec *file_offsets,
 			 struct module_names *ret)
 {
 	struct binary *binary = module_binary(module);
-	struct module *owner = module->twin ?: module;
+	struct module *owner = module;
+
+	while (owner->twin)
+		owner = owner->twin;
+
 	SCOPED(job_release) struct naming_job *job = xmalloc(sizeof(*job));
 
 	*job = (struct naming_job){{{run_naming, naming_job_deinit}},

@@ -70,6 +70,7 @@ void module_table_free(struct module_table *table)
 	idmap_deinit(&table->early);
 	idmap_deinit(&table->stale_early);
 	idmap_deinit(&table->by_stamp);
+	idmap_deinit(&table->by_fingerprint);
 	idmap_deinit(&table->busy_mounts);
 	interner_deinit(&table->listed_paths);
 	free(table);
@@ -296,7 +297,7 @@ void module_table_trust_vdso(struct module_table *table)
 
 bool module_blocks_unmount(const struct module *module)
 {
-	return module->opened_ns && module->references == module->passive_count &&
+	return module->opened_ns && !module_is_in_use(module) &&
 	       !idmap_find(&module->table->busy_mounts, module->file.mount_id);
 }
 
@@ -343,7 +344,7 @@ static void find_busy_mounts(struct module_table *table)
 	idmap_deinit(&table->busy_mounts);
 	idmap_slot(&table->busy_mounts, live_file_own_mount_id());
 	vec_foreach (module, &table->all)
-		if ((*module)->opened_ns && (*module)->references > (*module)->passive_count)
+		if ((*module)->opened_ns && module_is_in_use(*module))
 			idmap_slot(&table->busy_mounts, (*module)->file.mount_id);
 }
 
@@ -359,7 +360,7 @@ static void take_unwanted(struct module_table *table, uint64_t time_ns, module_v
 	vec_foreach (item, &table->all) {
 		struct module *module = *item;
 
-		if (module->references > module->passive_count)
+		if (module_is_in_use(module))
 			module->used_ns = MAX(module->used_ns, time_ns);
 		if (module->references || module->used_ns > time_ns)
 			table->all.items[kept++] = module;
@@ -381,7 +382,16 @@ static void take_unwanted(struct module_table *table, uint64_t time_ns, module_v
 	}
 }
 
-/* A module whose twin is on a mount that is no longer used goes back to its own file. */
+/* A copy that nothing runs any more may be written over, and a mount that nothing uses must be free
+ * to go. */
+static bool must_leave_twin(const struct module *module)
+{
+	if (module->binary)
+		return !module_is_in_use(module->twin) || module->twin->is_gone;
+	return module->twin->file.mount_id != module->file.mount_id &&
+	       module_blocks_unmount(module->twin);
+}
+
 static bool part_twins(struct module_table *table)
 {
 	bool has_parted = false;
@@ -390,8 +400,7 @@ static bool part_twins(struct module_table *table)
 	vec_foreach (item, &table->all) {
 		struct module *module = *item;
 
-		if (module->twin && module->twin->file.mount_id != module->file.mount_id &&
-		    module_blocks_unmount(module->twin)) {
+		if (module->twin && must_leave_twin(module)) {
 			module_release_after_naming(TAKE(module->twin));
 			module->was_sought = false;
 			has_parted = true;

@@ -24,9 +24,13 @@ struct module {
 
 	/* The owning thread's. */
 	struct binary *binary;
-	struct module *twin; /* has the binary instead: the same file, known by another path */
+
+	/* Its binary is used instead: the same file by another path, or, if this has a binary too,
+	 * a copy. */
+	struct module *twin;
 	uint64_t fingerprint;
-	size_t passive_count; /* references of drafts and twins, which mean no process */
+	uint64_t content_hash; /* 0 until another has the same fingerprint */
+	size_t passive_count;  /* references of drafts and twins, which mean no process */
 	bool was_sought;
 	bool has_stalled; /* its file did not answer */
 	struct error *problem;
@@ -47,8 +51,9 @@ struct module_table {
 		stale_early; /* opened ahead of the owner, by a hash of the record; held */
 	module_vec all;
 
-	struct idmap by_stamp;	  /* those that have a binary */
-	struct idmap busy_mounts; /* that processes were using at the last trim */
+	struct idmap by_stamp;	     /* those that have a binary */
+	struct idmap by_fingerprint; /* one of those, with no twin */
+	struct idmap busy_mounts;    /* that processes were using at the last trim */
 	size_t names_size;
 	uint64_t checked_ns;
 
@@ -63,6 +68,12 @@ struct module_table {
 
 /* Marks it as stalled, and has the next record of its file make a new one. */
 void module_table_disown(struct module *module);
+
+/* Whether a running process has it mapped. */
+static inline bool module_is_in_use(const struct module *module)
+{
+	return module->references > module->passive_count;
+}
 
 void module_drop_binary(struct module *module);
 void module_drop_names(struct module *module);

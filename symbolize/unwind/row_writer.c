@@ -1,5 +1,7 @@
 #include "symbolize/unwind/row_writer.h"
 
+#include <sys/param.h>
+
 #include "base/hash.h"
 
 static uint32_t add_rule(struct row_writer *writer, struct unwind_rule rule)
@@ -27,7 +29,7 @@ static uint32_t number_rule(struct row_writer *writer, struct unwind_rule rule)
 
 void row_writer_init(struct row_writer *writer, struct unwind_table *table)
 {
-	*writer = (struct row_writer){.table = table};
+	*writer = (struct row_writer){table, MAX_TABLE_SPAN + 1};
 	add_rule(writer, rule_of_kind(RULE_FRAME_POINTER));
 	vec_push(&table->rows, (struct unwind_row){0});
 }
@@ -46,7 +48,8 @@ void row_writer_add(struct row_writer *writer, uint64_t elf_vaddr, struct unwind
 {
 	struct unwind_table *table = writer->table;
 
-	if (elf_vaddr < table->base_vaddr || elf_vaddr - table->base_vaddr > MAX_TABLE_SPAN)
+	elf_vaddr = MAX(elf_vaddr, table->base_vaddr);
+	if (elf_vaddr - table->base_vaddr >= writer->span)
 		return;
 
 	struct unwind_row row = {

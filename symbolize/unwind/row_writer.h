@@ -8,6 +8,7 @@ enum { RECENT_RULE_BITS = 9 };
 
 struct row_writer {
 	struct unwind_table *table;
+	uint64_t span; /* no row starts this far from the base, or farther */
 	struct interner rule_numbers;
 	uint32_t recent[1 << RECENT_RULE_BITS]; /* rules' numbers, by a quick hash */
 };
@@ -21,7 +22,8 @@ void row_writer_init(struct row_writer *writer, struct unwind_table *table);
 /* Also trims the table's spare room. */
 void row_writer_deinit(struct row_writer *writer);
 
-/* `rule` holds from `elf_vaddr` on, in place of whatever was written for those addresses. */
+/* `rule` holds from `elf_vaddr` on, in place of whatever was written for those addresses. Below the
+ * base, it holds from there. */
 void row_writer_add(struct row_writer *writer, uint64_t elf_vaddr, struct unwind_rule rule);
 
 static inline const struct unwind_rule *row_writer_last(const struct row_writer *writer)

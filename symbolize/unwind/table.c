@@ -1,136 +1,50 @@
 /*
- * A table is built in two passes. The first lists the functions that something describes, and sorts
- * them. The second goes through the code in order of address, and writes the rows of each function
+ * Goes through the code in order of address, and writes the rows of each function of the outline
  * and of each gap between them. So rows are never sorted, and take little more than their own room.
  */
 #include "symbolize/unwind/table.h"
 
 #include <sys/param.h>
 
+#include "base/bisect.h"
 #include "symbolize/unwind/cfi/cfi_program.h"
+#include "symbolize/unwind/outline.h"
 #include "symbolize/unwind/x86_64/bare_code.h"
 #include "symbolize/unwind/x86_64/go_code.h"
 
-/* Best first. */
-enum source { SOURCE_EH_FRAME, SOURCE_DEBUG_FRAME, SOURCE_GO, SOURCE_COUNT };
+/* For the padding at the start of a gap, which keeps the rule of the code before it. */
+#define RULE_UNWRITTEN (RULE_UNUSABLE + 1)
 
-struct function {
-	uint32_t start, end; /* from the table's base */
-	uint32_t source;
-	uint32_t where; /* the offset of its FDE, or its index among Go's functions */
+/* What a binary keeps between one part of its table and the next. */
+struct compiler {
+	struct outline outline;
+	struct idmap large_gaps; /* their tables, by start: a gap can only be decoded whole */
 };
 
 struct builder {
-	struct unwind_table *table;
-	const struct elf_file *file;
-	struct code_layout layout;
-	struct cfi_section debug_frame;
+	struct compiler *compiler;
+	const struct outline *outline;
 	struct cfi_reader readers[SOURCE_GO];
-	struct gopclntab go;
-	VEC(struct function) functions;
-	uint64_t described_bytes[SOURCE_COUNT];
-	bool lost_entries; /* so a gap may be a function whose FDE is damaged */
+	uint64_t from, until; /* ELF addresses */
 	struct row_writer writer;
 };
 
-static void builder_deinit(struct builder *builder)
+static void compiler_free(void *pointer)
 {
-	code_layout_deinit(&builder->layout);
-	vec_deinit(&builder->functions);
-}
+	AUTO(free) struct compiler *compiler = pointer;
 
-static void add_function(struct builder *builder, enum source source, uint64_t start, uint64_t end,
-			 size_t where)
-{
-	uint64_t base = builder->table->base_vaddr;
-
-	/* Linkers leave the FDEs of discarded functions in .debug_frame, at 0 or -1. */
-	if (!start || start < base || start >= end ||
-	    end > machine_code_end(&vec_last(&builder->layout.code)) || where > UINT32_MAX)
-		return;
-	builder->described_bytes[source] += end - start;
-	vec_push(&builder->functions,
-		 (struct function){(uint32_t)(start - base), (uint32_t)(end - base), source,
-				   (uint32_t)where});
-}
-
-static void list_fdes(struct builder *builder, enum source source,
-		      const struct cfi_section *section)
-{
-	struct cfi_reader *reader = &builder->readers[source];
-	struct fde fde;
-
-	reader->section = section;
-	for (enum cfi_found found; (found = cfi_next_fde(reader, &fde)) != CFI_END;) {
-		if (found == CFI_FDE) {
-			add_function(builder, source, fde.start, fde.end, fde.offset);
-		} else {
-			builder->table->damaged_count++;
-			builder->lost_entries = true;
-		}
-	}
-}
-
-static void list_go_functions(struct builder *builder)
-{
-	struct go_function function;
-	uint64_t end = 0;
-
-	/* Functions that overlap are damaged, and would have their code decoded over and over. */
-	for (size_t i = 0; i < builder->go.function_count; i++) {
-		if (go_function_read(&builder->go, i, &function) && function.elf_vaddr >= end) {
-			end = function.elf_vaddr + function.size;
-			add_function(builder, SOURCE_GO, function.elf_vaddr, end, i);
-		}
-	}
-}
-
-static bool eh_frame_covers_most(const struct builder *builder)
-{
-	uint64_t code_bytes = 0;
-
-	vec_foreach (range, &builder->layout.code)
-		code_bytes += range->bytes.size;
-	return builder->described_bytes[SOURCE_EH_FRAME] > code_bytes / 2;
-}
-
-/* Looking for a debug file takes time. */
-static bool wants_debug_frame(const struct builder *builder)
-{
-	return elf_file_section(builder->file, ".debug_frame") || !eh_frame_covers_most(builder);
-}
-
-static int compare_functions(const void *left, const void *right)
-{
-	const struct function *a = left, *b = right;
-
-	if (a->start != b->start)
-		return COMPARE(a->start, b->start);
-	return a->source != b->source ? COMPARE(a->source, b->source) : COMPARE(a->where, b->where);
-}
-
-static void list_functions(struct builder *builder, struct binary *binary)
-{
-	struct binary_section section;
-
-	list_fdes(builder, SOURCE_EH_FRAME, &builder->layout.eh_frame);
-	if (gopclntab_init(&builder->go, builder->file)) {
-		/* Its .debug_frame says less: nothing of rbp, nor of switches between stacks. */
-		list_go_functions(builder);
-	} else if (wants_debug_frame(builder) &&
-		   binary_find_section(binary, ".debug_frame", &section)) {
-		builder->debug_frame = (struct cfi_section){section.bytes, .is_debug_frame = true};
-		list_fdes(builder, SOURCE_DEBUG_FRAME, &builder->debug_frame);
-	}
-	vec_sort(&builder->functions, compare_functions);
+	outline_deinit(&compiler->outline);
+	idmap_foreach (entry, &compiler->large_gaps)
+		unwind_table_free(idmap_pointer(entry));
+	idmap_deinit(&compiler->large_gaps);
 }
 
 /* Through elf_file_read(), so that the pages of a large binary's code do not add up. */
 static struct machine_code read_code(const struct builder *builder,
 				     const struct machine_code *range, uint64_t start, uint64_t end)
 {
-	struct span bytes =
-		elf_file_read(builder->file, range->bytes, start - range->elf_vaddr, end - start);
+	struct span bytes = elf_file_read(builder->outline->file, range->bytes,
+					  start - range->elf_vaddr, end - start);
 
 	return (struct machine_code){start, bytes};
 }
@@ -140,7 +54,7 @@ static bool write_go_function(struct builder *builder, const struct machine_code
 {
 	struct go_function function;
 
-	if (!go_function_read(&builder->go, index, &function))
+	if (!go_function_read(&builder->outline->go, index, &function))
 		return false;
 
 	struct machine_code code =
@@ -150,7 +64,7 @@ static bool write_go_function(struct builder *builder, const struct machine_code
 
 /* False if it is damaged. */
 static bool write_function(struct builder *builder, const struct machine_code *range,
-			   const struct function *function)
+			   const struct described_function *function)
 {
 	if (function->source == SOURCE_GO)
 		return write_go_function(builder, range, function->where);
@@ -159,8 +73,42 @@ static bool write_function(struct builder *builder, const struct machine_code *r
 	struct fde fde;
 
 	reader->next_offset = function->where;
-	return cfi_next_fde(reader, &fde) == CFI_FDE &&
-	       cfi_program_run(&reader->cie, &fde, &builder->writer);
+	if (cfi_next_fde(reader, &fde) == CFI_FDE)
+		return cfi_program_run(&reader->cie, &fde, &builder->writer);
+	row_writer_add(&builder->writer, builder->outline->base_vaddr + function->start,
+		       rule_of_kind(RULE_UNUSABLE));
+	return false;
+}
+
+static const struct unwind_table *
+large_gap(struct builder *builder, const struct machine_code *range, uint64_t start, uint64_t end)
+{
+	struct unwind_table *table = idmap_get_pointer(&builder->compiler->large_gaps, start);
+	struct row_writer writer;
+
+	if (table)
+		return table;
+	table = xcalloc(1, sizeof(*table));
+	table->base_vaddr = start;
+
+	struct machine_code gap = read_code(builder, range, start, end);
+	row_writer_init(&writer, table);
+	row_writer_add(&writer, start, rule_of_kind(RULE_UNWRITTEN));
+	bare_code_describe(&gap, builder->outline->layout.entry_vaddr, &writer);
+	row_writer_deinit(&writer);
+	idmap_put_pointer(&builder->compiler->large_gaps, start, table);
+	return table;
+}
+
+static void copy_rows(struct builder *builder, const struct unwind_table *table, uint64_t start,
+		      uint64_t end)
+{
+	for (const struct unwind_row *row =
+		     vec_floor(&table->rows, start, MAX(builder->from, start) - start);
+	     row <= &vec_last(&table->rows) && start + row->start < MIN(end, builder->until); row++)
+		if (table->rules.items[row->rule].kind != RULE_UNWRITTEN)
+			row_writer_add(&builder->writer, start + row->start,
+				       table->rules.items[row->rule]);
 }
 
 static void write_gap(struct builder *builder, const struct machine_code *range, uint64_t start,
@@ -168,7 +116,7 @@ static void write_gap(struct builder *builder, const struct machine_code *range,
 {
 	enum { FUNCTION_ALIGNMENT = 16 };
 
-	if (start >= end)
+	if (start >= end || end <= builder->from || start > builder->until)
 		return;
 
 	/*
@@ -177,39 +125,48 @@ static void write_gap(struct builder *builder, const struct machine_code *range,
 	 * end.
 	 */
 	if (end - start < FUNCTION_ALIGNMENT && end % FUNCTION_ALIGNMENT == 0 &&
-	    start > range->elf_vaddr && !builder->lost_entries) {
+	    start > range->elf_vaddr && !builder->outline->lost_count) {
 		if (row_writer_last(&builder->writer)->kind != RULE_SIGNAL)
 			row_writer_add(&builder->writer, start, rule_of_depth(0));
 		return;
 	}
-	if (builder->lost_entries) {
+	if (builder->outline->lost_count) {
 		row_writer_add(&builder->writer, start, rule_of_kind(RULE_UNUSABLE));
 		return;
 	}
 
+	if (end - start > TABLE_PART_SIZE && builder->until - builder->from <= TABLE_PART_SIZE) {
+		copy_rows(builder, large_gap(builder, range, start, end), start, end);
+		return;
+	}
+
 	struct machine_code gap = read_code(builder, range, start, end);
-	bare_code_describe(&gap, builder->layout.entry_vaddr, &builder->writer);
+	bare_code_describe(&gap, builder->outline->layout.entry_vaddr, &builder->writer);
 }
 
-static void write_rows(struct builder *builder)
+/* Also what starts right at `until`, since a trampoline's rule holds from the byte before it. */
+static void write_rows(struct builder *builder, const function_vec *functions)
 {
-	uint64_t base = builder->table->base_vaddr;
+	uint64_t base = builder->outline->base_vaddr;
 	uint64_t done = base;
 	size_t next = 0;
 
-	vec_foreach (range, &builder->layout.code) {
+	vec_foreach (range, &builder->outline->layout.code) {
 		uint64_t end = machine_code_end(range);
 
 		done = MAX(done, range->elf_vaddr);
-		for (; next < builder->functions.count; next++) {
-			const struct function *function = &builder->functions.items[next];
+		for (; next < functions->count && base + functions->items[next].start < end;
+		     next++) {
+			const struct described_function *function = &functions->items[next];
 
-			if (base + function->start >= end)
-				break;
 			if (base + function->end <= done)
 				continue;
-			write_gap(builder, range, done, base + function->start);
-			builder->table->damaged_count += !write_function(builder, range, function);
+			if (base + function->start > builder->from)
+				write_gap(builder, range, done, base + function->start);
+			if (base + function->start > builder->until)
+				return;
+			builder->writer.table->damaged_count +=
+				!write_function(builder, range, function);
 			done = base + function->end;
 		}
 		write_gap(builder, range, done, end);
@@ -218,36 +175,59 @@ static void write_rows(struct builder *builder)
 	}
 }
 
-static const char *describe_source(const struct builder *builder)
+static struct unwind_table *compile(struct compiler *compiler, const function_vec *functions,
+				    uint64_t from, uint64_t until)
 {
-	const uint64_t *bytes = builder->described_bytes;
+	struct unwind_table *table = xcalloc(1, sizeof(*table));
+	const struct outline *outline = &compiler->outline;
+	struct builder builder = {compiler,
+				  outline,
+				  {{&outline->layout.eh_frame}, {&outline->debug_frame}},
+				  from,
+				  until};
 
-	if (bytes[SOURCE_GO])
-		return bytes[SOURCE_EH_FRAME] ? ".gopclntab and .eh_frame" : ".gopclntab";
-	if (bytes[SOURCE_DEBUG_FRAME])
-		return bytes[SOURCE_EH_FRAME] ? ".eh_frame and .debug_frame" : ".debug_frame";
-	if (!builder->layout.code.count)
-		return "nothing: it holds no x86-64 code";
-	if (!bytes[SOURCE_EH_FRAME])
-		return "instructions and frame pointers";
-	return eh_frame_covers_most(builder) ? ".eh_frame" : ".eh_frame and instructions";
+	table->base_vaddr = from;
+	row_writer_init(&builder.writer, table);
+	builder.writer.span = until - from;
+	write_rows(&builder, functions);
+	row_writer_deinit(&builder.writer);
+	return table;
 }
 
 struct unwind_table *unwind_table_build(struct binary *binary)
 {
-	struct unwind_table *table = xcalloc(1, sizeof(*table));
-	SCOPED(builder_deinit) struct builder builder = {table, binary_file(binary)};
+	struct compiler compiler = {0};
+	const struct outline *outline = &compiler.outline;
 
-	code_layout_init(&builder.layout, builder.file);
-	if (builder.layout.code.count) {
-		table->base_vaddr = builder.layout.code.items[0].elf_vaddr;
-		list_functions(&builder, binary);
-	}
-	row_writer_init(&builder.writer, table);
-	write_rows(&builder);
-	row_writer_deinit(&builder.writer);
-	table->source = describe_source(&builder);
+	outline_scan(&compiler.outline, binary);
+
+	struct unwind_table *table = compile(&compiler, &outline->functions, outline->base_vaddr,
+					     outline->base_vaddr + MAX_TABLE_SPAN + 1);
+	table->source = outline_describe(outline);
+	table->damaged_count += outline->lost_count;
+	outline_deinit(&compiler.outline);
 	binary_release_pages(binary);
+	return table;
+}
+
+struct unwind_table *unwind_table_build_part(struct binary *binary, uint64_t elf_vaddr)
+{
+	struct binary_attachment *kept = binary_attachment(binary);
+	uint64_t from = elf_vaddr - elf_vaddr % TABLE_PART_SIZE;
+	SCOPED(vec_deinit) function_vec functions = {0};
+	struct compiler *compiler = kept->content;
+
+	if (!compiler) {
+		compiler = xcalloc(1, sizeof(*compiler));
+		*kept = (struct binary_attachment){compiler, compiler_free};
+		outline_open(&compiler->outline, binary);
+		if (!compiler->outline.index.count)
+			binary_release_pages(binary);
+	}
+	outline_list(&compiler->outline, from, from + TABLE_PART_SIZE, &functions);
+
+	struct unwind_table *table = compile(compiler, &functions, from, from + TABLE_PART_SIZE);
+	table->switches_stacks = compiler->outline.described_bytes[SOURCE_GO];
 	return table;
 }
 

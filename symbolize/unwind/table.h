@@ -9,17 +9,21 @@ struct unwind_table {
 
 	/*
 	 * Sorted. The first starts at 0, and each holds until the next. Code of which nothing is
-	 * known has rule 0, and so has the last row.
+	 * known has rule 0, and in a whole table so has the last row.
 	 */
 	VEC(struct unwind_row) rows;
 	VEC(struct unwind_rule) rules; /* distinct; the first is all zeros */
 
 	const char *source;   /* what most rules came from, such as ".eh_frame" */
 	size_t damaged_count; /* entries that could not be read: their code is RULE_UNUSABLE */
+	bool switches_stacks; /* its code may run on a stack other than the thread's */
 };
 
 /* Never fails: damage becomes RULE_UNUSABLE rows. */
 struct unwind_table *unwind_table_build(struct binary *binary);
+
+/* The same for the TABLE_PART_SIZE bytes around an address. It has no `source`. */
+struct unwind_table *unwind_table_build_part(struct binary *binary, uint64_t elf_vaddr);
 
 void unwind_table_free(struct unwind_table *table);
 DEFINE_AUTO(struct unwind_table, unwind_table_free)

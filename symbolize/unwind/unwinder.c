@@ -2,18 +2,22 @@
 
 #include <sys/queue.h>
 
+#include "base/hash.h"
 #include "base/idmap.h"
 #include "bpf/shared/generated_code.h"
 #include "bpf/shared/unwind_step.h"
 
+/* Were a stack's own parts to evict one another, each sample would build them again. */
+enum { PARTS_KEPT_FOR_WALKS = 64 };
+
 struct cached_table {
 	TAILQ_ENTRY(cached_table) link;
-	uint64_t binary_serial;
+	uint64_t key;
 	struct unwind_table *table;
 };
 
 struct unwinder {
-	struct idmap tables;		   /* by the binary's serial */
+	struct idmap tables;		   /* parts, by part_key() */
 	TAILQ_HEAD(, cached_table) by_use; /* least recent first */
 	size_t used_bytes, budget_bytes;
 };
@@ -22,7 +26,7 @@ struct unwinder {
 struct code_place {
 	struct mapping mapping;
 	struct binary *binary;
-	const struct unwind_table *table;
+	const struct unwind_table *part;
 };
 
 struct unwinder *unwinder_new(size_t budget_bytes)
@@ -39,7 +43,7 @@ static void evict_oldest(struct unwinder *unwinder)
 	struct cached_table *oldest = TAILQ_FIRST(&unwinder->by_use);
 
 	TAILQ_REMOVE(&unwinder->by_use, oldest, link);
-	idmap_remove(&unwinder->tables, oldest->binary_serial);
+	idmap_remove(&unwinder->tables, oldest->key);
 	unwinder->used_bytes -= unwind_table_size(oldest->table);
 	unwind_table_free(oldest->table);
 	free(oldest);
@@ -55,51 +59,61 @@ void unwinder_free(struct unwinder *unwinder)
 	free(unwinder);
 }
 
-/* Evicts all that is past the budget, but for the `kept_count` tables used last. */
-static void trim(struct unwinder *unwinder, size_t kept_count)
+static uint64_t part_key(const struct binary *binary, uint64_t elf_vaddr)
 {
-	while (unwinder->used_bytes > unwinder->budget_bytes && unwinder->tables.count > kept_count)
-		evict_oldest(unwinder);
+	return hash_u64(binary_serial(binary)) + elf_vaddr / TABLE_PART_SIZE;
 }
 
-static void *build_table(struct binary *binary)
+struct part_job {
+	struct binary_job base;
+	uint64_t elf_vaddr;
+	struct unwind_table *table;
+};
+
+static void run_part_job(struct job *base)
 {
-	return unwind_table_build(binary);
+	struct part_job *job = (struct part_job *)base;
+
+	job->table = unwind_table_build_part(job->base.binary, job->elf_vaddr);
 }
 
-static void discard_table(void *table)
+static void part_job_deinit(struct job *base)
 {
-	unwind_table_free(table);
+	unwind_table_free(((struct part_job *)base)->table);
+	binary_job_deinit(base);
 }
 
-static const struct unwind_table *use_table(struct unwinder *unwinder, struct binary *binary)
+static struct unwind_table *build_part(struct binary *binary, uint64_t elf_vaddr)
 {
-	uint64_t serial = binary_serial(binary);
-	struct cached_table *cached = idmap_get_pointer(&unwinder->tables, serial);
+	SCOPED(job_release) struct part_job *job = xmalloc(sizeof(*job));
+
+	*job = (struct part_job){{{run_part_job, part_job_deinit}}, elf_vaddr};
+	return binary_call(binary, &job->base) ? TAKE(job->table) : NULL;
+}
+
+const struct unwind_table *unwinder_part(struct unwinder *unwinder, struct binary *binary,
+					 uint64_t elf_vaddr)
+{
+	uint64_t key = part_key(binary, elf_vaddr);
+	struct cached_table *cached = idmap_get_pointer(&unwinder->tables, key);
 
 	if (cached) {
 		TAILQ_REMOVE(&unwinder->by_use, cached, link);
 	} else {
-		void *table;
+		struct unwind_table *table = build_part(binary, elf_vaddr);
 
-		if (!binary_examine(binary, build_table, discard_table, &table))
+		if (!table)
 			return NULL;
-		cached = xcalloc(1, sizeof(*cached));
-		cached->binary_serial = serial;
-		cached->table = table;
-		unwinder->used_bytes += unwind_table_size(cached->table);
-		idmap_put_pointer(&unwinder->tables, serial, cached);
+		unwinder->used_bytes += unwind_table_size(table);
+		while (unwinder->used_bytes > unwinder->budget_bytes &&
+		       unwinder->tables.count >= PARTS_KEPT_FOR_WALKS)
+			evict_oldest(unwinder);
+		cached = xmemdup(&(struct cached_table){.key = key, .table = table},
+				 sizeof(*cached));
+		idmap_put_pointer(&unwinder->tables, key, cached);
 	}
 	TAILQ_INSERT_TAIL(&unwinder->by_use, cached, link);
 	return cached->table;
-}
-
-const struct unwind_table *unwinder_table(struct unwinder *unwinder, struct binary *binary)
-{
-	const struct unwind_table *table = use_table(unwinder, binary);
-
-	trim(unwinder, 1);
-	return table;
 }
 
 size_t unwinder_size(const struct unwinder *unwinder)
@@ -108,8 +122,8 @@ size_t unwinder_size(const struct unwinder *unwinder)
 }
 
 /* False if no executable memory is at `address`. */
-static bool enter_code(struct unwinder *unwinder, const struct walk_request *request,
-		       uint64_t address, struct code_place *place)
+static bool enter_code(const struct walk_request *request, uint64_t address,
+		       struct code_place *place)
 {
 	if (address >= place->mapping.start && address < place->mapping.end)
 		return true;
@@ -120,24 +134,24 @@ static bool enter_code(struct unwinder *unwinder, const struct walk_request *req
 		return false;
 	place->mapping = *mapping;
 	place->binary = mapping->module ? module_binary(mapping->module) : NULL;
-	place->table = place->binary ? use_table(unwinder, place->binary) : NULL;
+	place->part = NULL;
 	return true;
 }
 
 /* NULL for generated code. A file that is not ELF, such as a memfd, may hold that too. */
-static const struct unwind_rule *rule_at(const struct code_place *place, uint64_t address)
+static const struct unwind_rule *rule_at(struct unwinder *unwinder, struct code_place *place,
+					 uint64_t address)
 {
-
+	static const struct unwind_rule unusable = {.kind = RULE_UNUSABLE};
 	uint64_t file_offset = address - place->mapping.start + place->mapping.file_offset;
 	uint64_t elf_vaddr;
 
-	if (!place->table || !binary_vaddr_of_offset(place->binary, file_offset, &elf_vaddr))
+	if (!place->binary || !binary_vaddr_of_offset(place->binary, file_offset, &elf_vaddr))
 		return NULL;
-	return unwind_table_lookup(place->table, elf_vaddr);
+	if (!place->part || elf_vaddr - place->part->base_vaddr >= TABLE_PART_SIZE)
+		place->part = unwinder_part(unwinder, place->binary, elf_vaddr);
+	return place->part ? unwind_table_lookup(place->part, elf_vaddr) : &unusable;
 }
-
-/* A stack seldom runs through more binaries than this. */
-enum { TABLES_KEPT_FOR_WALKS = 8 };
 
 enum walk_end unwinder_walk(struct unwinder *unwinder, const struct walk_request *request,
 			    u64_vec *addresses)
@@ -150,7 +164,7 @@ enum walk_end unwinder_walk(struct unwinder *unwinder, const struct walk_request
 	for (size_t depth = 0; end == WALK_GOING && depth < request->max_frames; depth++) {
 		uint64_t address = unwind_lookup_address(&registers);
 
-		if (!enter_code(unwinder, request, address, &place)) {
+		if (!enter_code(request, address, &place)) {
 			if (registers.exact || !request->space)
 				vec_push(addresses, address);
 			break;
@@ -163,7 +177,7 @@ enum walk_end unwinder_walk(struct unwinder *unwinder, const struct walk_request
 		}
 
 		struct unwind_rule generated;
-		const struct unwind_rule *rule = rule_at(&place, address);
+		const struct unwind_rule *rule = rule_at(unwinder, &place, address);
 		if (!rule) {
 			generated_code_rule(&registers, &memory, &generated);
 			rule = &generated;
@@ -171,8 +185,5 @@ enum walk_end unwinder_walk(struct unwinder *unwinder, const struct walk_request
 		vec_push(addresses, unwind_frame_address(&registers, rule));
 		end = unwind_step(&registers, rule, &memory);
 	}
-
-	/* Were a stack's own tables to evict one another, each sample would build them again. */
-	trim(unwinder, TABLES_KEPT_FOR_WALKS);
 	return end == WALK_COMPLETE ? WALK_COMPLETE : WALK_TRUNCATED;
 }

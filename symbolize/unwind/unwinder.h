@@ -22,14 +22,17 @@ struct walk_request {
 
 struct unwinder;
 
-/* Tables are built when first needed. Past `budget_bytes` the least recently used go. */
+/* The parts of tables are built when first needed. Past `budget_bytes` the least recently used go.
+ */
 struct unwinder *unwinder_new(size_t budget_bytes);
 
 void unwinder_free(struct unwinder *unwinder);
 DEFINE_AUTO(struct unwinder, unwinder_free)
 
-/* It lasts until the next call on the unwinder. NULL if the file does not answer. */
-const struct unwind_table *unwinder_table(struct unwinder *unwinder, struct binary *binary);
+/* The part that holds an address. It lasts until the next call. NULL if the file does not answer.
+ */
+const struct unwind_table *unwinder_part(struct unwinder *unwinder, struct binary *binary,
+					 uint64_t elf_vaddr);
 
 /* The bytes that its tables take now. */
 size_t unwinder_size(const struct unwinder *unwinder);

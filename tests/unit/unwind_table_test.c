@@ -262,32 +262,95 @@ static void damage_to_gos_table_gives_a_sound_table(void **state)
 	assert_true(damaged_count > 0);
 }
 
-static void the_table_used_longest_ago_is_evicted(void **state)
+/* Returns how many rows the parts have. */
+static size_t compare_parts_with_whole(struct binary *binary, bool must_agree)
 {
-	const char *libc = "cc -print-file-name=libc.so.6";
-	AUTO(binary_free) struct binary *first = open_binary_found_by(libc);
-	AUTO(binary_free) struct binary *second = open_binary_found_by(libc);
-	AUTO(binary_free) struct binary *small = open_binary_found_by("echo /usr/bin/true");
-	AUTO(unwind_table_free) struct unwind_table *table = unwind_table_build(first);
-	size_t size = unwind_table_size(table);
-	AUTO(unwinder_free) struct unwinder *unwinder = unwinder_new(size * 3 / 2);
+	AUTO(unwind_table_free) struct unwind_table *whole = unwind_table_build(binary);
+	uint64_t end = whole->base_vaddr + vec_last(&whole->rows).start;
+	size_t row_count = 0;
 
-	unwinder_table(unwinder, first);
+	for (uint64_t at = whole->base_vaddr; at <= end;
+	     at += TABLE_PART_SIZE - at % TABLE_PART_SIZE) {
+		AUTO(unwind_table_free)
+		struct unwind_table *part = unwind_table_build_part(binary, at);
 
-	size_t small_size = unwind_table_size(unwinder_table(unwinder, small));
-	assert_int_equal(unwinder_size(unwinder), size + small_size);
-	unwinder_table(unwinder, second);
-	assert_int_equal(unwinder_size(unwinder), size + small_size);
-	unwinder_table(unwinder, first);
-	assert_int_equal(unwinder_size(unwinder), size);
+		assert_true(part->rows.count && !part->rows.items[0].start &&
+			    vec_last(&part->rows).start < TABLE_PART_SIZE);
+		row_count += part->rows.count;
+		for (size_t i = 0; must_agree && i < part->rows.count; i++) {
+			const struct unwind_row *row = &part->rows.items[i];
+			uint64_t last =
+				i + 1 < part->rows.count ? row[1].start - 1 : TABLE_PART_SIZE - 1;
+
+			assert_memory_equal(
+				&part->rules.items[row->rule],
+				unwind_table_lookup(whole, part->base_vaddr + row->start),
+				sizeof(struct unwind_rule));
+			assert_memory_equal(&part->rules.items[row->rule],
+					    unwind_table_lookup(whole, part->base_vaddr + last),
+					    sizeof(struct unwind_rule));
+		}
+	}
+	assert_true(!must_agree || row_count >= whole->rows.count);
+	return row_count;
 }
 
-static void a_table_larger_than_the_budget_still_serves(void **state)
+static void the_parts_of_a_table_equal_the_whole(void **state)
 {
-	AUTO(binary_free) struct binary *binary = open_binary_found_by("echo /usr/bin/true");
-	AUTO(unwinder_free) struct unwinder *unwinder = unwinder_new(1);
+	const char *const commands[] = {"echo /usr/bin/true",
+					"cc -print-file-name=libc.so.6",
+					"cc -print-file-name=libgmp.so.10",
+					"g++ -print-prog-name=cc1plus",
+					"node -p process.execPath",
+					"echo $(go env GOTOOLDIR)/buildid"};
 
-	assert_table_is_sound(unwinder_table(unwinder, binary));
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		AUTO(binary_free) struct binary *binary = open_binary_found_by(commands[i]);
+
+		assert_true(compare_parts_with_whole(binary, true) > 10);
+	}
+}
+
+static void damage_to_the_index_or_its_entries_gives_sound_parts(void **state)
+{
+	SCOPED(buffer_deinit)
+	struct buffer image = shell_output("cat $(cc -print-file-name=libc.so.6)", "");
+	const struct span parts[] = {
+		section_in(buffer_span(&image), ".eh_frame"),
+		span_skip(section_in(buffer_span(&image), ".eh_frame_hdr"), 12)};
+	uint64_t seed = 1;
+
+	for (size_t round = 0; round < 30; round++) {
+		struct span part = parts[round % ARRAY_SIZE(parts)];
+
+		for (size_t i = 0; i < 50; i++)
+			((char *)part.data)[random_below(&seed, part.size)] =
+				(char)random_next(&seed);
+
+		AUTO(binary_free)
+		struct binary *binary = open_binary_in_memory(buffer_span(&image));
+		assert_true(compare_parts_with_whole(binary, false));
+	}
+}
+
+static void parts_are_evicted_past_the_budget_and_still_serve(void **state)
+{
+	enum { BUDGET = 2 << 20, FIRST = 0x800000, COUNT = 200 };
+	AUTO(binary_free)
+	struct binary *binary = open_binary_found_by("g++ -print-prog-name=cc1plus");
+	AUTO(unwinder_free) struct unwinder *unwinder = unwinder_new(BUDGET);
+	const struct unwind_table *hot = unwinder_part(unwinder, binary, FIRST);
+	size_t built = 0;
+
+	for (uint64_t at = FIRST; at < FIRST + COUNT * TABLE_PART_SIZE; at += TABLE_PART_SIZE) {
+		const struct unwind_table *part = unwinder_part(unwinder, binary, at);
+
+		assert_int_equal(part->base_vaddr, at);
+		built += unwind_table_size(part);
+		assert_true(unwinder_size(unwinder) <= BUDGET);
+		assert_ptr_equal(unwinder_part(unwinder, binary, FIRST + 1), hot);
+	}
+	assert_true(built > BUDGET);
 }
 
 int main(void)
@@ -311,8 +374,9 @@ int main(void)
 		cmocka_unit_test(instruction_sizes_equal_objdumps),
 		cmocka_unit_test(any_damage_gives_a_sound_table),
 		cmocka_unit_test(damage_to_gos_table_gives_a_sound_table),
-		cmocka_unit_test(the_table_used_longest_ago_is_evicted),
-		cmocka_unit_test(a_table_larger_than_the_budget_still_serves),
+		cmocka_unit_test(the_parts_of_a_table_equal_the_whole),
+		cmocka_unit_test(damage_to_the_index_or_its_entries_gives_sound_parts),
+		cmocka_unit_test(parts_are_evicted_past_the_budget_and_still_serve),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -85,12 +85,6 @@ static void record(struct counts *counts, const struct count_message *count, uin
 	if (ids->user_callers) {
 		builder.space = recorder_space(counts->recorder, origin.pid, builder.time_ns);
 		push_user_stack(counts, user, ids->user_leaf, &builder);
-
-		uint64_t elf_vaddr;
-		struct binary *binary =
-			stack_builder_find_binary(&builder, ids->user_leaf, &elf_vaddr);
-		if (binary)
-			kernel_tables_touch(&counts->stacks->layouts->tables, binary);
 	}
 	if (kernel)
 		stack_builder_push_kernel(&builder, ids->kernel_leaf, kernel->addresses + 1,

@@ -6,6 +6,7 @@
 #include <sys/epoll.h>
 
 #include "agent/capture/bpf_engine/counts.h"
+#include "agent/capture/bpf_engine/layout_map.h"
 #include "symbolize/target/proc.h"
 
 enum { EXITS_BETWEEN_SWEEPS = 512 };

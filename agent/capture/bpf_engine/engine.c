@@ -49,7 +49,7 @@ static struct capture_status report_status(struct engine *base)
 	struct bpf_engine *engine = (struct bpf_engine *)base;
 	struct slot_statistics on_cpu = sampler_statistics(&engine->sampler, KIND_CPU);
 	uint64_t busy_ns = 0;
-	uint64_t pages = engine->layouts.count + engine->layouts.tables.chunk_count;
+	uint64_t table_bytes = engine->layouts.tables.chunk_count * CHUNK_BYTES;
 
 	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
 		busy_ns += sampler_statistics(&engine->sampler, kind).busy_ns;
@@ -58,7 +58,8 @@ static struct capture_status report_status(struct engine *base)
 		.lost = on_cpu.lost_map_full + on_cpu.lost_ring_full,
 		.bpf_ns = busy_ns,
 		.map_bytes = engine->sampler.fixed_bytes + engine->layouts.programs.map_bytes +
-			     pages * ARCH_PAGE_SIZE,
+			     engine->layouts.map.count * ARCH_PAGE_SIZE + table_bytes,
+		.table_bytes = table_bytes,
 		.engine = "bpf",
 	};
 }

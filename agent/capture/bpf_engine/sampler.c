@@ -9,6 +9,7 @@
 #include "agent/capture/host.h"
 #include "agent/test_limits.h"
 #include "sampler.skel.h"
+#include "symbolize/budget.h"
 
 enum {
 	KIB = 1024,
@@ -84,7 +85,7 @@ static void size_maps(struct sampler *sampler, const struct engine_setup *setup,
 		{skeleton->maps.layouts, test_limit("layouts", MOST_LAYOUTS)},
 		{skeleton->maps.interpreters, MOST_LAYOUTS},
 		{skeleton->maps.chunks,
-		 (uint32_t)MIN(settings->table_budget_bytes / ARCH_PAGE_SIZE + 1, 1U << 20)},
+		 (uint32_t)MIN(budget_bytes(BUDGET_TABLES) / CHUNK_BYTES + 1, 1U << 22)},
 		{skeleton->maps.waits, sampler->times_waits ? test_limit("waits", MOST_WAITS) : 1},
 		{skeleton->maps.stack_ring, test_limit("stack-ring", stack_ring)},
 		{skeleton->maps.copy_ring, test_limit("copy-ring", copy_ring)},
@@ -195,6 +196,7 @@ static struct error *find_maps(struct sampler *sampler)
 	sampler->live_keys = skeleton->bss->live_keys;
 	sampler->last_cut_ns = &skeleton->bss->last_cut_ns;
 	sampler->rules = skeleton->bss->rules;
+	sampler->use_marks = skeleton->bss->use_marks;
 	return NULL;
 }
 

@@ -29,6 +29,7 @@ struct sampler {
 	__u32 *phase, *live_keys, *has_runtime_programs, *is_ring_polled;
 	__u64 *last_cut_ns;
 	struct unwind_rule *rules;
+	__u8 *use_marks;
 };
 
 /* Loads it, and starts following the target's processes. Nothing is sampled yet. */

@@ -5,6 +5,8 @@
 /* The most that is read of a blocked thread's stack. */
 enum { MOST_READ_BYTES = 8 * 1024 * 1024 };
 
+enum { MOST_CHEAP_PAGES = 64 };
+
 struct assembly {
 	uint32_t message;
 	u64_vec addresses;
@@ -87,10 +89,16 @@ static enum walk_end finish_walk(struct sent_stacks *stacks, struct assembly *as
 	enum walk_end result = recorder_walk(recorder, request, &assembly->addresses);
 	if (result != WALK_COMPLETE && end->copy_was_cut)
 		recorder_lose(recorder, end->kind, LOSS_COPY_DROPPED, 1);
+
+	struct missed_walk missed = {end,
+				     request.space,
+				     assembly->addresses.items + known,
+				     assembly->addresses.count - known,
+				     .was_costly = end->copy_was_cut ||
+						   assembly->pages.count > MOST_CHEAP_PAGES,
+				     .was_cut = result != WALK_COMPLETE};
 	if (!end->read_until)
-		layouts_describe(stacks->layouts, end, request.space,
-				 assembly->addresses.items + known,
-				 assembly->addresses.count - known);
+		layouts_describe(stacks->layouts, &missed);
 	return result;
 }
 

@@ -4,177 +4,209 @@
 #include <sys/param.h>
 
 #include "agent/test_limits.h"
+#include "base/clock.h"
+#include "symbolize/budget.h"
+#include "symbolize/elf/elf_file.h"
 
-typedef VEC(struct unwind_row) row_vec;
+/* A part that was used this lately is likely to be needed again. */
+#define RECENT_USE_NS (60 * NS_PER_SECOND)
+
+/* Such a table takes about a tenth of a second, and 4 MiB. */
+enum { MOST_CODE_LOADED_WHOLE = 32 * 1024 * 1024, MOST_REMEMBERED = 4096 };
 
 void kernel_tables_init(struct kernel_tables *tables, const struct sampler *sampler,
 			const struct recorder *recorder)
 {
-
-	*tables = (struct kernel_tables){
-		.sampler = sampler,
-		.unwinder = recorder->unwinder,
-		.most_chunks = recorder->settings->table_budget_bytes / ARCH_PAGE_SIZE,
-	};
+	*tables = (struct kernel_tables){sampler, recorder->unwinder};
 	kernel_tables_clear(tables);
 }
 
 void kernel_tables_deinit(struct kernel_tables *tables)
 {
-	idmap_foreach (entry, &tables->by_binary)
-		free(idmap_pointer(entry));
-	idmap_deinit(&tables->by_binary);
+	vec_deinit(&tables->parts);
+	idmap_deinit(&tables->loaded);
+	idmap_deinit(&tables->whole);
 	interner_deinit(&tables->rules);
 }
 
-static uint32_t load_rule(struct kernel_tables *tables, const struct unwind_rule *rule)
+static uint32_t table_id(struct kernel_tables *tables, const struct binary *binary)
+{
+	uint32_t id = tables->id_base + (uint32_t)binary_serial(binary);
+
+	tables->highest_id = MAX(tables->highest_id, id);
+	return id;
+}
+
+/* The kernel side counts 32 bits from here. */
+static uint64_t table_base(const struct binary *binary)
+{
+	vec_foreach (segment, &binary_file(binary)->segments)
+		if (segment->p_type == PT_LOAD)
+			return segment->p_vaddr - segment->p_vaddr % TABLE_PART_SIZE;
+	return 0;
+}
+
+struct code_range kernel_tables_range(struct kernel_tables *tables, const struct binary *binary,
+				      const struct mapping *mapping, uint64_t load_bias)
+{
+	return (struct code_range){mapping->start, mapping->end, load_bias + table_base(binary),
+				   table_id(tables, binary), RANGE_TABLE};
+}
+
+static uint16_t load_rule(struct kernel_tables *tables, const struct unwind_rule *rule)
 {
 	uint32_t index;
 
 	if (interner_find(&tables->rules, SPAN_OF_OBJECT(*rule), &index))
-		return index;
+		return (uint16_t)index;
 	if (interner_count(&tables->rules) >= test_limit("rules", MAX_RULES)) {
 		tables->lacks_rules = true;
 		return RULE_INDEX_MISSING;
 	}
 	index = interner_add(&tables->rules, SPAN_OF_OBJECT(*rule));
 	tables->sampler->rules[index] = *rule;
-	return index;
+	return (uint16_t)index;
 }
 
-static void delete_chunks(struct kernel_tables *tables, uint32_t first, uint32_t last)
+static uint64_t most_chunks(void)
 {
-	for (uint32_t id = first; id <= last; id++)
-		if (bpf_map_delete_elem(tables->sampler->chunks_fd, &id) == 0)
-			tables->chunk_count--;
+	return budget_bytes(BUDGET_TABLES) / CHUNK_BYTES;
 }
 
-static void evict_least_used(struct kernel_tables *tables)
+static void delete_chunks(const struct kernel_tables *tables, struct chunk_key last)
 {
-	struct kernel_table *oldest = NULL;
-	uint64_t serial = 0;
+	for (struct chunk_key key = {last.table, last.part}; key.number <= last.number;
+	     key.number++)
+		bpf_map_delete_elem(tables->sampler->chunks_fd, &key);
+}
 
-	idmap_foreach (entry, &tables->by_binary) {
-		struct kernel_table *table = idmap_pointer(entry);
+static void evict(struct kernel_tables *tables, struct loaded_part *part)
+{
+	delete_chunks(tables, part->last);
+	tables->chunk_count -= part->last.number + 1U;
+	idmap_remove(&tables->loaded, idmap_pair(part->last.table, part->last.part));
+	*part = tables->parts.items[--tables->parts.count];
+}
 
-		if (!oldest || table->last_use < oldest->last_use) {
-			oldest = table;
-			serial = entry->key;
+/* The clock algorithm. After one lap, marks are ignored: walks may set them as fast as we clear. */
+static void make_room(struct kernel_tables *tables, uint64_t needed)
+{
+	uint64_t now_ns = monotonic_ns();
+
+	for (size_t spared = 0; tables->chunk_count + needed > most_chunks(); tables->hand++) {
+		tables->hand %= tables->parts.count;
+
+		struct loaded_part *part = &tables->parts.items[tables->hand];
+		__u8 *mark =
+			&tables->sampler->use_marks[USE_MARK(part->last.table, part->last.part)];
+		if (*mark && spared++ < tables->parts.count) {
+			*mark = 0;
+			part->used_ns = now_ns;
+			continue;
 		}
+		if (part->used_ns + RECENT_USE_NS > now_ns)
+			budget_bind(BUDGET_TABLES);
+		evict(tables, part);
 	}
-	if (!oldest)
+}
+
+static void pad(struct table_chunk *chunk, size_t count)
+{
+	for (size_t i = count; i < CHUNK_ROWS; i++)
+		chunk->rows[i] = chunk->rows[count - 1];
+}
+
+/* Puts the part's first chunk last, so that no walk finds it before the others. */
+static void fill_chunks(struct kernel_tables *tables, const struct unwind_table *part,
+			struct table_chunk *chunks, size_t count)
+{
+	const struct unwind_row *rows = part->rows.items;
+	AUTO(free) uint16_t *indexes = xcalloc(part->rules.count, sizeof(*indexes));
+	struct table_chunk *index = &chunks[count - 1];
+
+	for (size_t i = 0; i < part->rules.count; i++)
+		indexes[i] = load_rule(tables, &part->rules.items[i]);
+	for (size_t first = 0, number = 0; first < part->rows.count;
+	     first += CHUNK_ROWS, number++) {
+		size_t used = MIN(part->rows.count - first, CHUNK_ROWS);
+		struct table_chunk *chunk = &chunks[number];
+
+		for (size_t i = 0; i < used; i++)
+			chunk->rows[i] = (struct chunk_row){(uint16_t)rows[first + i].start,
+							    indexes[rows[first + i].rule]};
+		pad(chunk, used);
+		chunk->end =
+			first + used < part->rows.count ? (uint16_t)rows[first + used].start : 0;
+		if (count > 1)
+			index->rows[number] =
+				(struct chunk_row){chunk->rows[0].start, (uint16_t)(number + 1)};
+	}
+	index->is_index = count > 1;
+	if (count > 1)
+		pad(index, count - 1);
+}
+
+void kernel_tables_load(struct kernel_tables *tables, struct binary *binary, uint64_t elf_vaddr)
+{
+	uint64_t offset = elf_vaddr - table_base(binary);
+	struct chunk_key last = {table_id(tables, binary), (uint16_t)(offset / TABLE_PART_SIZE)};
+
+	if (offset > UINT32_MAX || idmap_find(&tables->loaded, idmap_pair(last.table, last.part)))
 		return;
-	delete_chunks(tables, oldest->first_chunk, oldest->root);
-	idmap_remove(&tables->by_binary, serial);
-	free(oldest);
-}
 
-static size_t count_chunks(size_t row_count)
-{
-	size_t total = 0;
+	const struct unwind_table *part = unwinder_part(tables->unwinder, binary, elf_vaddr);
+	size_t leaves = part ? howmany(part->rows.count, CHUNK_ROWS) : 0;
+	uint32_t count = (uint32_t)(leaves + (leaves > 1));
+	if (count > most_chunks())
+		budget_bind(BUDGET_TABLES);
+	if (!leaves || leaves > CHUNK_ROWS || count > most_chunks())
+		return;
 
-	do {
-		row_count = howmany(row_count, CHUNK_ROWS);
-		total += row_count;
-	} while (row_count > 1);
-	return total;
-}
-
-/*
- * Loads one level of the tree, and appends the rows of the level above to `parents`. For the lowest
- * level, `indexes` turns the table's rule numbers into the kernel's.
- */
-static bool load_level(struct kernel_tables *tables, const struct unwind_row *rows, size_t count,
-		       const uint32_t *indexes, row_vec *parents)
-{
-	for (size_t first = 0; first < count; first += CHUNK_ROWS) {
-		struct table_chunk chunk;
-		uint32_t id = ++tables->last_chunk;
-
-		memset(&chunk, 0xff, sizeof(chunk));
-		for (size_t i = 0; i < MIN(count - first, CHUNK_ROWS); i++) {
-			chunk.rows[i] = rows[first + i];
-			if (indexes)
-				chunk.rows[i].rule = indexes[chunk.rows[i].rule];
-		}
-		if (count - first > CHUNK_ROWS)
-			chunk.next = rows[first + CHUNK_ROWS];
-		if (bpf_map_update_elem(tables->sampler->chunks_fd, &id, &chunk, BPF_NOEXIST) < 0)
-			return false;
-		tables->chunk_count++;
-		vec_push(parents, (struct unwind_row){rows[first].start, id});
+	AUTO(free) struct table_chunk *chunks = xcalloc(count, sizeof(*chunks));
+	AUTO(free) struct chunk_key *keys = xcalloc(count, sizeof(*keys));
+	for (uint32_t i = 0; i < count; i++)
+		keys[i] = (struct chunk_key){last.table, last.part, (uint16_t)((i + 1) % count)};
+	last.number = (uint16_t)(count - 1);
+	fill_chunks(tables, part, chunks, count);
+	make_room(tables, count);
+	if (bpf_map_update_batch(tables->sampler->chunks_fd, keys, chunks, &count, NULL) < 0) {
+		delete_chunks(tables, last);
+		return;
 	}
-	return true;
+	tables->chunk_count += count;
+	idmap_slot(&tables->loaded, idmap_pair(last.table, last.part));
+	vec_push(&tables->parts, (struct loaded_part){last, monotonic_ns()});
 }
 
-static bool load_tree(struct kernel_tables *tables, const struct unwind_table *table,
-		      struct kernel_table *ret)
+void kernel_tables_load_whole(struct kernel_tables *tables, struct binary *binary)
 {
-	SCOPED(vec_deinit) u32_vec indexes = {0};
-	SCOPED(vec_deinit) row_vec level = {0};
+	uint64_t left = MOST_CODE_LOADED_WHOLE;
 
-	vec_foreach (rule, &table->rules)
-		vec_push(&indexes, load_rule(tables, rule));
-	*ret = (struct kernel_table){table->base_vaddr, tables->last_chunk + 1, .levels = 1};
+	if (tables->whole.count > MOST_REMEMBERED)
+		idmap_deinit(&tables->whole);
+	if ((*idmap_slot(&tables->whole, table_id(tables, binary)))++)
+		return;
+	vec_foreach (segment, &binary_file(binary)->segments) {
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
+		    segment->p_filesz > left)
+			continue;
+		left -= segment->p_filesz;
 
-	bool is_loaded =
-		load_level(tables, table->rows.items, table->rows.count, indexes.items, &level);
-	for (; is_loaded && level.count > 1; ret->levels++) {
-		SCOPED(vec_deinit) row_vec below = level;
-
-		level = (row_vec){0};
-		is_loaded = load_level(tables, below.items, below.count, NULL, &level);
+		uint64_t lead = segment->p_vaddr % TABLE_PART_SIZE;
+		for (uint64_t at = 0;
+		     at < lead + segment->p_filesz && tables->chunk_count < most_chunks() / 2;
+		     at += TABLE_PART_SIZE)
+			kernel_tables_load(tables, binary, segment->p_vaddr - lead + at);
 	}
-	ret->root = tables->last_chunk;
-	if (is_loaded && ret->levels <= MAX_TABLE_LEVELS)
-		return true;
-	delete_chunks(tables, ret->first_chunk, ret->root);
-	return false;
-}
-
-struct kernel_table *kernel_tables_find(const struct kernel_tables *tables,
-					const struct binary *binary)
-{
-	return idmap_get_pointer(&tables->by_binary, binary_serial(binary));
-}
-
-const struct kernel_table *kernel_tables_get(struct kernel_tables *tables, struct binary *binary)
-{
-	struct kernel_table *kept = kernel_tables_find(tables, binary);
-
-	if (!kept) {
-		const struct unwind_table *table = unwinder_table(tables->unwinder, binary);
-		size_t needed = table ? count_chunks(table->rows.count) : 0;
-		struct kernel_table loaded;
-
-		if (!needed || needed > tables->most_chunks)
-			return NULL;
-		while (tables->by_binary.count &&
-		       tables->chunk_count + needed > tables->most_chunks)
-			evict_least_used(tables);
-		if (!load_tree(tables, table, &loaded))
-			return NULL;
-		kept = xmemdup(&loaded, sizeof(loaded));
-		idmap_put_pointer(&tables->by_binary, binary_serial(binary), kept);
-	}
-	kept->last_use = ++tables->clock;
-	return kept;
-}
-
-void kernel_tables_touch(struct kernel_tables *tables, const struct binary *binary)
-{
-	struct kernel_table *kept = kernel_tables_find(tables, binary);
-
-	if (kept)
-		kept->last_use = ++tables->clock;
 }
 
 void kernel_tables_clear(struct kernel_tables *tables)
 {
 	const struct unwind_rule frame_pointer = {.kind = RULE_FRAME_POINTER};
 
-	while (tables->by_binary.count)
-		evict_least_used(tables);
+	while (tables->parts.count)
+		evict(tables, &vec_last(&tables->parts));
+	tables->id_base = tables->highest_id;
 	interner_deinit(&tables->rules);
 	interner_add(&tables->rules, SPAN_OF_OBJECT(frame_pointer));
 	tables->lacks_rules = false;

@@ -1,25 +1,27 @@
-/* Unwind tables in the kernel's maps, within a budget. They belong to the recorder's thread. */
+/* The sampled parts of unwind tables in the kernel's maps. They belong to the recorder's thread. */
 #pragma once
 
 #include <stdatomic.h>
 
 #include "agent/capture/bpf_engine/sampler.h"
 
-struct kernel_table {
-	uint64_t base_vaddr;
-	uint32_t first_chunk, root; /* its chunks have the ids from the one to the other */
-	uint32_t levels;
-	uint64_t last_use;
+struct loaded_part {
+	struct chunk_key last; /* of its chunks */
+	uint64_t used_ns;      /* when it was loaded, or last found marked */
 };
 
 struct kernel_tables {
 	const struct sampler *sampler;
 	struct unwinder *unwinder;
-	uint64_t most_chunks;
 	_Atomic uint64_t chunk_count;
-	uint32_t last_chunk; /* ids are never reused, so a layout cannot reach the wrong table */
-	uint64_t clock;
-	struct idmap by_binary;
+
+	/* An id is never reused, so neither a layout nor a cached row reaches the wrong table. */
+	uint32_t id_base, highest_id;
+
+	VEC(struct loaded_part) parts;
+	size_t hand;	       /* the next of them to be considered for eviction */
+	struct idmap loaded;   /* the same, by table and part */
+	struct idmap whole;    /* tables that have been loaded whole once */
 	struct interner rules; /* those of all tables, as the kernel's array has them */
 	bool lacks_rules;      /* some did not fit into it */
 };
@@ -28,18 +30,16 @@ void kernel_tables_init(struct kernel_tables *tables, const struct sampler *samp
 			const struct recorder *recorder);
 void kernel_tables_deinit(struct kernel_tables *tables);
 
-/*
- * Loads it if need be, evicting the tables that have gone longest without a sample. NULL if
- * it does not fit: its samples are then all finished in userspace. Valid until the next call.
- */
-const struct kernel_table *kernel_tables_get(struct kernel_tables *tables, struct binary *binary);
+/* For the code of `binary` that a process has loaded `load_bias` above its ELF addresses. Loads
+ * nothing. */
+struct code_range kernel_tables_range(struct kernel_tables *tables, const struct binary *binary,
+				      const struct mapping *mapping, uint64_t load_bias);
 
-/* NULL unless it is loaded. */
-struct kernel_table *kernel_tables_find(const struct kernel_tables *tables,
-					const struct binary *binary);
+/* Loads the part that holds an address, evicting parts that walks have not searched of late. */
+void kernel_tables_load(struct kernel_tables *tables, struct binary *binary, uint64_t elf_vaddr);
 
-/* Says that a sample was in this binary, so that its table is among the last to go. */
-void kernel_tables_touch(struct kernel_tables *tables, const struct binary *binary);
+/* Loads all parts, once, unless there are too many or too little room. */
+void kernel_tables_load_whole(struct kernel_tables *tables, struct binary *binary);
 
 /* Unloads all tables and rules. No layout may refer to them any more. */
 void kernel_tables_clear(struct kernel_tables *tables);

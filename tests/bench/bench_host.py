@@ -1,0 +1,175 @@
+"""The daemon on what a real host runs, with its default options.
+
+Each load keeps every core busy in a cgroup. The cost is the CPU time of the daemon and its BPF
+programs over one whole interval, storing included, after a short first interval. Memory is the peak
+resident size since the start, plus the BPF maps. "64-CPU-sized" is a higher rate on this machine's
+CPUs that gives as many samples as 64 would at 99 Hz; the caches are warmer than theirs would be.
+
+The large programs are Chromium on a busy page, two rustc and a clang on sources that differ each
+time, an HTTP server on node under load, and javac in a JVM. The libraries are small and generated,
+since real ones cannot be called blindly.
+"""
+
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import WORKLOADS, Figure, Row, call
+from service import JAVASCRIPT, Cgroup, daemon_on, own_cgroup, wait_until
+
+CPUS = os.cpu_count() or 1
+LARGE_HOST_HZ = 99 * 64 // CPUS
+WARM_UP_SECONDS = 12
+SECONDS = int(os.environ.get("HOST_SECONDS", "60"))
+RUST = """while :; do n=$((n + 1)); printf 'use std::collections::*;
+pub fn f(v: Vec<([u8; %d], String)>) -> String {
+    let mut s = v.clone(); s.sort();
+    let m: BTreeMap<_, _> = v.into_iter().collect(); let h: HashSet<_> = m.values().collect();
+    format!("{s:?} {m:?} {h:?}") }' $((n + $0)) | rustc -O --crate-type lib -o "$1/$0.rlib" -; done"""
+CLANG = """while :; do n=$((n + 1)); printf '#include <array>\\n#include <map>\\n#include <regex>
+bool f(std::map<std::array<char, %d>, std::string> m) { return std::regex_match("", std::regex(m[{}])); }
+' $n | clang++ -O2 -c -o /dev/null -x c++ -; done"""
+
+
+@dataclass
+class Outcome:
+    cores: float
+    bpf_cores: float
+    peak_mb: float
+    complete_percent: float
+    stop_seconds: float
+
+    @property
+    def percent(self) -> float:
+        return 100 * self.cores / CPUS
+
+    def cost(self) -> str:
+        bpf = Figure([100 * self.bpf_cores / CPUS], "%")
+        return f"{Figure([self.percent], '%')} of the machine, of which BPF {bpf}"
+
+
+def interval_ending_soon() -> str:
+    """Intervals end at multiples of their length, so one a little short of a minute saves a wait."""
+    due_ms = int((time.time() + WARM_UP_SECONDS) * 1000)
+    return f"{min(range(SECONDS * 990, SECONDS * 1000), key=lambda ms: due_ms % ms)}ms"
+
+
+def observe(group: Cgroup, store: Path, frequency: int = 99) -> Outcome:
+    options = ["-F", frequency, "--interval", interval_ending_soon()]
+    with daemon_on(group, store, options) as daemon:
+        daemon.await_intervals(1)
+        time.sleep(1)
+        before, started = daemon.metrics(), time.monotonic()
+        daemon.await_intervals(1)
+        time.sleep(1)
+        gain = {name: value - before[name] for name, value in daemon.metrics().items()}
+        seconds = time.monotonic() - started
+        peak_mb = daemon.memory_mb("VmHWM")
+        stopping = time.monotonic()
+    whole = gain["samples_stored_total"] - gain["samples_truncated_total"]
+    return Outcome(
+        (gain["cpu_seconds_total"] + gain["bpf_seconds_total"]) / seconds,
+        gain["bpf_seconds_total"] / seconds,
+        peak_mb,
+        100 * whole / (gain["samples_stored_total"] + gain["samples_lost_total"]),
+        time.monotonic() - stopping,
+    )
+
+
+def start_large_programs(group: Cgroup, folder: Path) -> None:
+    quiet = ["sh", "-c", 'cd "$0" && exec "$@" 2>/dev/null', folder]
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    chromium = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run"]
+    chromium += [*offline, "--user-data-dir=browser", "--remote-debugging-port=0"]
+    group.start([*quiet, *chromium, (WORKLOADS / "busy_page.html").as_uri()])
+    for first in (0, 1000):
+        group.start(["sh", "-c", RUST, first, folder])
+    group.start(["sh", "-c", CLANG])
+
+    java = sorted((WORKLOADS / "hotspot").glob("[CS][ap]*.java"))
+    group.start([*quiet, "java", WORKLOADS / "hotspot" / "Compile.java", "-d", "classes", *java])
+    server = [*quiet, "node", WORKLOADS / "v8" / "programs.js"]
+    group.start([*server, "serve"])
+    wait_until((folder / "ready").exists, "the server")
+    group.start([*server, "load", 10**9])
+    time.sleep(3)
+    assert all(child.poll() is None for child in group.children), "a program has ended"
+
+
+def large_programs(group: Cgroup, folder: Path) -> Iterator[Row]:
+    start_large_programs(group, folder)
+    what = "Chromium, two rustc, clang, a node service and a JVM"
+    usual = observe(group, folder / "large")
+    yield Row(f"daemon on {what}", usual.cost(), {}, "at most 0.5%", usual.percent <= 0.5)
+    memory = Figure([usual.peak_mb], "MB")
+    yield Row(f"daemon on {what}: peak memory", memory, {}, "at most 100 MB", memory.median <= 100)
+
+    fast = observe(group, folder / "fast", LARGE_HOST_HZ)
+    yield Row(
+        f"daemon on {what}, 64-CPU-sized",
+        f"{fast.complete_percent:.2f}% complete stacks; {fast.stop_seconds:.2f} s to stop",
+        {},
+        "99.5%; 2 s",
+        fast.complete_percent >= 99.5 and fast.stop_seconds <= 2,
+    )
+
+
+def node_copies(group: Cgroup, folder: Path) -> Iterator[Row]:
+    node = call(["node", "-p", "process.execPath"]).strip()
+    for number in range(20):
+        (folder / str(number)).mkdir()
+        group.start([shutil.copy(node, folder / str(number)), "-e", JAVASCRIPT])
+    outcome = observe(group, folder / "nodes")
+    yield Row(
+        "daemon on 20 copies of node", outcome.cost(), {}, "at most 0.5%", outcome.percent <= 0.5
+    )
+
+
+def libraries(group: Cgroup, folder: Path) -> Iterator[Row]:
+    build = ["cc", "-O2", WORKLOADS / "libraries.c", "-o"]
+    call([*build, folder / "libraries"])
+    files = [folder / f"lib{number}.so" for number in range(400)]
+    for file in files:
+        call([*build, file, "-shared", "-fPIC", f"-DHOP=in_{file.stem}"])
+    for what, lists, frequency, most in (
+        ("400 libraries across 20 processes", [files[n::20] for n in range(20)], 99, 0.5),
+        (f"300 libraries in each of {CPUS} processes, at 499 Hz", [files[:300]] * CPUS, 499, 2),
+    ):
+        for loaded in lists:
+            group.start([folder / "libraries", 10**6, *loaded])
+        outcome = observe(group, folder / f"libraries{frequency}", frequency)
+        group.clear()
+        met = outcome.percent <= most
+        yield Row(f"daemon on {what}", outcome.cost(), {}, f"at most {most}%", met)
+
+
+def compiles(group: Cgroup, folder: Path) -> Iterator[Row]:
+    for seed in range(2 * CPUS):
+        group.start([sys.executable, WORKLOADS / "compiles.py", seed])
+    outcome = observe(group, folder / "compiles", LARGE_HOST_HZ)
+    yield Row(
+        "daemon on parallel compiles, 64-CPU-sized",
+        f"{outcome.cores:.3f} cores, of which BPF {outcome.bpf_cores:.3f}; {outcome.peak_mb:.0f} MB",
+        {},
+        "0.1 cores; 128 MB",
+        outcome.cores <= 0.1 and outcome.peak_mb <= 128,
+    )
+
+
+LOADS: list[Callable[[Cgroup, Path], Iterator[Row]]] = [
+    large_programs,
+    node_copies,
+    libraries,
+    compiles,
+]
+
+
+def run(folder: Path) -> Iterator[Row]:
+    for load in LOADS:
+        if load.__name__ in os.environ.get("HOST_LOADS", load.__name__).split():
+            with own_cgroup() as group:
+                yield from load(group, folder)

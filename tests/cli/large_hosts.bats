@@ -1,0 +1,105 @@
+#!/usr/bin/env bats
+# Many libraries, copies of a binary, and budgets that bind.
+# shellcheck disable=SC2154 # background sets $pid, and start_daemon $daemon
+
+load common
+load daemon
+load spaces
+
+setup() {
+	need_root
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+start_with_metrics() {
+	start_daemon --listen 127.0.0.1:0 "$@"
+	url=$(grep -o 'http://[^ ]*' log)
+}
+
+metric() {
+	curl -sf --noproxy '*' "${url}metrics?token=$(<store/web/token)" | awk -v name="flameagent_$1" '$1 == name { print $2 }'
+}
+
+start_compiler() {
+	echo -e '#include <regex>\nbool f(const char *s) { return std::regex_match(s, std::regex(s)); }' >regex.cc
+	background sh -c 'while g++ -O2 -S regex.cc; do :; done'
+}
+
+@test "a process with 300 libraries is walked in the kernel, and each has its own names" {
+	local number
+	build libraries
+	cc -O2 -shared -fPIC -DHOP=in_100 -Wl,--build-id=none -o lib100.so "$WORKLOADS/libraries.c"
+	for number in {101..399}; do
+		sed "s/in_100/in_$number/g" lib100.so >"lib$number.so"
+	done
+
+	# With no room for copies, only the kernel side can complete a stack.
+	FLAMEAGENT_TEST_LIMITS=copy-ring=4096 flameagent run -q -F 2999 -o out.folded libraries 1.5 ./lib*.so 2>log
+	mostly out.folded '^libraries;_start;.*;main;in_...;in_...;in_...;in_...;in_...;in_...;in_...;in_...$' 50
+	(($(grep -oE 'in_[0-9]{3}' out.folded | sort -u | wc -l) == 300))
+}
+
+# map_bytes_for PROGRAM...: what the kernel holds once each has been sampled in much of its code.
+map_bytes_for() {
+	local program pids=()
+	for program in "$@"; do
+		background "$program" -e 'while (1) { my %h = map { $_ => sprintf "%x", $_ } 1..999; join ",", sort keys %h }'
+		pids+=("$pid")
+	done
+	await_cpu "$pid" 50
+	start_with_metrics --pid "$(IFS=,; echo "${pids[*]}")" -F 997
+	await_cpu "$pid" 300
+	more_intervals 1
+	bytes=$(metric table_bytes)
+	stop_daemon
+	kill "${pids[@]}"
+}
+
+@test "only the sampled parts of a table are loaded, and once for all copies of a binary" {
+	need perl curl
+	local number one
+	for number in 1 2 3 4; do
+		cp "$(command -v perl)" "perl$number"
+	done
+	map_bytes_for ./perl1
+	one=$bytes
+	((one > 10000 && one < 400000)) || fail "$one bytes"
+	map_bytes_for ./perl{1..4}
+	((bytes < 2 * one)) || fail "$bytes bytes for four, and $one for one"
+}
+
+@test "a copy keeps its names and stacks when the first one ends and is written over" {
+	build_spaces first alpha_work
+	build_spaces other omega_work -O0
+	cp first second
+	background ./first ready 600000 ready.1
+	local first=$pid
+	background ./second ready 600000 ready.2
+	eventually test -e ready.1 -a -e ready.2
+	kill -STOP "$pid"
+	local second=$pid
+	start_daemon --pid "$first,$second"
+	eventually grep -qs '^first;.*alpha_work' store/latest.folded
+	kill -CONT "$second"
+	eventually grep -qs '^second;.*alpha_work' store/latest.folded
+	kill "$first" && { wait "$first" || true; }
+	cp other first
+	more_intervals 6
+	mostly store/latest.folded '^second;_start;.*main;alpha_work'
+	stop_daemon
+	stored
+	absent stored.folded omega_work
+}
+
+@test "tables that do not fit cost no stack, and the log and /metrics say which option helps" {
+	need g++ curl
+	start_compiler
+	start_with_metrics --pid "$pid" -F 499 --table-budget 200K
+	eventually grep -q 'unwind tables need more than their 200.* KiB .*; raise --table-budget' log
+	more_intervals 2
+	(($(metric 'budget_binds_total{use="unwind_tables"}') > 1 && $(metric 'budget_bytes{use="unwind_tables"}') == 204800))
+	stop_daemon
+	[[ $(grep -c 'raise --table-budget' log) == 1 ]]
+	stored
+	within "$(share stored.folded '\[truncated\]')" 0 1
+}
