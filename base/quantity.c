@@ -173,6 +173,19 @@ struct formatted format_duration(uint64_t ns)
 			 ns % NS_PER_HOUR / NS_PER_MINUTE);
 }
 
+struct formatted format_round_duration(uint64_t ns)
+{
+	double hours = (double)ns / NS_PER_HOUR;
+
+	if (hours >= 48)
+		return format_as("%.0fd", hours / 24);
+	if (hours >= 1)
+		return format_as("%.0fh", hours);
+	if (ns >= NS_PER_MINUTE)
+		return format_as("%.0fm", (double)ns / NS_PER_MINUTE);
+	return format_as("%.0fs", (double)ns / NS_PER_SECOND);
+}
+
 struct formatted format_size(uint64_t bytes)
 {
 	const struct unit *unit = size_units;

@@ -25,6 +25,9 @@ struct formatted format_count(uint64_t count); /* 1,234,567 */
 struct formatted format_duration(uint64_t ns); /* 250 ms, 12.3 s, 1 h 05 min */
 struct formatted format_size(uint64_t bytes);  /* 1.5 MiB */
 
+/* In one unit, as an option takes it: 40s, 10m, 5h, 7d. */
+struct formatted format_round_duration(uint64_t ns);
+
 /* "" for one, else "s". */
 static inline const char *plural(uint64_t count)
 {

@@ -30,11 +30,9 @@ string_id copier_string(struct copier *copier, string_id id)
 	return copier->strings[id] - 1;
 }
 
-frame_id copier_frame(struct copier *copier, frame_id id)
+frame_id copier_changed_frame(struct copier *copier, frame_id id, struct frame frame)
 {
 	if (!copier->frames[id]) {
-		struct frame frame = *profile_frame(copier->from, id);
-
 		frame.name = copier_string(copier, frame.name);
 		frame.module = copier_string(copier, frame.module);
 		frame.build_id = copier_string(copier, frame.build_id);
@@ -43,6 +41,13 @@ frame_id copier_frame(struct copier *copier, frame_id id)
 		copier->frames[id] = profile_intern_frame(copier->to, frame) + 1;
 	}
 	return copier->frames[id] - 1;
+}
+
+frame_id copier_frame(struct copier *copier, frame_id id)
+{
+	return copier->frames[id]
+		       ? copier->frames[id] - 1
+		       : copier_changed_frame(copier, id, *profile_frame(copier->from, id));
 }
 
 stack_id copier_stack(struct copier *copier, stack_id id)

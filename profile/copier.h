@@ -31,5 +31,8 @@ frame_id copier_frame(struct copier *copier, frame_id id);
 stack_id copier_stack(struct copier *copier, stack_id id);
 labels_id copier_labels(struct copier *copier, labels_id id);
 
+/* From now on the frame `id` is copied as `frame`, whose strings are the source's. */
+frame_id copier_changed_frame(struct copier *copier, frame_id id, struct frame frame);
+
 /* Adds every sample of the source, with its value times `factor`. */
 void copier_add_samples(struct copier *copier, uint64_t factor);

@@ -54,11 +54,12 @@ struct profile *profile_as_cpu_time(const struct profile *profile)
 	struct profile *timed = profile_new_like(profile);
 
 	profile_set_metric(timed, METRIC_CPU, UNIT_NANOSECONDS);
+	timed->resolution.grain *= profile_cpu_ns_per_value(profile);
 	add_samples(timed, profile, profile_cpu_ns_per_value(profile));
 	return timed;
 }
 
-static void merge_facts(struct profile *sum, const struct profile *part)
+static void merge_facts(struct profile *sum, const struct profile *part, uint64_t factor)
 {
 	uint64_t recorded_ns = profile_recorded_ns(sum) + profile_recorded_ns(part);
 
@@ -77,6 +78,8 @@ static void merge_facts(struct profile *sum, const struct profile *part)
 		sum->group_by = profile_intern(sum, profile_string(part, part->group_by));
 	for (size_t i = 0; i < LOSS_COUNT; i++)
 		sum->losses[i] += part->losses[i];
+	sum->resolution.grain = MAX(sum->resolution.grain, part->resolution.grain * factor);
+	sum->resolution.step_ns = MAX(sum->resolution.step_ns, part->resolution.step_ns);
 }
 
 struct error *profile_merge(struct profile **sum, const struct profile *part)
@@ -109,7 +112,7 @@ struct error *profile_merge(struct profile **sum, const struct profile *part)
 		metric->period_of_some = known ? known : part->metric.period;
 		metric->period = 0;
 	}
-	merge_facts(*sum, part);
+	merge_facts(*sum, part, factor);
 	add_samples(*sum, part, factor);
 	return (*sum)->overflowed ? error_new("the counts add up to more than 64 bits hold") : NULL;
 }

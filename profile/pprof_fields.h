@@ -26,6 +26,9 @@ enum { PPROF_LABEL_KEY = 1, PPROF_LABEL_TEXT = 2, PPROF_LABEL_NUMBER = 3 };
 /* The first field of a mapping, a location and a function. */
 enum { PPROF_ID = 1 };
 
+/* The number of the one field that we add to a mapping and to a location. */
+enum { PPROF_OUR_FIELD = 100 };
+
 enum {
 	PPROF_MAPPING_START = 2,
 	PPROF_MAPPING_LIMIT = 3,
@@ -38,11 +41,19 @@ enum {
 	PPROF_MAPPING_HAS_INLINES = 10,
 
 	/* Ours: the ELF address of its start, which is that of a page, plus its enum name_level. */
-	PPROF_MAPPING_ORIGIN = 100,
+	PPROF_MAPPING_ORIGIN = PPROF_OUR_FIELD,
 	PPROF_ORIGIN_LEVEL_MASK = 0xfff,
 };
 
-enum { PPROF_LOCATION_MAPPING = 2, PPROF_LOCATION_ADDRESS = 3, PPROF_LOCATION_LINE = 4 };
+enum {
+	PPROF_LOCATION_MAPPING = 2,
+	PPROF_LOCATION_ADDRESS = 3,
+	PPROF_LOCATION_LINE = 4,
+
+	/* Ours: the ELF address at which its function starts, if that has no name. */
+	PPROF_LOCATION_FUNCTION_START = PPROF_OUR_FIELD,
+};
+
 enum { PPROF_LINE_FUNCTION = 1, PPROF_LINE_NUMBER = 2 };
 enum {
 	PPROF_FUNCTION_NAME = 2,
@@ -62,6 +73,8 @@ enum { PPROF_FRAMES_PER_LOCATION = 64 };
 #define PPROF_KEY_GROUP_BY "group_by"
 #define PPROF_KEY_UNRECORDED "unrecorded_ns"
 #define PPROF_KEY_LOSS "loss."
+#define PPROF_KEY_GRAIN "grain"
+#define PPROF_KEY_STEP "step_ns"
 
 /* A function's system name is its name and this ending, unless it is native. */
 static inline struct span pprof_kind_ending(enum frame_kind kind)

@@ -29,6 +29,7 @@ struct profile *profile_new_like(const struct profile *model)
 	profile->duration_ns = model->duration_ns;
 	profile->unrecorded_ns = model->unrecorded_ns;
 	profile->group_by = profile_intern(profile, profile_string(model, model->group_by));
+	profile->resolution = model->resolution;
 	memcpy(profile->losses, model->losses, sizeof(profile->losses));
 	return profile;
 }

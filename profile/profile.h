@@ -149,6 +149,12 @@ enum loss {
 	LOSS_COUNT,
 };
 
+/* How much detail a profile from the store has given up. All zeros for none. */
+struct resolution {
+	uint64_t grain;	  /* stacks below this value were thinned: see thin.h */
+	uint64_t step_ns; /* intervals of up to this long were aged into one */
+};
+
 struct profile {
 	struct metric metric; /* samples/count in a new profile */
 	uint64_t start_ns;    /* since 1970; 0 when unknown */
@@ -156,6 +162,7 @@ struct profile {
 	uint64_t unrecorded_ns; /* in a sum: the part of its duration that lay between its parts */
 	string_id group_by; /* label keys, joined by commas, that make the root unless overridden */
 	uint64_t losses[LOSS_COUNT];
+	struct resolution resolution;
 
 	/* Read these freely; change them only through the functions below. */
 	VEC(struct stack_node) nodes;
@@ -173,7 +180,7 @@ struct profile {
 
 struct profile *profile_new(void);
 
-/* An empty profile with the metric, time span, grouping and losses of `model`. */
+/* An empty profile with the metric, time span, grouping, losses and resolution of `model`. */
 struct profile *profile_new_like(const struct profile *model);
 
 void profile_free(struct profile *profile);

@@ -88,6 +88,21 @@ void profile_describe_losses(const struct profile *profile, struct buffer *out)
 				      losses[i].words);
 }
 
+void profile_describe_resolution(const struct profile *profile, const char *separator,
+				 struct buffer *out)
+{
+	const struct resolution *resolution = &profile->resolution;
+
+	if (resolution->step_ns)
+		buffer_printf(out, "%saged to steps of %s", separator,
+			      format_round_duration(resolution->step_ns).text);
+	if (resolution->grain > 1)
+		buffer_printf(out, "%sthinned below %s %s", separator,
+			      format_count(resolution->grain).text, profile_unit_name(profile));
+	else if (resolution->grain)
+		buffer_printf(out, "%swithout lines", separator);
+}
+
 void profile_describe(const struct profile *profile, struct buffer *out)
 {
 	const char *unit = profile_unit_name(profile);
@@ -108,4 +123,5 @@ void profile_describe(const struct profile *profile, struct buffer *out)
 	}
 	buffer_add(out, SPAN(", "));
 	profile_describe_losses(profile, out);
+	profile_describe_resolution(profile, ", ", out);
 }

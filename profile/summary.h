@@ -21,5 +21,9 @@ const char *loss_key(enum loss loss);
 /* Appends "0 lost", or the like of "12 lost (count map full: 12), 3 lines skipped". */
 void profile_describe_losses(const struct profile *profile, struct buffer *out);
 
+/* Appends the like of "thinned below 240 samples", each part after `separator`; or nothing. */
+void profile_describe_resolution(const struct profile *profile, const char *separator,
+				 struct buffer *out);
+
 /* Appends the like of "997 samples in 1.0 s, 100.0% complete, deepest 12, 0 lost". */
 void profile_describe(const struct profile *profile, struct buffer *out);

@@ -58,6 +58,7 @@ static void add_gaps(const struct profile *profile, struct buffer *out)
 	if (truncated)
 		buffer_printf(out, SEPARATOR "%.1f%% truncated",
 			      ceil(percent_of(truncated, profile->total) * 10) / 10);
+	profile_describe_resolution(profile, SEPARATOR, out);
 	for (size_t i = 0; i < LOSS_COUNT; i++) {
 		if (profile->losses[i]) {
 			buffer_add(out, SPAN(SEPARATOR));

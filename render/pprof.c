@@ -1,7 +1,7 @@
 /*
  * Tables come before samples, so a file that is cut short still reads. Samples come in the order
  * of a walk over the call tree: neighbours then share their callers, which suits gzip and our
- * reader.
+ * reader. Locations come in the order of their addresses, for gzip's sake too.
  */
 #include "render/pprof.h"
 
@@ -16,7 +16,10 @@
 #include "profile/pprof_fields.h"
 #include "profile/summary.h"
 
-enum { GZIP_LEVEL = 4, GZIP_WINDOW_BITS = 15 + 16, GZIP_MEMORY_LEVEL = 8, GZIP_STEP = 1 << 16 };
+enum { GZIP_WINDOW_BITS = 15 + 16, GZIP_MEMORY_LEVEL = 8, GZIP_STEP = 1 << 16 };
+
+/* The higher level makes samples a tenth smaller, in twice the time. Tables gain nothing by it. */
+enum { GZIP_LEVEL = 4, GZIP_FEW_SAMPLES_LEVEL = 6, FEW_SAMPLES = 1 << 15 };
 
 /* Modules lie this far apart, wherever they were loaded: some tools go by addresses alone. */
 enum { MAPPING_SPACING_BITS = 40 };
@@ -35,9 +38,13 @@ struct encoder {
 		locations; /* messages that lack only their id: their number plus one */
 	struct interner mapping_keys;
 	VEC(struct encoded_mapping) mappings;
-	struct buffer head, samples;
+	struct buffer head;
 	struct buffer text, message, part; /* scratch */
 	size_t column_count;
+
+	struct buffer *out;
+	z_stream *gzip;	     /* or NULL */
+	struct buffer ready; /* on its way to `out` */
 };
 
 /* The location that ends at a node of the call tree, and the stack that calls it. */
@@ -63,7 +70,7 @@ static void encoder_deinit(struct encoder *encoder)
 	interner_deinit(&encoder->functions);
 	interner_deinit(&encoder->locations);
 	buffer_deinit(&encoder->head);
-	buffer_deinit(&encoder->samples);
+	buffer_deinit(&encoder->ready);
 	buffer_deinit(&encoder->text);
 	buffer_deinit(&encoder->message);
 	buffer_deinit(&encoder->part);
@@ -133,7 +140,7 @@ static uint64_t load_bias(uint32_t mapping)
 	return (uint64_t)(mapping ? mapping - 1 : 0) << MAPPING_SPACING_BITS;
 }
 
-static void add_mapping(struct encoder *encoder, uint32_t id, struct buffer *out)
+static void add_mapping(struct encoder *encoder, uint32_t id)
 {
 	const struct encoded_mapping *mapping = &encoder->mappings.items[id - 1];
 	const struct segment *segment = &mapping->key.segment;
@@ -155,7 +162,7 @@ static void add_mapping(struct encoder *encoder, uint32_t id, struct buffer *out
 	if (segment->level)
 		protobuf_add_number(message, PPROF_MAPPING_ORIGIN,
 				    segment->address + segment->level);
-	protobuf_add_bytes(out, PPROF_MAPPING, buffer_span(message));
+	protobuf_add_bytes(&encoder->ready, PPROF_MAPPING, buffer_span(message));
 }
 
 /* pprof takes the first mapping for the program: here, the one with the most time in its own code.
@@ -195,15 +202,9 @@ static void add_main_mapping(struct encoder *encoder, struct source *source)
 static uint32_t system_name_index(struct encoder *encoder, const struct profile *profile,
 				  const struct frame *frame, enum frame_kind kind)
 {
-	SCOPED(buffer_deinit) struct buffer name = {0};
-
-	if (kind != FRAME_NATIVE)
-		return joined_index(encoder, profile_string(profile, frame->name),
-				    pprof_kind_ending(kind));
-	if (frame->function_start)
-		frame_add_module_name(profile_string(profile, frame->module), frame->function_start,
-				      &name);
-	return name.size ? text_index(encoder, buffer_span(&name)) : 0;
+	return kind == FRAME_NATIVE ? 0
+				    : joined_index(encoder, profile_string(profile, frame->name),
+						   pprof_kind_ending(kind));
 }
 
 static uint32_t function_id(struct encoder *encoder, struct source *source,
@@ -263,6 +264,7 @@ static struct place make_place(struct encoder *encoder, struct source *source, s
 		stack = node->caller;
 		node = &profile->nodes.items[stack];
 	}
+	protobuf_add_number(message, PPROF_LOCATION_FUNCTION_START, innermost->function_start);
 	return (struct place){interner_add(&encoder->locations, buffer_span(message)) + 1,
 			      node->caller};
 }
@@ -283,13 +285,120 @@ static struct place place_of(struct encoder *encoder, struct source *source, sta
 	return *place = (struct place){*location, node->caller};
 }
 
+/* A stack whose last frame has an address. */
+struct site {
+	const struct frame *frame;
+	stack_id stack;
+};
+
+static int compare_sites(const void *left, const void *right)
+{
+	const struct site *a = left, *b = right;
+
+	return COMPARE(a->frame->module, b->frame->module)
+		       ?: COMPARE(a->frame->address, b->frame->address)
+				  ?: COMPARE(a->stack, b->stack);
+}
+
+/* By stack: whether a sample needs a location that ends there. The caller frees it. */
+static bool *find_location_ends(const struct profile *profile)
+{
+	bool *is_end = xcalloc(profile->nodes.count, sizeof(bool));
+	AUTO(free) bool *is_reached = xcalloc(profile->nodes.count, sizeof(bool));
+
+	vec_foreach (sample, &profile->samples)
+		is_end[sample->stack] = is_reached[sample->stack] = true;
+	for (stack_id id = (stack_id)profile->nodes.count - 1; id != EMPTY_STACK; id--) {
+		if (!is_reached[id])
+			continue;
+		is_reached[profile->nodes.items[id].caller] = true;
+		is_end[profile->nodes.items[id].caller] |= !joins_caller(profile, id);
+	}
+	return is_end;
+}
+
+static void add_locations(struct encoder *encoder, struct source *source)
+{
+	const struct profile *profile = source->profile;
+	AUTO(free) bool *is_end = find_location_ends(profile);
+	AUTO(free) bool *is_listed = xcalloc(profile_frame_count(profile), sizeof(bool));
+	SCOPED(vec_deinit) VEC(struct site) sites = {0};
+
+	for (stack_id id = 1; id < profile->nodes.count; id++) {
+		frame_id frame = profile->nodes.items[id].frame;
+
+		if (!is_end[id] || is_listed[frame])
+			continue;
+		is_listed[frame] = true;
+		vec_push(&sites, (struct site){profile_frame(profile, frame), id});
+	}
+	vec_sort(&sites, compare_sites);
+	vec_foreach (site, &sites)
+		place_of(encoder, source, site->stack);
+	for (stack_id id = (stack_id)profile->nodes.count - 1; id != EMPTY_STACK; id--)
+		if (is_end[id])
+			is_end[place_of(encoder, source, id).caller] = true;
+}
+
+/* Puts all that its samples refer to in the tables. */
+static struct source source_enter(struct encoder *encoder, const struct profile *profile,
+				  size_t first_column)
+{
+	struct source source = {
+		.profile = profile,
+		.first_column = first_column,
+		.strings = xcalloc(interner_count(&profile->strings), sizeof(uint32_t)),
+		.plain_locations = xcalloc(profile_frame_count(profile), sizeof(uint32_t)),
+		.places = xcalloc(profile->nodes.count, sizeof(struct place)),
+	};
+
+	add_main_mapping(encoder, &source);
+	add_locations(encoder, &source);
+	vec_foreach (sample, &profile->samples) {
+		struct label_set labels = profile_labels(profile, sample->labels);
+
+		for (size_t i = 0; i < labels.count; i++) {
+			string_index(encoder, &source, labels.items[i].key);
+			string_index(encoder, &source, labels.items[i].value);
+		}
+	}
+	return source;
+}
+
+/* Passes on what is ready. `flush` is zlib's. */
+static void pass_on(struct encoder *encoder, int flush)
+{
+	z_stream *gzip = encoder->gzip;
+
+	if (gzip) {
+		gzip->next_in = (const Bytef *)encoder->ready.data;
+		gzip->avail_in = (uInt)encoder->ready.size;
+		do {
+			gzip->next_out = (Bytef *)buffer_reserve(encoder->out, GZIP_STEP);
+			gzip->avail_out = GZIP_STEP;
+			deflate(gzip, flush);
+			encoder->out->size += GZIP_STEP - gzip->avail_out;
+		} while (!gzip->avail_out);
+	} else {
+		buffer_add(encoder->out, buffer_span(&encoder->ready));
+	}
+	encoder->ready.size = 0;
+}
+
+static void write_field(struct encoder *encoder, uint32_t field, struct span bytes)
+{
+	protobuf_add_bytes(&encoder->ready, field, bytes);
+	if (encoder->ready.size >= GZIP_STEP)
+		pass_on(encoder, Z_NO_FLUSH);
+}
+
 /* Counted samples bring a second column, with what they stand for. */
 static bool has_weight_column(const struct profile *profile)
 {
 	return profile->metric.event && profile->metric.period;
 }
 
-static void add_sample(struct encoder *encoder, struct source *source, struct sample sample,
+static void add_sample(struct encoder *encoder, const struct source *source, struct sample sample,
 		       struct buffer *list)
 {
 	const struct profile *profile = source->profile;
@@ -297,7 +406,7 @@ static void add_sample(struct encoder *encoder, struct source *source, struct sa
 
 	list->size = 0;
 	for (stack_id stack = sample.stack; stack != EMPTY_STACK;) {
-		struct place place = place_of(encoder, source, stack);
+		struct place place = source->places[stack];
 
 		protobuf_add_varint(list, place.location);
 		stack = place.caller;
@@ -319,13 +428,10 @@ static void add_sample(struct encoder *encoder, struct source *source, struct sa
 	protobuf_add_bytes(message, PPROF_SAMPLE_VALUE, buffer_span(list));
 
 	struct label_set labels = profile_labels(profile, sample.labels);
-	for (size_t i = 0; i < labels.count; i++) {
-		uint32_t key = string_index(encoder, source, labels.items[i].key);
-
-		add_pair(encoder, message, PPROF_SAMPLE_LABEL, key,
-			 string_index(encoder, source, labels.items[i].value));
-	}
-	protobuf_add_bytes(&encoder->samples, PPROF_SAMPLE, buffer_span(message));
+	for (size_t i = 0; i < labels.count; i++)
+		add_pair(encoder, message, PPROF_SAMPLE_LABEL, source->strings[labels.items[i].key],
+			 source->strings[labels.items[i].value]);
+	write_field(encoder, PPROF_SAMPLE, buffer_span(message));
 }
 
 /* The samples' indexes, in the order in which a walk from the root meets their stacks. */
@@ -351,27 +457,19 @@ static uint32_t *samples_in_tree_order(const struct profile *profile)
 	return order;
 }
 
-static void add_samples(struct encoder *encoder, const struct profile *profile, size_t first_column)
+static void add_samples(struct encoder *encoder, const struct source *source)
 {
-	SCOPED(source_deinit)
-	struct source source = {
-		.profile = profile,
-		.first_column = first_column,
-		.strings = xcalloc(interner_count(&profile->strings), sizeof(uint32_t)),
-		.plain_locations = xcalloc(profile_frame_count(profile), sizeof(uint32_t)),
-		.places = xcalloc(profile->nodes.count, sizeof(struct place)),
-	};
+	const struct profile *profile = source->profile;
 	SCOPED(buffer_deinit) struct buffer list = {0};
 	AUTO(free) uint32_t *order = samples_in_tree_order(profile);
 
-	add_main_mapping(encoder, &source);
 	for (size_t i = 0; i < profile->samples.count; i++) {
 		struct sample sample = profile->samples.items[order[i]];
 
 		/* pprof's values are signed, so the very largest go in pieces. */
 		for (uint64_t left = sample.value; left; left -= sample.value) {
 			sample.value = MIN(left, INT64_MAX);
-			add_sample(encoder, &source, sample, &list);
+			add_sample(encoder, source, sample, &list);
 		}
 	}
 }
@@ -391,6 +489,13 @@ PRINTF_LIKE(2, 3) static void add_comment(struct encoder *encoder, const char *f
 	protobuf_add_number(&encoder->head, PPROF_COMMENT, text_index(encoder, span_of(text)));
 }
 
+static void add_number_comment(struct encoder *encoder, struct span type, const char *key,
+			       uint64_t number)
+{
+	if (number)
+		add_comment(encoder, PPROF_MARK ":%s:%s=%" PRIu64, type.data, key, number);
+}
+
 static void add_column(struct encoder *encoder, const struct profile *profile, string_id type_id,
 		       struct span unit)
 {
@@ -401,13 +506,15 @@ static void add_column(struct encoder *encoder, const struct profile *profile, s
 	if (profile->group_by)
 		add_comment(encoder, PPROF_MARK ":%s:" PPROF_KEY_GROUP_BY "=%s", type.data,
 			    profile_string(profile, profile->group_by).data);
-	if (profile->unrecorded_ns)
-		add_comment(encoder, PPROF_MARK ":%s:" PPROF_KEY_UNRECORDED "=%" PRIu64, type.data,
-			    profile->unrecorded_ns);
+	add_number_comment(encoder, type, PPROF_KEY_UNRECORDED, profile->unrecorded_ns);
 	for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
 		if (profile->losses[loss])
 			add_comment(encoder, PPROF_MARK ":%s:" PPROF_KEY_LOSS "%s=%" PRIu64,
 				    type.data, loss_key(loss), profile->losses[loss]);
+	add_number_comment(encoder, type, PPROF_KEY_GRAIN,
+			   profile->resolution.grain *
+				   (type_id == profile->metric.type ? 1 : profile->metric.period));
+	add_number_comment(encoder, type, PPROF_KEY_STEP, profile->resolution.step_ns);
 }
 
 static bool counts_cpu_time(const struct profile *profile)
@@ -441,68 +548,77 @@ static void add_facts(struct encoder *encoder, const struct profile *profile)
 	}
 }
 
-static void add_table(struct encoder *encoder, const struct interner *table, uint32_t field,
-		      struct buffer *out)
+static void add_table(struct encoder *encoder, const struct interner *table, uint32_t field)
 {
 	for (uint32_t i = 0; i < interner_count(table); i++) {
 		encoder->message.size = 0;
 		protobuf_add_number(&encoder->message, PPROF_ID, i + 1);
 		buffer_add(&encoder->message, interner_get(table, i));
-		protobuf_add_bytes(out, field, buffer_span(&encoder->message));
+		write_field(encoder, field, buffer_span(&encoder->message));
 	}
+}
+
+static void add_head(struct encoder *encoder, const struct profile *const *profiles, size_t count)
+{
+	text_index(encoder, SPAN(""));
+	add_comment(encoder, PPROF_MARK);
+	for (size_t i = 0; i < count; i++) {
+		const struct profile *profile = profiles[i];
+
+		add_column(encoder, profile, profile->metric.type,
+			   profile_string(profile, profile->metric.unit));
+		if (has_weight_column(profile))
+			add_column(encoder, profile, profile->metric.event, event_unit(profile));
+	}
+	add_facts(encoder, profiles[0]);
+	buffer_add(&encoder->ready, buffer_span(&encoder->head));
+}
+
+static void set_gzip_level(struct encoder *encoder, int level)
+{
+	/* With nothing pending, deflateParams() writes nothing. */
+	pass_on(encoder, Z_BLOCK);
+	if (encoder->gzip)
+		deflateParams(encoder->gzip, level, Z_DEFAULT_STRATEGY);
+}
+
+static void encode(const struct profile *const *profiles, size_t count, z_stream *gzip,
+		   struct buffer *out)
+{
+	SCOPED(encoder_deinit) struct encoder encoder = {.out = out, .gzip = gzip};
+	AUTO(free) struct source *sources = xcalloc(count, sizeof(*sources));
+
+	add_head(&encoder, profiles, count);
+	for (size_t i = 0, column = 0; i < count; column += 1 + has_weight_column(profiles[i++]))
+		sources[i] = source_enter(&encoder, profiles[i], column);
+
+	vec_foreach (text, &encoder.strings.entries)
+		write_field(&encoder, PPROF_STRING, *text);
+	for (uint32_t id = 1; id <= encoder.mappings.count; id++)
+		add_mapping(&encoder, id);
+	add_table(&encoder, &encoder.functions, PPROF_FUNCTION);
+	add_table(&encoder, &encoder.locations, PPROF_LOCATION);
+	if (profiles[0]->samples.count <= FEW_SAMPLES)
+		set_gzip_level(&encoder, GZIP_FEW_SAMPLES_LEVEL);
+	for (size_t i = 0; i < count; i++) {
+		add_samples(&encoder, &sources[i]);
+		source_deinit(&sources[i]);
+	}
+	pass_on(&encoder, Z_FINISH);
 }
 
 void pprof_encode(const struct profile *const *profiles, size_t count, struct buffer *out)
 {
-	SCOPED(encoder_deinit) struct encoder encoder = {0};
-
-	text_index(&encoder, SPAN(""));
-	add_comment(&encoder, PPROF_MARK);
-	for (size_t i = 0; i < count; i++) {
-		const struct profile *profile = profiles[i];
-
-		add_column(&encoder, profile, profile->metric.type,
-			   profile_string(profile, profile->metric.unit));
-		if (has_weight_column(profile))
-			add_column(&encoder, profile, profile->metric.event, event_unit(profile));
-	}
-	add_facts(&encoder, profiles[0]);
-	for (size_t i = 0, column = 0; i < count; column += 1 + has_weight_column(profiles[i++]))
-		add_samples(&encoder, profiles[i], column);
-
-	buffer_add(out, buffer_span(&encoder.head));
-	vec_foreach (text, &encoder.strings.entries)
-		protobuf_add_bytes(out, PPROF_STRING, *text);
-	for (uint32_t id = 1; id <= encoder.mappings.count; id++)
-		add_mapping(&encoder, id, out);
-	add_table(&encoder, &encoder.functions, PPROF_FUNCTION, out);
-	add_table(&encoder, &encoder.locations, PPROF_LOCATION, out);
-	buffer_add(out, buffer_span(&encoder.samples));
+	encode(profiles, count, NULL, out);
 }
 
-static void add_gzipped(struct buffer *out, struct span rest)
+void pprof_encode_gzipped(const struct profile *const *profiles, size_t count, struct buffer *out)
 {
 	z_stream gzip = {0};
 
 	if (deflateInit2(&gzip, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
 			 Z_DEFAULT_STRATEGY) != Z_OK)
 		out_of_memory();
-	for (int status = Z_OK; status == Z_OK;) {
-		gzip.next_in = (const Bytef *)rest.data;
-		gzip.avail_in = (uInt)MIN(rest.size, INT32_MAX);
-		gzip.next_out = (Bytef *)buffer_reserve(out, GZIP_STEP);
-		gzip.avail_out = GZIP_STEP;
-		status = deflate(&gzip, gzip.avail_in == rest.size ? Z_FINISH : Z_NO_FLUSH);
-		rest = span_skip(rest, (size_t)((const char *)gzip.next_in - rest.data));
-		out->size += GZIP_STEP - gzip.avail_out;
-	}
+	encode(profiles, count, &gzip, out);
 	deflateEnd(&gzip);
-}
-
-void pprof_encode_gzipped(const struct profile *const *profiles, size_t count, struct buffer *out)
-{
-	SCOPED(buffer_deinit) struct buffer plain = {0};
-
-	pprof_encode(profiles, count, &plain);
-	add_gzipped(out, buffer_span(&plain));
 }

@@ -181,6 +181,10 @@ static void read_comment(struct decoder *decoder, struct span comment)
 			if (span_equal(key, span_of(loss_key(loss))) &&
 			    parse_decimal(comment, &count))
 				profile->losses[loss] += count;
+	} else if (span_drop_prefix(&comment, SPAN(":" PPROF_KEY_GRAIN "="))) {
+		parse_decimal(comment, &profile->resolution.grain);
+	} else if (span_drop_prefix(&comment, SPAN(":" PPROF_KEY_STEP "="))) {
+		parse_decimal(comment, &profile->resolution.step_ns);
 	}
 }
 
@@ -227,29 +231,15 @@ static string_id function_name(struct decoder *decoder, const struct pprof_row *
 	return *name;
 }
 
-/* From the system name `[module+0xSTART]`; or 0. */
-static uint64_t function_start_of(const struct decoder *decoder, const struct pprof_row *function)
-{
-	struct span name = pprof_row_string(&decoder->tables, function, PPROF_FUNCTION_SYSTEM_NAME);
-	const char *plus =
-		span_drop_suffix(&name, SPAN("]")) ? memrchr(name.data, '+', name.size) : NULL;
-	uint64_t start;
-
-	return decoder->is_ours && plus &&
-			       parse_hex(span_skip(name, (size_t)(plus + 1 - name.data)), &start)
-		       ? start
-		       : 0;
-}
-
 /* Of other tools' frames, only those with no name keep their address: nobody will ask for the rest.
  */
 static void add_address(struct decoder *decoder, const struct pprof_row *mapping, uint64_t address,
 			struct frame *frame)
 {
 	const uint64_t *fields = mapping->fields;
-	uint64_t level = fields[PPROF_ROW_ORIGIN] & PPROF_ORIGIN_LEVEL_MASK;
+	uint64_t level = fields[PPROF_ROW_OURS] & PPROF_ORIGIN_LEVEL_MASK;
 	uint64_t distance = address - fields[PPROF_MAPPING_START];
-	struct segment segment = {fields[PPROF_ROW_ORIGIN] - level,
+	struct segment segment = {fields[PPROF_ROW_OURS] - level,
 				  fields[PPROF_MAPPING_LIMIT] - fields[PPROF_MAPPING_START],
 				  fields[PPROF_MAPPING_OFFSET], level};
 
@@ -268,8 +258,8 @@ static void add_address(struct decoder *decoder, const struct pprof_row *mapping
 	frame->address = segment.address + distance;
 }
 
-static void add_frame(struct decoder *decoder, const struct pprof_row *mapping, uint64_t address,
-		      struct pprof_line line, bool is_inlined)
+static void add_frame(struct decoder *decoder, const struct pprof_row *mapping,
+		      const struct pprof_row *location, struct pprof_line line, bool is_inlined)
 {
 	const struct pprof_tables *tables = &decoder->tables;
 	const struct pprof_row *function = pprof_table_find(&tables->functions, line.function);
@@ -282,7 +272,7 @@ static void add_frame(struct decoder *decoder, const struct pprof_row *mapping, 
 		.line = line.number,
 		.kind = is_inlined ? FRAME_INLINED : function_kind(decoder, function, module),
 		.start_line = function ? (uint32_t)function->fields[PPROF_FUNCTION_START_LINE] : 0,
-		.function_start = function_start_of(decoder, function),
+		.function_start = decoder->is_ours ? location->fields[PPROF_ROW_OURS] : 0,
 	};
 
 	if (!frame.name) {
@@ -291,7 +281,7 @@ static void add_frame(struct decoder *decoder, const struct pprof_row *mapping, 
 		frame.name = profile_intern(decoder->profile, buffer_span(&decoder->scratch));
 	}
 	if (mapping && frame.module)
-		add_address(decoder, mapping, address, &frame);
+		add_address(decoder, mapping, location->fields[PPROF_LOCATION_ADDRESS], &frame);
 	vec_push(&decoder->frames, profile_intern_frame(decoder->profile, frame));
 }
 
@@ -316,15 +306,15 @@ static struct frame_run frames_of(struct decoder *decoder, uint64_t id)
 
 	const struct pprof_row *mapping =
 		pprof_table_find(&tables->mappings, location->fields[PPROF_LOCATION_MAPPING]);
-	uint64_t address = location->fields[PPROF_LOCATION_ADDRESS];
 	uint64_t first = location->fields[PPROF_LOCATION_FIRST_LINE];
 	uint64_t count = location->fields[PPROF_LOCATION_LINE_COUNT];
 
 	run->first = (uint32_t)decoder->frames.count;
 	if (!count)
-		add_frame(decoder, mapping, address, (struct pprof_line){0}, false);
+		add_frame(decoder, mapping, location, (struct pprof_line){0}, false);
 	for (uint64_t i = count; i > 0; i--)
-		add_frame(decoder, mapping, address, tables->lines.items[first + i - 1], i < count);
+		add_frame(decoder, mapping, location, tables->lines.items[first + i - 1],
+			  i < count);
 	run->count = (uint32_t)decoder->frames.count - run->first;
 	return *run;
 }

@@ -10,8 +10,8 @@ bool pprof_row_read(struct cursor message, struct pprof_row *ret)
 {
 	*ret = (struct pprof_row){0};
 	for (struct protobuf_field field; protobuf_next(&message, &field);)
-		if (field.number == PPROF_MAPPING_ORIGIN)
-			ret->fields[PPROF_ROW_ORIGIN] = field.value;
+		if (field.number == PPROF_OUR_FIELD)
+			ret->fields[PPROF_ROW_OURS] = field.value;
 		else if (field.number < ARRAY_SIZE(ret->fields))
 			ret->fields[field.number] = field.value;
 	return !message.failed;

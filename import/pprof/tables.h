@@ -16,8 +16,8 @@ struct pprof_table {
 	struct idmap index; /* id to position plus one, where that is not the id itself */
 };
 
-/* A mapping's row has its origin there. */
-enum { PPROF_ROW_ORIGIN = 0 };
+/* Where a row has PPROF_OUR_FIELD. */
+enum { PPROF_ROW_OURS = 0 };
 
 /* A location's row has the range of its lines in place of fields that we do not read. */
 enum { PPROF_LOCATION_FIRST_LINE = 5, PPROF_LOCATION_LINE_COUNT = 6 };
