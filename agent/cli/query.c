@@ -7,16 +7,21 @@
 #include "agent/view/verdict.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/memory_limit.h"
 #include "base/timestamp.h"
 #include "symbolize/late_names.h"
 
 #define FIELD(name) offsetof(struct query, name)
 #define USUAL_RANGE_NS (3600 * NS_PER_SECOND)
 
+/* A query is a guest on the host. Drawing takes as much memory again as merging. */
+enum { PARTS_OF_MEMORY = 8 };
+
 struct query {
 	const char *from, *to;
 	uint64_t versus_ns;
 	bool lists;
+	enum detail_choice detail;
 	struct store_range range;
 	struct naming_options naming;
 	struct view_settings view;
@@ -36,6 +41,8 @@ static const struct option_table query_options = {
 		 "compare with the same range that much earlier"},
 		{"off-cpu", 0, NULL, kind_set_off_cpu, FIELD(range.kind),
 		 "blocked time instead of CPU time"},
+		{"detail", 0, "LEVEL", store_set_detail, FIELD(detail),
+		 "all that is stored, or a quick summary (summary for graphs)", NEEDS_VIEW},
 		{"debug-dir", 0, "DIR", option_add_text, FIELD(naming.debug_dirs),
 		 "name stripped programs' frames from debug files here; repeatable", NEEDS_VIEW},
 		{"symfs", 0, "DIR", option_set_text, FIELD(naming.symfs),
@@ -98,50 +105,75 @@ static struct error *check(struct query *query, const text_vec *operands)
 	return resolve_range(query);
 }
 
+static void print_interval(const struct store_interval *interval, bool shows_resolution)
+{
+	printf("%-19s %10.1f %14" PRIu64 " %10" PRIu64,
+	       format_timestamp_local(interval->start_ns).text,
+	       (double)interval->duration_ns / NS_PER_SECOND, interval->total,
+	       interval->size_bytes);
+	if (shows_resolution)
+		printf(" %10s",
+		       interval->step_ns ? format_round_duration(interval->step_ns).text : "full");
+	putchar('\n');
+}
+
 static struct error *list(const struct store_range *range)
 {
 	SCOPED(vec_deinit) store_interval_vec intervals = {0};
 	struct error *err = store_list(range, &intervals);
 	uint64_t size_bytes = 0;
+	bool has_aged = false;
 
 	if (err || !intervals.count)
 		return err ? err : store_explain_empty(range);
-	printf("%-19s %10s %14s %10s\n", "START", "SECONDS",
-	       kinds[range->kind].times_waits ? "MICROSECONDS" : "SAMPLES", "BYTES");
 	vec_foreach (interval, &intervals) {
-		printf("%-19s %10.1f %14" PRIu64 " %10" PRIu64 "\n",
-		       format_timestamp_local(interval->start_ns).text,
-		       (double)interval->duration_ns / NS_PER_SECOND, interval->total,
-		       interval->size_bytes);
 		size_bytes += interval->size_bytes;
+		has_aged |= interval->step_ns != 0;
 	}
+	printf("%-19s %10s %14s %10s%s\n", "START", "SECONDS",
+	       kinds[range->kind].times_waits ? "MICROSECONDS" : "SAMPLES", "BYTES",
+	       has_aged ? " RESOLUTION" : "");
+	vec_foreach (interval, &intervals)
+		print_interval(interval, has_aged);
 	fflush(stdout);
 	log_note("%s interval%s, %s of pprof, in %s", format_count(intervals.count).text,
 		 plural(intervals.count), format_size(size_bytes).text, range->dir);
 	return NULL;
 }
 
-/* Other views show only the labels that the options name. */
-static bool writes_pprof(const struct output_settings *output)
+static void note_format(const struct view_format *format, bool *keeps_labels, bool *has_text)
 {
-	const struct view_format *pprof = view_format_named("pprof");
+	*keeps_labels |= format && format->content == KEEPS_LABELS;
+	*has_text |= !format || !format->is_picture;
+}
+
+/* Programs read the formats that are no pictures, so those get all that is stored. */
+static struct store_detail choose_detail(const struct query *query)
+{
+	const struct output_settings *output = &query->output;
+	SCOPED(view_label_keys_deinit) struct view_label_keys labels;
+	bool keeps_labels = false, is_exact = query->view.lines;
 
 	vec_foreach (path, &output->paths)
-		if (view_format_of_path(*path) == pprof)
-			return true;
-	return output->format == pprof;
+		note_format(view_format_of_path(*path) ?: output->format, &keeps_labels, &is_exact);
+	if (output->format)
+		note_format(output->format, &keeps_labels, &is_exact);
+	if (query->detail)
+		is_exact = query->detail == DETAIL_ALL;
+	view_label_keys_init(&labels, &query->view, LABEL_PROCESS);
+	return (struct store_detail){task_id_need_of(&labels.keys, keeps_labels),
+				     is_exact ? 0 : STORE_PICTURE_BYTES,
+				     memory_limit_bytes() / PARTS_OF_MEMORY};
 }
 
 static struct error *load(const struct query *query, uint64_t shift_ns, struct profile **ret)
 {
-	SCOPED(view_label_keys_deinit) struct view_label_keys labels;
 	struct store_range range = query->range;
 
 	range.from_ns = earlier(range.from_ns, shift_ns);
 	range.to_ns = earlier(range.to_ns, shift_ns);
-	view_label_keys_init(&labels, &query->view, LABEL_PROCESS);
-	struct error *err =
-		store_query(&range, writes_pprof(&query->output) ? NULL : &labels.keys, ret);
+
+	struct error *err = store_query(&range, choose_detail(query), ret);
 	if (!err)
 		late_names_add(ret, &query->naming);
 	return err;

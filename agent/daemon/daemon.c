@@ -26,6 +26,9 @@
 /* How soon a step of the wall clock is noticed. */
 #define LONGEST_SLEEP_NS NS_PER_SECOND
 
+/* How long roll-ups and ageing may hold up a stop. */
+#define LONGEST_SETTLING_NS (NS_PER_SECOND / 2)
+
 struct daemon {
 	const struct daemon_settings *settings;
 	int signal_fd;
@@ -206,6 +209,7 @@ static void close_interval(struct daemon *daemon, bool is_last)
 {
 	store_interval(daemon, is_last);
 	store_writer_tidy(daemon->store, daemon->schedule.start_ns);
+	stats_set_store(&daemon->stats, store_writer_counts(daemon->store));
 	/* Memory that one busy interval needed would otherwise stay ours. */
 	malloc_trim(0);
 }
@@ -221,12 +225,17 @@ static bool sleep_until_due(struct daemon *daemon, uint64_t deadline_ns)
 	struct pollfd events[] = {
 		{daemon->signal_fd, POLLIN},
 		{capture_exit_fd(daemon->capture), POLLIN},
+		{store_writer_wake_fd(daemon->store), POLLIN},
 		{scrapes_wake_fd(daemon->scrapes), POLLIN},
 	};
 
 	daemon->awake_ns = now.monotonic_ns;
 	poll(events, ARRAY_SIZE(events),
 	     poll_timeout_until(MIN(MIN(wake_ns, deadline_ns), MIN(ping_ns, scrape_ns))));
+	if (events[2].revents) {
+		store_writer_carry_on(daemon->store);
+		stats_set_store(&daemon->stats, store_writer_counts(daemon->store));
+	}
 	return !events[0].revents && !events[1].revents && monotonic_ns() < deadline_ns;
 }
 
@@ -250,6 +259,7 @@ struct error *daemon_run(const struct daemon_settings *settings)
 	}
 	notifier_send(&daemon.notifier, "STOPPING=1");
 	close_interval(&daemon, true);
+	store_writer_settle(daemon.store, monotonic_ns() + LONGEST_SETTLING_NS);
 
 	SCOPED(buffer_deinit) struct buffer line = {0};
 	stats_describe(&daemon.stats, capture_status(daemon.capture), &line);

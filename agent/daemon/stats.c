@@ -77,6 +77,13 @@ void stats_add_interval(struct daemon_stats *stats, const struct kind_profiles *
 		buffer_add(out, SPAN("; held in memory"));
 }
 
+void stats_set_store(struct daemon_stats *stats, struct store_counts store)
+{
+	LOCKED(&stats->lock);
+
+	stats->store = store;
+}
+
 void stats_describe(struct daemon_stats *stats, struct capture_status status, struct buffer *out)
 {
 	LOCKED(&stats->lock);
@@ -135,6 +142,13 @@ void stats_add_metrics(struct daemon_stats *stats, struct capture_status status,
 	add_count(out, "store_write_failures_total", "Failed changes to the store.",
 		  store->failed_writes);
 	add_count(out, "store_bytes", "The size that --max-size bounds.", store->used_bytes);
+	add_count(out, "store_max_bytes", "The value of --max-size.", store->max_bytes);
+	add_count(out, "store_derived_files_removed_total", "Derived files removed for --max-size.",
+		  store->size_losses.derived_files);
+	add_count(out, "store_intervals_aged_total", "Intervals aged for --max-size.",
+		  store->size_losses.aged_intervals);
+	add_count(out, "store_intervals_removed_total", "Intervals removed for --max-size.",
+		  store->size_losses.removed_intervals);
 
 	add_seconds(out, "cpu_seconds_total", "CPU time of the daemon's own threads.",
 		    clock_ns(CLOCK_PROCESS_CPUTIME_ID));

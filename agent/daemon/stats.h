@@ -25,6 +25,8 @@ void stats_add_interval(struct daemon_stats *stats, const struct kind_profiles *
 			struct capture_status status, struct store_counts store,
 			struct buffer *out);
 
+void stats_set_store(struct daemon_stats *stats, struct store_counts store);
+
 /* Appends what became of all the samples. */
 void stats_describe(struct daemon_stats *stats, struct capture_status status, struct buffer *out);
 

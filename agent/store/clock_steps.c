@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "agent/store/index.h"
+#include "agent/store/listing.h"
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/timestamp.h"

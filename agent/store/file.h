@@ -6,6 +6,9 @@
 #include "base/buffer.h"
 #include "profile/profile.h"
 
+/* Task ids differ for every short-lived process, so only intervals as recorded have them. */
+enum task_id_need { TASK_IDS_WELCOME, TASK_IDS_NEEDED, TASK_IDS_UNWANTED };
+
 /* What to read of one. */
 struct store_part {
 	enum profile_kind kind;

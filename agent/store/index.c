@@ -2,6 +2,8 @@
  * A line's fields, between tabs:
  *
  *   NAME SIZE START_NS DURATION_NS CPU_TOTAL OFF_CPU_TOTAL [METRIC KEY VALUE SPENT_NS]... CRC32
+ *
+ * An aged interval has UNRECORDED_NS after DURATION_NS.
  */
 #include "agent/store/index.h"
 
@@ -54,10 +56,12 @@ static void add_shares(const struct profile *profile, enum profile_kind kind, co
 	}
 }
 
-void index_describe(const struct kind_profiles *profiles, struct buffer *out)
+void index_describe(const struct kind_profiles *profiles, bool is_aged, struct buffer *out)
 {
 	add_number(out, profiles->of[KIND_CPU]->start_ns);
 	add_number(out, profiles->of[KIND_CPU]->duration_ns);
+	if (is_aged)
+		add_number(out, profiles->of[KIND_CPU]->unrecorded_ns);
 	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
 		add_number(out, profiles->of[kind] ? profiles->of[kind]->total : 0);
 	for (size_t i = 0; i < ARRAY_SIZE(indexed_labels); i++)
@@ -152,10 +156,12 @@ static bool take_number(struct span *rest, uint64_t *ret)
 	return parse_decimal(span_cut(rest, '\t'), ret);
 }
 
-static bool parse_description(struct span text, struct index_entry *ret)
+static bool parse_description(struct span text, bool is_aged, struct index_entry *ret)
 {
 	bool is_whole = take_number(&text, &ret->start_ns) && take_number(&text, &ret->duration_ns);
 
+	ret->unrecorded_ns = 0;
+	is_whole = is_whole && (!is_aged || take_number(&text, &ret->unrecorded_ns));
 	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
 		is_whole = is_whole && take_number(&text, &ret->totals[kind]);
 
@@ -163,7 +169,7 @@ static bool parse_description(struct span text, struct index_entry *ret)
 	return is_whole;
 }
 
-static bool parse_line(struct span line, struct index_entry *ret)
+static bool parse_line(struct span line, bool is_aged, struct index_entry *ret)
 {
 	uint64_t checksum;
 
@@ -174,7 +180,7 @@ static bool parse_line(struct span line, struct index_entry *ret)
 	if (checksum != checksum_of(line))
 		return false;
 	span_cut(&line, '\t');
-	return take_number(&line, &ret->size_bytes) && parse_description(line, ret);
+	return take_number(&line, &ret->size_bytes) && parse_description(line, is_aged, ret);
 }
 
 static struct error *rebuild(struct index_reader *reader, struct interval_name name,
@@ -191,8 +197,8 @@ static struct error *rebuild(struct index_reader *reader, struct interval_name n
 			return TAKE(err);
 	}
 	reader->rebuilt.size = 0;
-	index_describe(&profiles, &reader->rebuilt);
-	parse_description(buffer_span(&reader->rebuilt), ret);
+	index_describe(&profiles, interval_is_aged(name), &reader->rebuilt);
+	parse_description(buffer_span(&reader->rebuilt), interval_is_aged(name), ret);
 	return NULL;
 }
 
@@ -201,7 +207,8 @@ struct error *index_lookup(struct index_reader *reader, struct interval_name nam
 {
 	uint64_t size_bytes = interval_size(reader->dir, name, STORE_ENDING);
 
-	if (parse_line(find_line(reader, name), ret) && ret->size_bytes == size_bytes) {
+	if (parse_line(find_line(reader, name), interval_is_aged(name), ret) &&
+	    ret->size_bytes == size_bytes) {
 		ret->start_ns = interval_start_ns(name, ret->start_ns);
 		return NULL;
 	}

@@ -5,17 +5,16 @@
  */
 #pragma once
 
-#include "agent/store/file.h"
 #include "agent/store/reader.h"
 
 struct index_entry {
-	uint64_t size_bytes, start_ns, duration_ns;
+	uint64_t size_bytes, start_ns, duration_ns, unrecorded_ns;
 	uint64_t totals[KIND_COUNT];
 	struct span shares; /* lasts until the next lookup */
 };
 
 /* Appends what a line says of these profiles. */
-void index_describe(const struct kind_profiles *profiles, struct buffer *out);
+void index_describe(const struct kind_profiles *profiles, bool is_aged, struct buffer *out);
 
 /* Adds the line of an interval that has been stored, and gives its length. */
 struct error *index_append(const char *dir, struct interval_name name, uint64_t size_bytes,

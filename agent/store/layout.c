@@ -16,36 +16,71 @@ static const struct atomic_file_options file_options = {.mode = STORE_FILE_MODE,
 
 const char *const store_derived_endings[] = {".folded", ".svg", NULL};
 
-bool interval_name_take(struct span *text, uint64_t day, struct interval_name *ret)
+static bool take_clock(struct span *text, uint64_t day, uint64_t *ret_second)
 {
-	uint64_t clock, serial = 1;
+	uint64_t clock;
 
 	if (text->size < CLOCK_LENGTH || !parse_decimal(span_slice(*text, 0, CLOCK_LENGTH), &clock))
 		return false;
 	*text = span_skip(*text, CLOCK_LENGTH);
+
+	uint64_t hour = clock / 10000, minute = clock / 100 % 100, second = clock % 100;
+	*ret_second = day * SECONDS_PER_DAY + hour * 3600 + minute * 60 + second;
+	return hour < 24 && minute < 60 && second < 60;
+}
+
+bool interval_name_take(struct span *text, uint64_t day, struct interval_name *ret)
+{
+	uint64_t first, last, serial = 1;
+
+	if (!take_clock(text, day, &first))
+		return false;
 	if (span_drop_prefix(text, SPAN("-"))) {
 		struct span rest = *text;
-		struct span digits = span_cut(&rest, '.');
+		struct span stem = span_cut(&rest, '.');
+		struct span digits = span_cut(&stem, '_');
 
 		if (!parse_decimal(digits, &serial) || digits.data[0] == '0' || serial < 2 ||
 		    serial > UINT32_MAX)
 			return false;
 		*text = span_skip(*text, digits.size);
 	}
+	*ret = (struct interval_name){first, (uint32_t)serial};
+	if (!span_drop_prefix(text, SPAN("_")))
+		return true;
+	if (!take_clock(text, day, &last) || last < first ||
+	    last / SECONDS_PER_HOUR != first / SECONDS_PER_HOUR)
+		return false;
+	ret->span_seconds = (uint32_t)(last - first + 1);
+	return true;
+}
 
-	uint64_t hour = clock / 10000, minute = clock / 100 % 100, second = clock % 100;
-	*ret = (struct interval_name){day * SECONDS_PER_DAY + hour * 3600 + minute * 60 + second,
-				      (uint32_t)serial};
-	return hour < 24 && minute < 60 && second < 60;
+static unsigned clock_of(uint64_t second)
+{
+	unsigned of_day = (unsigned)(second % SECONDS_PER_DAY);
+
+	return of_day / 3600 * 10000 + of_day / 60 % 60 * 100 + of_day % 60;
 }
 
 char *interval_stem(struct interval_name name)
 {
-	unsigned second = (unsigned)(name.second % SECONDS_PER_DAY);
-	unsigned clock = second / 3600 * 10000 + second / 60 % 60 * 100 + second % 60;
+	AUTO(free)
+	char *first = name.serial > 1 ? xasprintf("%06u-%u", clock_of(name.second), name.serial)
+				      : xasprintf("%06u", clock_of(name.second));
 
-	return name.serial > 1 ? xasprintf("%06u-%u", clock, name.serial)
-			       : xasprintf("%06u", clock);
+	return interval_is_aged(name)
+		       ? xasprintf("%s_%06u", first, clock_of(interval_last_second(name)))
+		       : TAKE(first);
+}
+
+uint64_t interval_step_ns(struct interval_name name, uint64_t duration_ns)
+{
+	bool is_short = name.second / TEN_MINUTES == interval_last_second(name) / TEN_MINUTES;
+	uint64_t step_ns = (is_short ? TEN_MINUTES : SECONDS_PER_HOUR) * NS_PER_SECOND;
+
+	if (!interval_is_aged(name))
+		return 0;
+	return duration_ns < 2 * step_ns ? step_ns : duration_ns; /* with a long --interval */
 }
 
 char *store_day_path(const char *dir, uint64_t day, const char *file)
@@ -95,6 +130,14 @@ struct error *store_check_version(const char *dir)
 	return NULL;
 }
 
+struct error *store_write_version(const char *dir)
+{
+	AUTO(free) char *path = xasprintf("%s/" STORE_VERSION_FILE, dir);
+	AUTO(free) char *text = xasprintf(STORE_VERSION_LEAD "%d\n", STORE_VERSION);
+
+	return store_write_file(path, span_of(text));
+}
+
 struct error *store_visit_folder(const char *path, store_entry_visitor *visit, void *context)
 {
 	DIR *folder = opendir(path);
@@ -134,37 +177,12 @@ struct error *store_list_days(const char *dir, u64_vec *ret)
 	return err;
 }
 
-struct day_listing {
-	uint64_t day;
-	interval_name_vec *names;
-};
-
-static void collect_interval(void *context, const char *file)
+bool interval_exists(const char *dir, struct interval_name name)
 {
-	struct day_listing *listing = context;
-	struct span rest = span_of(file);
-	struct interval_name name;
+	AUTO(free) char *path = interval_path(dir, name, STORE_ENDING);
+	struct stat status;
 
-	if (interval_name_take(&rest, listing->day, &name) && span_equal(rest, SPAN(STORE_ENDING)))
-		vec_push(listing->names, name);
-}
-
-static int compare_names(const void *first, const void *second)
-{
-	return COMPARE(interval_key(*(const struct interval_name *)first),
-		       interval_key(*(const struct interval_name *)second));
-}
-
-struct error *store_list_day(const char *dir, uint64_t day, interval_name_vec *ret)
-{
-	AUTO(free) char *path = store_day_path(dir, day, "");
-	size_t first = ret->count;
-	struct error *err =
-		store_visit_folder(path, collect_interval, &(struct day_listing){day, ret});
-
-	if (ret->count > first)
-		qsort(ret->items + first, ret->count - first, sizeof(*ret->items), compare_names);
-	return err;
+	return lstat(path, &status) == 0;
 }
 
 uint64_t store_file_size(const char *path)

@@ -1,11 +1,19 @@
 #include "agent/store/reader.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 #include "agent/store/index.h"
-#include "agent/store/rollup.h"
+#include "agent/store/sum.h"
 #include "base/log.h"
+#include "base/quantity.h"
 #include "base/timestamp.h"
+
+/* A reading starts again when an interval is aged under its hands. */
+enum { MOST_ATTEMPTS = 50 };
+
+/* Reading this much takes several seconds. */
+enum { SLOW_BYTES = 32 << 20 };
 
 /* The intervals that begin in the range, behind those of the last second before that has any. */
 static struct error *list_candidates(const struct store_range *range, interval_name_vec *ret)
@@ -24,12 +32,15 @@ static struct error *list_candidates(const struct store_range *range, interval_n
 		    (err = store_list_day(range->dir, *day, &names)))
 			return err;
 	}
-	vec_foreach (name, &names) {
-		if (name->second < from_second && ret->count && vec_last(ret).second < name->second)
-			ret->count = 0;
-		if (name->second * NS_PER_SECOND < range->to_ns)
+
+	uint64_t last_before = 0;
+	vec_foreach (name, &names)
+		if (name->second < from_second)
+			last_before = name->second;
+	vec_foreach (name, &names)
+		if (interval_last_second(*name) >= last_before &&
+		    name->second * NS_PER_SECOND < range->to_ns)
 			vec_push(ret, *name);
-	}
 	return NULL;
 }
 
@@ -39,76 +50,104 @@ static bool is_surely_within(const struct store_range *range, struct interval_na
 	       (name.second + 1) * NS_PER_SECOND <= range->to_ns;
 }
 
-/* False too when it is damaged, which is said. */
-static bool look_up_within(const struct store_range *range, struct index_reader *index,
-			   struct interval_name name, struct index_entry *ret)
-{
-	AUTO(error_free) struct error *err = index_lookup(index, name, ret);
+/* One pass over the intervals of a range. */
+struct reading {
+	const struct store_range *range;
+	interval_name_vec names;
+	struct index_reader index;
+	bool is_outdated; /* one of them has been aged since */
+};
 
-	if (err && err->code != ENOENT)
+static struct error *reading_init(struct reading *reading, const struct store_range *range)
+{
+	*reading = (struct reading){range, .index.dir = range->dir};
+	return list_candidates(range, &reading->names);
+}
+
+static void reading_deinit(struct reading *reading)
+{
+	vec_deinit(&reading->names);
+	index_reader_deinit(&reading->index);
+}
+
+static struct error *check_outdated(const struct reading *reading)
+{
+	return reading->is_outdated ? error_system(EAGAIN, "%s", reading->range->dir) : NULL;
+}
+
+/* Frees `*err` if another attempt is in order. */
+static bool tries_again(struct error **err, int *attempts)
+{
+	if (!*err || (*err)->code != EAGAIN)
+		return false;
+	if (++*attempts < MOST_ATTEMPTS) {
+		error_free(TAKE(*err));
+		return true;
+	}
+	*err = error_advise(*err, "the store is aged faster than it can be read");
+	return false;
+}
+
+/* False too when it is damaged, which is said. */
+static bool look_up_within(struct reading *reading, struct interval_name name,
+			   struct index_entry *ret)
+{
+	const struct store_range *range = reading->range;
+	AUTO(error_free) struct error *err = index_lookup(&reading->index, name, ret);
+
+	if (err && err->code == ENOENT)
+		reading->is_outdated = reading->is_outdated || interval_was_aged(range->dir, name);
+	else if (err)
 		log_warning("skipped %s", err->text);
 	return !err && ret->start_ns < range->to_ns &&
 	       (ret->start_ns >= range->from_ns ||
 		ret->duration_ns > range->from_ns - ret->start_ns);
 }
 
-typedef void entry_visitor(void *context, struct interval_name name,
-			   const struct index_entry *entry);
-
-static struct error *visit_entries(const struct store_range *range, entry_visitor *visit,
-				   void *context)
+static struct error *list_once(const struct store_range *range, store_interval_vec *ret)
 {
-	SCOPED(vec_deinit) interval_name_vec names = {0};
-	SCOPED(index_reader_deinit) struct index_reader index = {.dir = range->dir};
-	struct error *err = list_candidates(range, &names);
+	SCOPED(reading_deinit) struct reading reading;
+	struct error *err = reading_init(&reading, range);
 
-	vec_foreach (name, &names) {
+	vec_foreach (name, &reading.names) {
 		struct index_entry entry;
 
-		if (look_up_within(range, &index, *name, &entry))
-			visit(context, *name, &entry);
+		if (look_up_within(&reading, *name, &entry))
+			vec_push(ret, (struct store_interval){
+					      entry.start_ns, entry.duration_ns,
+					      entry.totals[range->kind], entry.size_bytes,
+					      interval_step_ns(*name, entry.duration_ns),
+					      entry.unrecorded_ns});
 	}
-	return err;
-}
-
-struct listing {
-	enum profile_kind kind;
-	store_interval_vec *intervals;
-};
-
-static void list_entry(void *context, struct interval_name name, const struct index_entry *entry)
-{
-	struct listing *listing = context;
-
-	vec_push(listing->intervals,
-		 (struct store_interval){entry->start_ns, entry->duration_ns,
-					 entry->totals[listing->kind], entry->size_bytes});
+	return err ?: check_outdated(&reading);
 }
 
 struct error *store_list(const struct store_range *range, store_interval_vec *ret)
 {
-	return visit_entries(range, list_entry, &(struct listing){range->kind, ret});
-}
+	size_t count = ret->count;
+	int attempts = 0;
+	struct error *err;
 
-struct share_walk {
-	enum profile_kind kind;
-	const char *label_key;
-	store_share_visitor *visit;
-	void *context;
-};
-
-static void walk_shares(void *context, struct interval_name name, const struct index_entry *entry)
-{
-	const struct share_walk *walk = context;
-
-	index_visit_shares(entry, walk->kind, walk->label_key, walk->visit, walk->context);
+	do {
+		ret->count = count;
+		err = list_once(range, ret);
+	} while (tries_again(&err, &attempts));
+	return err;
 }
 
 struct error *store_totals(const struct store_range *range, const char *label_key,
 			   store_share_visitor *visit, void *context)
 {
-	return visit_entries(range, walk_shares,
-			     &(struct share_walk){range->kind, label_key, visit, context});
+	SCOPED(reading_deinit) struct reading reading;
+	struct error *err = reading_init(&reading, range);
+
+	vec_foreach (name, &reading.names) {
+		struct index_entry entry;
+
+		if (look_up_within(&reading, *name, &entry))
+			index_visit_shares(&entry, range->kind, label_key, visit, context);
+	}
+	return err;
 }
 
 struct error *store_read_interval(const struct store_range *range, uint64_t start_ns,
@@ -121,7 +160,7 @@ struct error *store_read_interval(const struct store_range *range, uint64_t star
 	vec_foreach (name, &names) {
 		AUTO(profile_free) struct profile *profile = NULL;
 
-		if (name->second != second)
+		if (name->second != second || interval_is_aged(*name))
 			continue;
 		error_free(err);
 		err = interval_read(range->dir, *name, (struct store_part){range->kind}, &profile);
@@ -160,51 +199,106 @@ struct error *store_explain_empty(const struct store_range *range)
 		return error_new(
 			"%s holds no profiles; start 'flameagent daemon', or name its --dir",
 			range->dir);
-	return error_new("%s holds nothing from %s to %s; its first interval began %s, its last %s",
-			 range->dir, format_timestamp_local(range->from_ns).text,
-			 range->to_ns < INT64_MAX ? format_timestamp_local(range->to_ns).text
-						  : "its end",
-			 format_timestamp_local(all.items[0].second * NS_PER_SECOND).text,
-			 format_timestamp_local(vec_last(&all).second * NS_PER_SECOND).text);
+	return error_new(
+		"%s holds nothing from %s to %s; its first interval began %s, its last %s",
+		range->dir, format_timestamp_local(range->from_ns).text,
+		range->to_ns < INT64_MAX ? format_timestamp_local(range->to_ns).text : "its end",
+		format_timestamp_local(all.items[0].second * NS_PER_SECOND).text,
+		format_timestamp_local(interval_last_second(vec_last(&all)) * NS_PER_SECOND).text);
 }
 
-static struct error *list_members(const struct store_range *range, interval_name_vec *ret)
+struct error *store_set_detail(void *field, const char *text)
 {
-	SCOPED(vec_deinit) interval_name_vec names = {0};
-	SCOPED(index_reader_deinit) struct index_reader index = {.dir = range->dir};
-	struct error *err = list_candidates(range, &names);
+	unsigned index;
+	struct error *err =
+		option_parse_choice(text, (const char *const[]){"all", "summary", NULL}, &index);
 
-	vec_foreach (name, &names) {
-		struct index_entry entry;
+	if (!err)
+		*(enum detail_choice *)field = DETAIL_ALL + index;
+	return err;
+}
 
-		if (is_surely_within(range, *name) || look_up_within(range, &index, *name, &entry))
-			vec_push(ret, *name);
+enum task_id_need task_id_need_of(const text_vec *label_keys, bool keeps_all)
+{
+	vec_foreach (key, label_keys)
+		if (label_is_task_id(span_of(*key)))
+			return TASK_IDS_NEEDED;
+	return keeps_all ? TASK_IDS_WELCOME : TASK_IDS_UNWANTED;
+}
+
+/* Also gives the longest step that one was aged to. */
+static struct error *list_members(const struct store_range *range, interval_name_vec *ret,
+				  uint64_t *ret_step_ns)
+{
+	SCOPED(reading_deinit) struct reading reading;
+	struct error *err = reading_init(&reading, range);
+
+	*ret_step_ns = 0;
+	vec_foreach (name, &reading.names) {
+		struct index_entry entry = {0};
+
+		if (!is_surely_within(range, *name) && !look_up_within(&reading, *name, &entry))
+			continue;
+		vec_push(ret, *name);
+		if (interval_is_aged(*name) && !entry.duration_ns)
+			error_free(index_lookup(&reading.index, *name, &entry));
+		*ret_step_ns = MAX(*ret_step_ns, interval_step_ns(*name, entry.duration_ns));
 	}
-	return err || ret->count ? err : store_explain_empty(range);
+	if (err || (err = check_outdated(&reading)))
+		return err;
+	return ret->count ? NULL : store_explain_empty(range);
 }
 
-struct error *store_query(const struct store_range *range, const text_vec *label_keys,
-			  struct profile **ret)
+static void tell_if_slow(struct interval_run run, const struct sum_options *options)
 {
-	SCOPED(vec_deinit) interval_name_vec names = {0};
-	struct error *err = list_members(range, &names);
+	if (options->most_exact_bytes || options->task_ids == TASK_IDS_NEEDED)
+		return;
+
+	uint64_t bytes = run_sum_bytes(run, options);
+	if (bytes > SLOW_BYTES)
+		log_note("reading %s of profiles; --detail summary is quicker",
+			 format_size(bytes).text);
+}
+
+static struct error *query_once(const struct store_range *range, struct store_detail detail,
+				struct profile **ret)
+{
+	SCOPED(interval_list_deinit) struct interval_list members = {0};
+	struct sum_options options = {range->kind, detail.task_ids, detail.most_exact_bytes,
+				      detail.memory_bytes, .uses_threads = !detail.is_confined};
+	struct run_sum sum;
+	uint64_t step_ns;
+	struct error *err = list_members(range, &members.names, &step_ns);
 
 	if (err)
 		return err;
 
-	struct run_sum sum = {range->kind, .uses_rollups = rollups_keep(label_keys),
-			      .most_nodes = range->most_nodes};
-	err = run_sum_add(&sum, (struct interval_run){range->dir, names.items, names.count});
-
-	AUTO(profile_free) struct profile *profile = sum.profile;
+	struct interval_run run = interval_list_measure(&members, range->dir);
+	tell_if_slow(run, &options);
+	err = run_sum(run, &options, &sum);
 	if (err)
-		return error_advise(err, "choose a shorter range");
-	if (!profile && kinds[range->kind].option && sum.damaged_count < names.count)
+		return err->code == EAGAIN ? err : error_advise(err, "choose a shorter range");
+	if (!sum.profile && kinds[range->kind].option && sum.damaged_count < run.count)
 		return error_new("%s holds no %s time in that range; the daemon records it with %s",
 				 range->dir, kinds[range->kind].words, kinds[range->kind].option);
-	if (!profile)
+	if (!sum.profile)
 		return error_new("%s: no interval in that range can be read", range->dir);
-	profile->losses[LOSS_SKIPPED_INPUT] += sum.damaged_count;
-	*ret = TAKE(profile);
+	if (step_ns && detail.task_ids == TASK_IDS_NEEDED)
+		log_warning("that range has aged intervals, whose samples have no pid or tid");
+	sum.profile->losses[LOSS_SKIPPED_INPUT] += sum.damaged_count;
+	sum.profile->resolution.step_ns = step_ns;
+	*ret = sum.profile;
 	return NULL;
+}
+
+struct error *store_query(const struct store_range *range, struct store_detail detail,
+			  struct profile **ret)
+{
+	int attempts = 0;
+	struct error *err;
+
+	do
+		err = query_once(range, detail, ret);
+	while (tries_again(&err, &attempts));
+	return err;
 }

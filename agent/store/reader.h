@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/kinds.h"
+#include "agent/store/file.h"
 #include "base/options.h"
 #include "profile/profile.h"
 
@@ -14,15 +14,14 @@ struct store_range {
 	const char *dir;
 	uint64_t from_ns, to_ns;
 	enum profile_kind kind;
-
-	/* Call-tree nodes and samples past which store_query() fails with E2BIG; 0 for no limit. */
-	size_t most_nodes;
 };
 
 struct store_interval {
 	uint64_t start_ns, duration_ns;
 	uint64_t total; /* samples, or microseconds off CPU */
 	uint64_t size_bytes;
+	uint64_t step_ns;	/* that it was aged to, or 0 */
+	uint64_t unrecorded_ns; /* the part of an aged one in which the daemon did not run */
 };
 
 typedef VEC(struct store_interval) store_interval_vec;
@@ -36,16 +35,35 @@ bool store_holds_file(const char *dir, const char *path);
 /* The error for a range with no interval, which says what is stored. */
 struct error *store_explain_empty(const struct store_range *range);
 
-/* One interval from store_list(), with all its labels. It may be empty. */
+/* One interval from store_list(), with all its labels, unless it is aged. It may be empty. */
 struct error *store_read_interval(const struct store_range *range, uint64_t start_ns,
 				  struct profile **ret);
 
+/* A picture shows no more than summaries hold, so it reads files of at most this size exactly. */
+enum { STORE_PICTURE_BYTES = 4 << 20 };
+
+/* All zeros asks for all that is stored. */
+struct store_detail {
+	enum task_id_need task_ids;
+	uint64_t
+		most_exact_bytes; /* of files to read, past which summaries serve; 0 for no limit */
+	uint64_t memory_bytes;	  /* past which the result is thinned; 0 for no limit */
+	bool is_confined;	  /* so it starts no threads */
+};
+
+enum detail_choice { DETAIL_UNSAID, DETAIL_ALL, DETAIL_SUMMARY };
+
+option_setter store_set_detail; /* for --detail: an enum detail_choice */
+
+/* For a view that names these labels. One that keeps all labels welcomes task ids. */
+enum task_id_need task_id_need_of(const text_vec *label_keys, bool keeps_all);
+
 /*
- * The range, merged. A damaged file is skipped with a warning, and a range with no interval is an
- * error that says what is stored. `label_keys` lists the labels that must survive, so that roll-ups
- * can serve when they have them; NULL keeps all.
+ * The range, merged; its `resolution` says what detail it has. A damaged file is skipped with a
+ * warning, and a range with no interval is an error that says what is stored. The code is E2BIG if
+ * no thinning makes it fit.
  */
-struct error *store_query(const struct store_range *range, const text_vec *label_keys,
+struct error *store_query(const struct store_range *range, struct store_detail detail,
 			  struct profile **ret);
 
 /* Where one interval's time went. */

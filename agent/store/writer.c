@@ -2,14 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "agent/store/clock_steps.h"
 #include "agent/store/derived.h"
+#include "agent/store/forecast.h"
 #include "agent/store/index.h"
-#include "agent/store/retention.h"
-#include "agent/store/rollup.h"
+#include "agent/store/keeper.h"
 #include "base/log.h"
 #include "base/path_walk.h"
 #include "base/quantity.h"
@@ -29,11 +32,13 @@ struct store_writer {
 	int lock_fd; /* the folder itself, which can be locked on a read-only disk too */
 	struct derived_files derived;
 	struct clock_steps clock_steps;
-	struct retention retention;
+	struct keeper keeper;
+	struct forecast forecast;
 	VEC(struct pending) waiting;
 	size_t waiting_bytes;
 	struct store_counts counts;
 	struct interval_name newest; /* zeros until one is written */
+	uint64_t latest_second;	     /* no aged interval covers a later one */
 	bool may_end_period;
 	bool is_in_trouble;    /* and has said so */
 	bool failed_since_add; /* anything, since the last interval came */
@@ -49,7 +54,7 @@ const struct option_table store_options = {
 		{"retain", 0, "DURATION", option_set_duration, FIELD(retain_ns),
 		 "remove older intervals (7d)"},
 		{"max-size", 0, "SIZE", option_set_size, FIELD(max_bytes),
-		 "remove the oldest files beyond this, derived ones first (1G)"},
+		 "age the oldest intervals beyond this, after derived files (1G)"},
 		{0},
 	},
 };
@@ -96,6 +101,20 @@ static bool holds_folder(const struct store_writer *writer)
 	       held.st_ino == named.st_ino;
 }
 
+static uint64_t find_latest_second(const char *dir)
+{
+	SCOPED(vec_deinit) u64_vec days = {0};
+	SCOPED(vec_deinit) interval_name_vec names = {0};
+	uint64_t second = 0;
+
+	error_free(store_list_days(dir, &days));
+	while (days.count && !names.count)
+		error_free(store_list_day(dir, days.items[--days.count], &names));
+	vec_foreach (name, &names)
+		second = MAX(second, interval_last_second(*name));
+	return second;
+}
+
 static struct error *lock_folder(struct store_writer *writer)
 {
 	struct error *err = store_make_folder(writer->dir);
@@ -118,6 +137,7 @@ static struct error *lock_folder(struct store_writer *writer)
 	close_on_exit(&writer->lock_fd);
 	writer->lock_fd = TAKE_FD(fd);
 	retention_remove_temp_files(writer->dir);
+	writer->latest_second = find_latest_second(writer->dir);
 	return NULL;
 }
 
@@ -127,11 +147,7 @@ static struct error *claim_folder(struct store_writer *writer)
 	AUTO(free) char *path = xasprintf("%s/" STORE_VERSION_FILE, writer->dir);
 	struct error *err = holds_folder(writer) ? NULL : lock_folder(writer);
 
-	if (err || store_file_size(path))
-		return err;
-
-	AUTO(free) char *text = xasprintf(STORE_VERSION_LEAD "%d\n", STORE_VERSION);
-	return store_write_file(path, span_of(text));
+	return err || store_file_size(path) ? err : store_write_version(writer->dir);
 }
 
 static void report(struct store_writer *writer, struct error *err)
@@ -166,13 +182,16 @@ struct error *store_writer_open(const struct store_settings *settings,
 	const char *dir = store_settings_dir(settings);
 
 	*writer = (struct store_writer){.dir = dir, .lock_fd = -1};
-	writer->retention = (struct retention){
+	writer->keeper.done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (writer->keeper.done_fd < 0)
+		return error_system(errno, "eventfd");
+	writer->keeper.retention = (struct retention){
 		.dir = dir,
 		.retain_ns = settings->retain_ns ? settings->retain_ns : USUAL_RETAIN_NS,
 		.max_bytes = settings->max_bytes ? settings->max_bytes : USUAL_MAX_BYTES,
 	};
-	writer->derived = (struct derived_files){dir, view, writer->retention.max_bytes};
-	clock_steps_init(&writer->clock_steps, dir, writer->retention.retain_ns);
+	writer->derived = (struct derived_files){dir, view, writer->keeper.retention.max_bytes};
+	clock_steps_init(&writer->clock_steps, dir, writer->keeper.retention.retain_ns);
 
 	struct error *err = claim_folder(writer);
 	if (!err && faccessat(AT_FDCWD, dir, W_OK, AT_EACCESS) < 0 && errno != EROFS)
@@ -184,21 +203,21 @@ struct error *store_writer_open(const struct store_settings *settings,
 	return NULL;
 }
 
-static struct interval_name free_name(const char *dir, uint64_t start_ns)
+static struct interval_name free_name(const struct store_writer *writer, uint64_t start_ns)
 {
-	for (struct interval_name name = {start_ns / NS_PER_SECOND, 1};; name.serial++) {
-		AUTO(free) char *path = interval_path(dir, name, STORE_ENDING);
-		struct stat status;
+	struct interval_name name = {start_ns / NS_PER_SECOND, 1};
 
-		if (lstat(path, &status) < 0)
-			return name;
-	}
+	if (name.second <= writer->latest_second)
+		name.serial += store_covered_serial(writer->dir, name.second);
+	while (interval_exists(writer->dir, name))
+		name.serial++;
+	return name;
 }
 
 /* Succeeds once the pprof is stored: all else can be derived from it. */
 static struct error *write_pending(struct store_writer *writer, const struct pending *pending)
 {
-	struct interval_name name = free_name(writer->dir, pending->start_ns);
+	struct interval_name name = free_name(writer, pending->start_ns);
 	AUTO(free) char *folder = store_day_path(writer->dir, interval_day(name), "");
 	AUTO(free) char *path = interval_path(writer->dir, name, STORE_ENDING);
 	struct span content = buffer_span(&pending->content);
@@ -207,6 +226,7 @@ static struct error *write_pending(struct store_writer *writer, const struct pen
 	if (err || (err = store_write_file(path, content)))
 		return err;
 	writer->newest = name;
+	writer->latest_second = MAX(writer->latest_second, name.second);
 	writer->may_end_period = true;
 	writer->counts.intervals++;
 	writer->counts.samples += pending->samples;
@@ -214,10 +234,10 @@ static struct error *write_pending(struct store_writer *writer, const struct pen
 	uint64_t line_bytes;
 	report(writer, index_append(writer->dir, name, content.size,
 				    buffer_span(&pending->description), &line_bytes));
-	writer->retention.used_bytes += content.size + line_bytes;
+	writer->keeper.retention.used_bytes += content.size + line_bytes;
 	if (writer->waiting.count == 1)
-		report(writer,
-		       latest_link(writer->dir, name, STORE_ENDING, &writer->retention.used_bytes));
+		report(writer, latest_link(writer->dir, name, STORE_ENDING,
+					   &writer->keeper.retention.used_bytes));
 	return NULL;
 }
 
@@ -252,7 +272,7 @@ static struct error *write_waiting(struct store_writer *writer)
 	if (is_disk_full(err) && writer->waiting_bytes > MOST_WAITING_BYTES &&
 	    holds_folder(writer)) {
 		report(writer, err);
-		report(writer, retention_remove_derived(&writer->retention, writer->newest));
+		report(writer, retention_remove_derived(&writer->keeper.retention, writer->newest));
 		err = try_waiting(writer);
 	}
 	while (writer->waiting_bytes > MOST_WAITING_BYTES) {
@@ -277,8 +297,9 @@ void store_writer_add(struct store_writer *writer, const struct kind_profiles *i
 	bool failed_before = writer->failed_since_add;
 
 	store_file_encode(interval, &pending.content);
-	index_describe(interval, &pending.description);
+	index_describe(interval, false, &pending.description);
 	shrink(&pending.content);
+	forecast_add(&writer->forecast, &writer->keeper.retention, cpu, pending.content.size);
 	writer->waiting_bytes += pending.content.capacity + pending.description.capacity;
 	vec_push(&writer->waiting, pending);
 	writer->failed_since_add = false;
@@ -287,8 +308,11 @@ void store_writer_add(struct store_writer *writer, const struct kind_profiles *i
 
 	struct error *err = write_waiting(writer);
 	if (!err)
+		report(writer, summary_write_for(writer->dir, writer->newest, interval,
+						 &writer->keeper.retention.used_bytes));
+	if (!err)
 		err = derived_files_write(&writer->derived, writer->newest, cpu,
-					  &writer->retention.used_bytes);
+					  &writer->keeper.retention.used_bytes);
 	report(writer, err);
 
 	/* A disk that is nearly full lets some writes through, which is no recovery yet. */
@@ -302,26 +326,46 @@ void store_writer_add(struct store_writer *writer, const struct kind_profiles *i
 
 void store_writer_tidy(struct store_writer *writer, uint64_t now_ns)
 {
-	uint64_t rollup_bytes = 0;
-
 	clock_steps_observe(&writer->clock_steps, now_ns, 0);
 	if (!holds_folder(writer))
 		return;
 	report(writer, clock_steps_save(&writer->clock_steps));
 	if (writer->may_end_period)
-		report(writer, rollups_write(writer->dir, writer->newest.second,
-					     now_ns / NS_PER_SECOND, &rollup_bytes));
+		keeper_end_periods(&writer->keeper, writer->newest.second, now_ns / NS_PER_SECOND);
 	writer->may_end_period = false;
-	writer->retention.used_bytes += rollup_bytes;
-	report(writer, retention_apply(&writer->retention, writer->newest,
-				       clock_steps_cutoff_ns(&writer->clock_steps)));
+	store_writer_carry_on(writer);
+}
+
+int store_writer_wake_fd(const struct store_writer *writer)
+{
+	return writer->keeper.done_fd;
+}
+
+void store_writer_carry_on(struct store_writer *writer)
+{
+	eventfd_read(writer->keeper.done_fd, &(eventfd_t){0});
+	if (holds_folder(writer))
+		report(writer, keeper_carry_on(&writer->keeper, writer->newest,
+					       clock_steps_cutoff_ns(&writer->clock_steps)));
+	else
+		chore_free(TAKE(writer->keeper.chore));
+}
+
+void store_writer_settle(struct store_writer *writer, uint64_t deadline_ns)
+{
+	while (writer->keeper.chore && monotonic_ns() < deadline_ns)
+		if (poll(&(struct pollfd){writer->keeper.done_fd, POLLIN}, 1,
+			 poll_timeout_until(deadline_ns)) > 0)
+			store_writer_carry_on(writer);
 }
 
 struct store_counts store_writer_counts(const struct store_writer *writer)
 {
 	struct store_counts counts = writer->counts;
 
-	counts.used_bytes = writer->retention.used_bytes;
+	counts.used_bytes = writer->keeper.retention.used_bytes;
+	counts.max_bytes = writer->keeper.retention.max_bytes;
+	counts.size_losses = writer->keeper.retention.losses;
 	counts.waiting_intervals = writer->waiting.count;
 	vec_foreach (pending, &writer->waiting)
 		counts.waiting_samples += pending->samples;
@@ -335,6 +379,7 @@ void store_writer_free(struct store_writer *writer)
 	while (writer->waiting.count)
 		forget_oldest(writer);
 	vec_deinit(&writer->waiting);
+	keeper_deinit(&writer->keeper);
 	clock_steps_deinit(&writer->clock_steps);
 	close_on_exit(&writer->lock_fd);
 	free(writer);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/kinds.h"
+#include "agent/store/retention.h"
 #include "agent/view/settings.h"
 #include "profile/profile.h"
 
@@ -28,7 +28,8 @@ struct store_counts {
 	uint64_t waiting_intervals, waiting_samples; /* for the disk, now */
 	uint64_t dropped_intervals, dropped_samples; /* that could wait no longer */
 	uint64_t failed_writes;
-	uint64_t used_bytes;
+	uint64_t used_bytes, max_bytes;
+	struct size_losses size_losses;
 };
 
 struct store_writer;
@@ -43,8 +44,18 @@ struct error *store_writer_open(const struct store_settings *settings,
  */
 void store_writer_add(struct store_writer *writer, const struct kind_profiles *interval);
 
-/* The slower work between intervals: roll-ups and retention. The next begins at `now_ns`. */
+/*
+ * The work between intervals, of which the next begins at `now_ns`: retention, and starting
+ * roll-ups and ageing, which go on in the background.
+ */
 void store_writer_tidy(struct store_writer *writer, uint64_t now_ns);
+
+/* When this is readable, background work has a result, and store_writer_carry_on() is due. */
+int store_writer_wake_fd(const struct store_writer *writer);
+void store_writer_carry_on(struct store_writer *writer);
+
+/* Carries on until no background work is left, or until a monotonic deadline. */
+void store_writer_settle(struct store_writer *writer, uint64_t deadline_ns);
 
 struct store_counts store_writer_counts(const struct store_writer *writer);
 

@@ -20,6 +20,8 @@
 
 enum {
 	MAX_DRAWINGS = 4,
+	LEAST_DRAWING_BYTES = 128 << 20,
+	MOST_DRAWING_BYTES = 512 << 20, /* a larger profile takes too long to draw */
 	MAX_UPLOADS = 8,
 	MAX_SAMPLING_WAITS = 64,
 	CONNECTION_BUFFER_BYTES = 64 * 1024, /* bounds the head of a request */
@@ -142,6 +144,17 @@ static void announce(const struct site *site, const char *token_path)
 		log_note("serving %s with the token in %s", url, token_path);
 }
 
+/* With little memory, views wait for each other rather than get very coarse. */
+static void share_out_drawing(struct site *site)
+{
+	uint64_t memory_bytes = site->settings.memory_bytes;
+	uint64_t turns = (uint64_t)MIN(MAX(sysconf(_SC_NPROCESSORS_ONLN), 2), MAX_DRAWINGS);
+
+	turns = MAX(MIN(turns, memory_bytes / LEAST_DRAWING_BYTES), 1);
+	sem_init(&site->drawing_turns, 0, (unsigned)turns);
+	site->drawing_bytes = MIN(memory_bytes / turns, MOST_DRAWING_BYTES);
+}
+
 static struct web_server *server_new(const struct web_settings *settings, const char *dir,
 				     const struct web_daemon *daemon)
 {
@@ -155,8 +168,7 @@ static struct web_server *server_new(const struct web_settings *settings, const 
 	site->downloads = debug_downloads_new(site->web_dir);
 	site->listener.fd = site->stop_fd = -1;
 	gethostname(site->host_name, sizeof(site->host_name) - 1);
-	sem_init(&site->drawing_turns, 0,
-		 (unsigned)MIN(MAX(sysconf(_SC_NPROCESSORS_ONLN), 2), MAX_DRAWINGS));
+	share_out_drawing(site);
 	sem_init(&site->upload_turns, 0, MAX_UPLOADS);
 	sem_init(&site->sampling_turns, 0, MAX_SAMPLING_WAITS);
 	return server;

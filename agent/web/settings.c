@@ -5,10 +5,13 @@
 #include "agent/option_needs.h"
 #include "agent/web/http/listener.h"
 #include "base/clock.h"
+#include "base/memory_limit.h"
 
 #define DEFAULT_MAX_UPLOAD_BYTES (UINT64_C(1) << 30)
 #define DEFAULT_TIMEOUT_NS (20 * NS_PER_SECOND)
 #define LONGEST_TIMEOUT_NS (3600 * NS_PER_SECOND)
+
+enum { DEFAULT_PARTS_OF_MEMORY = 3 };
 
 static struct error *set_listen(void *field, const char *text)
 {
@@ -71,6 +74,8 @@ struct web_settings web_settings_with_defaults(const struct web_settings *settin
 		filled.max_upload_bytes = DEFAULT_MAX_UPLOAD_BYTES;
 	if (!filled.timeout_ns)
 		filled.timeout_ns = DEFAULT_TIMEOUT_NS;
+	if (!filled.memory_bytes)
+		filled.memory_bytes = memory_limit_bytes() / DEFAULT_PARTS_OF_MEMORY;
 	return filled;
 }
 

@@ -16,6 +16,7 @@ struct web_settings {
 		*debug_dirs; /* the command sets this: its --debug-dir may serve captures too */
 	uint64_t max_upload_bytes;
 	uint64_t timeout_ns;
+	uint64_t memory_bytes; /* for all views of the store that are being drawn at a time */
 };
 
 extern const struct option_table web_options; /* fills a struct web_settings */

@@ -24,10 +24,11 @@ struct site {
 	struct capture_jobs *captures;
 	struct debug_downloads *downloads; /* or NULL */
 
-	int stop_fd;	      /* becomes readable when the server stops */
-	sem_t drawing_turns;  /* for reading the store and drawing */
-	sem_t upload_turns;   /* for receiving and parsing */
-	sem_t sampling_turns; /* for waits on the daemon's samples */
+	int stop_fd;		/* becomes readable when the server stops */
+	sem_t drawing_turns;	/* for reading the store and drawing */
+	uint64_t drawing_bytes; /* the memory for one such turn */
+	sem_t upload_turns;	/* for receiving and parsing */
+	sem_t sampling_turns;	/* for waits on the daemon's samples */
 
 	_Atomic uint64_t replies[HTTP_STATUS_LIMIT]; /* by status */
 };

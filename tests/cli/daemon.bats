@@ -194,8 +194,8 @@ while True:
 @test "what cannot work is refused at the start, in one line" {
 	watch_nibble
 	refuses 1 'another daemon is already writing to store' flameagent daemon --dir store --pid "$target"
-	mkdir newer && echo 'flameagent store 2' >newer/FORMAT
-	refuses 1 'version 2, newer' flameagent daemon --dir newer --pid "$target"
+	mkdir newer && echo 'flameagent store 3' >newer/FORMAT
+	refuses 1 'version 3, newer' flameagent daemon --dir newer --pid "$target"
 	refuses 1 'log/below: Not a directory; .*--dir' flameagent daemon --dir log/below --pid "$target"
 	refuses 1 4194303 flameagent daemon --dir other --pid 4194303
 	refuses 2 "--interval: '10ms' is not from 1s to 1d" flameagent daemon --pid "$target" --interval 10ms

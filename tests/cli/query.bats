@@ -66,6 +66,36 @@ query() {
 	((${#lines[@]} == 3))
 }
 
+@test "an aged range says what resolution it has" {
+	seq -f 'main;f%g 1' 300 >wide.folded
+	FLAMEAGENT_TEST_LIMITS=summary-stacks=8 "$(dirname "$FLAMEAGENT")/store_fill" --max-size 64K \
+		store 2026-01-31T03:00 40 wide.folded
+	run -0 --separate-stderr query --list
+	[[ ${lines[0]} == *'BYTES RESOLUTION' && ${lines[-1]} == *' full' ]]
+	[[ ${lines[1]} =~ ^2026-01-31\ 03:00:00\ +600.0\ +3000\ +[0-9]+\ +10m$ ]]
+	run -0 query --from 2026-01-31T03:04 --to 03:05 -o aged.folded -o aged.svg -o aged.pb.gz
+	[[ $output == *'3,000 samples in 10 min'*'aged to steps of 10m, thinned below 94 samples'* ]]
+	grep -q 'aged to steps of 10m' aged.svg
+	run -0 flameagent top aged.pb.gz
+	[[ $output == *'thinned below 94 samples'* ]]
+	run -0 query --from 2026-01-31T03:00 --group-by pid -o pids.folded
+	[[ $output == *'warning: that range has aged intervals, whose samples have no pid'* ]]
+	run -0 query --from 2026-01-31T03:39 -o new.folded
+	[[ $output != *aged* && $output != *thinned* && $(wc -l <new.folded) == 300 ]]
+}
+
+@test "a graph of much data is drawn from summaries, and text from all that is stored" {
+	awk 'BEGIN { srand(1); for (i = 0; i < 30000; i++) printf "main;%x%x%x 1\n", i, 2^31 * rand(), 2^31 * rand() }' >wide.folded
+	fill 2026-01-31T03:01 8 wide.folded
+	run -0 query --from 2026-01-31 -o a.svg
+	[[ $output == *'240,000 samples'*'thinned below 8 samples'* ]]
+	run -0 query --from 2026-01-31 --detail all -o a.svg
+	[[ $output != *thinned* ]]
+	query --from 2026-01-31 -o all.folded
+	query --from 2026-01-31 --detail summary -o some.folded
+	(($(wc -l <all.folded) == 30000 && $(wc -l <some.folded) < 25000 && $(total some.folded) == 240000))
+}
+
 @test "a damaged file is skipped with a warning" {
 	two_days
 	truncate -s -9 store/2026-01-31/030600.pb.gz
@@ -100,9 +130,9 @@ query() {
 
 @test "a newer store is refused" {
 	two_days
-	echo 'flameagent store 2' >store/FORMAT
-	refuses 1 'version 2, newer than our 1; upgrade' query --from 2026-01-30 -o -
-	refuses 1 'version 2, newer than our 1; upgrade' query --list
+	echo 'flameagent store 3' >store/FORMAT
+	refuses 1 'version 3, newer than our 2; upgrade' query --from 2026-01-30 -o -
+	refuses 1 'version 3, newer than our 2; upgrade' query --list
 }
 
 @test "a query that finds nothing says why, and writes nothing" {

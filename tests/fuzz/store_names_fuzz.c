@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO(free) char *version_path = xasprintf("%s/" STORE_VERSION_FILE, fuzz_folder());
 	struct span rest = fuzz_span(data, size);
 	struct interval_name name, again;
-	uint64_t second;
+	struct rollup_name rollup;
 
 	if (interval_name_take(&rest, DAY, &name)) {
 		AUTO(free) char *stem = interval_stem(name);
@@ -20,8 +20,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		assert(interval_name_take(&rest, DAY, &again) && !rest.size);
 		assert(interval_day(name) == DAY && interval_key(again) == interval_key(name));
 	}
-	if (rollup_parse_name(text, DAY, &second))
-		assert(second / SECONDS_PER_DAY == DAY);
+	if (rollup_parse_name(text, DAY, &rollup))
+		assert(rollup.second / SECONDS_PER_DAY == DAY);
 	fuzz_write(version_path, fuzz_span(data, size));
 	error_free(store_check_version(fuzz_folder()));
 	return 0;

@@ -19,7 +19,8 @@
 #define STORE "store"
 
 static const struct view_settings view;
-static const text_vec no_labels;
+static const struct store_detail from_intervals = {TASK_IDS_NEEDED};
+static const struct store_detail from_rollups = {TASK_IDS_UNWANTED};
 
 static uint64_t minute(uint64_t number)
 {
@@ -51,6 +52,7 @@ static void add_minutes(struct store_writer *writer, uint64_t first, uint64_t en
 		profile_set_metric(off_cpu, METRIC_OFF_CPU, UNIT_MICROSECONDS);
 		store_writer_add(writer, &(struct kind_profiles){{cpu, i % 3 ? NULL : off_cpu}});
 		store_writer_tidy(writer, minute(i + 1));
+		store_writer_settle(writer, UINT64_MAX);
 	}
 }
 
@@ -68,11 +70,11 @@ static uint64_t samples_of(uint64_t first, uint64_t end)
 	return (end * (end + 1) - first * (first + 1)) / 2;
 }
 
-static uint64_t query(uint64_t from_ns, uint64_t to_ns, bool off_cpu, const text_vec *labels)
+static uint64_t query(uint64_t from_ns, uint64_t to_ns, bool off_cpu, struct store_detail detail)
 {
 	AUTO(profile_free) struct profile *profile = NULL;
 
-	assert_ok(store_query(&(struct store_range){STORE, from_ns, to_ns, off_cpu}, labels,
+	assert_ok(store_query(&(struct store_range){STORE, from_ns, to_ns, off_cpu}, detail,
 			      &profile));
 	return profile ? profile->total : 0;
 }
@@ -93,16 +95,17 @@ static void any_range_sums_the_same_with_and_without_rollups(void **state)
 	uint64_t seed = 1;
 
 	fill((struct store_settings){0}, 0, 85);
-	assert_int_equal(count_files(STORE "/*/*.rollup"), 8 + 1);
+	assert_int_equal(count_files(STORE "/*/*.rollup"), 8 + 1); /* the day has only one hour */
 	for (int i = 0; i < 40; i++) {
 		uint64_t first = i ? random_below(&seed, 80) : 0;
 		uint64_t end = i ? first + 3 + random_below(&seed, 83 - first) : 85;
 		uint64_t from_ns = minute(first) + (i % 2 ? MINUTE_NS / 2 : 0);
 
-		assert_int_equal(query(from_ns, minute(end), false, NULL), samples_of(first, end));
-		assert_int_equal(query(from_ns, minute(end), false, &no_labels),
+		assert_int_equal(query(from_ns, minute(end), false, from_intervals),
 				 samples_of(first, end));
-		assert_int_equal(query(from_ns, minute(end), true, &no_labels),
+		assert_int_equal(query(from_ns, minute(end), false, from_rollups),
+				 samples_of(first, end));
+		assert_int_equal(query(from_ns, minute(end), true, from_rollups),
 				 ((end + 2) / 3 - (first + 2) / 3) * 1000);
 	}
 }
@@ -114,27 +117,15 @@ static void rollups_serve_unless_pids_are_wanted_or_a_member_changed(void **stat
 	AUTO(profile_free) struct profile *whole = NULL;
 
 	fill((struct store_settings){0}, 0, 10);
-	assert_ok(store_query(&range, &no_labels, &rolled));
+	assert_ok(store_query(&range, from_rollups, &rolled));
 	assert_false(profile_has_label(rolled, SPAN(LABEL_PID)));
 	assert_int_equal(rolled->start_ns, minute(0));
 	assert_int_equal(rolled->duration_ns, 10 * MINUTE_NS);
-	assert_ok(store_query(&range, &(text_vec){(const char *[]){LABEL_PID}, 1}, &whole));
+	assert_ok(store_query(&range, from_intervals, &whole));
 	assert_true(profile_has_label(whole, SPAN(LABEL_PID)));
 
 	assert_int_equal(unlink(STORE "/2026-01-31/230400.pb.gz"), 0);
-	assert_int_equal(query(minute(0), minute(10), false, &no_labels), samples_of(0, 10) - 5);
-}
-
-static void a_query_past_its_limit_is_refused(void **state)
-{
-	struct store_range range = {STORE, minute(0), minute(40), .most_nodes = 2};
-	AUTO(profile_free) struct profile *sum = NULL;
-
-	fill((struct store_settings){0}, 0, 40);
-	assert_fails(store_query(&range, NULL, &sum), "choose a shorter range");
-	range.most_nodes = 1000;
-	assert_ok(store_query(&range, NULL, &sum));
-	assert_int_equal(sum->total, samples_of(0, 40));
+	assert_int_equal(query(minute(0), minute(10), false, from_rollups), samples_of(0, 10) - 5);
 }
 
 static void sum_shares(void *sum_ns, const struct store_share *share)
@@ -173,7 +164,7 @@ static void an_interval_never_replaces_one_of_the_same_second(void **state)
 	add_minutes(writer, 0, 1);
 	store_writer_add(writer, &(struct kind_profiles){{later}});
 	assert_int_equal(count_files(STORE "/2026-01-31/230000-2.*"), 3);
-	assert_int_equal(query(0, UINT64_MAX, false, NULL), 101);
+	assert_int_equal(query(0, UINT64_MAX, false, from_intervals), 101);
 	assert_ok(store_read_interval(&(struct store_range){STORE}, later->start_ns, &read));
 	assert_int_equal(read->total, 100);
 }
@@ -194,7 +185,7 @@ static void age_removes_whole_days_but_no_foreign_file(void **state)
 	assert_int_equal(count_files(STORE "/*/*00.*"), 5 * 3);
 	for (size_t i = 0; i < ARRAY_SIZE(foreign); i++)
 		assert_int_equal(store_file_size(foreign[i]), strlen("mine"));
-	assert_int_equal(query(minute(61), UINT64_MAX, false, &no_labels), samples_of(66, 71));
+	assert_int_equal(query(minute(61), UINT64_MAX, false, from_rollups), samples_of(66, 71));
 }
 
 static uint64_t bytes_found;
@@ -243,6 +234,7 @@ static void no_interval_goes_while_a_rollup_or_derived_file_takes_room(void **st
 	assert_ok(store_writer_open(&(struct store_settings){STORE, .max_bytes = needed}, &view,
 				    &writer));
 	store_writer_tidy(writer, minute(22));
+	store_writer_settle(writer, UINT64_MAX);
 	assert_int_equal(stored_bytes(), needed);
 	assert_int_equal(count_files(STORE "/*/*.pb.gz"), 22);
 	assert_int_equal(count_files(STORE "/latest.*"), 1);
@@ -272,7 +264,8 @@ static void a_huge_derived_file_is_left_out_and_costs_nothing(void **state)
 	add_minutes(writer, 0, 3);
 	store_writer_add(writer, &(struct kind_profiles){{deep}});
 	store_writer_tidy(writer, minute(4));
-	assert_int_equal(query(0, UINT64_MAX, false, NULL), samples_of(0, 3) + deep->total);
+	assert_int_equal(query(0, UINT64_MAX, false, from_intervals),
+			 samples_of(0, 3) + deep->total);
 	assert_int_equal(count_files(STORE "/*/*.folded"), 3);
 	assert_int_equal(count_files(STORE "/latest.folded"), 0);
 	assert_int_equal(count_files(STORE "/latest.svg"), 1);
@@ -373,7 +366,7 @@ static void intervals_wait_while_writes_fail(void **state)
 
 	add_minutes(writer, 3, 4);
 	assert_int_equal(store_writer_counts(writer).waiting_intervals, 0);
-	assert_int_equal(query(0, UINT64_MAX, false, NULL), samples_of(0, 4));
+	assert_int_equal(query(0, UINT64_MAX, false, from_intervals), samples_of(0, 4));
 }
 
 static void a_writer_killed_at_any_moment_leaves_a_whole_store(void **state)
@@ -392,10 +385,10 @@ static void a_writer_killed_at_any_moment_leaves_a_whole_store(void **state)
 		kill(writer, SIGKILL);
 		waitpid(writer, NULL, 0);
 		count = count_files(STORE "/*/*.pb.gz");
-		assert_int_equal(query(0, UINT64_MAX, false, &no_labels), samples_of(0, count));
+		assert_int_equal(query(0, UINT64_MAX, false, from_rollups), samples_of(0, count));
 	}
 	fill((struct store_settings){0}, count, count + 1);
-	assert_int_equal(query(0, UINT64_MAX, false, NULL), samples_of(0, count + 1));
+	assert_int_equal(query(0, UINT64_MAX, false, from_intervals), samples_of(0, count + 1));
 	assert_int_equal(count_files(STORE "/.f*") + count_files(STORE "/*/.f*"), 0);
 }
 
@@ -426,7 +419,125 @@ static void a_removed_folder_is_made_again(void **state)
 	remove_store(state);
 	add_minutes(writer, 0, 1);
 	assert_int_equal(count_files(STORE "/" STORE_VERSION_FILE), 1);
-	assert_int_equal(query(0, UINT64_MAX, false, NULL), 1);
+	assert_int_equal(query(0, UINT64_MAX, false, from_intervals), 1);
+}
+
+/* Room for a few intervals as recorded, and for many aged ones. */
+static const struct store_settings cramped = {STORE, .max_bytes = 8 << 10};
+
+static void ageing_keeps_all_time_and_says_its_steps(void **state)
+{
+	SCOPED(vec_deinit) store_interval_vec intervals = {0};
+	AUTO(profile_free) struct profile *sum = NULL;
+
+	fill(cramped, 0, 3);
+	fill(cramped, 5, 130);
+	assert_in_range(stored_bytes(), 1, cramped.max_bytes);
+	assert_ok(store_list(&(struct store_range){STORE, 0, UINT64_MAX}, &intervals));
+	assert_int_equal(intervals.items[0].start_ns, minute(0));
+	assert_int_equal(intervals.items[0].unrecorded_ns, 2 * MINUTE_NS);
+	assert_int_not_equal(intervals.items[0].step_ns, 0);
+	assert_int_equal(vec_last(&intervals).step_ns, 0);
+	assert_int_equal(query(0, UINT64_MAX, false, from_rollups),
+			 samples_of(0, 3) + samples_of(5, 130));
+	assert_int_equal(query(0, UINT64_MAX, true, from_rollups), (1 + 42) * 1000);
+
+	/* A moment within an aged interval selects all of it. */
+	assert_ok(store_query(&(struct store_range){STORE, minute(7), minute(7) + 1}, from_rollups,
+			      &sum));
+	assert_int_equal(sum->total, intervals.items[0].total);
+	assert_int_equal(sum->resolution.step_ns, intervals.items[0].step_ns);
+}
+
+/* The store must hold minutes 0 to N, each once. Gives N + 1. */
+static uint64_t check_each_minute_counts_once(void)
+{
+	AUTO(profile_free) struct profile *sum = NULL;
+
+	assert_ok(store_query(&(struct store_range){STORE, 0, UINT64_MAX}, from_rollups, &sum));
+	assert_int_equal(sum->start_ns, minute(0));
+	assert_int_equal(sum->total, samples_of(0, sum->duration_ns / MINUTE_NS));
+	return sum->duration_ns / MINUTE_NS;
+}
+
+static void ageing_that_is_read_and_killed_counts_each_minute_once(void **state)
+{
+	uint64_t seed = 1, count = 30;
+
+	fill(cramped, 0, count);
+	while (count < 300) {
+		pid_t writer = fork();
+
+		if (!writer) {
+			fill(cramped, count, 300);
+			_exit(0);
+		}
+		for (size_t reads = random_below(&seed, 60); reads; reads--)
+			check_each_minute_counts_once();
+		kill(writer, SIGKILL);
+		waitpid(writer, NULL, 0);
+		count = check_each_minute_counts_once();
+	}
+	assert_int_not_equal(count_files(STORE "/*/*_*.pb.gz"), 0);
+}
+
+static void members_that_outlive_their_ageing_count_once_and_go(void **state)
+{
+	const char *member = STORE "/2026-01-31/230400.pb.gz";
+
+	fill(cramped, 0, 5);
+	assert_int_equal(link(member, STORE "/kept"), 0);
+	fill(cramped, 5, 40);
+	assert_int_equal(count_files(member), 0);
+	assert_int_equal(rename(STORE "/kept", member), 0);
+	assert_int_equal(check_each_minute_counts_once(), 40);
+	fill(cramped, 40, 41);
+	assert_int_equal(count_files(member), 0);
+}
+
+static void an_interval_that_lands_in_aged_time_is_kept(void **state)
+{
+	fill(cramped, 0, 40);
+	fill(cramped, 4, 6);
+	assert_int_equal(count_files(STORE "/*/230500-2.pb.gz"), 1);
+	assert_int_equal(query(0, UINT64_MAX, false, from_rollups),
+			 samples_of(0, 40) + samples_of(4, 6));
+	fill(cramped, 40, 150);
+	assert_int_equal(count_files(STORE "/*/230500-2.pb.gz"), 0);
+	assert_int_equal(query(0, UINT64_MAX, false, from_rollups),
+			 samples_of(0, 150) + samples_of(4, 6));
+}
+
+static void what_cannot_be_aged_stays_and_hides_nothing(void **state)
+{
+	AUTO(store_writer_free) struct store_writer *writer = NULL;
+	AUTO(profile_free) struct profile *faster = one_minute(minute(12), 13);
+	struct store_settings settings = {STORE, .max_bytes = 16 << 10};
+
+	assert_ok(store_writer_open(&settings, &view, &writer));
+	add_minutes(writer, 0, 12);
+	assert_ok(store_write_file(STORE "/2026-01-31/230000_230900.pb.gz", SPAN("mine")));
+	profile_set_period(faster, METRIC_CPU, PERIOD_NS / 2);
+	store_writer_add(writer, &(struct kind_profiles){{faster}});
+	add_minutes(writer, 13, 80);
+	assert_int_equal(count_files(STORE "/2026-01-31/23[01]?00.pb.gz"), 20);
+	assert_int_equal(count_files(STORE "/2026-01-31/232000_*.pb.gz"), 1);
+	assert_int_equal(query(0, minute(10), false, from_rollups), samples_of(0, 10));
+}
+
+static void version_1_lasts_until_the_first_ageing(void **state)
+{
+	SCOPED(buffer_deinit) struct buffer version = {0};
+
+	fill(cramped, 0, 1);
+	assert_ok(store_write_file(STORE "/" STORE_VERSION_FILE, SPAN("flameagent store 1\n")));
+	fill(cramped, 1, 2);
+	assert_ok(buffer_read_file(&version, STORE "/" STORE_VERSION_FILE, 100));
+	assert_string_equal(buffer_text(&version), "flameagent store 1\n");
+	fill(cramped, 2, 40);
+	version.size = 0;
+	assert_ok(buffer_read_file(&version, STORE "/" STORE_VERSION_FILE, 100));
+	assert_string_equal(buffer_text(&version), "flameagent store 2\n");
 }
 
 #define STORE_TEST(test) cmocka_unit_test_teardown(test, remove_store)
@@ -436,7 +547,6 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		STORE_TEST(any_range_sums_the_same_with_and_without_rollups),
 		STORE_TEST(rollups_serve_unless_pids_are_wanted_or_a_member_changed),
-		STORE_TEST(a_query_past_its_limit_is_refused),
 		STORE_TEST(lists_and_totals_survive_any_cut_of_the_index),
 		STORE_TEST(an_interval_never_replaces_one_of_the_same_second),
 		STORE_TEST(age_removes_whole_days_but_no_foreign_file),
@@ -452,8 +562,15 @@ int main(void)
 		STORE_TEST(a_writer_killed_at_any_moment_leaves_a_whole_store),
 		STORE_TEST(a_folder_has_one_writer),
 		STORE_TEST(a_removed_folder_is_made_again),
+		STORE_TEST(ageing_keeps_all_time_and_says_its_steps),
+		STORE_TEST(ageing_that_is_read_and_killed_counts_each_minute_once),
+		STORE_TEST(members_that_outlive_their_ageing_count_once_and_go),
+		STORE_TEST(an_interval_that_lands_in_aged_time_is_kept),
+		STORE_TEST(what_cannot_be_aged_stays_and_hides_nothing),
+		STORE_TEST(version_1_lasts_until_the_first_ageing),
 	};
-	char folder[] = "/tmp/flameagent-store.XXXXXX";
+	/* In memory, since each interval syncs several files. */
+	char folder[] = "/dev/shm/flameagent-store.XXXXXX";
 
 	if (!mkdtemp(folder) || chdir(folder) < 0)
 		return EXIT_FAILURE;

@@ -2,11 +2,15 @@
 
 #include <errno.h>
 
-#include "agent/view/settings.h"
+#include "agent/view/view.h"
 #include "agent/web/api/timeline.h"
 #include "agent/web/api/view_reply.h"
+#include "agent/web/sandbox/merger.h"
+#include "agent/web/sandbox/worker.h"
+#include "agent/web/sandbox/worker_call.h"
 #include "agent/web/site.h"
 #include "base/clock.h"
+#include "base/quantity.h"
 #include "base/timestamp.h"
 
 struct range_settings {
@@ -15,7 +19,8 @@ struct range_settings {
 	const char *before_from, *before_to;
 	uint64_t versus_ns;
 	const char *by;
-	struct view_settings view; /* only as far as it names labels */
+	enum detail_choice detail;
+	struct view_settings view; /* only as far as it names labels and lines */
 };
 
 #define FIELD(name) offsetof(struct range_settings, name)
@@ -33,6 +38,8 @@ static const struct option_table query_options = {
 		{"before-from", 0, "TIME", option_set_text, FIELD(before_from)},
 		{"before-to", 0, "TIME", option_set_text, FIELD(before_to)},
 		{"versus", 0, "DURATION", option_set_duration, FIELD(versus_ns)},
+		{"detail", 0, "LEVEL", store_set_detail, FIELD(detail)},
+		{"lines", 0, NULL, option_set_flag, FIELD(view.lines)},
 		{"group-by", 0, "KEYS", option_set_text, FIELD(view.group_by)},
 		{"where", 0, "KEY=VALUE", option_add_text, FIELD(view.where)},
 		{0},
@@ -66,22 +73,54 @@ static struct error *set_times(const char *from, const char *to, struct store_ra
 	return err;
 }
 
-/* A range is merged in the process that samples, whose memory is limited. */
-enum { MOST_MERGED_NODES = 2 << 20 };
+/* Files of this size are read well within the usual --request-timeout. */
+enum { MOST_EXACT_BYTES = 32 << 20 };
+
+static struct store_detail choose_detail(const struct view_reply *view,
+					 const struct range_settings *settings)
+{
+	const struct view_format *format = view_format_named(view->format_name);
+	bool is_diff = settings->versus_ns || settings->before_from || settings->before_to;
+	/* The one that has no row is the page's table, which goes with its graph. */
+	bool is_exact = settings->detail ? settings->detail == DETAIL_ALL
+					 : settings->view.lines || (format && !format->is_picture);
+	SCOPED(view_label_keys_deinit) struct view_label_keys labels = {0};
+
+	view_label_keys_init(&labels, &settings->view, LABEL_PROCESS);
+	return (struct store_detail){
+		task_id_need_of(&labels.keys, format && format->content == KEEPS_LABELS),
+		is_exact ? MOST_EXACT_BYTES : STORE_PICTURE_BYTES,
+		view->request->site->drawing_bytes / (is_diff ? 2 : 1)};
+}
+
+static struct error *call_merger(struct request *request, const struct store_range *range,
+				 struct store_detail detail, struct buffer *ret)
+{
+	SCOPED(word_vec_deinit) word_vec arguments = {0};
+	SCOPED(worker_result_deinit) struct worker_result result = {.output_fd = -1};
+	struct worker_call call = {&arguments, -1, request->site->settings.timeout_ns,
+				   "merging the range"};
+
+	merger_add_arguments(range, detail, &arguments);
+
+	struct error *err = worker_call(request, &call, &result);
+	if (err)
+		return err;
+	reply_add_warning(&request->reply, buffer_span(&result.warnings));
+	return buffer_read_fd(ret, result.output_fd, WORKER_MAX_PPROF_BYTES);
+}
 
 static struct error *add_range(struct view_reply *view, const struct range_settings *settings,
 			       const struct store_range *range)
 {
-	SCOPED(view_label_keys_deinit) struct view_label_keys labels = {0};
-	AUTO(profile_free) struct profile *profile = NULL;
-	bool keeps_all_labels = !strcmp(view->format_name, "pprof");
+	SCOPED(buffer_deinit) struct buffer output = {0};
+	struct merged_range merged;
+	struct error *err =
+		call_merger(view->request, range, choose_detail(view, settings), &output);
 
-	view_label_keys_init(&labels, &settings->view, LABEL_PROCESS);
-
-	struct store_range bounded = *range;
-	bounded.most_nodes = MOST_MERGED_NODES;
-
-	struct error *err = store_query(&bounded, keeps_all_labels ? NULL : &labels.keys, &profile);
+	if (err)
+		return err;
+	err = merger_read_output(buffer_span(&output), &merged);
 	if (err && err->code == E2BIG)
 		return request_fail(view->request, MHD_HTTP_BAD_REQUEST,
 				    error_advise(err, "or use flameagent query"));
@@ -90,9 +129,10 @@ static struct error *add_range(struct view_reply *view, const struct range_setti
 
 	AUTO(free)
 	char *name = xasprintf("%s, %s from %s", view->request->site->host_name,
-			       format_duration(profile->duration_ns).text,
-			       format_timestamp_local(profile->start_ns).text);
-	return view_reply_add_profile(view, profile, name);
+			       format_duration(merged.duration_ns).text,
+			       format_timestamp_local(merged.start_ns).text);
+	vec_push(&view->arguments, xstrdup("--time-ranges"));
+	return view_reply_add_pprof(view, merged.pprof, name);
 }
 
 /* Adds the range to compare with, if one is asked for. */

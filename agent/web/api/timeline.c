@@ -14,6 +14,7 @@ static const unsigned steps_seconds[] = {1, 5, 10, 30, 60, 120, 300, 600, 1800, 
 struct column {
 	uint64_t from_ns, to_ns;
 	uint64_t covered_ns;
+	uint64_t step_ns;		     /* the longest that one was aged to, or 0 */
 	uint64_t spent_ns[NAMED_SERIES + 1]; /* the last is for all others */
 };
 
@@ -61,7 +62,9 @@ static void lay_out_columns(struct timeline *timeline, const store_interval_vec 
 
 		struct column *column = &vec_last(&timeline->columns);
 		column->to_ns = MAX(column->to_ns, interval->start_ns + interval->duration_ns);
-		column->covered_ns += interval->duration_ns;
+		column->covered_ns +=
+			interval->duration_ns - MIN(interval->unrecorded_ns, interval->duration_ns);
+		column->step_ns = MAX(column->step_ns, interval->step_ns);
 	}
 }
 
@@ -135,6 +138,8 @@ static void write_json(const struct timeline *timeline, const struct store_range
 		put_seconds(out, "from", column->from_ns);
 		put_seconds(out, "to", column->to_ns);
 		put_seconds(out, "covered", column->covered_ns);
+		if (column->step_ns)
+			put_seconds(out, "resolution", column->step_ns);
 		json_open(out, "spent", '[');
 		for (size_t i = 0; i < shown; i++)
 			put_seconds(out, NULL, column->spent_ns[i]);

@@ -11,7 +11,6 @@
 #include "agent/web/sandbox/worker_call.h"
 #include "agent/web/site.h"
 #include "base/clock.h"
-#include "render/pprof.h"
 
 enum { LONGEST_FILE_STEM = 80 };
 
@@ -121,32 +120,22 @@ static void warn_of_naming(struct view_reply *view, struct error *err)
 	error_free(err);
 }
 
+struct error *view_reply_add_pprof(struct view_reply *view, struct span pprof, const char *name)
+{
+	SCOPED(vec_deinit) text_vec flags = naming_flags(view);
+	SCOPED(namer_result_deinit) struct namer_result named = {0};
+
+	warn_of_naming(view, namer_call(view->request, pprof, &flags, &named));
+	return add_input(view, named.pprof.size ? named.pprof : pprof, name);
+}
+
 struct error *view_reply_add_file(struct view_reply *view, int pprof_fd, const char *name)
 {
 	SCOPED(buffer_deinit) struct buffer pprof = {0};
-	SCOPED(vec_deinit) text_vec flags = naming_flags(view);
-	SCOPED(namer_result_deinit) struct namer_result named = {0};
 	struct error *err = buffer_read_fd(&pprof, pprof_fd, WORKER_MAX_PPROF_BYTES);
 
-	if (err)
-		return error_wrap(err, "%s", name);
-	warn_of_naming(view, namer_call(view->request, buffer_span(&pprof), &flags, &named));
-	return add_input(view, named.pprof.size ? named.pprof : buffer_span(&pprof), name);
-}
-
-struct error *view_reply_add_profile(struct view_reply *view, const struct profile *profile,
-				     const char *name)
-{
-	SCOPED(buffer_deinit) struct buffer pprof = {0};
-	SCOPED(vec_deinit) text_vec flags = naming_flags(view);
-	SCOPED(namer_result_deinit) struct namer_result named = {0};
-
-	vec_push(&view->arguments, xstrdup("--time-ranges"));
-	warn_of_naming(view, namer_call_on_profile(view->request, profile, &flags, &named));
-	if (named.pprof.size)
-		return add_input(view, named.pprof, name);
-	pprof_encode(&profile, 1, &pprof);
-	return add_input(view, buffer_span(&pprof), name);
+	return err ? error_wrap(err, "%s", name)
+		   : view_reply_add_pprof(view, buffer_span(&pprof), name);
 }
 
 /* What a browser calls the download. Only plain characters go into the header. */

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "agent/web/http/request.h"
-#include "profile/profile.h"
 
 /* Start from all zeros. */
 struct view_reply {
@@ -26,8 +25,7 @@ struct error *view_reply_begin(struct view_reply *view, struct request *request,
 
 /* The first of two inputs is "before". */
 struct error *view_reply_add_file(struct view_reply *view, int pprof_fd, const char *name);
-struct error *view_reply_add_profile(struct view_reply *view, const struct profile *profile,
-				     const char *name);
+struct error *view_reply_add_pprof(struct view_reply *view, struct span pprof, const char *name);
 
 struct error *view_reply_finish(struct view_reply *view);
 

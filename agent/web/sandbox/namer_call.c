@@ -3,13 +3,10 @@
 #include <sys/mman.h>
 
 #include "agent/web/debug_downloads.h"
-#include "agent/web/sandbox/namer.h"
 #include "agent/web/sandbox/worker.h"
 #include "agent/web/sandbox/worker_call.h"
 #include "agent/web/site.h"
 #include "base/log.h"
-#include "profile/copier.h"
-#include "render/pprof.h"
 
 static void add_sources(const struct site *site, word_vec *arguments)
 {
@@ -62,50 +59,6 @@ struct error *namer_call(const struct request *request, struct span pprof, const
 		return NULL;
 	log_warning_for(error_wrap(err, "web"));
 	return error_new("the search for more names did not finish; the server's log says why");
-}
-
-/* One frame for each segment that awaits names: if none of these gains any, no frame does. */
-static struct profile *probe_of(const struct profile *profile)
-{
-	struct profile *probe = profile_new_like(profile);
-	SCOPED(interner_deinit) struct interner seen = {0};
-	SCOPED(copier_deinit) struct copier copier;
-
-	copier_init(&copier, profile, probe);
-	for (frame_id id = 0; id < profile_frame_count(profile); id++) {
-		const struct frame *frame = profile_frame(profile, id);
-		if (!frame_awaits_names(profile, frame))
-			continue;
-
-		string_id key[] = {frame->module, frame->build_id, frame->segment};
-		uint32_t count = interner_count(&seen);
-		if (interner_add(&seen, SPAN_OF_OBJECT(key)) == count)
-			profile_add(probe,
-				    profile_push(probe, EMPTY_STACK, copier_frame(&copier, id)),
-				    NO_LABELS, 1);
-	}
-	return probe;
-}
-
-static struct error *encode_and_call(const struct request *request, const struct profile *profile,
-				     const text_vec *options, struct namer_result *ret)
-{
-	SCOPED(buffer_deinit) struct buffer pprof = {0};
-
-	pprof_encode(&profile, 1, &pprof);
-	return namer_call(request, buffer_span(&pprof), options, ret);
-}
-
-struct error *namer_call_on_profile(const struct request *request, const struct profile *profile,
-				    const text_vec *options, struct namer_result *ret)
-{
-	AUTO(profile_free) struct profile *probe = probe_of(profile);
-	struct error *err = probe->total ? encode_and_call(request, probe, options, ret) : NULL;
-
-	if (err || !ret->pprof.size)
-		return err;
-	ret->pprof.size = 0;
-	return encode_and_call(request, profile, options, ret);
 }
 
 void namer_result_deinit(struct namer_result *result)

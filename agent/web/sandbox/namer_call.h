@@ -2,7 +2,6 @@
 #pragma once
 
 #include "agent/web/http/request.h"
-#include "profile/profile.h"
 
 /* Start from all zeros. The spans point into `output`. */
 struct namer_result {
@@ -15,9 +14,5 @@ struct namer_result {
 /* `options` are the worker's. The error tells nothing of the host's files, and fails no request. */
 struct error *namer_call(const struct request *request, struct span pprof, const text_vec *options,
 			 struct namer_result *ret);
-
-/* The same, but quick when nothing is new. Then only `pprof` is meaningful in the result. */
-struct error *namer_call_on_profile(const struct request *request, const struct profile *profile,
-				    const text_vec *options, struct namer_result *ret);
 
 void namer_result_deinit(struct namer_result *result);

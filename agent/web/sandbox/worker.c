@@ -10,6 +10,7 @@
 #include "agent/view/view.h"
 #include "agent/web/history.h"
 #include "agent/web/sandbox/confine.h"
+#include "agent/web/sandbox/merger.h"
 #include "agent/web/sandbox/namer.h"
 #include "agent/web/sandbox/top_json.h"
 #include "base/archive.h"
@@ -170,8 +171,27 @@ static struct error *seal(const struct worker_settings *settings)
 	return confine_seal(settings->reading.naming.symfs);
 }
 
+static struct error *flush_output(const char *name)
+{
+	if (fflush(stdout) != 0 || ferror(stdout))
+		return error_system(errno, "%s: cannot write the result", name);
+	return NULL;
+}
+
+static struct error *merge_range(char *const arguments[])
+{
+	struct error *err = confine_drop_powers(true);
+
+	if (err || (err = confine_seal_reader()) || (err = merger_main(arguments, stdout)))
+		return err;
+	return flush_output("the range");
+}
+
 struct error *worker_main(char *const arguments[])
 {
+	if (arguments[0] && !strcmp(arguments[0], WORKER_MERGES))
+		return merge_range(arguments + 1);
+
 	struct worker_settings settings = {.name = "upload"};
 	SCOPED(vec_deinit) text_vec operands = {0};
 	SCOPED(vec_deinit) given_option_vec given = {0};
@@ -194,8 +214,8 @@ struct error *worker_main(char *const arguments[])
 		err = add_names(&settings);
 	else if (!err)
 		err = settings.draw ? draw(&settings, &given) : parse_upload(&settings, &given);
-	if (!err && (fflush(stdout) != 0 || ferror(stdout)))
-		err = error_system(errno, "%s: cannot write the result", settings.name);
+	if (!err)
+		err = flush_output(settings.name);
 	view_settings_deinit(&settings.view);
 	input_settings_deinit(&settings.reading);
 	return err;

@@ -1,7 +1,7 @@
 /*
- * The child process that does all work on what a request brings: it parses uploads, names frames,
- * and draws, since a view runs the request's regexes. It reads standard input and writes standard
- * output.
+ * The child process that does all work on what a request brings: it parses uploads, merges ranges
+ * of the store, names frames, and draws, since a view runs the request's regexes. It reads standard
+ * input and writes standard output.
  */
 #pragma once
 

@@ -105,7 +105,8 @@ struct error *worker_call(struct request *request, const struct worker_call *cal
 	SCOPED(subprocess_deinit) struct subprocess worker = {0};
 	struct error *err;
 
-	if (output < 0 || messages < 0 || lseek(call->input_fd, 0, SEEK_SET) < 0)
+	if (output < 0 || messages < 0 ||
+	    (call->input_fd >= 0 && lseek(call->input_fd, 0, SEEK_SET) < 0))
 		err = error_system(errno, "memfd_create");
 	else
 		err = start_worker(call->arguments, (int[]){call->input_fd, output, messages},

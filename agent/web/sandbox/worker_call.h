@@ -5,7 +5,7 @@
 
 struct worker_call {
 	const word_vec *arguments;
-	int input_fd;
+	int input_fd; /* or -1 */
 	uint64_t timeout_ns;
 	const char *task; /* for messages: "drawing" */
 };

@@ -1,0 +1,287 @@
+#include "agent/store/sum.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+#include "base/log.h"
+#include "base/thread.h"
+#include "profile/merge.h"
+#include "profile/thin.h"
+
+enum { MOST_THREADS = 4, FEWEST_BYTES_PER_THREAD = 256 << 10 };
+
+/* Peak memory, as measured on compiles: for a node or sample of a sum, and for a byte of a file. */
+enum { MEMORY_PER_NODE = 128, MEMORY_PER_FILE_BYTE = 32 };
+
+enum { DAEMON_EXACT_BYTES = 8 << 20, DAEMON_MEMORY_BYTES = 96 << 20 };
+
+/* A file to read. */
+struct part {
+	struct interval_run members;
+	char *rollup_path; /* NULL for the interval itself */
+	uint64_t size_bytes;
+};
+
+struct plan {
+	VEC(struct part) parts;
+	uint64_t size_bytes, largest_bytes;
+	bool keeps_task_ids;
+};
+
+static void plan_deinit(struct plan *plan)
+{
+	vec_foreach (part, &plan->parts)
+		free(part->rollup_path);
+	vec_deinit(&plan->parts);
+}
+
+static bool starts_period(struct interval_run run, size_t index, uint32_t seconds)
+{
+	return !index || !seconds ||
+	       run.names[index - 1].second / seconds != run.names[index].second / seconds;
+}
+
+/* The file that stands for most intervals from `index` on, among the first `form_count` forms. */
+static struct part longest_part(struct interval_run run, size_t index, unsigned form_count)
+{
+	for (size_t period = 0; form_count && period < PERIOD_COUNT; period++) {
+		uint32_t seconds = rollup_periods[period];
+
+		if (!starts_period(run, index, seconds))
+			continue;
+
+		struct interval_run members = run_period_from(run, index, seconds);
+		for (unsigned form = form_count; form--;) {
+			AUTO(free) char *path = rollup_path(members, seconds, form);
+			uint64_t size_bytes = store_file_size(path);
+
+			if (size_bytes)
+				return (struct part){members, TAKE(path), size_bytes};
+		}
+	}
+	return (struct part){run_slice(run, index, 1), NULL, run.sizes[index]};
+}
+
+static struct plan plan_with(struct interval_run run, unsigned form_count)
+{
+	struct plan plan = {.keeps_task_ids = !form_count};
+
+	for (size_t i = 0; i < run.count; i += vec_last(&plan.parts).members.count) {
+		vec_push(&plan.parts, longest_part(run, i, form_count));
+		plan.size_bytes += vec_last(&plan.parts).size_bytes;
+		plan.largest_bytes = MAX(plan.largest_bytes, vec_last(&plan.parts).size_bytes);
+	}
+	return plan;
+}
+
+static bool is_affordable(const struct plan *plan, const struct sum_options *options)
+{
+	return !options->most_exact_bytes ||
+	       (plan->size_bytes <= options->most_exact_bytes &&
+		(!options->memory_bytes ||
+		 plan->largest_bytes <= options->memory_bytes / MEMORY_PER_FILE_BYTE));
+}
+
+static struct plan make_plan(struct interval_run run, const struct sum_options *options)
+{
+	for (unsigned form_count = options->task_ids == TASK_IDS_UNWANTED;; form_count++) {
+		struct plan plan = plan_with(run, form_count);
+
+		if (options->task_ids == TASK_IDS_NEEDED || form_count == ROLLUP_FORM_COUNT ||
+		    is_affordable(&plan, options))
+			return plan;
+		plan_deinit(&plan);
+	}
+}
+
+uint64_t run_sum_bytes(struct interval_run run, const struct sum_options *options)
+{
+	SCOPED(plan_deinit) struct plan plan = make_plan(run, options);
+
+	return plan.size_bytes;
+}
+
+/* The parts that one thread adds up. */
+struct share {
+	const struct sum_options *options;
+	const struct part *parts, *end;
+	size_t most_nodes; /* or 0 */
+	bool keeps_task_ids;
+
+	bool has_thread;
+	pthread_t thread;
+	struct run_sum sum;
+	struct error *failure;
+};
+
+static size_t node_count(const struct profile *profile)
+{
+	return profile->nodes.count + profile->samples.count;
+}
+
+/* Thins to half the limit or so, which leaves room to grow. */
+static struct error *fit(const struct share *share, struct profile **profile)
+{
+	while (share->most_nodes && node_count(*profile) > share->most_nodes) {
+		AUTO(profile_free) struct profile *large = *profile;
+		double kept = (double)share->most_nodes / 2 / (double)node_count(large);
+
+		*profile = profile_thinned(
+			large,
+			(struct thinning_options){(size_t)(kept * (double)large->samples.count),
+						  share->options->task_ids != TASK_IDS_NEEDED});
+		if (node_count(*profile) > MAX(share->most_nodes, node_count(large) / 8 * 7))
+			return error_system(E2BIG,
+					    "too many different labels for the memory at hand");
+	}
+	return NULL;
+}
+
+/* Takes `part` over. */
+static struct error *add_profile(struct share *share, struct profile *part)
+{
+	struct error *err = NULL;
+
+	if (!share->sum.profile) {
+		share->sum.profile = part;
+	} else {
+		err = fit(share, &part) ?: profile_merge(&share->sum.profile, part);
+		profile_free(part);
+	}
+	return err ?: fit(share, &share->sum.profile);
+}
+
+static struct error *add_interval(struct share *share, const char *dir, struct interval_name name)
+{
+	const struct sum_options *options = share->options;
+	struct profile *profile = NULL;
+
+	if (options->is_ended && *options->is_ended)
+		return error_system(ECANCELED, "%s", dir);
+
+	struct store_part wanted = {options->kind, .is_for_views = !share->keeps_task_ids};
+	AUTO(error_free) struct error *err = interval_read(dir, name, wanted, &profile);
+	AUTO(free) char *path = interval_path(dir, name, STORE_ENDING);
+
+	if (!err)
+		return error_wrap(add_profile(share, profile), "%s", path);
+	if (err->code == ENODATA)
+		return NULL;
+	if (options->is_strict)
+		return TAKE(err);
+	/* Otherwise retention has removed it since it was listed. */
+	if (err->code == ENOENT)
+		return interval_was_aged(dir, name) ? error_system(EAGAIN, "%s", path) : NULL;
+	log_warning("skipped %s", err->text);
+	share->sum.damaged_count++;
+	return NULL;
+}
+
+static struct error *add_part(struct share *share, const struct part *part)
+{
+	const struct interval_run *members = &part->members;
+	struct profile *profile = NULL;
+	struct error *err = NULL;
+
+	if (part->rollup_path) {
+		AUTO(error_free)
+		struct error *damage = store_file_read(
+			part->rollup_path, (struct store_part){share->options->kind}, &profile);
+
+		if (damage && damage->code == ENODATA)
+			return NULL;
+		if (damage && damage->code == ENOENT && !share->options->is_strict &&
+		    interval_was_aged(members->dir, members->names[0]))
+			return error_system(EAGAIN, "%s", part->rollup_path);
+	}
+	if (profile) {
+		profile->start_ns = interval_start_ns(members->names[0], profile->start_ns);
+		return add_profile(share, profile);
+	}
+	for (size_t i = 0; i < members->count && !err; i++)
+		err = add_interval(share, members->dir, members->names[i]);
+	return err;
+}
+
+static void *sum_share(void *context)
+{
+	struct share *share = context;
+
+	for (const struct part *part = share->parts; part < share->end && !share->failure; part++)
+		share->failure = add_part(share, part);
+	return NULL;
+}
+
+static size_t choose_thread_count(const struct plan *plan, const struct sum_options *options)
+{
+	uint64_t count = MIN(plan->parts.count, plan->size_bytes / FEWEST_BYTES_PER_THREAD);
+
+	if (options->memory_bytes && plan->largest_bytes)
+		count = MIN(count,
+			    options->memory_bytes / MEMORY_PER_FILE_BYTE / plan->largest_bytes / 2);
+	count = MIN(count, (uint64_t)MIN(sysconf(_SC_NPROCESSORS_ONLN), MOST_THREADS));
+	return options->uses_threads ? MAX(count, 1) : 1;
+}
+
+struct error *run_sum(struct interval_run run, const struct sum_options *options,
+		      struct run_sum *ret)
+{
+	SCOPED(plan_deinit) struct plan plan = make_plan(run, options);
+	size_t count = choose_thread_count(&plan, options);
+	struct share shares[MOST_THREADS] = {0};
+	uint64_t shared_bytes = 0;
+
+	for (size_t i = 0, next = 0; i < count; i++) {
+		struct share *share = &shares[i];
+		bool is_last = i + 1 == count;
+
+		*share = (struct share){
+			options, plan.parts.items + next, .keeps_task_ids = plan.keeps_task_ids,
+			.most_nodes = options->memory_bytes / MEMORY_PER_NODE / count};
+		while (next < plan.parts.count &&
+		       (is_last || shared_bytes < plan.size_bytes / count * (i + 1)))
+			shared_bytes += plan.parts.items[next++].size_bytes;
+		share->end = plan.parts.items + next;
+		share->has_thread = !is_last && !thread_start(&share->thread, sum_share, share);
+		if (!share->has_thread)
+			sum_share(share);
+	}
+
+	struct share all = {options, .most_nodes = options->memory_bytes / MEMORY_PER_NODE};
+	for (struct share *share = shares; share < shares + count; share++) {
+		if (share->has_thread)
+			pthread_join(share->thread, NULL);
+		if (!all.failure)
+			all.failure = TAKE(share->failure);
+		if (!all.failure && share->sum.profile)
+			all.failure = add_profile(&all, TAKE(share->sum.profile));
+		error_free(share->failure);
+		profile_free(share->sum.profile);
+		all.sum.damaged_count += share->sum.damaged_count;
+	}
+	if (all.failure)
+		profile_free(all.sum.profile);
+	else
+		*ret = all.sum;
+	return all.failure;
+}
+
+struct error *run_sum_kinds(struct interval_run run, const atomic_bool *is_ended,
+			    struct kind_profiles *ret)
+{
+	struct error *err = NULL;
+
+	for (enum profile_kind kind = 0; kind < KIND_COUNT && !err; kind++) {
+		struct sum_options options = {kind,
+					      TASK_IDS_UNWANTED,
+					      DAEMON_EXACT_BYTES,
+					      DAEMON_MEMORY_BYTES,
+					      .is_strict = true,
+					      .is_ended = is_ended};
+		struct run_sum sum = {0};
+
+		err = run_sum(run, &options, &sum);
+		ret->of[kind] = sum.profile;
+	}
+	return err || ret->of[KIND_CPU] ? err : error_new("no interval has a CPU profile");
+}
