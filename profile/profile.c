@@ -43,11 +43,16 @@ void profile_free(struct profile *profile)
 	interner_deinit(&profile->strings);
 	interner_deinit(&profile->frames);
 	interner_deinit(&profile->label_sets);
+	profile_seal(profile);
+	vec_deinit(&profile->first_frames);
+	free(profile);
+}
+
+void profile_seal(struct profile *profile)
+{
 	idmap_deinit(&profile->node_index);
 	idmap_deinit(&profile->sample_index);
 	vec_deinit(&profile->first_samples);
-	vec_deinit(&profile->first_frames);
-	free(profile);
 }
 
 string_id profile_intern(struct profile *profile, struct span text)

@@ -186,6 +186,9 @@ struct profile *profile_new_like(const struct profile *model);
 void profile_free(struct profile *profile);
 DEFINE_AUTO(struct profile, profile_free)
 
+/* Frees the indexes of its stacks and samples. It can still be read, but gains none of either. */
+void profile_seal(struct profile *profile);
+
 string_id profile_intern(struct profile *profile, struct span text);
 frame_id profile_intern_frame(struct profile *profile, struct frame frame);
 

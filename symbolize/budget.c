@@ -27,13 +27,13 @@ static const struct {
 	[BUDGET_RUNTIME_NAMES] = {"runtime_names", 4, "the names of runtimes' frames",
 				  "some are read again"},
 	[BUDGET_STACKS] = {"stacks", 12, "the stacks of one profile",
-			   "further new ones count towards their callers"},
+			   "rare ones are thinned, as by a lower rate"},
 	[BUDGET_QUEUE] = {"queue", 4, "samples that wait to be recorded",
 			  "stacks that need a copy are cut"},
 };
 
 /* Reading a recording sets neither. */
-static uint64_t total = 2 * BASE_TOTAL, tables;
+static uint64_t total = 2 * BASE_TOTAL, tables, stacks;
 static _Atomic uint64_t bind_counts[BUDGET_COUNT];
 
 uint64_t budget_usual_total(void)
@@ -42,10 +42,11 @@ uint64_t budget_usual_total(void)
 		   BASE_TOTAL + TOTAL_PER_CPU * (uint64_t)(sysconf(_SC_NPROCESSORS_ONLN) / 8 * 8));
 }
 
-void budget_set(uint64_t total_bytes, uint64_t table_bytes)
+void budget_set(uint64_t total_bytes, uint64_t table_bytes, bool is_continuous)
 {
 	total = total_bytes ?: budget_usual_total();
 	tables = table_bytes;
+	stacks = total_bytes || is_continuous ? 0 : memory_limit_bytes() / 2;
 }
 
 uint64_t budget_bytes(enum budget budget)
@@ -54,6 +55,8 @@ uint64_t budget_bytes(enum budget budget)
 		return tables;
 	if (tables && budget == BUDGET_OWN_TABLES)
 		return tables / TABLES_PER_OWN;
+	if (stacks && budget == BUDGET_STACKS)
+		return stacks;
 	return total / SHARES * budgets[budget].shares;
 }
 

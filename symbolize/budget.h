@@ -1,6 +1,7 @@
 /* One bound on the memory that a capture keeps, and the share of it that each use gets. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum budget {
@@ -18,8 +19,11 @@ enum budget {
 /* Half of the cgroup's limit, and no more than the number of CPUs calls for. */
 uint64_t budget_usual_total(void);
 
-/* Before any thread starts. 0 for the usual total, or for the tables' usual share. */
-void budget_set(uint64_t total_bytes, uint64_t table_bytes);
+/*
+ * Before any thread starts. 0 for the usual total, or for the tables' usual share. A capture that
+ * has an end may by default fill half of the cgroup's limit with its stacks.
+ */
+void budget_set(uint64_t total_bytes, uint64_t table_bytes, bool is_continuous);
 
 uint64_t budget_bytes(enum budget budget);
 

@@ -95,6 +95,17 @@ struct profile *draft_profile(struct draft *draft)
 	return draft->profile;
 }
 
+size_t draft_size(const struct draft *draft)
+{
+	/* With their places in the indexes. */
+	enum { NODE_BYTES = 16, BRANCH_BYTES = 32, SAMPLE_BYTES = 24, FRAME_BYTES = 160 };
+	const struct profile *profile = draft->profile;
+
+	return profile->nodes.count * NODE_BYTES + profile->node_index.count * BRANCH_BYTES +
+	       profile->samples.count * SAMPLE_BYTES +
+	       (size_t)profile_frame_count(profile) * FRAME_BYTES + profile->strings.byte_count;
+}
+
 static uint32_t origin_number(struct draft *draft, struct module *module, struct jit_source *jit)
 {
 	uint64_t *number = idmap_slot(&draft->origin_numbers, (uintptr_t)module | (uintptr_t)jit);
@@ -478,7 +489,11 @@ struct profile *draft_name(struct draft *draft)
 	struct naming naming = {draft, profile_new_like(draft->profile), runs};
 	SCOPED(copier_deinit) struct copier copier;
 
+	vec_foreach (origin, &draft->origins)
+		idmap_deinit(&origin->frames);
+	profile_seal(draft->profile);
 	name_sites(&naming);
+	vec_deinit(&draft->sites);
 	naming.named->losses[LOSS_LATE_NAMES] = draft->profile->losses[LOSS_LATE_NAMES];
 	if (draft->missing_modules)
 		log_warning(

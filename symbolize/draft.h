@@ -21,6 +21,9 @@ DEFINE_AUTO(struct draft, draft_free)
 /* Push stacks, labels and samples here as on any profile. Named frames may be mixed in. */
 struct profile *draft_profile(struct draft *draft);
 
+/* Roughly the bytes that it takes. */
+size_t draft_size(const struct draft *draft);
+
 /* Addresses are looked up as given: a caller's is its return address less one. `space` may be NULL.
  * `when` spans the samples that the frame is for.
  */
@@ -43,5 +46,6 @@ bool draft_push_kept(struct draft *draft, uint64_t key, stack_id *stack);
  * does. */
 bool draft_release_mounts(struct draft *draft);
 
-/* The same profile with every frame named, and inlined functions as frames of their own. */
+/* The same profile with every frame named, and inlined functions as frames of their own. Nothing
+ * can be added to the draft afterwards. */
 struct profile *draft_name(struct draft *draft);

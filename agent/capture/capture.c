@@ -21,6 +21,7 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "symbolize/budget.h"
+#include "symbolize/unwind/table_cache.h"
 #include "symbolize/target/job.h"
 
 #define ROUND_NS NS_PER_SECOND
@@ -315,7 +316,9 @@ struct error *capture_start(const struct capture_settings *settings,
 	AUTO(capture_free) struct capture *capture = xcalloc(1, sizeof(*capture));
 
 	allow_more_open_files();
-	budget_set(settings->max_memory_bytes, settings->table_budget_bytes);
+	budget_set(settings->max_memory_bytes, settings->table_budget_bytes, settings->is_continuous);
+	if (settings->table_cache)
+		log_warning_for(error_wrap(table_cache_open(settings->table_cache), "unwind tables are not cached"));
 	capture->settings = with_defaults(*settings);
 	capture->retry_count = job_retry_count();
 	batch_queue_init(&capture->queue);

@@ -181,24 +181,24 @@ static void record_sample(struct engine *base, struct message message)
 	const struct sample_message *sample = (const void *)message.bytes.data;
 	size_t kernel_count = sample->kernel_frame_count;
 	struct stack_builder builder = {
-		.draft = recorder->drafts[KIND_CPU],
 		.space = recorder_space(recorder, sample->pid, sample->time_ns),
 		.time_ns = sample->time_ns,
 		.last_ns = sample->time_ns,
 	};
+	struct sample_origin origin = {.pid = sample->pid, .tid = sample->tid};
 
+	origin.process = *name_of(engine, (uint32_t)sample->pid);
+	origin.thread = *name_of(engine, (uint32_t)sample->tid);
+	if (!recorder_admit(recorder, &builder, KIND_CPU, &origin,
+			    recorder->event->period_varies ? sample->period : 1))
+		return;
 	push_user_stack(engine, sample,
 			span_skip(message.bytes, sizeof(*sample) + kernel_count * sizeof(uint64_t)),
 			&builder);
 	if (kernel_count)
 		stack_builder_push_kernel(&builder, sample->kernel_frames[0],
 					  sample->kernel_frames + 1, kernel_count - 1);
-
-	struct sample_origin origin = {.pid = sample->pid, .tid = sample->tid};
-	origin.process = *name_of(engine, (uint32_t)sample->pid);
-	origin.thread = *name_of(engine, (uint32_t)sample->tid);
-	recorder_add(recorder, &builder, &origin,
-		     recorder->event->period_varies ? sample->period : 1);
+	recorder_add(recorder, &builder);
 }
 
 static struct capture_status report_status(struct engine *base)

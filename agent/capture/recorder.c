@@ -40,8 +40,10 @@ void recorder_init(struct recorder *recorder, const struct capture_settings *set
 
 void recorder_deinit(struct recorder *recorder)
 {
-	for (size_t i = 0; i < KIND_COUNT; i++)
+	for (size_t i = 0; i < KIND_COUNT; i++) {
 		draft_free(recorder->drafts[i]);
+		vec_deinit(&recorder->thinners[i].sets);
+	}
 	idmap_deinit(&recorder->noticed_pids);
 	idmap_deinit(&recorder->labels);
 	cgroups_free(recorder->cgroups);
@@ -219,10 +221,10 @@ static labels_id intern_labels(struct recorder *recorder, struct profile *profil
 	return profile_intern_labels(profile, labels, ARRAY_SIZE(labels));
 }
 
-void recorder_add(struct recorder *recorder, const struct stack_builder *builder,
-		  const struct sample_origin *origin, uint64_t value)
+bool recorder_admit(struct recorder *recorder, struct stack_builder *builder, enum profile_kind kind,
+		    const struct sample_origin *origin, uint64_t value)
 {
-	struct profile *profile = draft_profile(builder->draft);
+	struct profile *profile = draft_profile(recorder->drafts[kind]);
 	uint64_t *labels =
 		idmap_slot(&recorder->labels,
 			   hash_bytes(SPAN_OF_OBJECT(*origin)) ^ (uintptr_t)profile ^
@@ -230,7 +232,18 @@ void recorder_add(struct recorder *recorder, const struct stack_builder *builder
 
 	if (!*labels)
 		*labels = 1 + intern_labels(recorder, profile, origin, builder->space);
-	profile_add(profile, builder->stack, (labels_id)*labels - 1, value);
+	builder->kind = kind;
+	builder->draft = recorder->drafts[kind];
+	builder->labels = (labels_id)*labels - 1;
+	builder->value = thinner_admit(&recorder->thinners[kind], profile, draft_size(builder->draft),
+				       builder->labels, value);
+	return builder->value;
+}
+
+void recorder_add(struct recorder *recorder, const struct stack_builder *builder)
+{
+	thinner_note_kept(&recorder->thinners[builder->kind], builder->labels, builder->stack);
+	profile_add(draft_profile(builder->draft), builder->stack, builder->labels, builder->value);
 }
 
 void recorder_lose(struct recorder *recorder, enum profile_kind kind, enum loss loss,
@@ -287,6 +300,7 @@ static struct profile *name_draft(struct recorder *recorder, enum profile_kind k
 		return NULL;
 
 	struct profile *unnamed = draft_profile(draft);
+	thinner_settle(&recorder->thinners[kind], unnamed);
 	unnamed->start_ns = recorder->start_realtime_ns;
 	unnamed->duration_ns = end_ns - recorder->start_monotonic_ns;
 	unnamed->group_by = profile_intern(unnamed, SPAN(LABEL_PROCESS));

@@ -8,6 +8,7 @@
 #include "agent/capture/cgroups.h"
 #include "agent/capture/commands.h"
 #include "agent/capture/event.h"
+#include "agent/capture/thinner.h"
 #include "symbolize/draft.h"
 #include "symbolize/target/tasks.h"
 #include "symbolize/unwind/unwinder.h"
@@ -29,6 +30,7 @@ struct recorder {
 	struct idmap labels; /* in a draft, by the hash of it and of a sample's origin; plus one */
 
 	struct draft *drafts[KIND_COUNT]; /* NULL for what is not recorded */
+	struct thinner thinners[KIND_COUNT];
 	uint32_t cut_number; /* of the next cut, from 1: a draft's stack ids last until then */
 	uint64_t start_monotonic_ns, start_realtime_ns;
 };
@@ -42,10 +44,15 @@ struct sample_origin {
 
 /* A stack being built, from the root, in one of the drafts. */
 struct stack_builder {
-	struct draft *draft;
 	struct space *space;
 	uint64_t time_ns, last_ns; /* of the first and the last of its samples */
 	stack_id stack;
+
+	/* Set by recorder_admit(). */
+	enum profile_kind kind;
+	struct draft *draft;
+	labels_id labels;
+	uint64_t value;
 
 	/* The tagged words of the next frame, which come before its address: last first. */
 	uint64_t tagged[MAX_TAGGED_WORDS];
@@ -75,8 +82,11 @@ void stack_builder_push_user(struct stack_builder *builder, const uint64_t *addr
 void stack_builder_push_kernel(struct stack_builder *builder, uint64_t leaf,
 			       const uint64_t *return_addresses, size_t count);
 
-void recorder_add(struct recorder *recorder, const struct stack_builder *builder,
-		  const struct sample_origin *origin, uint64_t value);
+/* Before a sample's stack is built. False if it is thinned out, and so needs none. */
+bool recorder_admit(struct recorder *recorder, struct stack_builder *builder, enum profile_kind kind,
+		    const struct sample_origin *origin, uint64_t value);
+void recorder_add(struct recorder *recorder, const struct stack_builder *builder);
+
 void recorder_lose(struct recorder *recorder, enum profile_kind kind, enum loss loss,
 		   uint64_t count);
 

@@ -80,6 +80,8 @@ const struct option_table capture_options = {
 		 "bound on tables, names and stacks (by the cgroup's limit and the CPUs)"},
 		{"table-budget", 0, "SIZE", option_set_size, SETTING(table_budget_bytes),
 		 "memory for unwind tables (an eighth of that)"},
+		{"table-cache", 0, "DIR", option_set_text, SETTING(table_cache),
+		 "keep compiled unwind tables here for the next run, 128M at most"},
 		{"debug-dir", 0, "DIR", option_add_text, SETTING(naming.debug_dirs),
 		 "look for debug files here too; repeatable"},
 		{"source-maps", 0, NULL, option_set_flag, SETTING(naming.source_maps),

@@ -22,16 +22,17 @@ struct capture_settings {
 	uint64_t min_block_ns;
 	bool commands;
 	uint64_t max_memory_bytes, table_budget_bytes;
+	const char *table_cache;
 	struct naming_options naming;
 
 	uint64_t
 		naming_limit_ns; /* how long a cut may wait for names; 0 for as long as they take */
-	bool always_samples_cpu; /* whatever the kind, as the daemon does */
+	bool is_continuous; /* the daemon's, which samples CPU time whatever the kind */
 };
 
 static inline bool capture_records(const struct capture_settings *settings, enum profile_kind kind)
 {
-	return kind == settings->kind || (kind == KIND_CPU && settings->always_samples_cpu);
+	return kind == settings->kind || (kind == KIND_CPU && settings->is_continuous);
 }
 
 /* Fills a struct capture_settings. -d and --no-runtime-flags are the commands' own. */

@@ -38,7 +38,8 @@ struct error *daemon_settings_complete(struct daemon_settings *settings)
 	struct capture_settings *capture = &settings->capture;
 	struct error *err = capture_target_check(&settings->target);
 
-	capture->always_samples_cpu = true;
+	capture->is_continuous = true;
+	capture->table_cache = capture->table_cache ?: getenv("CACHE_DIRECTORY");
 	capture->naming_limit_ns = test_limit("naming-ms", NAMING_LIMIT_MS) * NS_PER_MS;
 	if (err || (err = capture_settings_check(capture)) ||
 	    (err = push_settings_check(&settings->push)))

@@ -8,6 +8,7 @@
 #include "base/timestamp.h"
 #include "profile/summary.h"
 #include "symbolize/budget.h"
+#include "symbolize/unwind/table_cache.h"
 #include "symbolize/target/proc.h"
 
 void stats_init(struct daemon_stats *stats)
@@ -168,4 +169,6 @@ void stats_add_metrics(struct daemon_stats *stats, struct capture_status status,
 	add_count(out, "bpf_map_bytes", "Kernel memory in its BPF maps.", status.map_bytes);
 	add_count(out, "table_bytes", "The part of that which holds unwind tables.",
 		  status.table_bytes);
+	add_count(out, "table_cache_hits_total", "Parts of unwind tables that were found on disk.",
+		  table_cache_hit_count());
 }

@@ -28,6 +28,7 @@ struct binary {
 	char *path;
 	uint64_t serial;
 	struct elf_file *file;
+	uint64_t identity;
 
 	atomic_uint extra_references;
 	atomic_bool is_busy;
@@ -232,6 +233,16 @@ uint64_t binary_content_hash(const struct binary *binary)
 	if (file->bytes.size <= MOST_HASHED_WHOLE || hashed_size < FINGERPRINT_STEP / 4)
 		hash = hash_part(file, file->bytes, UINT64_MAX, hash);
 	return hash;
+}
+
+uint64_t binary_identity(const struct binary *binary)
+{
+	return binary->identity;
+}
+
+void binary_set_identity(struct binary *binary, uint64_t identity)
+{
+	binary->identity = identity;
 }
 
 const char *binary_path(const struct binary *binary)

@@ -79,6 +79,10 @@ uint64_t binary_fingerprint(const struct binary *binary);
 /* A hash of what its unwind rules come from. With the fingerprint, it tells a copy of a file. */
 uint64_t binary_content_hash(const struct binary *binary);
 
+/* The same in every run while the file is unchanged, and no other file's. 0 until it is set. */
+uint64_t binary_identity(const struct binary *binary);
+void binary_set_identity(struct binary *binary, uint64_t identity);
+
 const char *binary_path(const struct binary *binary);
 
 /* Raw bytes; empty when it has none. */

@@ -121,6 +121,8 @@ static void run_read(struct job *base)
 	if (!job->binary)
 		return;
 	job->fingerprint = binary_fingerprint(job->binary);
+	binary_set_identity(job->binary, hash_bytes_stable(SPAN_OF_OBJECT(file->stamp)) ^
+						 hash_bytes_stable(binary_build_id(job->binary)));
 
 	/* `cp` over a program keeps its inode, so the file that we hold becomes another program. */
 	job->is_outdated =

@@ -98,6 +98,8 @@ static void list_functions(struct outline *outline, struct binary *binary, bool 
 	struct binary_section section;
 
 	list_fdes(outline, SOURCE_EH_FRAME, &outline->layout.eh_frame);
+	outline->depends_on_debug_file = !is_go && !eh_frame_covers_most(outline) &&
+					 !elf_file_section(outline->file, ".debug_frame");
 	if (is_go) {
 		/* Its .debug_frame says less: nothing of rbp, nor of switches between stacks. */
 		list_go_functions(outline);

@@ -23,6 +23,7 @@ struct outline {
 	struct code_layout layout;
 	struct cfi_section debug_frame;
 	struct gopclntab go;
+	bool depends_on_debug_file;
 
 	/* The linker's index, if that is used; the rest then stays empty. */
 	struct function_index index;

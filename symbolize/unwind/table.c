@@ -228,6 +228,7 @@ struct unwind_table *unwind_table_build_part(struct binary *binary, uint64_t elf
 
 	struct unwind_table *table = compile(compiler, &functions, from, from + TABLE_PART_SIZE);
 	table->switches_stacks = compiler->outline.described_bytes[SOURCE_GO];
+	table->depends_on_debug_file = compiler->outline.depends_on_debug_file;
 	return table;
 }
 

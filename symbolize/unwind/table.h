@@ -17,6 +17,7 @@ struct unwind_table {
 	const char *source;   /* what most rules came from, such as ".eh_frame" */
 	size_t damaged_count; /* entries that could not be read: their code is RULE_UNUSABLE */
 	bool switches_stacks; /* its code may run on a stack other than the thread's */
+	bool depends_on_debug_file; /* which may come or go while the binary stays */
 };
 
 /* Never fails: damage becomes RULE_UNUSABLE rows. */

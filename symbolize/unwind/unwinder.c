@@ -6,6 +6,7 @@
 #include "base/idmap.h"
 #include "bpf/shared/generated_code.h"
 #include "bpf/shared/unwind_step.h"
+#include "symbolize/unwind/table_cache.h"
 
 /* Were a stack's own parts to evict one another, each sample would build them again. */
 enum { PARTS_KEPT_FOR_WALKS = 64 };
@@ -73,8 +74,14 @@ struct part_job {
 static void run_part_job(struct job *base)
 {
 	struct part_job *job = (struct part_job *)base;
+	uint64_t identity = binary_identity(job->base.binary);
 
+	job->table = table_cache_find(identity, job->elf_vaddr - job->elf_vaddr % TABLE_PART_SIZE);
+	if (job->table)
+		return;
 	job->table = unwind_table_build_part(job->base.binary, job->elf_vaddr);
+	if (!job->table->depends_on_debug_file)
+		table_cache_keep(identity, job->table);
 }
 
 static void part_job_deinit(struct job *base)

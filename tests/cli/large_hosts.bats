@@ -103,3 +103,64 @@ map_bytes_for() {
 	stored
 	within "$(share stored.folded '\[truncated\]')" 0 1
 }
+
+# cached_run: a daemon on perl with a cache of tables. Sets $hits.
+cached_run() {
+	rm -rf store
+	start_with_metrics --pid "$perl" -F 997 "$@"
+	eventually grep -qs '^perl;_start;.*;perl_run;' store/latest.folded
+	hits=$(metric table_cache_hits_total)
+	stop_daemon
+	stored
+	mostly stored.folded '^perl;_start;.*main;perl_run;' 99
+}
+
+@test "tables are cached for the next run, and a damaged or foreign cache is rebuilt" {
+	need perl curl
+	local file=cache/unwind-tables
+	background perl -e 'while (1) { my %h = map { $_ => sprintf "%x", $_ } 1..999; join ",", sort keys %h }'
+	perl=$pid
+	await_cpu "$perl" 50
+	cached_run --table-cache cache
+	((hits == 0))
+	CACHE_DIRECTORY=cache cached_run
+	((hits > 0 && $(stat -c %s $file) <= 128 << 20))
+
+	# One bit of each slot's first rule.
+	perl -e 'open F, "+<", shift; for ($at = 36; sysseek(F, $at, 0) && sysread(F, $_, 1); $at += 32768) {
+		sysseek F, $at, 0; syswrite F, $_ ^ "\x08" }' $file
+	cached_run --table-cache cache
+	((hits == 0))
+
+	chown nobody $file
+	cached_run --table-cache cache
+	[[ $hits == 0 && -O $file ]]
+
+	mkdir other && cp "$FLAMEAGENT" other/flameagent
+	PATH=$PWD/other:$PATH cached_run --table-cache cache
+	((hits == 0))
+
+	echo precious >victim
+	ln -sf ../victim $file
+	cached_run --table-cache cache
+	[[ $(<victim) == precious && ! -L $file ]]
+}
+
+@test "past --max-memory stacks are thinned, shares and totals stay, and the log says so once" {
+	need curl
+	local number taken
+	build libraries
+	cc -O2 -shared -fPIC -DHOP=in_10 -Wl,--build-id=none -o lib10.so "$WORKLOADS/libraries.c"
+	for number in {11..99}; do
+		sed "s/in_10/in_$number/g" lib10.so >"lib$number.so"
+	done
+	flameagent run -F 9999 --max-memory 8M -o out.folded libraries 3 ./lib??.so 2>log
+	[[ $(grep -c 'stacks of one profile need more than their 3.0* MiB .*; raise --max-memory' log) == 1 ]]
+	grep -q 'thinned below [0-9]* samples' log
+	taken=$(awk '{ sum += $NF } END { print sum }' out.folded)
+	within "$taken" 24000 36000
+	(($(wc -l <out.folded) < taken / 3))
+
+	# Half of the libraries are the leaf half of the time.
+	within "$(share out.folded 'in_[0-9][02468]$')" 42 56
+}

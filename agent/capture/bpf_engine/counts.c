@@ -76,20 +76,21 @@ static void record(struct counts *counts, const struct count_message *count, uin
 	struct sent_stack *user = use_stack(counts, ids->user_callers, until_epoch);
 	struct sent_stack *kernel = use_stack(counts, ids->kernel_callers, until_epoch);
 	struct sample_origin origin = origin_of(&count->key);
-	struct stack_builder builder = {.draft = counts->recorder->drafts[count->key.kind],
-					.time_ns = count->value.first_ns,
+	struct stack_builder builder = {.time_ns = count->value.first_ns,
 					.last_ns = count->value.last_ns};
 
 	if (!value)
 		return;
-	if (ids->user_callers) {
+	if (ids->user_callers)
 		builder.space = recorder_space(counts->recorder, origin.pid, builder.time_ns);
+	if (!recorder_admit(counts->recorder, &builder, count->key.kind, &origin, value))
+		return;
+	if (ids->user_callers)
 		push_user_stack(counts, user, ids->user_leaf, &builder);
-	}
 	if (kernel)
 		stack_builder_push_kernel(&builder, ids->kernel_leaf, kernel->addresses + 1,
 					  kernel->count - 1);
-	recorder_add(counts->recorder, &builder, &origin, value);
+	recorder_add(counts->recorder, &builder);
 }
 
 /* In the unit of that kind of wait. */
