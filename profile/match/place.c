@@ -88,6 +88,44 @@ static bool parse_spaced(struct span label, struct place *ret)
 	return true;
 }
 
+/* "py::name:path", which CPython's -X perf writes into a perf map. */
+static bool parse_trampoline(struct span label, struct place *ret)
+{
+	struct span path = label;
+
+	if (!span_drop_prefix(&path, SPAN("py::")))
+		return false;
+	span_cut(&path, ':');
+	if (!has_any_of(path, "/."))
+		return false;
+	*ret = (struct place){.stem = span_slice(label, 0, label.size - path.size - 1),
+			      .path = path};
+	return true;
+}
+
+/* PHP 8.4's "{closure:where:line}" and Perl's "__ANON__[path:line]" say where they start. */
+static void drop_closure_start(struct place *place)
+{
+	static const char *const forms[][2] = {{"{closure:", "}"}, {"__ANON__[", "]"}};
+
+	for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
+		struct span rest = place->stem;
+		size_t lead_size = strlen(forms[i][0]);
+		uint32_t line;
+
+		if (!span_drop_suffix(&rest, span_of(forms[i][1])) ||
+		    !drop_number(&rest, SPAN(":"), &line))
+			continue;
+
+		const char *lead = memmem(rest.data, rest.size, forms[i][0], lead_size);
+		if (!lead)
+			continue;
+		place->stem.size = (size_t)(lead - rest.data) + lead_size - 1;
+		place->line = place->line ?: line;
+		place->is_anonymous = true;
+	}
+}
+
 static bool is_hex(struct span text)
 {
 	for (size_t i = 0; i < text.size; i++)
@@ -165,7 +203,8 @@ struct place place_of_label(struct span label, struct buffer *scratch)
 	struct place place = {.stem = label, .path = SPAN("")};
 	uint32_t number;
 
-	if (parse_parenthesized(label, &place) || parse_spaced(label, &place)) {
+	if (parse_parenthesized(label, &place) || parse_spaced(label, &place) ||
+	    parse_trampoline(label, &place)) {
 		place.is_anonymous = is_anonymous(place.stem);
 	} else if (span_contains(label, SPAN("lambda$")) &&
 		   drop_number(&place.stem, SPAN("$"), &number)) {
@@ -173,6 +212,7 @@ struct place place_of_label(struct span label, struct buffer *scratch)
 		place.line = number + 1;
 		place.is_anonymous = true;
 	}
+	drop_closure_start(&place);
 	place.stem = without_class_number(without_build_suffixes(place.stem), scratch);
 	return place;
 }

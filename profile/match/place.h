@@ -11,7 +11,7 @@ struct place {
 };
 
 /*
- * Knows "name path:line:column", "name path:line", "name (path)" and "name (path:line)". The result
- * borrows from `label` and from `scratch`.
+ * Knows "name path:line:column", "name path:line", "name (path)", "name (path:line)" and
+ * "py::name:path". The result borrows from `label` and from `scratch`.
  */
 struct place place_of_label(struct span label, struct buffer *scratch);

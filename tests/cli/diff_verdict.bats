@@ -130,3 +130,22 @@ gate() {
 	run ! flameagent diff --before={a,b} --after a --format folded -o b
 	cmp a b
 }
+
+# shellcheck disable=SC2016 # for make and sed to read
+@test "the manual's CI recipe fails a branch that does more work" {
+	need_root
+	need git
+	git init -q -b main upstream
+	cp "$WORKLOADS"/{split.c,spin.h} upstream
+	printf '%s\n' 'benchmark: split' '	printf "#!/bin/sh\nexec $(CURDIR)/split calls 0.1\n" >$@ && chmod +x $@' \
+		'split: CFLAGS = -O2 -D_GNU_SOURCE -pthread' >upstream/Makefile
+	git -C upstream add .
+	git -C upstream -c user.name=test -c user.email=test@localhost commit -qm Start
+	git clone -q upstream job && cd job
+	sed -i 's/PART(ten, 0.1)/PART(ten, 2.1)/' split.c
+	sed -n '/^```sh/,/^```$/ { /^```/d; s/sudo //; p }' "$ROOT/docs/diffs.md" >recipe.sh
+
+	run -3 env -u MAKEFLAGS sh -e recipe.sh
+	[[ ${lines[-1]} == *'from 5 and 5 runs'*'the rise is in '*ten* && -s change.svg ]]
+	sed -n 5p change.top.txt | grep -E '^ +\+.* ten$'
+}

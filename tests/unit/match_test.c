@@ -63,6 +63,11 @@ static void a_function_is_known_in_another_place(void **state)
 		{"A#f (/srv/releases/41/x.rb)", "A#f (/srv/releases/42/x.rb)"},
 		{"block in f - /base/x.rb:3", "block in f - /pr/x.rb:4"},
 		{"A::f (/base/x.php)", "A::f (/pr/x.php)"},
+		{"{closure:/base/x.php:12} (/base/x.php)", "{closure:/pr/x.php:13} (/pr/x.php)"},
+		{"A::{closure:{closure:A::f():3}:4} (x.php:5)",
+		 "A::{closure:{closure:A::f():4}:5} (x.php:6)"},
+		{"A::__ANON__[/base/x.pl:7]", "A::__ANON__[/pr/x.pl:8]"},
+		{"py::A.f:/base/x.py", "py::A.f:/pr/x.py"},
 		{"f /base/x.jl:3", "f /pr/x.jl:8"},
 		{"f(int) (/base/x.cc:3)", "f(int) (/pr/x.cc:8)"},
 		{"App.lambda$main$0", "App.lambda$main$3"},
@@ -86,6 +91,10 @@ static void other_functions_stay_apart(void **state)
 		{"f /s/node_modules/p/i.js:3:1", "f /s/node_modules/q/i.js:3:1"},
 		{"<module> (/v/site-packages/p/__init__.py)",
 		 "<module> (/v/site-packages/q/__init__.py)"},
+		{"{closure:/a/x.php:3} (/a/x.php)", "{closure:/a/y.php:3} (/a/y.php)"},
+		{"A::__ANON__[x.pl:7]", "B::__ANON__[x.pl:7]"},
+		{"py::f:/a/x.py", "py::f:/a/y.py"},
+		{"py::detail::f", "py::detail::g"},
 		{"main.run.func1", "main.run.func2"},
 		{"a/util.F", "b/util.F"},
 		{"f (int)", "f (long)"},
@@ -210,9 +219,10 @@ static void random_edits_are_seen_through(void **state)
 
 static void any_label_is_taken_apart_within_its_bounds(void **state)
 {
-	static const char *const pieces[] = {" ",      "(",   ")", ":",		 "1",
-					     "/",      ".",   "$", "lambda$",	 "$Proxy",
-					     ".isra.", "::h", "f", "99999999999"};
+	static const char *const pieces[] = {
+		" ",	     "(",	")",	     ":",      "1",   "/", ".",
+		"$",	     "lambda$", "$Proxy",    ".isra.", "::h", "f", "99999999999",
+		"{closure:", "}",	"__ANON__[", "]",      "py::"};
 	uint64_t seed = 1;
 
 	for (size_t round = 0; round < 20000; round++) {
