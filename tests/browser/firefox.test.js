@@ -118,6 +118,9 @@ firefoxTest("the timeline follows and compares, and a process is captured", asyn
 	shifts.kill("SIGUSR1");
 	await expectText(page, ".fa-status", "Matched");
 	assert.equal(await page.evaluate(() => document.activeElement.value), "night");
+	// The interval that first has night_shift may have too little of it to be beyond noise.
+	const caption = await page.$eval(".fa-caption", (element) => element.textContent);
+	await page.waitForFunction((old) => document.querySelector(".fa-caption").textContent !== old, { polling: 50 }, caption);
 	await page.focus("#chart");
 	for (const key of ["Home", "Enter", "End", "Enter", "5"]) await page.keyboard.press(key);
 	await expectText(page, "tr:has(.grew)", "night_shift");

@@ -193,6 +193,8 @@ webTest("every page fits a narrow screen, and the theme is remembered", async ({
 		assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, address);
 		assert.notEqual(await background(), dark);
 	}
+	await page.goto(`${url}compare?view=top`);
+	assert.ok((await page.locator(".functions .name").first().boundingBox()).width > 160);
 }, { viewport: { width: 360, height: 700 }, colorScheme: "dark" });
 
 webTest("cut and unnamed samples get a notice in every view, and whole ones none", async ({ page, serve }) => {
