@@ -53,12 +53,12 @@ void stats_add_interval(struct daemon_stats *stats, const struct kind_profiles *
 	struct summary summary = profile_summary(cpu);
 	LOCKED(&stats->lock);
 
+	stats->last_end_ns = cpu->start_ns + cpu->duration_ns;
 	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
 		for (enum loss loss = 0; interval->of[kind] && loss < LOSS_COUNT; loss++)
 			stats->losses[loss] += interval->of[kind]->losses[loss];
 	stats->lost += summary.lost;
 	stats->truncated += summary.truncated;
-	stats->last_end_ns = cpu->start_ns + cpu->duration_ns;
 	stats->store = store;
 
 	buffer_printf(out, "%s: ", format_timestamp_utc(cpu->start_ns).text);
