@@ -7,6 +7,10 @@
  * the other, toward the stack that evens this out. So errors cancel instead of adding up. The count
  * starts anew with each round: a rare function's stacks that are still in play are all winners, and
  * holding that against them would shift its time to commoner functions.
+ *
+ * The tree of a large profile would take as much memory as the profile. So once a label set has
+ * many times the stacks that it may keep, its further ones are pooled by plain odds, to a fraction
+ * of a grain, before they enter.
  */
 #include "profile/thin.h"
 
@@ -18,6 +22,8 @@
 
 /* Functions with less time than about this many grains cannot be kept accurate, so matter less. */
 enum { GRAINS_OF_CONCERN = 16 };
+
+enum { POOLING_FACTOR = 8 };
 
 /* Of a function's self or total time. */
 struct account {
@@ -35,8 +41,17 @@ struct entrant {
 	uint64_t value;
 };
 
+/* Of a label set of the result. */
 struct label_share {
-	double total, stacks;
+	uint64_t total, grain;
+	double allowed_stacks;
+	size_t stacks; /* in the tree */
+	struct sample pool;
+};
+
+struct example {
+	stack_id stack; /* a sampled one of the source */
+	float seen;	/* the value of all that it was drawn from */
 };
 
 struct thinning {
@@ -44,10 +59,11 @@ struct thinning {
 	struct profile *tree; /* whose frames are numbers of functions */
 	uint32_t function_count;
 	struct accounts *accounts; /* by function */
+	VEC(struct label_share) shares;
 	uint64_t random;
 
 	/* By node of the tree. */
-	stack_id *examples; /* a sampled stack of the source */
+	VEC(struct example) examples;
 	bool *is_outermost; /* no caller is the same function */
 };
 
@@ -56,7 +72,8 @@ static void thinning_deinit(struct thinning *thinning)
 	copier_deinit(&thinning->copier);
 	profile_free(thinning->tree);
 	free(thinning->accounts);
-	free(thinning->examples);
+	vec_deinit(&thinning->shares);
+	vec_deinit(&thinning->examples);
 	free(thinning->is_outermost);
 }
 
@@ -116,26 +133,85 @@ static labels_id *copy_labels(struct copier *copier, bool drops_task_ids)
 	return copies;
 }
 
-static void build_tree(struct thinning *thinning, bool drops_task_ids)
+/*
+ * Half of the stacks are shared out by value, and half by its square root, so that a small service
+ * still has a graph of its own.
+ */
+static void share_out(struct thinning *thinning, const labels_id *labels, size_t most_stacks)
+{
+	const struct profile *from = thinning->copier.from;
+	double roots = 0;
+
+	while (thinning->shares.count < interner_count(&thinning->copier.to->label_sets))
+		vec_push(&thinning->shares, (struct label_share){0});
+	vec_foreach (sample, &from->samples)
+		thinning->shares.items[labels[sample->labels]].total += sample->value;
+	vec_foreach (share, &thinning->shares)
+		roots += sqrt((double)share->total);
+	vec_foreach (share, &thinning->shares) {
+		double total = (double)share->total;
+		double part =
+			share->total ? (total / (double)from->total + sqrt(total) / roots) / 2 : 0;
+
+		share->allowed_stacks = MAX((double)most_stacks * part, 1);
+		share->grain = (uint64_t)MIN(ceil(total / share->allowed_stacks), 0x1p63);
+	}
+}
+
+static stack_id push_function(struct copier *to_tree, stack_id caller, frame_id id)
+{
+	const uint32_t *functions = to_tree->context;
+
+	return profile_push(to_tree->to, caller, functions[id]);
+}
+
+/* Moves the label set's pool into the tree. */
+static void enter_pool(struct thinning *thinning, struct copier *to_tree, struct label_share *share)
+{
+	struct profile *tree = thinning->tree;
+	struct sample pool = share->pool;
+	stack_id node = copier_stack(to_tree, pool.stack);
+	size_t count = tree->samples.count;
+
+	profile_add(tree, node, pool.labels, pool.value);
+	share->stacks += tree->samples.count - count;
+	share->pool.value = 0;
+	while (thinning->examples.count < tree->nodes.count)
+		vec_push(&thinning->examples, (struct example){0});
+
+	struct example *example = &thinning->examples.items[node];
+	example->seen += (float)pool.value;
+	if (next_random(thinning) * example->seen <= (float)pool.value)
+		example->stack = pool.stack;
+}
+
+static void build_tree(struct thinning *thinning, const labels_id *labels, size_t most_stacks)
 {
 	const struct profile *from = thinning->copier.from;
 	AUTO(free) uint32_t *functions = number_functions(thinning);
-	AUTO(free) labels_id *labels = copy_labels(&thinning->copier, drops_task_ids);
-	AUTO(free) stack_id *nodes = xcalloc(from->nodes.count, sizeof(*nodes));
+	SCOPED(copier_deinit) struct copier to_tree;
 
-	for (size_t id = 1; id < from->nodes.count; id++)
-		nodes[id] = profile_push(thinning->tree, nodes[from->nodes.items[id].caller],
-					 functions[from->nodes.items[id].frame]);
-
-	AUTO(free) float *seen = xcalloc(thinning->tree->nodes.count, sizeof(*seen));
-	thinning->examples = xcalloc(thinning->tree->nodes.count, sizeof(stack_id));
+	copier_init(&to_tree, from, thinning->tree);
+	to_tree.rewrite = push_function;
+	to_tree.context = functions;
 	vec_foreach (sample, &from->samples) {
-		stack_id node = nodes[sample->stack];
+		struct label_share *share = &thinning->shares.items[labels[sample->labels]];
+		bool is_crowded = thinning->tree->samples.count > most_stacks &&
+				  (double)share->stacks > share->allowed_stacks * POOLING_FACTOR;
+		uint64_t enough = is_crowded ? share->grain / POOLING_FACTOR : 0;
 
-		profile_add(thinning->tree, node, labels[sample->labels], sample->value);
-		seen[node] += (float)sample->value;
-		if (next_random(thinning) * seen[node] <= (float)sample->value)
-			thinning->examples[node] = sample->stack;
+		if (sample->value >= enough && share->pool.value)
+			enter_pool(thinning, &to_tree, share);
+		share->pool.labels = labels[sample->labels];
+		share->pool.value += sample->value;
+		if (next_random(thinning) * (double)share->pool.value <= (double)sample->value)
+			share->pool.stack = sample->stack;
+		if (share->pool.value >= enough)
+			enter_pool(thinning, &to_tree, share);
+	}
+	vec_foreach (share, &thinning->shares) {
+		if (share->pool.value)
+			enter_pool(thinning, &to_tree, share);
 	}
 }
 
@@ -248,18 +324,17 @@ static stack_id push_coarse(struct copier *copier, stack_id caller, frame_id id)
 static void keep(struct thinning *thinning, struct entrant entrant)
 {
 	profile_add(thinning->copier.to,
-		    copier_stack(&thinning->copier, thinning->examples[entrant.stack]),
+		    copier_stack(&thinning->copier, thinning->examples.items[entrant.stack].stack),
 		    entrant.labels, entrant.value);
 }
 
 /* Keeps those that are heavy or alone, and halves the rest. Gives how many are left. */
-static size_t play_round(struct thinning *thinning, struct entrant *entrants, size_t count,
-			 const uint64_t *grains)
+static size_t play_round(struct thinning *thinning, struct entrant *entrants, size_t count)
 {
 	size_t light = 0, left = 0;
 
 	for (size_t i = 0; i < count; i++)
-		if (entrants[i].value >= grains[entrants[i].labels])
+		if (entrants[i].value >= thinning->shares.items[entrants[i].labels].grain)
 			keep(thinning, entrants[i]);
 		else
 			entrants[light++] = entrants[i];
@@ -300,34 +375,6 @@ static struct entrant *list_entrants(struct thinning *thinning)
 	return entrants;
 }
 
-/*
- * By label set. Half of the stacks are shared out by value, and half by its square root, so that a
- * small service still has a graph of its own. The caller frees them.
- */
-static uint64_t *choose_grains(const struct profile *tree, uint32_t set_count, size_t most_stacks)
-{
-	uint64_t *grains = xcalloc(set_count, sizeof(*grains));
-	AUTO(free) struct label_share *shares = xcalloc(set_count, sizeof(*shares));
-	double roots = 0;
-
-	vec_foreach (sample, &tree->samples) {
-		shares[sample->labels].total += (double)sample->value;
-		shares[sample->labels].stacks++;
-	}
-	for (labels_id id = 0; id < set_count; id++)
-		roots += sqrt(shares[id].total);
-	for (labels_id id = 0; id < set_count; id++) {
-		double total = shares[id].total;
-		double stacks = (double)most_stacks *
-				(total / (double)tree->total + sqrt(total) / roots) / 2;
-		bool fits =
-			tree->samples.count <= most_stacks || shares[id].stacks <= MAX(stacks, 1);
-
-		grains[id] = fits ? 1 : (uint64_t)MIN(ceil(total / MAX(stacks, 1)), 0x1p63);
-	}
-	return grains;
-}
-
 struct profile *profile_thinned(const struct profile *profile, struct thinning_options options)
 {
 	struct profile *thinned = profile_new_like(profile);
@@ -337,17 +384,21 @@ struct profile *profile_thinned(const struct profile *profile, struct thinning_o
 
 	copier_init(&thinning.copier, profile, thinned);
 	thinning.copier.rewrite = push_coarse;
-	build_tree(&thinning, options.drops_task_ids);
 
 	size_t most_stacks = MAX(options.most_stacks, 1);
-	uint32_t set_count = interner_count(&thinned->label_sets);
-	AUTO(free) uint64_t *grains = choose_grains(thinning.tree, set_count, most_stacks);
-	AUTO(free) struct entrant *entrants = list_entrants(&thinning);
+	AUTO(free) labels_id *labels = copy_labels(&thinning.copier, options.drops_task_ids);
+	share_out(&thinning, labels, most_stacks);
+	build_tree(&thinning, labels, most_stacks);
+	vec_foreach (share, &thinning.shares) {
+		if (thinning.tree->samples.count <= most_stacks ||
+		    (double)share->stacks <= share->allowed_stacks)
+			share->grain = 1;
+		thinned->resolution.grain = MAX(thinned->resolution.grain, share->grain);
+	}
 
+	AUTO(free) struct entrant *entrants = list_entrants(&thinning);
 	open_accounts(&thinning, (double)profile->total / (double)most_stacks);
 	for (size_t left = thinning.tree->samples.count; left;)
-		left = play_round(&thinning, entrants, left, grains);
-	for (labels_id id = 0; id < set_count; id++)
-		thinned->resolution.grain = MAX(thinned->resolution.grain, grains[id]);
+		left = play_round(&thinning, entrants, left);
 	return thinned;
 }

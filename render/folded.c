@@ -5,6 +5,7 @@
  */
 #include "render/folded.h"
 
+#include "base/hash.h"
 #include "base/utf8.h"
 #include "profile/frame_name.h"
 
@@ -106,4 +107,35 @@ struct error *folded_write(const struct render_job *job, FILE *out)
 		}
 	}
 	return NULL;
+}
+
+bool folded_surely_exceeds(const struct profile *profile, uint64_t max_bytes)
+{
+	struct name {
+		string_id id;
+		uint32_t size;
+	};
+	AUTO(free) struct name *names = xcalloc(profile_frame_count(profile), sizeof(*names));
+	SCOPED(idmap_deinit) struct idmap lines = {0}; /* by a hash of their names */
+	uint64_t total_bytes = 0;
+
+	for (frame_id id = 0; id < profile_frame_count(profile); id++) {
+		string_id name = profile_frame(profile, id)->name;
+
+		names[id] = (struct name){name, (uint32_t)profile_string(profile, name).size};
+	}
+	vec_foreach (sample, &profile->samples) {
+		uint64_t hash = 0, line_bytes = 0;
+
+		for (stack_id id = sample->stack; id != EMPTY_STACK;
+		     id = profile->nodes.items[id].caller) {
+			struct name name = names[profile->nodes.items[id].frame];
+
+			hash = hash_u64(hash + name.id);
+			line_bytes += name.size + 1;
+		}
+		if (!(*idmap_slot(&lines, hash))++ && (total_bytes += line_bytes) > max_bytes)
+			return true;
+	}
+	return false;
 }

@@ -21,6 +21,8 @@ enum { GZIP_WINDOW_BITS = 15 + 16, GZIP_MEMORY_LEVEL = 8, GZIP_STEP = 1 << 16 };
 /* The higher level makes samples a tenth smaller, in twice the time. Tables gain nothing by it. */
 enum { GZIP_LEVEL = 4, GZIP_FEW_SAMPLES_LEVEL = 6, FEW_SAMPLES = 1 << 15 };
 
+enum { LONGEST_LOCATION_ID = 5 }; /* as a varint */
+
 /* Modules lie this far apart, wherever they were loaded: some tools go by addresses alone. */
 enum { MAPPING_SPACING_BITS = 40 };
 
@@ -34,8 +36,15 @@ struct encoded_mapping {
 
 struct encoder {
 	struct interner strings;
-	struct interner functions,
-		locations; /* messages that lack only their id: their number plus one */
+	struct interner functions; /* messages that lack only their id: their number plus one */
+	struct buffer locations;   /* finished fields */
+	uint32_t location_count;
+
+	/* A frame of one profile has one location. These may come again in other ways. */
+	struct interner shared_locations;
+	u32_vec shared_location_ids;
+	bool has_several_profiles;
+
 	struct interner mapping_keys;
 	VEC(struct encoded_mapping) mappings;
 	struct buffer head;
@@ -53,13 +62,25 @@ struct place {
 	stack_id caller;
 };
 
+/* The locations of the last sample. The next one shares most of them. */
+struct path {
+	VEC(struct path_step {
+		stack_id stack;
+		uint32_t number; /* of bytes up to the root; of its location while pending */
+	}) steps,
+		pending;
+	char *bytes; /* packed, leaf first, and ending at `capacity` */
+	size_t capacity;
+};
+
 /* One profile on its way in. */
 struct source {
 	const struct profile *profile;
 	size_t first_column;
-	uint32_t *strings;	   /* by string id: the index in the table, or 0 */
-	uint32_t *plain_locations; /* by frame id: the location of it alone, or 0 */
-	struct place *places;	   /* by stack id */
+	uint32_t *strings;	      /* by string id: the index in the table, or 0 */
+	uint32_t *plain_locations;    /* by frame id: the location of it alone, or 0 */
+	bool *is_inlined;	      /* by frame id: quicker than looking at the frame */
+	struct interner label_fields; /* by label set: its part of a sample */
 };
 
 static void encoder_deinit(struct encoder *encoder)
@@ -68,7 +89,9 @@ static void encoder_deinit(struct encoder *encoder)
 	interner_deinit(&encoder->mapping_keys);
 	vec_deinit(&encoder->mappings);
 	interner_deinit(&encoder->functions);
-	interner_deinit(&encoder->locations);
+	buffer_deinit(&encoder->locations);
+	interner_deinit(&encoder->shared_locations);
+	vec_deinit(&encoder->shared_location_ids);
 	buffer_deinit(&encoder->head);
 	buffer_deinit(&encoder->ready);
 	buffer_deinit(&encoder->text);
@@ -80,7 +103,8 @@ static void source_deinit(struct source *source)
 {
 	free(source->strings);
 	free(source->plain_locations);
-	free(source->places);
+	free(source->is_inlined);
+	interner_deinit(&source->label_fields);
 }
 
 static uint32_t joined_index(struct encoder *encoder, struct span text, struct span ending)
@@ -165,34 +189,36 @@ static void add_mapping(struct encoder *encoder, uint32_t id)
 	protobuf_add_bytes(&encoder->ready, PPROF_MAPPING, buffer_span(message));
 }
 
-/* pprof takes the first mapping for the program: here, the one with the most time in its own code.
- */
+static bool is_in_a_program(const struct profile *profile, const struct frame *frame)
+{
+	struct span name = span_basename(profile_string(profile, frame->module));
+
+	return frame->segment && !span_starts_with(name, SPAN("[")) &&
+	       !span_contains(name, SPAN(".so"));
+}
+
+/* pprof takes the first mapping for the program: here, the one with most time in its own code. */
 static void add_main_mapping(struct encoder *encoder, struct source *source)
 {
 	const struct profile *profile = source->profile;
+	const struct stack_node *nodes = profile->nodes.items;
 	AUTO(free) uint64_t *weights = xcalloc(interner_count(&profile->strings), sizeof(*weights));
-	AUTO(free)
-	const struct frame **innermost =
-		xcalloc(profile->nodes.count, sizeof(const struct frame *));
+	AUTO(free) bool *is_program = xcalloc(profile_frame_count(profile), sizeof(bool));
+	AUTO(free) stack_id *innermost = xcalloc(profile->nodes.count, sizeof(*innermost));
 	const struct frame *heaviest = NULL;
 
-	for (size_t id = 1; id < profile->nodes.count; id++) {
-		const struct frame *frame = profile_frame(profile, profile->nodes.items[id].frame);
-		const struct frame *outer = innermost[profile->nodes.items[id].caller];
-		struct span name = frame->segment && (!outer || outer->module != frame->module)
-					   ? span_basename(profile_string(profile, frame->module))
-					   : SPAN("[");
-
-		innermost[id] =
-			span_starts_with(name, SPAN("[")) || span_contains(name, SPAN(".so"))
-				? outer
-				: frame;
-	}
+	for (frame_id id = 0; id < profile_frame_count(profile); id++)
+		is_program[id] = is_in_a_program(profile, profile_frame(profile, id));
+	for (stack_id id = 1; id < profile->nodes.count; id++)
+		innermost[id] = is_program[nodes[id].frame] ? id : innermost[nodes[id].caller];
 	vec_foreach (sample, &profile->samples) {
-		const struct frame *frame = innermost[sample->stack];
+		if (innermost[sample->stack] == EMPTY_STACK)
+			continue;
 
-		if (frame && (weights[frame->module] += sample->value) >=
-				     (heaviest ? weights[heaviest->module] : 0))
+		const struct frame *frame =
+			profile_frame(profile, nodes[innermost[sample->stack]].frame);
+		weights[frame->module] += sample->value;
+		if (!heaviest || weights[frame->module] > weights[heaviest->module])
 			heaviest = frame;
 	}
 	if (heaviest)
@@ -236,6 +262,25 @@ static bool joins_caller(const struct profile *profile, stack_id stack)
 	       caller->address == frame->address;
 }
 
+/* Of the one in `message`, which lacks only that. */
+static uint32_t location_id(struct encoder *encoder, bool is_shared)
+{
+	struct span message = buffer_span(&encoder->message);
+
+	if (is_shared) {
+		uint32_t number = interner_add(&encoder->shared_locations, message);
+
+		if (number < encoder->shared_location_ids.count)
+			return encoder->shared_location_ids.items[number];
+		vec_push(&encoder->shared_location_ids, encoder->location_count + 1);
+	}
+	encoder->part.size = 0;
+	protobuf_add_number(&encoder->part, PPROF_ID, ++encoder->location_count);
+	buffer_add(&encoder->part, message);
+	protobuf_add_bytes(&encoder->locations, PPROF_LOCATION, buffer_span(&encoder->part));
+	return encoder->location_count;
+}
+
 static struct place make_place(struct encoder *encoder, struct source *source, stack_id stack)
 {
 	const struct profile *profile = source->profile;
@@ -244,6 +289,7 @@ static struct place make_place(struct encoder *encoder, struct source *source, s
 
 	const struct frame *innermost = profile_frame(profile, node->frame);
 	uint32_t mapping = mapping_id(encoder, source, innermost);
+	bool is_shared = encoder->has_several_profiles || joins_caller(profile, stack);
 
 	message->size = 0;
 	protobuf_add_number(message, PPROF_LOCATION_MAPPING, mapping);
@@ -265,29 +311,25 @@ static struct place make_place(struct encoder *encoder, struct source *source, s
 		node = &profile->nodes.items[stack];
 	}
 	protobuf_add_number(message, PPROF_LOCATION_FUNCTION_START, innermost->function_start);
-	return (struct place){interner_add(&encoder->locations, buffer_span(message)) + 1,
-			      node->caller};
+	return (struct place){location_id(encoder, is_shared), node->caller};
 }
 
 static struct place place_of(struct encoder *encoder, struct source *source, stack_id stack)
 {
-	struct place *place = &source->places[stack];
-
-	if (place->location)
-		return *place;
-	if (joins_caller(source->profile, stack))
-		return *place = make_place(encoder, source, stack);
-
 	const struct stack_node *node = &source->profile->nodes.items[stack];
 	uint32_t *location = &source->plain_locations[node->frame];
+
+	if (source->is_inlined[node->frame] && joins_caller(source->profile, stack))
+		return make_place(encoder, source, stack);
 	if (!*location)
 		*location = make_place(encoder, source, stack).location;
-	return *place = (struct place){*location, node->caller};
+	return (struct place){*location, node->caller};
 }
 
-/* A stack whose last frame has an address. */
+/* A stack that ends in a frame, with that frame's place. */
 struct site {
-	const struct frame *frame;
+	uint64_t address;
+	string_id module;
 	stack_id stack;
 };
 
@@ -295,14 +337,13 @@ static int compare_sites(const void *left, const void *right)
 {
 	const struct site *a = left, *b = right;
 
-	return COMPARE(a->frame->module, b->frame->module)
-		       ?: COMPARE(a->frame->address, b->frame->address)
-				  ?: COMPARE(a->stack, b->stack);
+	return COMPARE(a->module, b->module) ?: COMPARE(a->address, b->address) ?: COMPARE(a->stack, b->stack);
 }
 
 /* By stack: whether a sample needs a location that ends there. The caller frees it. */
-static bool *find_location_ends(const struct profile *profile)
+static bool *find_location_ends(const struct source *source)
 {
+	const struct profile *profile = source->profile;
 	bool *is_end = xcalloc(profile->nodes.count, sizeof(bool));
 	AUTO(free) bool *is_reached = xcalloc(profile->nodes.count, sizeof(bool));
 
@@ -312,7 +353,9 @@ static bool *find_location_ends(const struct profile *profile)
 		if (!is_reached[id])
 			continue;
 		is_reached[profile->nodes.items[id].caller] = true;
-		is_end[profile->nodes.items[id].caller] |= !joins_caller(profile, id);
+		is_end[profile->nodes.items[id].caller] |=
+			!source->is_inlined[profile->nodes.items[id].frame] ||
+			!joins_caller(profile, id);
 	}
 	return is_end;
 }
@@ -320,7 +363,7 @@ static bool *find_location_ends(const struct profile *profile)
 static void add_locations(struct encoder *encoder, struct source *source)
 {
 	const struct profile *profile = source->profile;
-	AUTO(free) bool *is_end = find_location_ends(profile);
+	AUTO(free) bool *is_end = find_location_ends(source);
 	AUTO(free) bool *is_listed = xcalloc(profile_frame_count(profile), sizeof(bool));
 	SCOPED(vec_deinit) VEC(struct site) sites = {0};
 
@@ -330,7 +373,8 @@ static void add_locations(struct encoder *encoder, struct source *source)
 		if (!is_end[id] || is_listed[frame])
 			continue;
 		is_listed[frame] = true;
-		vec_push(&sites, (struct site){profile_frame(profile, frame), id});
+		vec_push(&sites, (struct site){profile_frame(profile, frame)->address,
+					       profile_frame(profile, frame)->module, id});
 	}
 	vec_sort(&sites, compare_sites);
 	vec_foreach (site, &sites)
@@ -338,6 +382,28 @@ static void add_locations(struct encoder *encoder, struct source *source)
 	for (stack_id id = (stack_id)profile->nodes.count - 1; id != EMPTY_STACK; id--)
 		if (is_end[id])
 			is_end[place_of(encoder, source, id).caller] = true;
+}
+
+static void add_labels(struct encoder *encoder, struct source *source)
+{
+	const struct profile *profile = source->profile;
+	uint32_t count = interner_count(&profile->label_sets);
+	AUTO(free) bool *is_used = xcalloc(count, sizeof(bool));
+
+	vec_foreach (sample, &profile->samples)
+		is_used[sample->labels] = true;
+	for (labels_id id = 0; id < count; id++) {
+		struct label_set labels = profile_labels(profile, id);
+
+		encoder->message.size = 0;
+		for (size_t i = 0; is_used[id] && i < labels.count; i++) {
+			uint32_t key = string_index(encoder, source, labels.items[i].key);
+
+			add_pair(encoder, &encoder->message, PPROF_SAMPLE_LABEL, key,
+				 string_index(encoder, source, labels.items[i].value));
+		}
+		interner_add_unindexed(&source->label_fields, buffer_span(&encoder->message));
+	}
 }
 
 /* Puts all that its samples refer to in the tables. */
@@ -349,19 +415,14 @@ static struct source source_enter(struct encoder *encoder, const struct profile 
 		.first_column = first_column,
 		.strings = xcalloc(interner_count(&profile->strings), sizeof(uint32_t)),
 		.plain_locations = xcalloc(profile_frame_count(profile), sizeof(uint32_t)),
-		.places = xcalloc(profile->nodes.count, sizeof(struct place)),
+		.is_inlined = xcalloc(profile_frame_count(profile), sizeof(bool)),
 	};
 
+	for (frame_id id = 0; id < profile_frame_count(profile); id++)
+		source.is_inlined[id] = profile_frame(profile, id)->kind == FRAME_INLINED;
 	add_main_mapping(encoder, &source);
 	add_locations(encoder, &source);
-	vec_foreach (sample, &profile->samples) {
-		struct label_set labels = profile_labels(profile, sample->labels);
-
-		for (size_t i = 0; i < labels.count; i++) {
-			string_index(encoder, &source, labels.items[i].key);
-			string_index(encoder, &source, labels.items[i].value);
-		}
-	}
+	add_labels(encoder, &source);
 	return source;
 }
 
@@ -398,22 +459,62 @@ static bool has_weight_column(const struct profile *profile)
 	return profile->metric.event && profile->metric.period;
 }
 
-static void add_sample(struct encoder *encoder, const struct source *source, struct sample sample,
-		       struct buffer *list)
+static void path_init(struct path *path, const struct profile *profile)
 {
-	const struct profile *profile = source->profile;
-	struct buffer *message = &encoder->message;
+	uint32_t depth = 0;
 
-	list->size = 0;
-	for (stack_id stack = sample.stack; stack != EMPTY_STACK;) {
-		struct place place = source->places[stack];
+	vec_foreach (sample, &profile->samples)
+		depth = MAX(depth, profile->nodes.items[sample->stack].depth);
+	*path = (struct path){.capacity = (size_t)depth * LONGEST_LOCATION_ID};
+	path->bytes = xmalloc(path->capacity);
+	vec_push(&path->steps, (struct path_step){EMPTY_STACK, 0});
+}
 
-		protobuf_add_varint(list, place.location);
+static void path_deinit(struct path *path)
+{
+	vec_deinit(&path->steps);
+	vec_deinit(&path->pending);
+	free(path->bytes);
+}
+
+/* Gives the stack's packed locations, which last until the next call. */
+static struct span path_move(struct path *path, struct encoder *encoder, struct source *source,
+			     stack_id stack)
+{
+	while (stack != vec_last(&path->steps).stack) {
+		if (stack < vec_last(&path->steps).stack) {
+			path->steps.count--;
+			continue;
+		}
+
+		struct place place = place_of(encoder, source, stack);
+		vec_push(&path->pending, (struct path_step){stack, place.location});
 		stack = place.caller;
 	}
+
+	char *end = path->bytes + path->capacity;
+	uint32_t size = vec_last(&path->steps).number;
+	while (path->pending.count) {
+		struct path_step step = path->pending.items[--path->pending.count];
+
+		encoder->part.size = 0;
+		protobuf_add_varint(&encoder->part, step.number);
+		size += (uint32_t)encoder->part.size;
+		memcpy(end - size, encoder->part.data, encoder->part.size);
+		vec_push(&path->steps, (struct path_step){step.stack, size});
+	}
+	return (struct span){end - size, size};
+}
+
+static void add_sample(struct encoder *encoder, const struct source *source, struct sample sample,
+		       struct span locations)
+{
+	const struct profile *profile = source->profile;
+	struct buffer *message = &encoder->message, *list = &encoder->part;
+
 	message->size = 0;
-	if (list->size)
-		protobuf_add_bytes(message, PPROF_SAMPLE_LOCATION, buffer_span(list));
+	if (locations.size)
+		protobuf_add_bytes(message, PPROF_SAMPLE_LOCATION, locations);
 
 	uint64_t weight = 0;
 	if (has_weight_column(profile) &&
@@ -427,10 +528,7 @@ static void add_sample(struct encoder *encoder, const struct source *source, str
 						  : 0);
 	protobuf_add_bytes(message, PPROF_SAMPLE_VALUE, buffer_span(list));
 
-	struct label_set labels = profile_labels(profile, sample.labels);
-	for (size_t i = 0; i < labels.count; i++)
-		add_pair(encoder, message, PPROF_SAMPLE_LABEL, source->strings[labels.items[i].key],
-			 source->strings[labels.items[i].value]);
+	buffer_add(message, interner_get(&source->label_fields, sample.labels));
 	write_field(encoder, PPROF_SAMPLE, buffer_span(message));
 }
 
@@ -438,38 +536,42 @@ static void add_sample(struct encoder *encoder, const struct source *source, str
 static uint32_t *samples_in_tree_order(const struct profile *profile)
 {
 	const struct stack_node *nodes = profile->nodes.items;
-	AUTO(free) uint32_t *below = xcalloc(profile->nodes.count, sizeof(*below));
 	AUTO(free) uint32_t *next = xcalloc(profile->nodes.count, sizeof(*next));
 	uint32_t *order = xcalloc(profile->samples.count, sizeof(*order));
 
+	/* `next` counts the samples below a node, until that has its run of positions. */
 	vec_foreach (sample, &profile->samples)
-		below[sample->stack]++;
+		next[sample->stack]++;
 	for (size_t id = profile->nodes.count - 1; id > 0; id--)
-		below[nodes[id].caller] += below[id];
-	/* Each callee takes a run of positions from its caller's, whose own samples get the rest.
-	 */
+		next[nodes[id].caller] += next[id];
+	/* Each callee takes a run from its caller's, whose own samples get the rest. */
+	next[EMPTY_STACK] = 0;
 	for (size_t id = 1; id < profile->nodes.count; id++) {
+		uint32_t below = next[id];
+
 		next[id] = next[nodes[id].caller];
-		next[nodes[id].caller] += below[id];
+		next[nodes[id].caller] += below;
 	}
 	for (uint32_t i = 0; i < profile->samples.count; i++)
 		order[next[profile->samples.items[i].stack]++] = i;
 	return order;
 }
 
-static void add_samples(struct encoder *encoder, const struct source *source)
+static void add_samples(struct encoder *encoder, struct source *source)
 {
 	const struct profile *profile = source->profile;
-	SCOPED(buffer_deinit) struct buffer list = {0};
 	AUTO(free) uint32_t *order = samples_in_tree_order(profile);
+	SCOPED(path_deinit) struct path path;
 
+	path_init(&path, profile);
 	for (size_t i = 0; i < profile->samples.count; i++) {
 		struct sample sample = profile->samples.items[order[i]];
+		struct span locations = path_move(&path, encoder, source, sample.stack);
 
 		/* pprof's values are signed, so the very largest go in pieces. */
 		for (uint64_t left = sample.value; left; left -= sample.value) {
 			sample.value = MIN(left, INT64_MAX);
-			add_sample(encoder, source, sample, &list);
+			add_sample(encoder, source, sample, locations);
 		}
 	}
 }
@@ -548,14 +650,25 @@ static void add_facts(struct encoder *encoder, const struct profile *profile)
 	}
 }
 
-static void add_table(struct encoder *encoder, const struct interner *table, uint32_t field)
+static void add_functions(struct encoder *encoder)
 {
-	for (uint32_t i = 0; i < interner_count(table); i++) {
+	for (uint32_t i = 0; i < interner_count(&encoder->functions); i++) {
 		encoder->message.size = 0;
 		protobuf_add_number(&encoder->message, PPROF_ID, i + 1);
-		buffer_add(&encoder->message, interner_get(table, i));
-		write_field(encoder, field, buffer_span(&encoder->message));
+		buffer_add(&encoder->message, interner_get(&encoder->functions, i));
+		write_field(encoder, PPROF_FUNCTION, buffer_span(&encoder->message));
 	}
+}
+
+/* They are finished, and take the place of what was ready. */
+static void pass_on_locations(struct encoder *encoder)
+{
+	pass_on(encoder, Z_BLOCK);
+	buffer_deinit(&encoder->ready);
+	encoder->ready = encoder->locations;
+	encoder->locations = (struct buffer){0};
+	pass_on(encoder, Z_BLOCK);
+	buffer_deinit(&encoder->ready);
 }
 
 static void add_head(struct encoder *encoder, const struct profile *const *profiles, size_t count)
@@ -574,18 +687,11 @@ static void add_head(struct encoder *encoder, const struct profile *const *profi
 	buffer_add(&encoder->ready, buffer_span(&encoder->head));
 }
 
-static void set_gzip_level(struct encoder *encoder, int level)
-{
-	/* With nothing pending, deflateParams() writes nothing. */
-	pass_on(encoder, Z_BLOCK);
-	if (encoder->gzip)
-		deflateParams(encoder->gzip, level, Z_DEFAULT_STRATEGY);
-}
-
 static void encode(const struct profile *const *profiles, size_t count, z_stream *gzip,
 		   struct buffer *out)
 {
-	SCOPED(encoder_deinit) struct encoder encoder = {.out = out, .gzip = gzip};
+	SCOPED(encoder_deinit)
+	struct encoder encoder = {.has_several_profiles = count > 1, .out = out, .gzip = gzip};
 	AUTO(free) struct source *sources = xcalloc(count, sizeof(*sources));
 
 	add_head(&encoder, profiles, count);
@@ -596,10 +702,11 @@ static void encode(const struct profile *const *profiles, size_t count, z_stream
 		write_field(&encoder, PPROF_STRING, *text);
 	for (uint32_t id = 1; id <= encoder.mappings.count; id++)
 		add_mapping(&encoder, id);
-	add_table(&encoder, &encoder.functions, PPROF_FUNCTION);
-	add_table(&encoder, &encoder.locations, PPROF_LOCATION);
-	if (profiles[0]->samples.count <= FEW_SAMPLES)
-		set_gzip_level(&encoder, GZIP_FEW_SAMPLES_LEVEL);
+	add_functions(&encoder);
+	pass_on_locations(&encoder);
+	/* With nothing pending, deflateParams() writes nothing. */
+	if (gzip && profiles[0]->samples.count <= FEW_SAMPLES)
+		deflateParams(gzip, GZIP_FEW_SAMPLES_LEVEL, Z_DEFAULT_STRATEGY);
 	for (size_t i = 0; i < count; i++) {
 		add_samples(&encoder, &sources[i]);
 		source_deinit(&sources[i]);

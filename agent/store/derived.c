@@ -3,10 +3,13 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "agent/store/reader.h"
+#include "agent/view/shape.h"
 #include "agent/view/view.h"
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/timestamp.h"
+#include "render/folded.h"
 
 /* Folded text repeats every caller on every line, so deep stacks make it vastly larger than pprof.
  */
@@ -65,15 +68,46 @@ static ssize_t write_bounded(void *cookie, const char *bytes, size_t size)
 	return (ssize_t)fwrite(bytes, 1, size, stream->out);
 }
 
-static struct error *render_bounded(const struct derived_files *files, const struct profile *cpu,
+static struct error *too_large(uint64_t max_bytes)
+{
+	return error_new("it would be larger than %s, so it is left out; 'flameagent query' draws "
+			 "it from the .pb.gz",
+			 format_size(max_bytes).text);
+}
+
+static bool keeps_every_frame(const struct view_settings *view)
+{
+	return !shape_matches_names(view) && !view->where.count && !view->fold_recursion &&
+	       !view->no_inline;
+}
+
+/* A summary has no lines or task ids, and too few stacks for a narrow filter. */
+static bool can_draw_summary(const struct view_settings *view)
+{
+	SCOPED(view_label_keys_deinit) struct view_label_keys labels;
+
+	view_label_keys_init(&labels, view, NULL);
+	return !view->lines && !view->focus.count && !view->root_at &&
+	       task_id_need_of(&labels.keys, false) != TASK_IDS_NEEDED;
+}
+
+static struct error *render_bounded(const struct derived_files *files, struct derived_source source,
 				    const struct view_format *format, FILE *out)
 {
+	uint64_t max_bytes = MIN(LARGEST_FILE_BYTES, files->max_store_bytes / PARTS_OF_THE_STORE);
+	const struct profile *cpu =
+		source.summary && format->is_picture && can_draw_summary(files->view)
+			? source.summary
+			: source.whole;
+
+	if (!format->is_picture && source.summary && keeps_every_frame(files->view) &&
+	    folded_surely_exceeds(cpu, max_bytes))
+		return too_large(max_bytes);
+
 	AUTO(free)
 	char *title = xasprintf("Profile of %s", format_timestamp_utc(cpu->start_ns).text);
 	struct view_subject subject = {.profile = cpu, .title = title, .allow_empty = true};
-	struct bounded_stream stream = {
-		out,
-		.max_bytes = MIN(LARGEST_FILE_BYTES, files->max_store_bytes / PARTS_OF_THE_STORE)};
+	struct bounded_stream stream = {out, .max_bytes = max_bytes};
 	FILE *bounded = fopencookie(&stream, "w", (cookie_io_functions_t){.write = write_bounded});
 
 	if (!bounded)
@@ -81,15 +115,11 @@ static struct error *render_bounded(const struct derived_files *files, const str
 
 	struct error *err = view_render(files->view, &subject, format, bounded);
 	fclose(bounded);
-	if (err || stream.size_bytes <= stream.max_bytes)
-		return err;
-	return error_new("it would be larger than %s, so it is left out; 'flameagent query' draws "
-			 "it from the .pb.gz",
-			 format_size(stream.max_bytes).text);
+	return err || stream.size_bytes <= max_bytes ? err : too_large(max_bytes);
 }
 
 static struct error *write_one(struct derived_files *files, struct interval_name name,
-			       const struct profile *cpu, unsigned index, uint64_t *used_bytes)
+			       struct derived_source source, unsigned index, uint64_t *used_bytes)
 {
 	const char *ending = store_derived_endings[index];
 	AUTO(free) char *path = interval_path(files->dir, name, ending);
@@ -98,7 +128,7 @@ static struct error *write_one(struct derived_files *files, struct interval_name
 	struct error *err = store_begin_file(path, &file);
 
 	if (!err)
-		refusal = render_bounded(files, cpu, view_format_of_path(path),
+		refusal = render_bounded(files, source, view_format_of_path(path),
 					 atomic_file_stream(file));
 	if (refusal && !(files->warned_endings & 1U << index)) {
 		log_warning("an interval has no %s file: %s", ending, refusal->text);
@@ -113,7 +143,7 @@ static struct error *write_one(struct derived_files *files, struct interval_name
 }
 
 struct error *derived_files_write(struct derived_files *files, struct interval_name name,
-				  const struct profile *cpu, uint64_t *used_bytes)
+				  struct derived_source source, uint64_t *used_bytes)
 {
 	struct error *err = NULL;
 
@@ -121,7 +151,7 @@ struct error *derived_files_write(struct derived_files *files, struct interval_n
 		if (err)
 			latest_remove(files->dir, store_derived_endings[i], used_bytes);
 		else
-			err = write_one(files, name, cpu, i, used_bytes);
+			err = write_one(files, name, source, i, used_bytes);
 	}
 	return err;
 }

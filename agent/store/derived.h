@@ -14,13 +14,19 @@ struct derived_files {
 	unsigned warned_endings; /* a bit for each of store_derived_endings */
 };
 
+/* An interval's CPU profile. */
+struct derived_source {
+	const struct profile *whole;
+	const struct profile *summary; /* or NULL */
+};
+
 /*
  * Draws them, links latest.* to them, and adds their sizes to `*used_bytes`. A file that is too
  * large, or that the view refuses, is left out: the log says so once, and it is no error. No
  * latest.* of an earlier interval remains, even after an error.
  */
 struct error *derived_files_write(struct derived_files *files, struct interval_name name,
-				  const struct profile *cpu, uint64_t *used_bytes);
+				  struct derived_source source, uint64_t *used_bytes);
 
 /* Makes latest.ENDING that interval's file, and corrects `*used_bytes`. */
 struct error *latest_link(const char *dir, struct interval_name name, const char *ending,

@@ -7,6 +7,9 @@
 /* A week of ten-minute files of a compiler's stacks is about a quarter of the default size. */
 enum { MINUTE_STACKS = 4096, TEN_MINUTES_FACTOR = 4, HOUR_FACTOR = 12 };
 
+/* An interval gets a summary if it has this many times the stacks of one. */
+enum { WORTHWHILE_FACTOR = 4 };
+
 size_t summary_stack_count(uint64_t duration_ns)
 {
 	size_t count = test_limit("summary-stacks", MINUTE_STACKS);
@@ -40,22 +43,25 @@ void summary_thin(struct kind_profiles *profiles)
 	}
 }
 
-struct error *summary_write_for(const char *dir, struct interval_name name,
-				const struct kind_profiles *interval, uint64_t *used_bytes)
+void summary_make(const struct kind_profiles *interval, struct kind_profiles *ret)
 {
-	SCOPED(kind_profiles_deinit) struct kind_profiles summary = {0};
-	SCOPED(rollup_contents_deinit) struct rollup_contents contents = {0};
-	uint64_t size_bytes = interval_size(dir, name, STORE_ENDING);
 	bool is_worthwhile = false;
 
 	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
-		is_worthwhile |= is_too_large(interval->of[kind], 4);
-	if (!is_worthwhile)
-		return NULL;
+		is_worthwhile |= is_too_large(interval->of[kind], WORTHWHILE_FACTOR);
 	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
-		if (interval->of[kind])
-			summary.of[kind] = thinned(interval->of[kind]);
-	store_file_encode(&summary, &contents.of[ROLLUP_SUMMARY]);
+		ret->of[kind] =
+			is_worthwhile && interval->of[kind] ? thinned(interval->of[kind]) : NULL;
+}
+
+struct error *summary_write(const char *dir, struct interval_name name,
+			    const struct kind_profiles *summary, uint64_t *used_bytes)
+{
+	SCOPED(rollup_contents_deinit) struct rollup_contents contents = {0};
+	uint64_t size_bytes = interval_size(dir, name, STORE_ENDING);
+
+	if (summary->of[KIND_CPU])
+		store_file_encode(summary, &contents.of[ROLLUP_SUMMARY]);
 	return rollups_write((struct interval_run){dir, &name, 1, &size_bytes}, PERIOD_OF_ONE,
 			     &contents, used_bytes);
 }

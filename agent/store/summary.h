@@ -11,9 +11,12 @@ size_t summary_stack_count(uint64_t duration_ns);
 /* Thins those of the profiles that have more stacks than their span is given, in place. */
 void summary_thin(struct kind_profiles *profiles);
 
-/* Writes the summary of a stored interval, if that is large. Adds its size to `*used_bytes`. */
-struct error *summary_write_for(const char *dir, struct interval_name name,
-				const struct kind_profiles *interval, uint64_t *used_bytes);
+/* Gives no profiles unless the interval is large. */
+void summary_make(const struct kind_profiles *interval, struct kind_profiles *ret);
+
+/* Writes that, if there is any, beside the stored interval. Adds its size to `*used_bytes`. */
+struct error *summary_write(const char *dir, struct interval_name name,
+			    const struct kind_profiles *summary, uint64_t *used_bytes);
 
 /* The files of one period. Either may be empty. */
 struct rollup_contents {

@@ -290,6 +290,19 @@ static void shrink(struct buffer *buffer)
 	buffer->data = xreallocarray(buffer->data, buffer->capacity, 1);
 }
 
+static struct error *write_derived(struct store_writer *writer,
+				   const struct kind_profiles *interval)
+{
+	SCOPED(kind_profiles_deinit) struct kind_profiles summary;
+	uint64_t *used_bytes = &writer->keeper.retention.used_bytes;
+
+	summary_make(interval, &summary);
+	report(writer, summary_write(writer->dir, writer->newest, &summary, used_bytes));
+	return derived_files_write(
+		&writer->derived, writer->newest,
+		(struct derived_source){interval->of[KIND_CPU], summary.of[KIND_CPU]}, used_bytes);
+}
+
 void store_writer_add(struct store_writer *writer, const struct kind_profiles *interval)
 {
 	const struct profile *cpu = interval->of[KIND_CPU];
@@ -306,14 +319,7 @@ void store_writer_add(struct store_writer *writer, const struct kind_profiles *i
 	clock_steps_observe(&writer->clock_steps, cpu->start_ns + cpu->duration_ns,
 			    cpu->duration_ns);
 
-	struct error *err = write_waiting(writer);
-	if (!err)
-		report(writer, summary_write_for(writer->dir, writer->newest, interval,
-						 &writer->keeper.retention.used_bytes));
-	if (!err)
-		err = derived_files_write(&writer->derived, writer->newest, cpu,
-					  &writer->keeper.retention.used_bytes);
-	report(writer, err);
+	report(writer, write_waiting(writer) ?: write_derived(writer, interval));
 
 	/* A disk that is nearly full lets some writes through, which is no recovery yet. */
 	if (writer->is_in_trouble && !writer->failed_since_add && !failed_before) {

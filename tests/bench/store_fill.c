@@ -1,7 +1,8 @@
 /*
- * usage: store_fill [--interval DURATION] [--max-size SIZE] DIR START COUNT FILE...
+ * usage: store_fill [--interval DURATION] [--max-size SIZE] [--derive] DIR START COUNT FILE...
  * Fills a store with COUNT intervals from the time START on, as the daemon would have, taking the
- * profiles in turn. Tests and benchmarks use it, since they cannot wait for a day.
+ * profiles in turn. Tests and benchmarks use it, since they cannot wait for a day. The derived
+ * files are empty without --derive.
  */
 #include "agent/store/writer.h"
 #include "base/clock.h"
@@ -14,6 +15,7 @@ enum { DIR_OPERAND, START_OPERAND, COUNT_OPERAND, FIRST_FILE };
 struct filling {
 	struct store_settings store;
 	uint64_t interval_ns;
+	bool derives;
 	text_vec operands;
 	VEC(struct profile *) profiles;
 };
@@ -23,6 +25,7 @@ static const struct option_table filling_options = {
 	(const struct option_spec[]){
 		{"interval", 0, "DURATION", option_set_duration,
 		 offsetof(struct filling, interval_ns)},
+		{"derive", 0, NULL, option_set_flag, offsetof(struct filling, derives)},
 		{0},
 	},
 };
@@ -38,11 +41,12 @@ static void filling_deinit(struct filling *filling)
 static struct error *write_intervals(const struct filling *filling, uint64_t start_ns,
 				     uint64_t count)
 {
-	/* Nobody reads the derived files, so they are kept empty. */
-	struct view_settings view = {.focus = {(const char *[]){"^$"}, 1},
-				     .drawing.no_script = true};
+	const struct view_settings usual = {0};
+	const struct view_settings empty = {.focus = {(const char *[]){"^$"}, 1},
+					    .drawing.no_script = true};
 	AUTO(store_writer_free) struct store_writer *writer = NULL;
-	struct error *err = store_writer_open(&filling->store, &view, &writer);
+	struct error *err =
+		store_writer_open(&filling->store, filling->derives ? &usual : &empty, &writer);
 
 	for (uint64_t i = 0; !err && i < count; i++, start_ns += filling->interval_ns) {
 		struct profile *profile = filling->profiles.items[i % filling->profiles.count];
