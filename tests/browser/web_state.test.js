@@ -2,8 +2,11 @@
 "use strict";
 
 const assert = require("node:assert/strict");
+const { execFileSync } = require("node:child_process");
 const { once } = require("node:events");
 const fs = require("node:fs");
+const path = require("node:path");
+const { FLAMEAGENT, ROOT } = require("./browser.js");
 const { webTest, add, box, button, cells, choose, drop, expectRefusal, focused, trail } = require("./web.js");
 
 const STACKS = "main;Parse;copy 600\nmain;render;copy 100\nmain;render 300\n";
@@ -218,4 +221,16 @@ webTest("a process keeps its colour when its rank changes", async ({ page, error
 	for (const prefix of "bc") assert.equal(await colors([...strangers(prefix), "nginx", null]), first);
 	await page.locator("#view-error:not(:empty)").waitFor();
 	expectRefusal(errors, 404);
+});
+
+webTest("the timeline says which times are aged", async ({ page, folder, serve }) => {
+	const minute = path.join(ROOT, "tests/data/store/v1/2026-12-25/111956.pb.gz");
+	execFileSync(path.join(path.dirname(FLAMEAGENT), "store_fill"), ["--max-size", "20K", "store", "@1769828400", "40", minute], { cwd: folder, stdio: "ignore" });
+
+	const url = await serve("serve");
+	await page.goto(`${url}timeline?until=1769830800`);
+	await page.getByText(/^Aged to steps of 10 min for /).waitFor();
+	await page.goto(`${url}timeline?until=1769830800&span=240`);
+	await page.locator("#overview").waitFor();
+	assert.equal(await page.locator("#resolution").isHidden(), true);
 });

@@ -5,7 +5,7 @@ import { seriesClasses } from "./series_colors.js";
 
 /**
  * @typedef {{from: number, to: number}} Range
- * @typedef {Range & {covered: number, spent: number[]}} Column
+ * @typedef {Range & {covered: number, spent: number[], resolution?: number}} Column
  * @typedef {Range & {series: (string | null)[], columns: Column[]}} Timeline
  */
 

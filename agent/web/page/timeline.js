@@ -135,6 +135,19 @@ function drawSelection(ranges, whole) {
 	byId("selection", HTMLElement).replaceChildren(make("span", { className: "muted" }, hints[ranges.length]), ...chips, keyed("swap", swap));
 }
 
+/** @param {Timeline} timeline */
+function drawResolution({ columns }) {
+	const parts = [...new Set(columns.map((column) => column.resolution))].flatMap((seconds) => {
+		const aged = columns.filter((column) => column.resolution === seconds);
+		const range = formatRange({ from: aged[0].from, to: aged[aged.length - 1].to });
+
+		return seconds ? `steps of ${seconds % 3600 ? `${Math.round(seconds / 60)} min` : `${seconds / 3600} h`} for ${range}` : [];
+	});
+
+	show("resolution", parts.length > 0);
+	setText("resolution", `Aged to ${parts.join("; ")}. Totals there are exact, and rare stacks are thinned.`);
+}
+
 /**
  * From the first interval to the last.
  * @param {Timeline} timeline
@@ -158,6 +171,7 @@ async function draw(timeline, isRefresh) {
 	show("overview", hasGraph);
 	chart.show(isYoung ? { ...timeline, ...recorded } : timeline, ranges, recorded);
 	drawLegend(timeline);
+	drawResolution(timeline);
 	drawSelection(ranges, recorded);
 	await Promise.all([hasGraph ? showGraph(ranges.length ? ranges : [recorded], isRefresh) : viewer.hide(), explainEmptiness(timeline)]);
 }
