@@ -39,6 +39,7 @@ struct error *daemon_settings_complete(struct daemon_settings *settings)
 	struct error *err = capture_target_check(&settings->target);
 
 	capture->is_continuous = true;
+	settings->web.memory_bytes = capture->max_memory_bytes;
 	capture->table_cache = capture->table_cache ?: getenv("CACHE_DIRECTORY");
 	capture->naming_limit_ns = test_limit("naming-ms", NAMING_LIMIT_MS) * NS_PER_MS;
 	if (err || (err = capture_settings_check(capture)) ||

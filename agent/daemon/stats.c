@@ -8,8 +8,8 @@
 #include "base/timestamp.h"
 #include "profile/summary.h"
 #include "symbolize/budget.h"
-#include "symbolize/unwind/table_cache.h"
 #include "symbolize/target/proc.h"
+#include "symbolize/unwind/table_cache.h"
 
 void stats_init(struct daemon_stats *stats)
 {

@@ -7,13 +7,15 @@
 #include "base/thread.h"
 #include "profile/merge.h"
 #include "profile/thin.h"
+#include "symbolize/budget.h"
 
 enum { MOST_THREADS = 4, FEWEST_BYTES_PER_THREAD = 256 << 10 };
 
 /* Peak memory, as measured on compiles: for a node or sample of a sum, and for a byte of a file. */
 enum { MEMORY_PER_NODE = 128, MEMORY_PER_FILE_BYTE = 32 };
 
-enum { DAEMON_EXACT_BYTES = 8 << 20, DAEMON_MEMORY_BYTES = 96 << 20 };
+/* The daemon's sums may take half as much memory as an open profile, and exact ones little time. */
+enum { PARTS_OF_STACK_BUDGET = 2, DAEMON_EXACT_BYTES = 4 << 20 };
 
 /* A file to read. */
 struct part {
@@ -275,7 +277,7 @@ struct error *run_sum_kinds(struct interval_run run, const atomic_bool *is_ended
 		struct sum_options options = {kind,
 					      TASK_IDS_UNWANTED,
 					      DAEMON_EXACT_BYTES,
-					      DAEMON_MEMORY_BYTES,
+					      budget_bytes(BUDGET_STACKS) / PARTS_OF_STACK_BUDGET,
 					      .is_strict = true,
 					      .is_ended = is_ended};
 		struct run_sum sum = {0};

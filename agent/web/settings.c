@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include <sys/param.h>
+
 #include "agent/option_needs.h"
 #include "agent/web/http/listener.h"
 #include "base/clock.h"
@@ -11,7 +13,8 @@
 #define DEFAULT_TIMEOUT_NS (20 * NS_PER_SECOND)
 #define LONGEST_TIMEOUT_NS (3600 * NS_PER_SECOND)
 
-enum { DEFAULT_PARTS_OF_MEMORY = 3 };
+/* A capture may take half, and the rest is left for the kernel. */
+enum { PARTS_OF_MEMORY = 3 };
 
 static struct error *set_listen(void *field, const char *text)
 {
@@ -74,8 +77,8 @@ struct web_settings web_settings_with_defaults(const struct web_settings *settin
 		filled.max_upload_bytes = DEFAULT_MAX_UPLOAD_BYTES;
 	if (!filled.timeout_ns)
 		filled.timeout_ns = DEFAULT_TIMEOUT_NS;
-	if (!filled.memory_bytes)
-		filled.memory_bytes = memory_limit_bytes() / DEFAULT_PARTS_OF_MEMORY;
+	filled.memory_bytes =
+		MIN(filled.memory_bytes ?: UINT64_MAX, memory_limit_bytes() / PARTS_OF_MEMORY);
 	return filled;
 }
 

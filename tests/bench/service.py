@@ -29,13 +29,18 @@ def wait_until(condition: Callable[[], object], what: str) -> None:
         time.sleep(0.05)
 
 
+def joining(cgroup: Path) -> Command:
+    """What runs the command behind it in that cgroup."""
+    return ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', cgroup]
+
+
 class Cgroup:
     def __init__(self, path: Path):
         self.path = path
         self.children: list[subprocess.Popen] = []
 
     def start(self, command: Command) -> subprocess.Popen:
-        joined = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', self.path, *command]
+        joined = [*joining(self.path), *command]
         self.children.append(subprocess.Popen(words(joined), stdout=subprocess.DEVNULL))
         return self.children[-1]
 
@@ -65,12 +70,18 @@ def own_cgroup() -> Iterator[Cgroup]:
 class Daemon:
     process: subprocess.Popen
     log: Path
-    metrics_url: str
+    address: str
+    token: str
+
+    def get(self, path: str, query: str = "") -> str:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        headers = {"Authorization": f"Bearer {self.token}"}
+        request = urllib.request.Request(f"http://{self.address}/{path}?{query}", headers=headers)
+        with direct.open(request) as reply:
+            return reply.read().decode()
 
     def metrics(self) -> dict[str, float]:
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(self.metrics_url) as reply:
-            pairs = re.findall(r"^flameagent_(\w+) (\S+)$", reply.read().decode(), re.MULTILINE)
+        pairs = re.findall(r"^flameagent_(\w+) (\S+)$", self.get("metrics"), re.MULTILINE)
         return {name: float(value) for name, value in pairs}
 
     def memory_mb(self, field: str = "VmRSS") -> float:
@@ -88,14 +99,16 @@ class Daemon:
 
 
 @contextlib.contextmanager
-def daemon_on(group: Cgroup, store: Path, options: Command) -> Iterator[Daemon]:
+def daemon_on(
+    group: Cgroup, store: Path, options: Command, launcher: Command = ()
+) -> Iterator[Daemon]:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     token, log = store.with_suffix(".token"), store.with_suffix(".log")
     token.touch(0o600)
     token.write_text(secrets.token_hex(16))
-    command = [FLAMEAGENT, "daemon", "--cgroup", group.path, "--dir", store, *options]
+    command = [*launcher, FLAMEAGENT, "daemon", "--cgroup", group.path, "--dir", store, *options]
     with log.open("w") as errors:
         process = subprocess.Popen(
             words([*command, "--listen", address, "--token-file", token]), stderr=errors
@@ -103,7 +116,7 @@ def daemon_on(group: Cgroup, store: Path, options: Command) -> Iterator[Daemon]:
     try:
         wait_until(lambda: "sampling" in log.read_text() or process.poll(), "the daemon")
         if process.returncode is None:
-            yield Daemon(process, log, f"http://{address}/metrics?token={token.read_text()}")
+            yield Daemon(process, log, address, token.read_text())
     finally:
         process.terminate()
         if process.wait():

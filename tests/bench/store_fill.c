@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/timestamp.h"
 #include "import/import.h"
+#include "symbolize/budget.h"
 
 enum { DIR_OPERAND, START_OPERAND, COUNT_OPERAND, FIRST_FILE };
 
@@ -87,8 +88,9 @@ static struct error *fill(char *const arguments[])
 
 int main(int argc, char *argv[])
 {
-	struct error *err = fill(argv + 1);
+	budget_set(0, 0, true);
 
+	struct error *err = fill(argv + 1);
 	if (!err)
 		return EXIT_SUCCESS;
 	log_error(err);

@@ -146,3 +146,16 @@ query() {
 	refuses 2 '--list takes no' query --list --versus 1d
 	[[ -z $(find . -name 'query-*') ]]
 }
+
+@test "a large interval's SVG is drawn from its summary, and its folded stacks are whole or absent" {
+	seq -f 'main;a_function_with_a_long_name_%g 1' 3000 >wide.folded
+	derive() {
+		FLAMEAGENT_TEST_LIMITS=summary-stacks=8 "$(dirname "$FLAMEAGENT")/store_fill" --derive \
+			--max-size "$1" "$1" 2026-01-31T03:00 1 wide.folded
+	}
+	derive 480K
+	grep -q '3,000 samples.*thinned below 375 samples' 480K/latest.svg
+	sort wide.folded | diff - <(sort 480K/latest.folded)
+	run -0 derive 400K
+	[[ $output == *'no .folded file: it would be larger than 100.0 KiB'* && ! -e 400K/latest.folded ]]
+}

@@ -38,6 +38,7 @@ setup_file() {
 	: >log
 	background flameagent daemon --dir store --interval 1s --pid "$pid" --max-size 12K \
 		--retain 36500d --listen 127.0.0.1:0 2>>log
+	# shellcheck disable=SC2034 # for stop_daemon
 	daemon=$pid
 	eventually test -e store/2026-12-25/112000_112002.pb.gz
 	has_counted() {

@@ -193,6 +193,24 @@ static void thinning_many_minutes_favours_no_function(void **state)
 	assert_within_a_tenth(leaf, 1440 * time_through(whole, "leaf"));
 }
 
+/* So few stacks are allowed that most are pooled before they enter the tree. */
+static void pooling_favours_no_function(void **state)
+{
+	uint64_t seed = 1, inner = 0, leaf = 0;
+	AUTO(profile_free) struct profile *whole = scattered(&seed, 4000);
+
+	for (whole->start_ns = 0; whole->start_ns < 400; whole->start_ns++) {
+		AUTO(profile_free)
+		struct profile *thin = profile_thinned(whole, (struct thinning_options){100});
+
+		assert_int_equal(thin->total, whole->total);
+		inner += time_through(thin, "f12");
+		leaf += time_through(thin, "f71");
+	}
+	assert_within_a_tenth(inner, 400 * time_through(whole, "f12"));
+	assert_within_a_tenth(leaf, 400 * time_through(whole, "f71"));
+}
+
 struct indexed_totals {
 	const char *const *values; /* by task */
 	uint64_t samples[TASKS];   /* under the first task with that value */
@@ -329,6 +347,7 @@ int main(void)
 		cmocka_unit_test(thinning_keeps_label_totals_and_only_sampled_stacks),
 		cmocka_unit_test(thinning_keeps_the_address_only_of_an_unnamed_frame),
 		cmocka_unit_test(thinning_many_minutes_favours_no_function),
+		cmocka_unit_test(pooling_favours_no_function),
 		STORE_TEST(a_week_keeps_its_totals_by_process_and_unit),
 		STORE_TEST(a_thousandth_of_a_day_is_still_there_after_ageing),
 		STORE_TEST(a_query_fails_only_if_its_labels_alone_are_too_many),
