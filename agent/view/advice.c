@@ -4,6 +4,7 @@
 #include "agent/view/shape.h"
 #include "base/log.h"
 #include "base/quantity.h"
+#include "profile/code_kind.h"
 #include "profile/frame_pattern.h"
 #include "profile/group.h"
 
@@ -50,6 +51,9 @@ void advice_give(const struct view_settings *settings, const struct view_subject
 	if (!subject->profile->total)
 		return;
 	warn_of_absent_labels(settings, subject->profile);
+	if (settings->only && !profile_has_code(subject->profile, settings->only) &&
+	    !(subject->before && profile_has_code(subject->before, settings->only)))
+		log_warning("--only: no frame is of that kind");
 	if (!compares_roots && !settings->ignore.count && !settings->hide.count)
 		return;
 

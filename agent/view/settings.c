@@ -1,6 +1,7 @@
 #include "agent/view/settings.h"
 
 #include "agent/option_needs.h"
+#include "profile/code_kind.h"
 #include "profile/frame_pattern.h"
 #include "render/flame/palette.h"
 
@@ -44,6 +45,23 @@ static struct error *set_pattern(void *field, const char *text)
 	struct error *err = frame_pattern_check(text);
 
 	return err ? err : option_set_text(field, text);
+}
+
+static struct error *add_code_kinds(void *field, const char *text)
+{
+	struct span rest = span_of(text);
+
+	do {
+		struct span word = span_cut(&rest, ',');
+		AUTO(free) char *name = xasprintf("%.*s", SPAN_ARG(word));
+		unsigned kind = 0;
+
+		struct error *err = option_parse_choice(name, code_kind_names, &kind);
+		if (err)
+			return err;
+		*(unsigned *)field |= 1U << kind;
+	} while (rest.size);
+	return NULL;
 }
 
 static struct error *set_pixels(unsigned *field, const char *text, uint64_t least, uint64_t most)
@@ -194,6 +212,8 @@ const struct option_table view_shaping_options = {
 		{"ignore", 0, "REGEX", add_pattern, FIELD(ignore),
 		 "drop stacks through such a frame"},
 		{"hide", 0, "REGEX", add_pattern, FIELD(hide), "drop such frames, keep their time"},
+		{"only", 0, "KIND,...", add_code_kinds, FIELD(only),
+		 "keep such frames: native, kernel, managed (JIT and interpreted)"},
 		{"root-at", 0, "REGEX", set_pattern, FIELD(root_at),
 		 "make it the root of its callees; with --reverse, of its callers"},
 		{"reverse", 0, NULL, option_set_flag, FIELD(reverse), "merge stacks from the leaf",

@@ -21,6 +21,7 @@ struct view_settings {
 	text_vec where; /* KEY=VALUE */
 	text_vec focus, ignore, hide;
 	const char *root_at;
+	unsigned only; /* bits of enum code_kind; 0 keeps all */
 	bool reverse;
 	bool icicle; /* stands for `reverse` and `drawing.inverted` */
 	bool fold_recursion;

@@ -1,5 +1,6 @@
 #include "agent/view/shape.h"
 
+#include "profile/code_kind.h"
 #include "profile/frame_pattern.h"
 #include "profile/group.h"
 #include "profile/reshape.h"
@@ -121,7 +122,6 @@ struct error *shape_stacks(struct shaped *shaped, const struct view_settings *se
 		{"focus", &settings->focus, profile_through},
 		{"ignore", &settings->ignore, profile_avoiding},
 		{"root-at", &root_patterns, reverse ? profile_up_to_frame : profile_from_frame},
-		{"hide", &settings->hide, profile_without_frames},
 	};
 
 	apply_where(shaped, &settings->where);
@@ -133,6 +133,13 @@ struct error *shape_stacks(struct shaped *shaped, const struct view_settings *se
 		if (err)
 			return err;
 	}
+	if (settings->only)
+		shaped_replace(shaped, profile_with_only(shaped->profile, settings->only));
+
+	struct error *err =
+		apply_patterns(shaped, settings, "hide", &settings->hide, profile_without_frames);
+	if (err)
+		return err;
 	if (settings->fold_recursion)
 		shaped_replace(shaped, profile_without_recursion(shaped->profile, settings->lines));
 	return NULL;

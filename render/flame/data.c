@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/json_writer.h"
+#include "profile/code_kind.h"
 #include "render/caption.h"
 #include "render/escape.h"
 #include "render/flame/packing.h"
@@ -133,8 +134,10 @@ static void add_managed(struct json_writer *json, const struct flame_graph *grap
 	bool has_any = false;
 
 	for (size_t i = 0; i < tree->symbols.count; i++) {
-		is_managed[i] =
-			symbols[i].kind == FRAME_JIT || symbols[i].kind == FRAME_INTERPRETED;
+		is_managed[i] = symbols[i].kind == FRAME_JIT ||
+				symbols[i].kind == FRAME_INTERPRETED ||
+				(symbols[i].kind == FRAME_NATIVE && !symbols[i].module.size &&
+				 name_is_of_script(symbols[i].name));
 		has_any |= is_managed[i];
 	}
 	for (size_t step = 1; has_any && step < tree->nodes.count; step++) {

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/hash.h"
+#include "profile/code_kind.h"
 
 /* Few colours, so that thin boxes can share a path. */
 enum { SHADES = 12, MODULE_HUES = 14 };
@@ -98,21 +99,15 @@ static bool is_collector(struct span name)
 	return starts_with_any(name, is_v8 ? of_v8 : of_others);
 }
 
-/* Text formats do not say what is interpreted, but the names do. */
 static enum frame_kind apparent_kind(const struct call_symbol *symbol)
 {
-	static const char *const marks[] = {".py:", ".py)", "(<frozen ", ".rb:", ".php:", ".lua:"};
 	struct span name = symbol->name;
 
 	if ((symbol->kind == FRAME_NATIVE || symbol->kind == FRAME_INLINED) && is_collector(name))
 		return FRAME_GC;
-	if (symbol->kind != FRAME_NATIVE || symbol->module.size ||
-	    !memchr(name.data, ' ', name.size))
-		return symbol->kind;
-	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
-		if (span_contains(name, span_of(marks[i])))
-			return FRAME_INTERPRETED;
-	return FRAME_NATIVE;
+	if (symbol->kind == FRAME_NATIVE && !symbol->module.size && name_is_of_script(name))
+		return FRAME_INTERPRETED;
+	return symbol->kind;
 }
 
 static struct family by_warm_kind(const struct call_symbol *symbol)
