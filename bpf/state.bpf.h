@@ -1,6 +1,7 @@
 /* The sampler's maps and globals. Userspace sets the maps' sizes before loading. */
 #pragma once
 
+#include "bpf/shared/interpreter_walk.h"
 #include "bpf/shared/sampler.h"
 
 #include <bpf/bpf_core_read.h>
@@ -15,12 +16,8 @@ enum {
 	SENT_SETS = 16384,
 	SENT_WAYS = 4,
 	CACHED_THREADS = 64,
-	OBJECT_SIZE = 256,
 	MAX_KERNEL_FRAMES = 256,
 };
-
-/* Keeps the compiler from undoing a mask or a bounds check that the verifier needs to see. */
-#define OPAQUE(variable) asm volatile("" : "+r"(variable))
 
 #define READ_ONCE(variable) (*(volatile __typeof__(variable) *)&(variable))
 
@@ -33,24 +30,6 @@ struct unwind_memory {
 	 * bytes into a page takes 20 times as long.
 	 */
 	__u64 words[WINDOW_SIZE / 8] __attribute__((aligned(CACHE_LINE_SIZE)));
-};
-
-/* The state of a walk through an interpreter's frames. */
-struct interpreter_walk {
-	struct interpreter_layout layout;
-	__u64 frame;
-	__u64 code_address, code_id; /* of the frame before */
-	__u64 file_address, file_hash;
-	__u64 code_was_lost;
-	__u64 thread_id, outer, inner; /* of the search for the thread's state */
-	__u64 thread_states[CACHED_THREADS];
-	__u64 text[8];
-	__u8 object[2 * OBJECT_SIZE]; /* twice, so that any masked offset is in bounds */
-	struct {
-		struct piece_header header;
-		struct interpreted_code code;
-		__u8 bytes[MAX_CODE_NAME + MAX_CODE_FILE + MAX_CODE_LINES];
-	} piece;
 };
 
 enum ring_choice { RING_NONE, RING_STACKS, RING_COPIES };
@@ -89,6 +68,9 @@ struct walker {
 	struct runtime_frame frame;
 	struct leaf_piece leaf;
 
+	__u32 interpreter_step; /* the last one's enum interpreter_step */
+	__u32 code_was_lost;
+	__u64 thread_hints[CACHED_THREADS];
 	struct interpreter_walk interpreter;
 	struct {
 		struct piece_header header;
@@ -148,9 +130,3 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, ARCH_PAGE_SIZE);
 } stack_ring SEC(".maps"), copy_ring SEC(".maps");
-
-static __always_inline __u64 mix(__u64 hash, __u64 word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ hash >> 29;
-}

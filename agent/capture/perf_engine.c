@@ -333,8 +333,8 @@ const char *perf_engine_shortcomings(const struct engine *base)
 	const struct perf_engine *engine = (const struct perf_engine *)base;
 
 	return engine->setup->event->attr.exclude_kernel
-		       ? "kernel frames and time, Python frames, and depth past 64 KiB of stack"
-		       : "Python frames and depth past 64 KiB of stack";
+		       ? "kernel frames and time, script frames, and depth past 64 KiB of stack"
+		       : "script frames and depth past 64 KiB of stack";
 }
 
 struct error *perf_engine_start(const struct engine_setup *setup, struct engine **ret)

@@ -184,11 +184,15 @@ void stack_builder_push_kernel(struct stack_builder *builder, uint64_t leaf,
 }
 
 static labels_id intern_labels(struct recorder *recorder, struct profile *profile,
-			       const struct sample_origin *origin, const struct space *space)
+			       const struct sample_origin *origin,
+			       const struct stack_builder *builder)
 {
+	const struct space *space = builder->space;
 	struct runtime *runtime = runtime_of(space);
 	bool has_command = space && recorder->settings->commands;
-	struct span thread = runtime ? runtime_name_thread(runtime, origin->tid) : SPAN("");
+	struct span thread = runtime && !builder->thread_name.size
+				     ? runtime_name_thread(runtime, origin->tid)
+				     : builder->thread_name;
 	struct span cgroup = cgroups_path(recorder->cgroups, origin->cgroup_id, origin->pid);
 	struct cgroup_labels parts = cgroup_labels_of(cgroup);
 	char pid[16];
@@ -228,10 +232,11 @@ bool recorder_admit(struct recorder *recorder, struct stack_builder *builder, en
 	uint64_t *labels =
 		idmap_slot(&recorder->labels,
 			   hash_bytes(SPAN_OF_OBJECT(*origin)) ^ (uintptr_t)profile ^
+				   hash_bytes(builder->thread_name) ^
 				   (builder->space ? hash_u64(space_serial(builder->space)) : 0));
 
 	if (!*labels)
-		*labels = 1 + intern_labels(recorder, profile, origin, builder->space);
+		*labels = 1 + intern_labels(recorder, profile, origin, builder);
 	builder->kind = kind;
 	builder->draft = recorder->drafts[kind];
 	builder->labels = (labels_id)*labels - 1;

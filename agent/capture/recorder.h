@@ -57,6 +57,7 @@ struct stack_builder {
 	/* The tagged words of the next frame, which come before its address: last first. */
 	uint64_t tagged[MAX_TAGGED_WORDS];
 	size_t tagged_count;
+	struct span thread_name; /* an interpreter's, or none; for recorder_admit() */
 };
 
 /* `settings` has its defaults filled in. All arguments must outlive the recorder. */

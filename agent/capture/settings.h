@@ -27,7 +27,7 @@ struct capture_settings {
 
 	uint64_t
 		naming_limit_ns; /* how long a cut may wait for names; 0 for as long as they take */
-	bool is_continuous; /* the daemon's, which samples CPU time whatever the kind */
+	bool is_continuous;	 /* the daemon's, which samples CPU time whatever the kind */
 };
 
 static inline bool capture_records(const struct capture_settings *settings, enum profile_kind kind)
@@ -45,10 +45,11 @@ void capture_settings_deinit(struct capture_settings *settings);
 
 /* At most one of the first three is set. With none, it is the whole host. */
 struct capture_target {
-	VEC(pid_t) pids;    /* with their threads and descendants */
-	const char *name;   /* processes of this name, also those that start later */
-	const char *cgroup; /* and those below it: a folder, or a path as in /proc/PID/cgroup */
-	bool awaits_exec;   /* the pid is a held subprocess: sample it from its exec on */
+	VEC(pid_t) pids;     /* with their threads and descendants */
+	const char *name;    /* processes of this name, also those that start later */
+	const char *cgroup;  /* and those below it: a folder, or a path as in /proc/PID/cgroup */
+	bool awaits_exec;    /* the pid is a held subprocess: sample it from its exec on */
+	const char *program; /* what that will execute, if known */
 };
 
 /* --name and --cgroup, into a struct capture_target. */

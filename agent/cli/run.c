@@ -112,6 +112,7 @@ static int profile_command(struct capture_command *call)
 	signal(SIGPIPE, SIG_IGN);
 	vec_push(&call->target.pids, child.pid);
 	call->target.awaits_exec = true;
+	call->target.program = command.argv[0];
 	err = capture_start(&call->capture, &call->target, jit_maps, &capture);
 	if (err)
 		return fail_with(err, STATUS_OWN_FAILURE);

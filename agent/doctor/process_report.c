@@ -73,8 +73,8 @@ static void report_module(struct module *module, uint64_t weight, struct finding
 
 	const struct interpreter *interpreter = interpreters_find(&findings->interpreters, binary);
 	if (interpreter)
-		add_line(findings, "    Python:    3.%u, whose functions are shown",
-			 interpreter->layout.version);
+		add_line(findings, "    scripts:   %s, whose functions are shown",
+			 interpreter->version);
 	interpreters_warn(&findings->interpreters, binary);
 	binary_drop_names(binary);
 }

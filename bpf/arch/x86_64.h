@@ -29,6 +29,11 @@ enum {
 	ARCH_RED_ZONE = 128,	     /* a leaf may keep data this far below the stack pointer */
 	ARCH_USER_CS_64 = 0x33,	     /* any other user code segment is 32-bit */
 	ARCH_SIGNAL_CONTEXT_AT = 40, /* from the stack pointer in the signal trampoline */
+
+	/* In the C library's descriptor of a thread. */
+	ARCH_THREAD_VECTOR_AT = 8,
+	ARCH_GLIBC_SPECIFICS_AT = 0x310,
+	ARCH_MUSL_SPECIFICS_AT = 0x80,
 };
 
 /* With five-level paging; no user address lies at or above it. */
@@ -74,3 +79,14 @@ struct unwind_registers {
 		(to)->pc = (from)->ip;                                                             \
 		(to)->exact = 1;                                                                   \
 	} while (0)
+
+/* Whether eight bytes of code end in call *%reg, *(%reg), *disp8(%reg) or *disp32(%rip). */
+#define ARCH_ENDS_IN_INDIRECT_CALL(code)                                                           \
+	(((code) >> 48 & 0x38ff) == 0x10ff || ((code) >> 40 & 0xf8ff) == 0x50ff ||                 \
+	 ((code) >> 16 & 0xffff) == 0x15ff)
+
+/* Where a virtual machine that reserves registers keeps its frame and its instruction. */
+#define ARCH_PINNED_REGISTERS(to, from) ((to)[0] = (from)->r14, (to)[1] = (from)->r15)
+
+#define ARCH_THREAD_POINTER(task) ((task)->thread.fsbase)
+#define ARCH_PTHREAD_SELF(thread_pointer) (thread_pointer)

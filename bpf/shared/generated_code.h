@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "bpf/shared/interpreter.h"
 #include "bpf/shared/unwind_step.h"
 
 /* Instructions as little-endian numbers. */
@@ -47,4 +48,32 @@ UNWIND_INLINE void generated_code_rule(const struct unwind_registers *registers,
 		ret->cfa_offset = 16;
 	if (!ret->cfa_offset)
 		ret->kind = RULE_FRAME_POINTER;
+}
+
+enum { MOST_JIT_PUSHES = 7 };
+
+/*
+ * The JITs of interpreters keep no frame pointer, but their frames all have one size, apart from
+ * what is pushed around a call: the rule's operand says how many words that can be. The rule holds
+ * if it leads to a call through a pointer in the interpreter's own code.
+ */
+UNWIND_INLINE bool interpreter_jit_rule(const struct interpreter_layout *layout,
+					const struct unwind_registers *registers,
+					struct unwind_memory *memory, struct unwind_rule *ret)
+{
+	*ret = layout->jit_rule;
+	for (__u32 i = 0; layout->code_end && i <= MOST_JIT_PUSHES && i <= ret->operand; i++) {
+		__u64 cfa = registers->general[REGISTER_SP] + (__u64)(__s64)ret->cfa_offset;
+		__u64 word;
+
+		if (!unwind_read_word(memory, cfa + (__u64)(__s64)ret->return_offset, &word))
+			return false;
+		if (word - layout->load_bias >= layout->code_start &&
+		    word - layout->load_bias < layout->code_end &&
+		    unwind_read_bytes(memory, word - sizeof(word), sizeof(word), &word) &&
+		    ARCH_ENDS_IN_INDIRECT_CALL(word))
+			return true;
+		ret->cfa_offset += 8;
+	}
+	return false;
 }

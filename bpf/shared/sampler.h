@@ -45,6 +45,11 @@ struct sampler_settings {
 	__u32 iterator_slot;
 };
 
+/* The copies of the sampler: one for each enum runtime_kind, then for each interpreter. */
+enum { COPY_COUNT = RUNTIME_COUNT + INTERPRETER_COUNT };
+
+#define INTERPRETER_COPY(kind) (RUNTIME_COUNT + (kind))
+
 /* The value in the map of target processes. */
 enum { TARGET_SAMPLED = 1, TARGET_AWAITS_EXEC = 2 };
 
@@ -198,6 +203,9 @@ struct stack_end {
 	struct space_identity identity;
 	struct unwind_registers registers;
 	__u64 read_until; /* for a blocked thread, whose stack userspace reads itself; else 0 */
+	__u64 thread_pointer;
+	__u32 tid;
+	__u32 task_id; /* its key in the map of waits */
 	__u32 copy_was_cut;
 	__u32 kind;
 };

@@ -151,6 +151,12 @@ static __always_inline __u64 find_stack_end(struct task_struct *task, __u64 sp)
 
 	if (main_end - sp < LARGEST_STACK)
 		return main_end;
+#ifdef INTERPRETER_KIND
+	/* Here it is far more often a fibre's, and copying megabytes for each would fill the ring.
+	 */
+	if (task->pid == task->tgid)
+		return sp + UNKNOWN_STACK_SIZE;
+#endif
 	return thread_end - sp < LARGEST_STACK ? thread_end : sp + UNKNOWN_STACK_SIZE;
 }
 

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "bpf/runtimes/python.bpf.h"
+#include "bpf/runtimes/interpreter.bpf.h"
 #include "bpf/shared/generated_code.h"
 #include "bpf/shared/unwind_step.h"
 #include "bpf/walk/message.bpf.h"
@@ -62,7 +62,8 @@ __noinline int find_generated_rule(__u32 slot)
 {
 	struct walker *walker = bpf_map_lookup_elem(&walkers, &slot);
 
-	if (walker)
+	if (walker && !interpreter_jit_rule(&walker->interpreter.layout, &walker->end.registers,
+					    &walker->memory, &walker->rule))
 		generated_code_rule(&walker->end.registers, &walker->memory, &walker->rule);
 	return 0;
 }
@@ -129,6 +130,14 @@ static __always_inline void start_walk(struct walker *walker)
 	walker->memory.base = NO_WINDOW;
 }
 
+/* Until its language's program is loaded, userspace reads the frames of a thread that waits. */
+static __always_inline bool awaits_interpreter_program(const struct walker *walker)
+{
+	__u16 kind = walker->interpreter.layout.kind;
+
+	return kind && kind != WALKED_INTERPRETER && walker->end.kind == KIND_OFF_CPU;
+}
+
 /* Walks the current task from walker->user. Global, so that it is verified once for two calls. */
 __noinline int walk_user_stack(__u32 slot)
 {
@@ -140,14 +149,14 @@ __noinline int walk_user_stack(__u32 slot)
 	walker->end.end = WALK_TRUNCATED; /* unless it ends before the loop does */
 	if ((__u16)walker->user.cs != ARCH_USER_CS_64)
 		emit(walker, walker->user.ip);
-	else if (!walker->layout_id)
+	else if (!walker->layout_id || awaits_interpreter_program(walker))
 		walker->end.end = WALK_NEEDS_TABLE;
 	else
 		bpf_loop((walker->max_depth - 1) / FRAMES_PER_CALL + 1, walk_frames, &walker, 0);
 	walker->end.native_count = word_count(walker);
 
-	if (walker->interpreter.layout.kind == INTERPRETER_PYTHON)
-		walk_python(slot);
+	if (walker->interpreter.layout.kind == WALKED_INTERPRETER)
+		walk_interpreter(slot);
 	return 0;
 }
 
@@ -174,6 +183,9 @@ static __always_inline void identify_space(struct walker *walker, struct task_st
 
 	identity->leader_start_ns = task->group_leader->start_boottime;
 	identity->exec_id = task->self_exec_id;
+	walker->end.thread_pointer = ARCH_THREAD_POINTER(task);
+	walker->end.tid = walker->key.tid;
+	walker->end.task_id = task->pid;
 	walker->layout_id = 0;
 	if (!layout || layout->identity.leader_start_ns != identity->leader_start_ns ||
 	    layout->identity.exec_id != identity->exec_id)
@@ -193,8 +205,9 @@ static __always_inline void hash_user_stack(struct walker *walker, struct task_s
 	const struct interpreter_layout *layout =
 		bpf_map_lookup_elem(&interpreters, &walker->end.pid);
 
-	walker->interpreter.code_was_lost = false;
+	walker->code_was_lost = false;
 	walker->interpreter.layout.kind = INTERPRETER_NONE;
+	walker->interpreter.layout.code_end = 0;
 	if (layout)
 		walker->interpreter.layout = *layout;
 	identify_space(walker, task);
@@ -259,7 +272,7 @@ __noinline int identify_user_stack(__u32 slot)
 	if (!walker)
 		return 0;
 	hash_user_stack(walker, task, settings.max_depth);
-	if (walker->interpreter.code_was_lost)
+	if (walker->code_was_lost)
 		return 0;
 	if (walker->leaf.frame.count)
 		announce_leaf(walker);

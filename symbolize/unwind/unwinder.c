@@ -186,11 +186,16 @@ enum walk_end unwinder_walk(struct unwinder *unwinder, const struct walk_request
 		struct unwind_rule generated;
 		const struct unwind_rule *rule = rule_at(unwinder, &place, address);
 		if (!rule) {
-			generated_code_rule(&registers, &memory, &generated);
+			if (!request->interpreter ||
+			    !interpreter_jit_rule(request->interpreter, &registers, &memory,
+						  &generated))
+				generated_code_rule(&registers, &memory, &generated);
 			rule = &generated;
 		}
 		vec_push(addresses, unwind_frame_address(&registers, rule));
 		end = unwind_step(&registers, rule, &memory);
 	}
+	if (request->ret_last_pc)
+		*request->ret_last_pc = registers.pc;
 	return end == WALK_COMPLETE ? WALK_COMPLETE : WALK_TRUNCATED;
 }

@@ -9,6 +9,8 @@
 #include "symbolize/target/stack_copy.h"
 #include "symbolize/unwind/table.h"
 
+struct interpreter_layout;
+
 struct walk_request {
 	struct space *space; /* NULL gives the first address alone, truncated */
 	uint64_t time_ns;
@@ -16,8 +18,10 @@ struct walk_request {
 	const struct stack_piece *pieces; /* in order of address, maybe with holes between */
 	size_t piece_count;
 	size_t max_frames;
-	struct runtime *runtime;    /* or NULL */
-	struct target_memory *live; /* the process, if it still runs; or NULL */
+	struct runtime *runtime;		      /* or NULL */
+	const struct interpreter_layout *interpreter; /* or NULL */
+	struct target_memory *live;		      /* the process, if it still runs; or NULL */
+	uint64_t *ret_last_pc;			      /* where the walk ended; or NULL */
 };
 
 struct unwinder;

@@ -119,6 +119,10 @@ is_asleep() {
 	[[ $(ps -o stat=,comm= -p "$1") =~ ^S.*\ $2$ ]]
 }
 
+all_asleep() {
+	[[ $(ps -L -o state= -p "$1" | sort -u) == S ]]
+}
+
 cpu_ms() {
 	sed 's/.*) //' "/proc/$1/stat" | awk '{ print ($12 + $13) * 10 }'
 }

@@ -1,4 +1,5 @@
 # The check that every version of Python must pass: `load python`, after `load common`.
+# shellcheck disable=SC2154 # common.bash sets $pid
 
 # chains FILE: the same stacks with only the frames of chains.py, and without their paths.
 chains() {
@@ -45,4 +46,25 @@ check_version() {
 	local line
 	line=$(grep -n 'zlib.compress(' "$WORKLOADS/chains.py" | cut -d: -f1)
 	(($(total out.folded ";compress \([^;]*chains\.py:$line\);(.*;)?deflate") > 30))
+}
+
+check_thread_names() {
+	local name
+	flameagent run --group-by thread -o out.folded "$1" "$WORKLOADS/chains.py" named 0.05
+	for name in plain crowded looked_at a_name_that_Linux_would_cut,_窯; do
+		(($(total out.folded "^$name;.*;spin ") >= 25))
+	done
+}
+
+check_deadlock() {
+	background "$1" "$WORKLOADS/chains.py" deadlock 0
+	eventually test -e stuck
+	eventually all_asleep "$pid"
+	flameagent attach --off-cpu "$pid" 0.3 --group-by thread -o out.folded
+	chains out.folded >out.chains
+	(($(total out.chains '^left;take_both$') >= 290000))
+	(($(total out.chains '^right;take_both$') >= 290000))
+	(($(total out.chains '^<module>;main;deadlock$') >= 290000))
+	(($(total out.folded '^left_hand_of_darkness;.*;left \(.*;take_both \(.*futex') >= 290000))
+	(($(total out.folded '^правая;.*;right \(.*;take_both \(.*futex') >= 290000))
 }

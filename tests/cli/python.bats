@@ -44,6 +44,24 @@ setup() {
 	within "$(total out.folded ';bursts \(.*;nap \(')" 745000 "$elapsed_us"
 }
 
+@test "threads that were blocked before we came show where they are stuck" {
+	check_deadlock /usr/bin/python3
+}
+
+@test "threads have their Python names, however brief they are" {
+	check_thread_names /usr/bin/python3
+}
+
+@test "the functions of the tail-call interpreter's instructions give way to Python's, stripped or not" {
+	cc -O2 -rdynamic -o python3 "$WORKLOADS/tail_calls.c"
+	for _ in 1 2; do
+		flameagent run -o out.folded ./python3
+		within "$(share out.folded ';work \(app\.py\)$')" 30 60
+		within "$(share out.folded ';work \(app\.py\);PyNumber_Add')" 40 60
+		strip python3
+	done
+}
+
 @test "an unknown version keeps its native frames and says so once" {
 	cat >future.c <<-'C'
 		#include "spin.h"
@@ -54,6 +72,6 @@ setup() {
 	C
 	cc -O2 -I "$WORKLOADS" -o future future.c
 	run -0 flameagent run -o out.folded sh -c './future; ./future'
-	[[ $(grep -c 'this Python is not one of 3.9 to 3.14' <<<"$output") == 1 ]]
+	[[ $(grep -c 'this Python is not one of 3.9 to 3.15' <<<"$output") == 1 ]]
 	within "$(share out.folded ';main;_PyEval_EvalFrameDefault')" 90 100
 }

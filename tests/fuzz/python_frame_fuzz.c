@@ -8,7 +8,7 @@
 
 static void check_frame(struct named_frame frame)
 {
-	assert(span_ends_with(frame.name, SPAN(")")) && span_contains(frame.name, frame.file));
+	assert(!frame.file.size || span_contains(frame.name, frame.file));
 	while (frame.name.size)
 		assert(utf8_next(&frame.name) != UTF8_INVALID);
 }
@@ -23,13 +23,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 
 	struct interpreted_code code = {
-		.first_line = data[1], .name_width = data[0] & 7, .file_width = data[0] >> 3 & 7};
-	struct code_view view = {&code, span_slice(bytes, 0, MIN(size, MAX_CODE_NAME)),
-				 span_skip(bytes, size - MIN(size / 2, MAX_CODE_FILE)),
-				 span_skip(bytes, 2)};
+		.details = {data[1], (data[0] & 7U) | (data[0] >> 3 & 7U) << 8}};
+	struct code_view view = {&code, .name = span_slice(bytes, 0, MIN(size, MAX_CODE_NAME)),
+				 .file = span_skip(bytes, size - MIN(size / 2, MAX_CODE_FILE)),
+				 .lines = span_skip(bytes, 2)};
 
 	for (code.version = 9; code.version <= 11; code.version++)
-		for (size_t i = 0; i < ARRAY_SIZE(positions); i++)
+		for (size_t i = 0; i < ARRAY_SIZE(positions); i++) {
+			scratch.size = 0;
 			check_frame(python_name_frame(view, positions[i], &scratch));
+		}
 	return 0;
 }

@@ -15,6 +15,9 @@ check_minor() {
 	for python in "$TOOLS/python3$1/bin/python" "${PYENV_ROOT:-$HOME/.pyenv}/versions/3.$1".*/bin/python; do
 		if [[ -x $python ]]; then
 			check_version "$python"
+			check_thread_names "$python"
+			check_deadlock "$python"
+			rm stuck
 			found=1
 		fi
 	done
@@ -43,4 +46,20 @@ check_minor() {
 
 @test "Python 3.14 shows its exact chains" {
 	check_minor 14
+}
+
+@test "Python 3.15 shows its exact chains" {
+	check_minor 15
+}
+
+@test "free-threaded Python 3.13 shows its exact chains" {
+	check_minor 13t
+}
+
+@test "free-threaded Python 3.14 shows its exact chains, and the lines of each thread's own bytecode" {
+	check_minor 14t
+	flameagent run -o out.folded --lines "$TOOLS/python314t/bin/python" "$WORKLOADS/chains.py" threads 0.3
+	local line
+	line=$(grep -n 'spin(seconds \* 0.6)' "$WORKLOADS/chains.py" | cut -d: -f1)
+	(($(total out.folded ";sixty \([^;]*chains\.py:$line\);spin ") > 100))
 }

@@ -119,6 +119,47 @@ def bursts(seconds):
         nap(seconds / 5)
 
 
+def take_both(first, second, barrier):
+    with first:
+        barrier.wait()
+        second.acquire()
+
+
+def left(*arguments):
+    take_both(*arguments)
+
+
+def right(*arguments):
+    take_both(*arguments)
+
+
+class Worker(threading.Thread):
+    """With many attributes of its own, or one that has been looked at, it has a dict."""
+
+    def __init__(self, attributes, **options):
+        for number in range(attributes):
+            setattr(self, f"attribute_{number}", number)
+        super().__init__(**options)
+
+
+def named(seconds):
+    for name in ["plain", "crowded", "looked at", "a name that Linux would cut, 窯"]:
+        thread = Worker(40 * (name == "crowded"), target=spin, args=(seconds,), name=name)
+        if name == "looked at":
+            vars(thread)
+        thread.start()
+        thread.join()
+
+
+def deadlock(_):
+    a, b, barrier = threading.Lock(), threading.Lock(), threading.Barrier(3)
+    threading.Thread(target=left, args=(a, b, barrier), name="left hand of darkness").start()
+    threading.Thread(target=right, args=(b, a, barrier), name="правая").start()
+    barrier.wait()
+    open("stuck", "w").close()
+    a.acquire()
+
+
 def main():
     for scene in sys.argv[1].split(","):
         globals()[scene](float(sys.argv[2]))

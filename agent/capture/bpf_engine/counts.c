@@ -16,13 +16,13 @@ static struct sent_stack *use_stack(struct counts *counts, uint64_t id, uint32_t
 }
 
 /* True if the leaf is in place too. */
-static bool push_callers(struct counts *counts, const struct sent_stack *stack, bool leaf_is_loop,
-			 struct stack_builder *builder)
+static bool push_callers(struct counts *counts, const struct sent_stack *stack,
+			 enum frame_role leaf_role, struct stack_builder *builder)
 {
+	if (stack && stack->word_count)
+		return weave_push(counts->stacks, stack, leaf_role, builder);
 	if (!stack || !stack->is_complete)
 		builder->stack = profile_truncated_root(draft_profile(builder->draft));
-	if (stack && stack->word_count)
-		return weave_push(counts->stacks, stack, leaf_is_loop, builder);
 	if (stack && stack->count)
 		stack_builder_push_user(builder, stack->addresses + 1, stack->count - 1);
 	return false;
@@ -31,14 +31,15 @@ static bool push_callers(struct counts *counts, const struct sent_stack *stack, 
 static void push_user_stack(struct counts *counts, struct sent_stack *stack, uint64_t leaf,
 			    struct stack_builder *builder)
 {
-	bool leaf_is_loop =
-		stack && stack->word_count && weave_is_loop(counts->stacks, builder, leaf);
+	enum frame_role leaf_role = stack && stack->word_count
+					    ? weave_leaf_role(counts->stacks, stack, leaf, builder)
+					    : ROLE_NONE;
 	struct pushed_callers unkept = {0};
-	struct pushed_callers *pushed = stack ? &stack->pushed[leaf_is_loop] : &unkept;
+	struct pushed_callers *pushed = stack ? &stack->pushed[leaf_role] : &unkept;
 
 	if (pushed->cut_number != counts->recorder->cut_number || pushed->draft != builder->draft ||
 	    pushed->names_version != draft_names_version(builder->space)) {
-		pushed->has_leaf = push_callers(counts, stack, leaf_is_loop, builder);
+		pushed->has_leaf = push_callers(counts, stack, leaf_role, builder);
 		pushed->cut_number = counts->recorder->cut_number;
 		pushed->draft = builder->draft;
 		pushed->names_version = draft_names_version(builder->space);
@@ -83,6 +84,8 @@ static void record(struct counts *counts, const struct count_message *count, uin
 		return;
 	if (ids->user_callers)
 		builder.space = recorder_space(counts->recorder, origin.pid, builder.time_ns);
+	builder.thread_name = sent_stacks_name_thread(counts->stacks, count->key.pid,
+						      count->key.tid, until_epoch);
 	if (!recorder_admit(counts->recorder, &builder, count->key.kind, &origin, value))
 		return;
 	if (ids->user_callers)

@@ -27,6 +27,9 @@ static void hold_piece(struct bpf_drain *drain, enum message_type ring, struct s
 	if (header->kind == PIECE_OF_LEAF ||
 	    (header->kind == PIECE_END && ((const struct stack_end *)header)->has_tagged_words))
 		*drain->sampler->is_ring_polled = drain->now->is_urgent = drain->now->polls = true;
+	if (header->kind == PIECE_OF_CODE)
+		drain->now->is_urgent |=
+			((const struct interpreted_code *)(header + 1))->is_partial;
 	if (header->kind == PIECE_END && piece.size == sizeof(struct stack_end)) {
 		((struct stack_end *)copy)->copy_was_cut |= drain->now->is_congested;
 		drain->now->is_urgent = true;
@@ -66,7 +69,7 @@ static void pass_side_band(void *context, const struct perf_record *record, stru
 		if (record->type == PERF_RECORD_MMAP) {
 			bool has_replaced = layout_drop_if_replaced(drain->sampler, record);
 			drain->now->is_urgent |=
-				is_interpreter_path(record->mmap.path) || has_replaced;
+				interpreter_of_path(record->mmap.path) || has_replaced;
 		}
 	}
 	engine_pass_side_band(drain->setup, drain->now->batch, record, bytes, LOSS_SIDE_BAND);

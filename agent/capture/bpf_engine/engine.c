@@ -89,6 +89,11 @@ struct error *bpf_engine_start(const struct engine_setup *setup, struct engine *
 	struct error *err = sampler_load(&engine->sampler, setup);
 	for (size_t i = 0; !err && !setup->target->awaits_exec && i < setup->pids->count; i++)
 		interpreter_map_add_process(&engine->layouts.interpreters, setup->pids->items[i]);
+	if (!err && setup->target->program)
+		runtime_programs_load(
+			&engine->layouts.programs, &engine->sampler,
+			INTERPRETER_COPY(interpreter_of_path(span_of(setup->target->program))));
+	runtime_programs_await(&engine->layouts.programs);
 	if (!err)
 		err = bpf_drain_start(&engine->drain, setup, &engine->sampler);
 	if (!err && engine->sampler.times_waits)

@@ -18,8 +18,15 @@ static void announce(struct interpreter_map *map, uint32_t pid, const struct map
 	uint64_t loop_offset = interpreter->loop_file_offset - mapping->file_offset;
 	if (loop_offset >= mapping->end - mapping->start)
 		return;
-	layout.state += mapping->start + loop_offset - interpreter->loop[0].elf_vaddr;
+	layout.load_bias = mapping->start + loop_offset - interpreter->loop[0].elf_vaddr;
 	bpf_map_update_elem(map->sampler->interpreters_fd, &pid, &layout, BPF_ANY);
+	runtime_programs_load(map->programs, map->sampler, INTERPRETER_COPY(layout.kind));
+}
+
+bool interpreter_map_find(const struct interpreter_map *map, uint32_t pid,
+			  struct interpreter_layout *ret)
+{
+	return !bpf_map_lookup_elem(map->sampler->interpreters_fd, &pid, ret);
 }
 
 void interpreter_map_add_sampled(struct interpreter_map *map, uint32_t pid,
@@ -36,7 +43,7 @@ static void announce_if_likely(struct interpreter_map *map, uint32_t pid,
 			       const struct mapping *mapping)
 {
 	if (mapping && mapping->module &&
-	    is_interpreter_path(span_of(module_path(mapping->module))))
+	    interpreter_of_path(span_of(module_path(mapping->module))))
 		announce(map, pid, mapping);
 }
 
@@ -65,7 +72,7 @@ void interpreter_map_observe(struct interpreter_map *map, const struct perf_reco
 	} else if ((record->type == PERF_RECORD_COMM && record->comm.is_exec) ||
 		   (record->type == PERF_RECORD_EXIT && record->pid == record->tid)) {
 		bpf_map_delete_elem(fd, &record->pid);
-	} else if (record->type == PERF_RECORD_MMAP && is_interpreter_path(record->mmap.path)) {
+	} else if (record->type == PERF_RECORD_MMAP && interpreter_of_path(record->mmap.path)) {
 		struct space *space =
 			tracker_space_at(map->tracker, (pid_t)record->pid, record->time_ns);
 

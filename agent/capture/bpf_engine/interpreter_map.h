@@ -5,12 +5,13 @@
  */
 #pragma once
 
-#include "agent/capture/bpf_engine/sampler.h"
+#include "agent/capture/bpf_engine/runtime_programs.h"
 #include "symbolize/runtimes/interpreter.h"
 
 struct interpreter_map {
 	const struct sampler *sampler;
 	struct tracker *tracker;
+	struct runtime_programs *programs;
 	struct interpreters known;
 };
 
@@ -20,6 +21,10 @@ void interpreter_map_add_sampled(struct interpreter_map *map, uint32_t pid,
 
 /* Announces the interpreter of a process that runs already. */
 void interpreter_map_add_process(struct interpreter_map *map, uint32_t pid);
+
+/* What the kernel side has been told of a process. */
+bool interpreter_map_find(const struct interpreter_map *map, uint32_t pid,
+			  struct interpreter_layout *ret);
 
 /* Follows side-band records; NULL is a gap in them. */
 void interpreter_map_observe(struct interpreter_map *map, const struct perf_record *record);

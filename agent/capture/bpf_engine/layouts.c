@@ -16,7 +16,8 @@ void layouts_init(struct layouts *layouts, const struct sampler *sampler, struct
 				    .tracker = recorder->tracker,
 				    .runtimes = &recorder->runtimes,
 				    .map = {sampler}};
-	layouts->interpreters = (struct interpreter_map){sampler, recorder->tracker};
+	layouts->interpreters =
+		(struct interpreter_map){sampler, recorder->tracker, &layouts->programs};
 	kernel_tables_init(&layouts->tables, sampler, recorder);
 }
 

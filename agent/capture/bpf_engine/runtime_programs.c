@@ -10,7 +10,7 @@
 #include "base/thread.h"
 
 /* Each gives the bytes of bpf/NAME.bpf.c, compiled. */
-static const void *(*const objects[RUNTIME_COUNT])(size_t *size) = {
+static const void *(*const objects[COPY_COUNT])(size_t *size) = {
 	[RUNTIME_NONE] = NULL,
 	[RUNTIME_HOTSPOT] = hotspot_bpf__elf_bytes,
 	[RUNTIME_V8] = v8_bpf__elf_bytes,
@@ -92,7 +92,7 @@ static void *load(void *pointer)
 }
 
 void runtime_programs_load(struct runtime_programs *programs, const struct sampler *sampler,
-			   enum runtime_kind runtime)
+			   uint32_t runtime)
 {
 	struct runtime_program *program = &programs->of[runtime];
 
@@ -104,11 +104,19 @@ void runtime_programs_load(struct runtime_programs *programs, const struct sampl
 		load(program);
 }
 
+void runtime_programs_await(struct runtime_programs *programs)
+{
+	for (struct runtime_program *each = programs->of; each < programs->of + COPY_COUNT;
+	     each++) {
+		if (each->has_loader)
+			pthread_join(each->loader, NULL);
+		each->has_loader = false;
+	}
+}
+
 void runtime_programs_deinit(struct runtime_programs *programs)
 {
-	for (enum runtime_kind runtime = 0; runtime < RUNTIME_COUNT; runtime++) {
-		if (programs->of[runtime].has_loader)
-			pthread_join(programs->of[runtime].loader, NULL);
-		bpf_object__close(programs->of[runtime].object);
-	}
+	runtime_programs_await(programs);
+	for (size_t i = 0; i < COPY_COUNT; i++)
+		bpf_object__close(programs->of[i].object);
 }

@@ -16,16 +16,20 @@ struct runtime_programs {
 		struct bpf_object *object;
 		pthread_t loader;
 		bool has_loader;
-	} of[RUNTIME_COUNT];
+	} of[COPY_COUNT];
 	_Atomic uint64_t map_bytes;
 };
 
 /*
  * Tries once, on a thread of its own: the verifier is slow, and a copied stack that waited for it
  * could be walked through code that has since been replaced. If the kernel refuses it, userspace
- * goes on walking those frames, with a warning.
+ * goes on walking those frames, with a warning. `runtime` is an enum runtime_kind or an
+ * INTERPRETER_COPY().
  */
 void runtime_programs_load(struct runtime_programs *programs, const struct sampler *sampler,
-			   enum runtime_kind runtime);
+			   uint32_t runtime);
+
+/* Returns once all that were asked for are loaded. */
+void runtime_programs_await(struct runtime_programs *programs);
 
 void runtime_programs_deinit(struct runtime_programs *programs);

@@ -1,20 +1,90 @@
 /*
- * Each native call of the loop runs one group of interpreted frames, so the n-th loop frame from
- * the leaf stands for the n-th group. Three things upset that. A loop that is just starting or
- * ending has no group yet, or none any more. A stack that was cut lacks outer loops or groups. And
- * a greenlet runs on top of the loops that started it, but has only its own groups.
+ * Each native call of the loop runs one group of interpreted frames, so the n-th loop frame stands
+ * for the n-th group. Three things upset that. While a loop starts or ends, it or its group is
+ * there without the other. A stack that was cut lacks outer loops or groups. And a greenlet runs on
+ * top of the loops that started it, but has only its own groups.
  */
 #include "agent/capture/bpf_engine/weave.h"
 
-bool weave_is_loop(struct sent_stacks *stacks, const struct stack_builder *builder,
-		   uint64_t address)
+#include <sys/param.h>
+
+/* Where a native frame is. */
+struct place {
+	const struct interpreter *interpreter; /* in that binary, if it is the stack's */
+	enum frame_role role;		       /* so far as the address alone tells */
+	bool is_generated;
+};
+
+/* A process may hold several, but one of them is walked. */
+static enum interpreter_kind kind_of_words(const struct sent_stacks *stacks,
+					   const struct sent_stack *stack)
+{
+	for (size_t i = 0; i < stack->word_count; i++) {
+		const struct interpreted_code *code = idmap_get_pointer(
+			&stacks->codes, FRAME_WORD_CODE(stack->addresses[stack->count + i]));
+
+		if (code)
+			return code->kind;
+	}
+	return INTERPRETER_NONE;
+}
+
+static struct place find_place(struct sent_stacks *stacks, enum interpreter_kind kind,
+			       const struct stack_builder *builder, uint64_t address)
 {
 	uint64_t elf_vaddr;
 	struct binary *binary = stack_builder_find_binary(builder, address, &elf_vaddr);
 	const struct interpreter *interpreter =
 		binary ? interpreters_find(&stacks->layouts->interpreters.known, binary) : NULL;
 
-	return interpreter && interpreter_loop_holds(interpreter, elf_vaddr);
+	if (!interpreter || (kind && interpreter->layout.kind != kind))
+		return (struct place){.is_generated = !binary};
+	if (interpreter_parts_hold(interpreter->loop, elf_vaddr))
+		return (struct place){interpreter, ROLE_LOOP};
+	return (struct place){interpreter, interpreter_parts_hold(interpreter->core, elf_vaddr)
+						   ? ROLE_CORE
+						   : ROLE_NONE};
+}
+
+static enum frame_role role_of(struct place frame, struct place caller)
+{
+	const struct interpreter *interpreter = caller.interpreter;
+
+	if (frame.role || !interpreter)
+		return frame.role;
+	if (frame.is_generated && interpreter->layout.code_end)
+		return interpreter->jit_runs_as_loop && !caller.role ? ROLE_LOOP : ROLE_CORE;
+	if (frame.interpreter && caller.role == ROLE_LOOP && interpreter->loop_calls_only_core)
+		return ROLE_CORE;
+	return ROLE_NONE;
+}
+
+enum frame_role weave_leaf_role(struct sent_stacks *stacks, const struct sent_stack *stack,
+				uint64_t leaf, const struct stack_builder *builder)
+{
+	enum interpreter_kind kind = kind_of_words(stacks, stack);
+
+	return role_of(find_place(stacks, kind, builder, leaf),
+		       stack->count > 1 ? find_place(stacks, kind, builder, stack->addresses[1])
+					: (struct place){0});
+}
+
+/* Returns the number of loops. */
+static size_t find_roles(struct sent_stacks *stacks, const struct sent_stack *stack,
+			 const struct stack_builder *builder, enum frame_role *roles)
+{
+	enum interpreter_kind kind = kind_of_words(stacks, stack);
+	struct place caller = {0};
+	size_t loops = roles[0] == ROLE_LOOP;
+
+	for (size_t i = stack->count; i-- > 1;) {
+		struct place frame = find_place(stacks, kind, builder, stack->addresses[i]);
+
+		roles[i] = role_of(frame, caller);
+		loops += roles[i] == ROLE_LOOP;
+		caller = frame;
+	}
+	return loops;
 }
 
 /* The word's frame plus one, or 0 if it shows none. */
@@ -56,13 +126,13 @@ static void push_group(struct sent_stacks *stacks, const uint64_t *words, size_t
 	while (*left && !(words[*left - 1] & FRAME_WORD_ENTRY));
 }
 
-static size_t count_groups(const uint64_t *words, size_t count)
+static size_t count_entries(const uint64_t *words, size_t count)
 {
-	size_t groups = 1; /* the outermost, even if its start is missing */
+	size_t entries = 0;
 
-	for (size_t i = 0; i + 1 < count; i++)
-		groups += words[i] & FRAME_WORD_ENTRY;
-	return groups;
+	for (size_t i = 0; i < count; i++)
+		entries += words[i] & FRAME_WORD_ENTRY;
+	return entries;
 }
 
 /* Its module is _greenlet.cpython-311-x86_64-linux-gnu.so; before 1.0 without the _. */
@@ -80,54 +150,78 @@ static bool is_in_greenlet(const struct stack_builder *builder, uint64_t address
  * Whether the innermost loop has no group: the thread, or the greenlet that it runs, has just one
  * loop too many. Greenlet's frames among the groups' loops are callbacks, and not its start.
  */
-static bool innermost_loop_is_bare(const struct sent_stack *stack, const bool *is_loop,
+static bool innermost_loop_is_bare(const struct sent_stack *stack, const enum frame_role *roles,
 				   size_t groups, const struct stack_builder *builder)
 {
 	size_t loops = 0;
 
-	if (stack->addresses[stack->count + stack->word_count - 1] == FRAME_WORD_CUT)
+	if (stack->lacks_words)
 		return false;
 	for (size_t i = 0; i < stack->count; i++) {
 		if (loops >= groups && is_in_greenlet(builder, stack->addresses[i]))
 			break;
-		loops += is_loop[i];
+		loops += roles[i] == ROLE_LOOP;
 	}
 	return loops == groups + 1;
 }
 
-bool weave_push(struct sent_stacks *stacks, const struct sent_stack *stack, bool leaf_is_loop,
-		struct stack_builder *builder)
+/* An interpreter has unwind tables, so a walk that was not cut short ends in it only there. */
+static bool starts_as_fiber(struct sent_stacks *stacks, const struct sent_stack *stack,
+			    const struct stack_builder *builder)
+{
+	if (stack->was_cut_short || stack->count < 2)
+		return false;
+
+	struct place base = find_place(stacks, kind_of_words(stacks, stack), builder,
+				       stack->addresses[stack->count - 1]);
+	return base.interpreter && base.interpreter->has_fibers && !base.role;
+}
+
+bool weave_push(struct sent_stacks *stacks, const struct sent_stack *stack,
+		enum frame_role leaf_role, struct stack_builder *builder)
 {
 	const uint64_t *words = stack->addresses + stack->count;
 	size_t words_left = stack->word_count;
-	size_t groups = count_groups(words, words_left);
-	AUTO(free) bool *is_loop = xcalloc(stack->count, sizeof(bool));
-	size_t loops = 0;
+	AUTO(free) enum frame_role *roles = xcalloc(MAX(stack->count, 1), sizeof(*roles));
 
-	for (size_t i = 0; i < stack->count; i++) {
-		is_loop[i] = i ? weave_is_loop(stacks, builder, stack->addresses[i]) : leaf_is_loop;
-		loops += is_loop[i];
+	roles[0] = leaf_role;
+
+	size_t loops = find_roles(stacks, stack, builder, roles);
+	size_t groups = count_entries(words, words_left);
+
+	/* Frames outside of all entries were cut from their own, or were called with no loop. */
+	bool has_loose_frames = !(words[words_left - 1] & FRAME_WORD_ENTRY);
+	groups += has_loose_frames && stack->lacks_words;
+
+	/* A function that has been entered, but whose loop has not, has used no time yet. */
+	bool has_idle_group = groups == loops + 1 && (words[0] & FRAME_WORD_ENTRY);
+	if (!stack->is_complete &&
+	    !(groups - has_idle_group <= loops && starts_as_fiber(stacks, stack, builder))) {
+		builder->stack = profile_truncated_root(draft_profile(builder->draft));
+	} else if (has_idle_group) {
+		words++;
+		words_left--;
+		groups--;
 	}
 
 	size_t outer_loops = 0; /* that have no group */
 	if (loops > groups)
 		outer_loops =
-			loops - groups - innermost_loop_is_bare(stack, is_loop, groups, builder);
+			loops - groups - innermost_loop_is_bare(stack, roles, groups, builder);
+	if (has_loose_frames && !stack->lacks_words)
+		push_group(stacks, words, &words_left, builder);
 	for (; groups > loops; groups--)
 		push_group(stacks, words, &words_left, builder);
 
 	for (size_t i = stack->count; i--;) {
-		if (is_loop[i] && outer_loops) {
+		if (roles[i] == ROLE_LOOP && outer_loops) {
 			outer_loops--;
-		} else if (is_loop[i]) {
-			if (words_left)
-				push_group(stacks, words, &words_left, builder);
-			if (!i)
-				return true;
-			continue;
+			roles[i] = ROLE_NONE;
+		} else if (roles[i] == ROLE_LOOP && words_left) {
+			push_group(stacks, words, &words_left, builder);
 		}
-		if (i)
+		if (i && !roles[i])
 			stack_builder_push_user(builder, &stack->addresses[i], 1);
 	}
-	return false;
+	return roles[0] != ROLE_NONE;
 }

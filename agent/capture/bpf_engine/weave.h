@@ -3,13 +3,12 @@
 
 #include "agent/capture/bpf_engine/stacks.h"
 
-/* Whether `address` is in the loop of an interpreter that we walk. */
-bool weave_is_loop(struct sent_stacks *stacks, const struct stack_builder *builder,
-		   uint64_t address);
+enum frame_role weave_leaf_role(struct sent_stacks *stacks, const struct sent_stack *stack,
+				uint64_t leaf, const struct stack_builder *builder);
 
 /*
- * Pushes the callers of a stack that has interpreted frames. True if these took the leaf's place as
- * well, so that it must not be pushed.
+ * Pushes the callers of a stack that has interpreted frames, behind any mark as truncated. True if
+ * these took the leaf's place as well, so that it must not be pushed.
  */
-bool weave_push(struct sent_stacks *stacks, const struct sent_stack *stack, bool leaf_is_loop,
-		struct stack_builder *builder);
+bool weave_push(struct sent_stacks *stacks, const struct sent_stack *stack,
+		enum frame_role leaf_role, struct stack_builder *builder);

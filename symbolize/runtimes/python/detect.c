@@ -1,15 +1,17 @@
 /* Finds CPython in a binary, tells its version, and works out where it keeps things. */
 #include "base/cursor.h"
+#include "bpf/shared/runtimes/python.h"
 #include "symbolize/binary/cold_parts.h"
 #include "symbolize/elf/elf_file.h"
+#include "symbolize/runtimes/interpreter_walk.h"
 #include "symbolize/runtimes/python/python.h"
-
-#define KEEPS_NATIVE "only its native frames are shown"
 
 enum {
 	OLDEST_VERSION = 9,
 	FIRST_WITH_DEBUG_OFFSETS = 13,
 	FREE_THREADED_AT = 16, /* in _Py_DebugOffsets, behind the cookie and the version */
+	FIRST_WITH_TAIL_CALLS = 14,
+	LARGEST_TAIL_CALLING_LOOP = 8192, /* any other holds all instructions, in 30 KiB or more */
 	OFFSET_COUNT = sizeof(struct python_offsets) / sizeof(__u16),
 };
 
@@ -17,13 +19,22 @@ enum {
  * The fields of struct python_offsets by minor version, from scripts/python-offsets. From 3.13 the
  * interpreter lists its own offsets in _Py_DebugOffsets, and a row says where each stands in that.
  */
-static const uint16_t offsets[][OFFSET_COUNT] = {
-	[9] = {32, 0, 8, 8, 176, 24, 0, 24, 32, 104, 0, 112, 104, 40, 120, 0, 48},
-	[10] = {32, 0, 8, 8, 176, 24, 0, 24, 32, 96, 0, 112, 104, 40, 120, 0, 48},
-	[11] = {40, 0, 16, 8, 152, 56, 8, 48, 32, 56, 68, 128, 112, 72, 136, 184, 48},
-	[12] = {40, 0, 72, 8, 136, 56, 0, 8, 0, 56, 70, 128, 112, 68, 136, 192, 40},
-	[13] = {40, 64, 72, 168, 192, 184, 0, 232, 240, 248, 264, 296, 280, 312, 304, 344, 560},
-	[14] = {40, 64, 72, 192, 216, 208, 0, 256, 264, 272, 288, 336, 320, 352, 344, 384, 640},
+static const struct {
+	uint16_t type_shared_keys;
+	uint16_t row[OFFSET_COUNT];
+} offsets[] = {
+	[9] = {848, {32, 0, 8, 8, 176, 24, 0, 24, 32, 104, 0, 112, 104, 40, 120, 0, 48, 16, 360}},
+	[10] = {856, {32, 0, 8, 8, 176, 24, 0, 24, 32, 96, 0, 112, 104, 40, 120, 0, 48, 16, 352}},
+	[11] = {856,
+		{40, 0, 16, 8, 152, 56, 8, 48, 32, 56, 68, 128, 112, 72, 136, 184, 48, 16, 72}},
+	[12] = {864, {40, 0, 72, 8, 136, 56, 0, 8, 0, 56, 70, 128, 112, 68, 136, 192, 40, 16, 72}},
+	[13] = {864,
+		{40, 64, 72, 168, 192, 184, 0, 232, 240, 248, 264, 296, 280, 312, 304, 344, 560,
+		 352, 256}},
+	[14] = {864, {40,  64,	72,  192, 216, 208, 0,	 256, 264, 272, 288,
+		      336, 320, 352, 344, 384, 640, 400, 280, 304, 392}},
+	[15] = {872, {40,  64,	72,  192, 240, 208, 0,	 320, 328, 336, 352,
+		      400, 384, 416, 408, 448, 736, 464, 344, 368, 456}},
 };
 
 static bool has_symbol(struct binary *binary, const char *name)
@@ -58,9 +69,6 @@ static struct error *read_debug_offsets(struct cursor runtime, uint16_t row[OFFS
 {
 	bool is_sound = span_equal(cursor_bytes(&runtime, 8), SPAN("xdebugpy"));
 
-	cursor_seek(&runtime, FREE_THREADED_AT);
-	if (is_sound && cursor_u64(&runtime))
-		return error_new("free-threaded Python is not supported; " KEEPS_NATIVE);
 	for (size_t i = 0; i < OFFSET_COUNT; i++) {
 		if (!row[i])
 			continue;
@@ -75,7 +83,14 @@ static struct error *read_debug_offsets(struct cursor runtime, uint16_t row[OFFS
 	return NULL;
 }
 
-struct error *python_detect(struct binary *binary, struct interpreter *ret)
+/* Without the GIL, the bits that say whether a str is interned have a byte to themselves. */
+static uint16_t string_state_shift(struct cursor runtime, unsigned version)
+{
+	cursor_seek(&runtime, FREE_THREADED_AT);
+	return version >= 14 && cursor_u64(&runtime) ? 8 : 2;
+}
+
+static struct error *detect(struct binary *binary, struct interpreter *ret)
 {
 	struct binary_symbol runtime;
 
@@ -94,7 +109,7 @@ struct error *python_detect(struct binary *binary, struct interpreter *ret)
 				 version);
 
 	uint16_t row[OFFSET_COUNT];
-	memcpy(row, offsets[version], sizeof(row));
+	memcpy(row, offsets[version].row, sizeof(row));
 	if (version >= FIRST_WITH_DEBUG_OFFSETS) {
 		struct error *err = read_debug_offsets(read_at(binary, runtime.elf_vaddr), row);
 
@@ -102,9 +117,25 @@ struct error *python_detect(struct binary *binary, struct interpreter *ret)
 			return err;
 	}
 
-	ret->layout =
-		(struct interpreter_layout){runtime.elf_vaddr, INTERPRETER_PYTHON, (__u16)version};
-	memcpy(&ret->layout.python, row, sizeof(row));
+	struct python_layout *layout = (struct python_layout *)ret->layout.fields;
+	_Static_assert(sizeof(*layout) <= sizeof(ret->layout.fields), "the layout is too large");
+
+	ret->layout.kind = INTERPRETER_PYTHON;
+	ret->layout.version = (__u16)version;
+	layout->runtime = runtime.elf_vaddr;
+	layout->type_shared_keys = offsets[version].type_shared_keys;
+	layout->string_state_shift =
+		string_state_shift(read_at(binary, runtime.elf_vaddr), version);
+	memcpy(&layout->at, row, sizeof(row));
+	snprintf(ret->version, sizeof(ret->version), "Python 3.%u", version);
 	find_cold_parts(binary, ret->loop[0], ret->loop + 1, MAX_LOOP_PARTS - 1);
+
+	/* There each instruction is a function, _TAIL_CALL_*, which jumps to the next. */
+	ret->loop_calls_only_core =
+		version >= FIRST_WITH_TAIL_CALLS && ret->loop[0].size < LARGEST_TAIL_CALLING_LOOP;
 	return NULL;
 }
+
+const struct interpreter_support python_support = {
+	"python", detect, python_start, python_step, python_describe, python_name_frame,
+};

@@ -1,6 +1,8 @@
 /* Names a Python frame, and finds its line in the three formats that CPython has had. */
 #include "base/cursor.h"
 #include "base/utf8.h"
+#include "bpf/shared/runtimes/python.h"
+#include "symbolize/runtimes/interpreter_walk.h"
 #include "symbolize/runtimes/python/python.h"
 
 /* Kinds of entry in a location table (Objects/locations.md in CPython's source). */
@@ -73,7 +75,7 @@ static uint32_t line_in_locations(struct cursor table, uint32_t line, uint32_t p
 static uint32_t find_line(struct code_view view, uint32_t position)
 {
 	struct cursor table = cursor_over(view.lines);
-	uint32_t first = view.code->first_line;
+	uint32_t first = view.code->details[PYTHON_FIRST_LINE];
 
 	if (view.code->version == 9)
 		return line_in_3_9(table, first, position * 2);
@@ -102,19 +104,10 @@ struct named_frame python_name_frame(struct code_view view, uint32_t position,
 	if (span_equal(view.name, SPAN("__init__")) && span_equal(view.file, view.name))
 		return (struct named_frame){0};
 
-	scratch->size = 0;
-	add_characters(scratch, view.name, view.code->name_width);
-	if (!scratch->size)
-		buffer_add(scratch, SPAN("[unknown]"));
-	buffer_add(scratch, SPAN(" ("));
+	uint32_t widths = view.code->details[PYTHON_WIDTHS];
+	SCOPED(buffer_deinit) struct buffer file = {0};
 
-	size_t file_start = scratch->size;
-	add_characters(scratch, view.file, view.code->file_width);
-	buffer_add_char(scratch, ')');
-	return (struct named_frame){
-		.name = buffer_span(scratch),
-		.file = span_slice(buffer_span(scratch), file_start, scratch->size - 1),
-		.line = find_line(view, position),
-		.kind = FRAME_INTERPRETED,
-	};
+	add_characters(scratch, view.name, widths & 0xff);
+	add_characters(&file, view.file, widths >> 8);
+	return interpreted_frame(scratch, buffer_span(&file), find_line(view, position));
 }
