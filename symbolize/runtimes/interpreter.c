@@ -3,12 +3,14 @@
 #include "base/log.h"
 #include "symbolize/elf/elf_file.h"
 #include "symbolize/runtimes/python/python.h"
+#include "symbolize/runtimes/ruby/ruby.h"
 
 /* Binaries come and go, so past this many what is known of them is found out afresh. */
 enum { MOST_REMEMBERED = 4096 };
 
 static const struct interpreter_support *const supported[INTERPRETER_COUNT] = {
 	[INTERPRETER_PYTHON] = &python_support,
+	[INTERPRETER_RUBY] = &ruby_support,
 };
 
 #define FIRST_KIND (INTERPRETER_NONE + 1)

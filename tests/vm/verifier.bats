@@ -26,3 +26,35 @@ load ../cli/common
 	within "$(total spin.folded)" 100 250
 	within "$(share spin.folded ';main;descend;.*;spin')" 95 100
 }
+
+# A language's copy of the sampler is loaded only once its interpreter runs.
+@test "the walks of script frames load and sample on Linux 6.1" {
+	need_root
+	need qemu-system-x86_64 busybox cpio apt-get ruby
+	cp "$WORKLOADS"/scripts/scenes.* "$WORKLOADS/chains.py" .
+	cat >job <<-'END'
+		set -e
+		cp scenes.* chains.py /tmp && cd /tmp
+		pids=''
+		start() {
+			nice -n 19 "$@" method 600 &
+			pids+=${pids:+,}$!
+		}
+		start /usr/bin/python3 -IS chains.py
+		start ruby --disable-gems scenes.rb
+		flameagent daemon --engine bpf --off-cpu --pid "$pids" --interval 3s --dir store 2>log &
+		until (($(grep -hso 'spin ([^;]*)' store/latest.folded | sort -u | wc -l) == $(tr , ' ' <<<"$pids" | wc -w))); do
+			kill -0 $! && ! grep -q 'cannot load' log || { cat log; exit 1; }
+			sleep 1
+		done
+		grep -h verified_insns /proc/$!/fdinfo/*
+		cat store/latest.folded
+		kill $(jobs -p)
+	END
+	"$ROOT/tests/vm/run" 6.1 bash job >printed || fail "$(cat printed)"
+	awk '/^verified_insns/ { print $2 }' printed | sort -n >counts
+	echo "# verified instructions: $(xargs <counts)" >&3
+	within "$(tail -n 1 counts)" 1000 500000
+	grep -q 'Kiln\.fire ([^;]*chains\.py);spin ' printed
+	grep -q 'Shop::Kiln#fire (scenes\.rb);.*#spin ' printed
+}
