@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "symbolize/elf/elf_file.h"
+#include "symbolize/runtimes/php/php.h"
 #include "symbolize/runtimes/python/python.h"
 #include "symbolize/runtimes/ruby/ruby.h"
 
@@ -11,6 +12,7 @@ enum { MOST_REMEMBERED = 4096 };
 static const struct interpreter_support *const supported[INTERPRETER_COUNT] = {
 	[INTERPRETER_PYTHON] = &python_support,
 	[INTERPRETER_RUBY] = &ruby_support,
+	[INTERPRETER_PHP] = &php_support,
 };
 
 #define FIRST_KIND (INTERPRETER_NONE + 1)

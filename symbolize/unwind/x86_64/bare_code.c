@@ -24,6 +24,20 @@ static size_t clone_return_size(struct span code)
 }
 
 /*
+ * A fibre of Boost.Context, and so of PHP, starts with push %rbp; jmp *%rbx, as if called from the
+ * _exit(0) behind that. This is the size of the two; or 0.
+ */
+static size_t fibre_start_size(struct span code)
+{
+	const struct span start = SPAN("\x55\xff\xe3");
+
+	if (!span_drop_prefix(&code, start))
+		return 0;
+	span_drop_prefix(&code, SPAN("\xf3\x0f\x1e\xfa"));
+	return span_starts_with(code, SPAN("\x48\x31\xff\xe8")) ? start.size : 0;
+}
+
+/*
  * Where most calls are made from frames, as in V8, what we cannot read has one too. And a frame
  * that is built deep down is an ordinary one there: the code has moved its return address.
  */
@@ -45,8 +59,12 @@ static void write_rows(const struct code_flow *flow, const struct machine_code *
 
 	for (size_t at = 0; code_flow_next(flow, &at, &shape);) {
 		size_t clone_size = clone_return_size(span_skip(code->bytes, at));
+		size_t fibre_size = fibre_start_size(span_skip(code->bytes, at));
 
-		if (clone_size || memcmp(&shape, &last, sizeof(shape)) != 0) {
+		if (fibre_size) {
+			row_writer_add(writer, code->elf_vaddr + at, rule_of_kind(RULE_OUTERMOST));
+			last.depth = -1;
+		} else if (clone_size || memcmp(&shape, &last, sizeof(shape)) != 0) {
 			struct unwind_rule rule = choose_rule(flow, shape);
 
 			last = shape;
@@ -60,7 +78,7 @@ static void write_rows(const struct code_flow *flow, const struct machine_code *
 			row_writer_add(writer, code->elf_vaddr + at - (rule.kind == RULE_SIGNAL),
 				       rule);
 		}
-		at += clone_size ?: 1;
+		at += clone_size + fibre_size ?: 1;
 	}
 }
 
