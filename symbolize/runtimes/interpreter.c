@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "symbolize/elf/elf_file.h"
+#include "symbolize/runtimes/perl/perl.h"
 #include "symbolize/runtimes/php/php.h"
 #include "symbolize/runtimes/python/python.h"
 #include "symbolize/runtimes/ruby/ruby.h"
@@ -13,6 +14,7 @@ static const struct interpreter_support *const supported[INTERPRETER_COUNT] = {
 	[INTERPRETER_PYTHON] = &python_support,
 	[INTERPRETER_RUBY] = &ruby_support,
 	[INTERPRETER_PHP] = &php_support,
+	[INTERPRETER_PERL] = &perl_support,
 };
 
 #define FIRST_KIND (INTERPRETER_NONE + 1)

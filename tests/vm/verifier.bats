@@ -30,7 +30,7 @@ load ../cli/common
 # A language's copy of the sampler is loaded only once its interpreter runs.
 @test "the walks of script frames load and sample on Linux 6.1" {
 	need_root
-	need qemu-system-x86_64 busybox cpio apt-get ruby php
+	need qemu-system-x86_64 busybox cpio apt-get ruby php perl
 	cp "$WORKLOADS"/scripts/scenes.* "$WORKLOADS/chains.py" .
 	cat >job <<-'END'
 		set -e
@@ -43,6 +43,7 @@ load ../cli/common
 		start /usr/bin/python3 -IS chains.py
 		start ruby --disable-gems scenes.rb
 		start php -n scenes.php
+		start perl scenes.pl
 		flameagent daemon --engine bpf --off-cpu --pid "$pids" --interval 3s --dir store 2>log &
 		until (($(grep -hso 'spin ([^;]*)' store/latest.folded | sort -u | wc -l) == $(tr , ' ' <<<"$pids" | wc -w))); do
 			kill -0 $! && ! grep -q 'cannot load' log || { cat log; exit 1; }
@@ -59,4 +60,5 @@ load ../cli/common
 	grep -q 'Kiln\.fire ([^;]*chains\.py);spin ' printed
 	grep -q 'Shop::Kiln#fire (scenes\.rb);.*#spin ' printed
 	grep -q 'Kiln::fire ([^;]*scenes\.php);spin ' printed
+	grep -q 'Shop::Kiln::fire (scenes\.pl);main::spin ' printed
 }

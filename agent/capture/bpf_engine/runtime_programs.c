@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <hotspot.skel.h>
+#include <perl.skel.h>
 #include <php.skel.h>
 #include <ruby.skel.h>
 #include <v8.skel.h>
@@ -18,6 +19,7 @@ static const void *(*const objects[COPY_COUNT])(size_t *size) = {
 	[RUNTIME_V8] = v8_bpf__elf_bytes,
 	[INTERPRETER_COPY(INTERPRETER_RUBY)] = ruby_bpf__elf_bytes,
 	[INTERPRETER_COPY(INTERPRETER_PHP)] = php_bpf__elf_bytes,
+	[INTERPRETER_COPY(INTERPRETER_PERL)] = perl_bpf__elf_bytes,
 };
 
 /* The sampler's map of that name, or for .bss and .rodata, of that section. */
