@@ -127,6 +127,13 @@ static bool recognize(struct span name, enum map_writer *ret)
 		*ret = WRITER_JVM;
 	else if (span_starts_with(name, SPAN("libjulia-internal.so")))
 		*ret = WRITER_JULIA;
+	else if (span_equal(name, SPAN("libcoreclr.so")))
+		*ret = WRITER_DOTNET;
+	else if (span_equal(name, SPAN("beam.smp")))
+		*ret = WRITER_ERLANG;
+	else if (span_starts_with(name, SPAN("luajit")) ||
+		 span_starts_with(name, SPAN("libluajit")))
+		*ret = WRITER_LUAJIT;
 	else
 		return false;
 	return true;
@@ -136,6 +143,8 @@ static bool has_our_flags(const struct launch *launch, enum map_writer kind)
 {
 	return (kind == WRITER_NODE && launch->has_node_flags) ||
 	       (kind == WRITER_DENO && launch->has_deno_flags) ||
+	       (kind == WRITER_DOTNET && launch->has_dotnet_flags) ||
+	       (kind == WRITER_ERLANG && launch->has_erlang_flags) ||
 	       (kind == WRITER_JVM && launch->has_jvm_flags);
 }
 

@@ -1,7 +1,7 @@
 /*
- * Gets Julia, and a node or a JVM that we cannot read directly, to name their generated code: by
- * flags for a command that we start, by asking a JVM that runs, and otherwise by telling the user
- * what to add.
+ * Gets Julia, .NET, Erlang, and a node or a JVM that we cannot read directly, to name their
+ * generated code: by flags for a command that we start, by asking a JVM that runs, and otherwise by
+ * telling the user what to add.
  */
 #pragma once
 

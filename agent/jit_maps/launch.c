@@ -191,10 +191,28 @@ static void prepare_julia(struct launch *launch)
 	set_variable(launch, "JITDUMPDIR", launch->folder);
 }
 
+/* With 3 it writes no jitdump, which holds a copy of all code, and in .NET 10 breaks off. */
+static void prepare_dotnet(struct launch *launch)
+{
+	launch->has_dotnet_flags = !getenv(DOTNET_VARIABLE) && !getenv("COMPlus_PerfMapEnabled");
+	if (launch->has_dotnet_flags)
+		set_variable(launch, DOTNET_VARIABLE, "3");
+}
+
+/* An emulator without the JIT refuses to start with the flag. */
+static void prepare_erlang(struct launch *launch, const char *program)
+{
+	launch->has_erlang_flags = !launch->user_wants_erlang_map && erlang_writes_maps(program);
+	if (launch->has_erlang_flags)
+		add_options(launch, "ERL_AFLAGS", ERLANG_MAP_FLAG " map");
+}
+
 static void find_users_flags(struct launch *launch, const char *const *argv)
 {
-	static const char *const variables[] = {"NODE_OPTIONS", "JAVA_TOOL_OPTIONS",
-						"JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", DENO_VARIABLE};
+	static const char *const variables[] = {
+		"NODE_OPTIONS",	 "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS",
+		"_JAVA_OPTIONS", DENO_VARIABLE,	      "ERL_AFLAGS",
+		"ERL_FLAGS",	 "ERL_ZFLAGS",	      "ELIXIR_ERL_OPTIONS"};
 	SCOPED(buffer_deinit) struct buffer options = {0};
 
 	for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
@@ -204,6 +222,7 @@ static void find_users_flags(struct launch *launch, const char *const *argv)
 	launch->user_wants_node_map = node_options_want_map(buffer_span(&options));
 	launch->user_wants_node_log = node_options_want_log(buffer_span(&options));
 	launch->user_wants_jvm_map = strstr(buffer_text(&options), JVM_MAP_FLAG);
+	launch->user_wants_erlang_map = strstr(buffer_text(&options), ERLANG_MAP_FLAG);
 	launch->user_turns_jit_off = !fnmatch("*-jitless*", buffer_text(&options), 0) ||
 				     !fnmatch("*-lite[-_]mode*", buffer_text(&options), 0);
 }
@@ -221,6 +240,8 @@ void launch_init(struct launch *launch, const char *const *argv)
 	prepare_jvm(launch, argv[0]);
 	prepare_deno(launch, argv[0]);
 	prepare_julia(launch);
+	prepare_dotnet(launch);
+	prepare_erlang(launch, argv[0]);
 	for (argv++; *argv; argv++)
 		vec_push(&launch->argv, *argv);
 	vec_push(&launch->argv, NULL);

@@ -13,6 +13,8 @@
 #define NODE_MAP_FLAG "--perf-basic-prof"
 #define NODE_INTERPRETER_FLAG "--interpreted-frames-native-stack"
 #define DENO_VARIABLE "DENO_V8_FLAGS"
+#define DOTNET_VARIABLE "DOTNET_PerfMapEnabled"
+#define ERLANG_MAP_FLAG "+JPperf"
 #define NODE_FLAGS NODE_MAP_FLAG " " NODE_INTERPRETER_FLAG
 
 /* All zeros is fine for launch_deinit(). */
@@ -23,9 +25,11 @@ struct launch {
 	char *folder; /* ours, for jitdumps and V8's log; or NULL */
 
 	/* Whether the files that these flags produce would exist without us too. */
-	bool user_wants_node_map, user_wants_node_log, user_wants_jvm_map;
+	bool user_wants_node_map, user_wants_node_log, user_wants_jvm_map, user_wants_erlang_map;
 	bool user_turns_jit_off;
-	bool has_node_flags, has_deno_flags, has_jvm_flags; /* that make them write maps */
+
+	/* Whether we have made them write maps. */
+	bool has_node_flags, has_deno_flags, has_jvm_flags, has_dotnet_flags, has_erlang_flags;
 	bool has_node_arguments; /* node's flags are in argv, not in NODE_OPTIONS */
 };
 

@@ -26,6 +26,9 @@ enum advice {
 	ADVICE_NODE,
 	ADVICE_DENO,
 	ADVICE_JULIA,
+	ADVICE_DOTNET,
+	ADVICE_ERLANG,
+	ADVICE_LUAJIT,
 	ADVICE_FRAME_POINTERS,
 	ADVICE_JVM_MAP,
 	ADVICE_COUNT
@@ -177,6 +180,46 @@ static void inspect_julia(struct monitor *monitor, const struct watched_process 
 			runtime->process.pid);
 }
 
+static void inspect_dotnet(struct monitor *monitor, struct watched_process *runtime)
+{
+	SCOPED(buffer_deinit) struct buffer value = {0};
+
+	runtime_process_read_variable(&runtime->process, DOTNET_VARIABLE, &value);
+	runtime_process_read_variable(&runtime->process, "COMPlus_PerfMapEnabled", &value);
+
+	/* A wrapper may have set a value of its own. */
+	runtime->map_is_ours = monitor->launch && monitor->launch->has_dotnet_flags &&
+			       (!value.size || span_equal(buffer_span(&value), SPAN("3")));
+	if (strtol(buffer_text(&value), NULL, 16) == 0 && !is_in_tmp(runtime, map_name(runtime)) &&
+	    runtime_process_is_readable(&runtime->process) && should_advise(monitor, ADVICE_DOTNET))
+		log_warning(".NET (pid %d) writes no perf map, so its methods have no names; "
+			    "start it with " DOTNET_VARIABLE "=1",
+			    runtime->process.pid);
+}
+
+/* The emulator gets its flags as arguments, with a - for the +. */
+static void inspect_erlang(struct monitor *monitor, struct watched_process *runtime)
+{
+	SCOPED(buffer_deinit) struct buffer arguments = {0};
+
+	runtime->map_is_ours = monitor->launch && monitor->launch->has_erlang_flags;
+	runtime_process_read(&runtime->process, "cmdline", &arguments);
+	if (arguments.size && !span_contains(buffer_span(&arguments), SPAN("-JPperf")) &&
+	    should_advise(monitor, ADVICE_ERLANG))
+		log_warning("Erlang (pid %d) writes no perf map, so its functions have no names; "
+			    "from OTP 24, start it with ERL_FLAGS='" ERLANG_MAP_FLAG " map'",
+			    runtime->process.pid);
+}
+
+static void inspect_luajit(struct monitor *monitor, const struct watched_process *runtime)
+{
+	if (should_advise(monitor, ADVICE_LUAJIT))
+		log_warning(
+			"LuaJIT (pid %d) shows no Lua functions; its own profiler, jit.p, has them, "
+			"and a build with -DLUAJIT_USE_PERFTOOLS names compiled traces",
+			runtime->process.pid);
+}
+
 static void ask_jvm(struct monitor *monitor, struct watched_process *runtime, uint64_t deadline_ns)
 {
 	if (!monitor->settings.ask_jvms || runtime->need == MAP_MAY_EXIST ||
@@ -232,6 +275,16 @@ static void stop_watching(struct monitor *monitor, struct watched_process *runti
 	if (runtime->map_is_ours)
 		temp_files_add(&monitor->temp_files, runtime->tmp_fd, map, monitor->refresh_count);
 
+	/* Older versions write these as well. */
+	if (runtime->map_is_ours && runtime->kind == WRITER_DOTNET) {
+		AUTO(free) char *images = xasprintf("perfinfo-%d.map", runtime->process.inner_pid);
+		AUTO(free) char *dump = xasprintf("jit-%d.dump", runtime->process.inner_pid);
+
+		temp_files_add(&monitor->temp_files, runtime->tmp_fd, images,
+			       monitor->refresh_count);
+		temp_files_add(&monitor->temp_files, runtime->tmp_fd, dump, monitor->refresh_count);
+	}
+
 	/* A JVM that was killed leaves it. One that lives needs it for jcmd. */
 	if (runtime->socket_is_ours && !runtime_process_is_alive(&runtime->process))
 		unlinkat(runtime->tmp_fd, socket, 0);
@@ -273,6 +326,12 @@ void monitor_add(struct monitor *monitor, pid_t pid, enum map_writer kind, enum 
 		inspect_deno(monitor, &runtime);
 	else if (kind == WRITER_JULIA)
 		inspect_julia(monitor, &runtime);
+	else if (kind == WRITER_DOTNET)
+		inspect_dotnet(monitor, &runtime);
+	else if (kind == WRITER_ERLANG)
+		inspect_erlang(monitor, &runtime);
+	else if (kind == WRITER_LUAJIT)
+		inspect_luajit(monitor, &runtime);
 	else
 		runtime.map_is_ours = monitor->launch && monitor->launch->has_jvm_flags &&
 				      !monitor->launch->user_wants_jvm_map;

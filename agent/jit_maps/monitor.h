@@ -7,7 +7,15 @@
 #include "agent/jit_maps/jit_maps.h"
 #include "agent/jit_maps/launch.h"
 
-enum map_writer { WRITER_NODE, WRITER_DENO, WRITER_JVM, WRITER_JULIA };
+enum map_writer {
+	WRITER_NODE,
+	WRITER_DENO,
+	WRITER_JVM,
+	WRITER_JULIA,
+	WRITER_DOTNET,
+	WRITER_ERLANG,
+	WRITER_LUAJIT
+};
 
 struct monitor;
 

@@ -1,5 +1,7 @@
 #include "agent/jit_maps/programs.h"
 
+#include <glob.h>
+
 #include "agent/test_limits.h"
 #include "base/alloc.h"
 #include "base/cursor.h"
@@ -121,4 +123,31 @@ struct jvm_facts jvm_facts_of(const char *program)
 	long version = jdk_version(home);
 	return (struct jvm_facts){version <= NEWEST_KNOWN_JDK && is_read_directly(jvm),
 				  version >= FIRST_JDK_WITH_MAPS};
+}
+
+/* `erl` and `escript` lie in ROOT/bin, and so does the script that starts a release. */
+static struct binary *open_emulator(const char *program)
+{
+	AUTO(free) char *path = find_program(program);
+	struct span folder = span_of(path);
+	glob_t found;
+
+	folder.size -= span_basename(folder).size;
+	if (!span_drop_suffix(&folder, SPAN("/bin/")))
+		return NULL;
+
+	AUTO(free) char *pattern = xasprintf("%.*s/erts-*/bin/beam.smp", SPAN_ARG(folder));
+	struct binary *emulator =
+		glob(pattern, 0, NULL, &found) ? NULL : open_binary(xstrdup(found.gl_pathv[0]));
+	globfree(&found);
+	return emulator;
+}
+
+bool erlang_writes_maps(const char *program)
+{
+	AUTO(binary_free) struct binary *emulator = open_emulator(program) ?: open_emulator("erl");
+	struct binary_section constants;
+
+	return emulator && binary_find_section(emulator, ".rodata", &constants) &&
+	       span_contains(constants.bytes, SPAN("/perf-%i.map"));
 }

@@ -1,4 +1,4 @@
-/* What can be told of the node or the JVM that a command will run, before it does. */
+/* What can be told of the runtime that a command will run, before it does. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,5 +16,8 @@ struct jvm_facts {
 /* `program` is a path, or is looked for as exec would. All false if it cannot be found. */
 struct node_facts node_facts_of(const char *program);
 struct jvm_facts jvm_facts_of(const char *program);
+
+/* Of the Erlang that `program` belongs to, or else of the one on PATH. */
+bool erlang_writes_maps(const char *program);
 
 bool program_is_on_path(const char *program);

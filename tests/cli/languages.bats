@@ -117,3 +117,10 @@ load languages
 	DENO_DIR=$PWD/cache DENO_NO_UPDATE_CHECK=1 profile --no-runtime-flags "$TOOLS/deno/bin/deno" run -A "$SOURCES/chain.js" 3 500
 	[[ $(other_messages | wc -l) == 1 && $(other_messages) == *'Deno '*DENO_V8_FLAGS=--perf-basic-prof,* ]]
 }
+
+@test "LuaJIT gets one warning, which says what helps" {
+	need luajit
+	echo 'while os.clock() < 0.1 do end' >spin.lua
+	profile sh -c 'luajit spin.lua; luajit spin.lua'
+	[[ $(other_messages | wc -l) == 1 && $(other_messages) == *'LuaJIT '*jit.p* ]] || fail "$stderr"
+}
