@@ -6,9 +6,13 @@
 
 ALL_JDKS := jdk8 jdk11 system jdk21 jdk25
 ALL_NODES := node18 system node22 node24 node26
+ALL_RUBIES := system ruby31 ruby32 ruby33 ruby34 ruby40
+ALL_PHPS := php74 php80 php81 system php85
+ALL_PERLS := perl532 system perl544
 
 .PHONY: test-runtimes
 
 test-runtimes:
-	@scripts/extra-tools $(filter-out system,$(ALL_JDKS) $(ALL_NODES))
-	@JDKS='$(ALL_JDKS)' NODES='$(ALL_NODES)' $(MAKE) test TESTS='cli/hotspot cli/v8'
+	@scripts/extra-tools $(filter-out system,$(ALL_JDKS) $(ALL_NODES) $(ALL_RUBIES) $(ALL_PHPS) $(ALL_PERLS)) dotnet erlang
+	@JDKS='$(ALL_JDKS)' NODES='$(ALL_NODES)' RUBIES='$(ALL_RUBIES)' PHPS='$(ALL_PHPS)' PERLS='$(ALL_PERLS)' \
+		$(MAKE) test TESTS='cli/hotspot cli/v8 cli/ruby cli/php cli/perl tests/runtimes/unwalked.bats'
