@@ -1,4 +1,4 @@
-/* A binary that may hold an interpreter. It starts from python.so in
+/* A binary that may hold an interpreter. It starts from python.so and scripts.so in
  * tests/data/seeds. */
 #include <assert.h>
 #include <fcntl.h>
