@@ -58,7 +58,9 @@ struct probe {
 
 static void run_probe(struct job *job)
 {
-	AUTO(close) int fd = target_root_open(-1, ((struct probe *)job)->path);
+	int fd = target_root_open(-1, ((struct probe *)job)->path);
+
+	close_on_exit(&fd);
 }
 
 /* False on a dead mount, which is one reason why a profile has frames without names. */

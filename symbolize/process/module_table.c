@@ -323,7 +323,8 @@ static void forget_key(struct idmap *index, uint64_t key, const struct module *m
 void module_table_disown(struct module *module)
 {
 	LOCKED(&module->table->lock);
-	module->has_stalled = module->is_gone = true;
+	module->has_stalled = true;
+	module->is_gone = true;
 	forget_key(&module->table->by_key, module->key, module);
 	forget_key(&module->table->latest, module->record_key, module);
 }

@@ -11,6 +11,7 @@ since real ones cannot be called blindly.
 """
 
 import os
+import re
 import shutil
 import sys
 import time
@@ -29,9 +30,11 @@ RUST = """while :; do n=$((n + 1)); printf 'use std::collections::*;
 pub fn f(v: Vec<([u8; %d], String)>) -> String {
     let mut s = v.clone(); s.sort();
     let m: BTreeMap<_, _> = v.into_iter().collect(); let h: HashSet<_> = m.values().collect();
-    format!("{s:?} {m:?} {h:?}") }' $((n + $0)) | rustc -O --crate-type lib -o "$1/$0.rlib" -; done"""
+    format!("{s:?} {m:?} {h:?}") }' $((n + $0)) |
+    rustc -O --crate-type lib -o "$1/$0.rlib" -; done"""
 CLANG = """while :; do n=$((n + 1)); printf '#include <array>\\n#include <map>\\n#include <regex>
-bool f(std::map<std::array<char, %d>, std::string> m) { return std::regex_match("", std::regex(m[{}])); }
+bool f(std::map<std::array<char, %d>, std::string> m)
+{ return std::regex_match("", std::regex(m[{}])); }
 ' $n | clang++ -O2 -c -o /dev/null -x c++ -; done"""
 
 
@@ -42,6 +45,7 @@ class Outcome:
     peak_mb: float
     complete_percent: float
     stop_seconds: float
+    detail: str
 
     @property
     def percent(self) -> float:
@@ -53,7 +57,7 @@ class Outcome:
 
 
 def interval_ending_soon() -> str:
-    """Intervals end at multiples of their length, so one a little short of a minute saves a wait."""
+    """Intervals end at multiples of their length, so one just short of a minute saves a wait."""
     due_ms = int((time.time() + WARM_UP_SECONDS) * 1000)
     return f"{min(range(SECONDS * 990, SECONDS * 1000), key=lambda ms: due_ms % ms)}ms"
 
@@ -71,12 +75,14 @@ def observe(group: Cgroup, store: Path, frequency: int = 99) -> Outcome:
         peak_mb = daemon.memory_mb("VmHWM")
         stopping = time.monotonic()
     whole = gain["samples_stored_total"] - gain["samples_truncated_total"]
+    thinned = re.search(r"thinned below \S+ samples", daemon.log.read_text())
     return Outcome(
         (gain["cpu_seconds_total"] + gain["bpf_seconds_total"]) / seconds,
         gain["bpf_seconds_total"] / seconds,
         peak_mb,
         100 * whole / (gain["samples_stored_total"] + gain["samples_lost_total"]),
         time.monotonic() - stopping,
+        thinned[0] if thinned else "not thinned",
     )
 
 
@@ -111,7 +117,8 @@ def large_programs(group: Cgroup, folder: Path) -> Iterator[Row]:
     fast = observe(group, folder / "fast", LARGE_HOST_HZ)
     yield Row(
         f"daemon on {what}, 64-CPU-sized",
-        f"{fast.complete_percent:.2f}% complete stacks; {fast.stop_seconds:.2f} s to stop",
+        f"{fast.complete_percent:.2f}% complete stacks; {fast.stop_seconds:.2f} s to stop; "
+        f"{fast.detail}",
         {},
         "99.5%; 2 s",
         fast.complete_percent >= 99.5 and fast.stop_seconds <= 2,
@@ -153,7 +160,8 @@ def compiles(group: Cgroup, folder: Path) -> Iterator[Row]:
     outcome = observe(group, folder / "compiles", LARGE_HOST_HZ)
     yield Row(
         "daemon on parallel compiles, 64-CPU-sized",
-        f"{outcome.cores:.3f} cores, of which BPF {outcome.bpf_cores:.3f}; {outcome.peak_mb:.0f} MB",
+        f"{outcome.cores:.3f} cores, of which BPF {outcome.bpf_cores:.3f}; "
+        f"{outcome.peak_mb:.0f} MB; {outcome.detail}",
         {},
         "0.1 cores; 128 MB",
         outcome.cores <= 0.1 and outcome.peak_mb <= 128,

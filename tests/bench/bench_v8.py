@@ -10,6 +10,7 @@ less that of the server alone. Every profiler samples at 99 Hz.
 import ctypes
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -110,7 +111,31 @@ def server_rows(folder: Path) -> Iterator[Row]:
     peers = changes(1)
     ours = peers.pop("ours")
     least = min(peer.median for peer in peers.values())
-    yield Row("CPU added to that server", ours, peers, "≤ both", ours.median <= least)
+    yield Row("CPU added to an HTTP server at 99 Hz", ours, peers, "≤ both", ours.median <= least)
+
+
+def shares_row(folder: Path) -> Row:
+    (folder / "ready").unlink(missing_ok=True)
+    # V8 samples by the wall clock, so the client must not take the server's CPU.
+    first, *_, last = sorted(os.sched_getaffinity(0))
+    node = ["node", "--cpu-prof", "--cpu-prof-name=own.cpuprofile"]
+    with subprocess.Popen(words([*node, PROGRAMS, "serve"]), cwd=folder) as server:
+        await_ready(folder)
+        os.sched_setaffinity(server.pid, {first})
+        attach = [FLAMEAGENT, "attach", "-q", "-F", 997, "-o", "ours.folded", server.pid]
+        with subprocess.Popen(words(attach), cwd=folder):
+            time.sleep(0.5)
+            call(["taskset", "-c", last, "node", PROGRAMS, "load", REQUESTS], folder)
+    call([FLAMEAGENT, "convert", "-q", "-o", "own.folded", "own.cpuprofile"], folder)
+    judge = [sys.executable, WORKLOADS.parent / "cli" / "v8_shares.py"]
+    named, gap = map(float, call([*judge, "ours.folded", "own.folded"], folder).split()[:2])
+    return Row(
+        "an HTTP server: JavaScript frames named; widest gap to `--cpu-prof` in ten self shares",
+        f"{named}%; {gap} points",
+        {},
+        "99%; 3 points",
+        named >= 99 and gap <= 3,
+    )
 
 
 def run(folder: Path) -> Iterator[Row]:
@@ -118,3 +143,4 @@ def run(folder: Path) -> Iterator[Row]:
     yield frame_row(folder, "among compiled functions", "varied", ["--no-turbo-inlining"])
     yield frame_row(folder, "among interpreted functions", "varied", ["--jitless"])
     yield from server_rows(folder)
+    yield shares_row(folder)

@@ -1,8 +1,9 @@
 """usage: soak.py SECONDS
 
 Runs the daemon with one-second intervals under fork storms, dlopen churn, a JIT, 1,000 threads, a
-mount that keeps hanging, a disk that keeps filling up, and queries. It passes if memory and descriptors in the last quarter are
-no higher than in the second, and every sample taken is either in the store or reported lost.
+mount that keeps hanging, a disk that keeps filling up, and queries. It passes if memory and
+descriptors in the last quarter are no higher than in the second, and every sample taken is either
+in the store or reported lost.
 """
 
 import contextlib

@@ -102,6 +102,7 @@ has_stored() {
 	for i in {1..150}; do
 		cp "$BUILT/alpha" "copy$i"
 	done
+	# shellcheck disable=SC2016
 	(ulimit -n 64 && exec flameagent run -q -o out.folded sh -c 'for each in ./copy*; do $each work 8; done')
 	(($(grep ';main;alpha_work' out.folded | cut -d';' -f1 | sort -u | wc -l) >= 120))
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Many libraries, copies of a binary, and budgets that bind.
-# shellcheck disable=SC2154 # background sets $pid, and start_daemon $daemon
+# shellcheck disable=SC2016,SC2154 # Perl has dollars; background sets $pid
 
 load common
 load daemon

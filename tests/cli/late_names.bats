@@ -114,6 +114,7 @@ hottest_stack() {
 @test "go tool pprof names, lists and disassembles our file, and we name the one that it writes" {
 	need go
 	record_split
+	# shellcheck disable=SC2030
 	export GOCACHE=$PWD/cache HOME=$PWD
 	go tool pprof -symbolize=force -top whole/split split.pb.gz | grep -qE '[56][0-9.]+% +sixty'
 	flameagent convert -q --debug-dir debug -o named.pb.gz split.pb.gz
@@ -127,6 +128,7 @@ hottest_stack() {
 
 @test "a current Go builds with our profile as its -pgo" {
 	need "$TOOLS/go/bin/go"
+	# shellcheck disable=SC2031
 	export GOCACHE=$PWD/cache CGO_ENABLED=0 GOTOOLCHAIN=local
 	cp "$SOURCES/chain.go" .
 	"$TOOLS/go/bin/go" build -ldflags='-s -w' -o chain chain.go

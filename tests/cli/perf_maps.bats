@@ -114,6 +114,7 @@ attach_for_a_moment() {
 
 @test "a JVM below a wrapper has names, even if it is killed" {
 	need java javac
+	# shellcheck disable=SC2016
 	run -137 --separate-stderr with_own_tmp ./flameagent run -q -o out.folded sh -c '
 		java -XX:-Inline Chain 3 1000000 &
 		for _ in $(seq 600); do grep -qs Chain.hot /tmp/perf-$!.map && break; sleep 0.1; done

@@ -20,7 +20,9 @@ agrees() {
 	within "$gap" 0 "$1"
 }
 
+# V8 samples by the wall clock, so the two agree only while nothing preempts the program.
 start_program() {
+	renice -n -20 $BASHPID >/dev/null
 	start "$node" --cpu-prof --cpu-prof-name=own.cpuprofile "$PROGRAMS" "$@"
 	watch
 }
@@ -39,7 +41,7 @@ check_compiler() {
 check_server() {
 	start_program serve
 	"$node" "$PROGRAMS" load 10000
-	# V8 samples by the wall clock, which favours the writes at which a busy machine preempts it.
+	# The client preempts it at its writes, which V8 then counts. The benchmark keeps them apart.
 	agrees 25
 }
 

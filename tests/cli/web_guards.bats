@@ -97,9 +97,11 @@ find_sealed_worker() {
 @test "a body past the limit is refused, announced or not" {
 	serve --max-upload 64K
 	seq -f 'main;f%g 1' 20000 >large.folded
-	answers 413 'larger than 64' /api/profiles --data-binary @large.folded
+	# As curl does unasked for a large body: the server hangs up on one that it has refused.
+	local asks_first=(-H 'Expect: 100-continue' --expect100-timeout 60)
+	answers 413 'larger than 64' /api/profiles --data-binary @large.folded "${asks_first[@]}"
 	answers 413 'larger than 64' /api/profiles --data-binary @large.folded -H 'Transfer-Encoding: chunked'
-	answers 413 'larger than' /api/captures --data-binary @large.folded
+	answers 413 'larger than' /api/captures --data-binary @large.folded "${asks_first[@]}"
 	history_is_empty
 }
 

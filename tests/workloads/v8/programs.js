@@ -14,8 +14,7 @@ function announce(text) {
   fs.renameSync("ready.new", "ready");
 }
 
-function compile() {
-  const typescript = require("typescript");
+function compile(typescript) {
   for (let i = 0; i < count; i++) {
     const options = { allowJs: true, checkJs: true, noEmit: true, types: [] };
     typescript.getPreEmitDiagnostics(typescript.createProgram([__filename], options));
@@ -54,8 +53,9 @@ async function load() {
 
 const programs = {
   compile() {
+    const typescript = require("typescript");
     announce("");
-    const timer = setInterval(() => fs.existsSync("go") && (clearInterval(timer), compile()), 20);
+    const timer = setInterval(() => fs.existsSync("go") && (clearInterval(timer), compile(typescript)), 20);
   },
   serve() {
     const server = http.createServer(answer);
