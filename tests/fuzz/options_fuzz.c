@@ -25,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		vec_push(&words, word);
 	}
 	vec_push(&words, NULL);
-	error_free(options_parse(bindings, words.items, size & 1, &operands));
+	error_free(options_parse(bindings, words.items, size & 1, &operands, NULL));
 	assert(operands.count < words.count);
 	return 0;
 }

@@ -57,7 +57,7 @@ OWN_FRAME static void dozer(void)
 	KEEP_FRAME();
 }
 
-OWN_FRAME static void dive(long depth)
+OWN_FRAME static void dive(long depth) /* NOLINT(misc-no-recursion) */
 {
 	if (depth)
 		dive(depth - 1);
