@@ -160,6 +160,7 @@ class Panels {
 		this.reverse = button("Reverse", "Merge stacks from the leaf (R)");
 		this.fold = button("Fold", "Fold recursion: show a repeated cycle of calls once (C)");
 		this.managed = button("Managed", "Keep only JIT and interpreted frames; the others' time goes to their callers (M)");
+		this.managed.className = "fa-managed";
 		this.reset = button("Reset", "Zoom out and clear the search (Esc)");
 		this.previous.setAttribute("aria-label", "Previous match");
 		this.next.setAttribute("aria-label", "Next match");

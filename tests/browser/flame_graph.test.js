@@ -137,7 +137,7 @@ browserTest("deep recursion offers to fold, and the switches give what the optio
 	await box(page, "hot").click();
 	assert.deepEqual(await trail(page), ["all", "main", "even", "odd", "hot"]);
 
-	for (const [keys, ...options] of [["c", "--fold-recursion"], ["cr", "--fold-recursion", "--reverse"]]) {
+	for (const [keys, ...options] of [["c", "--fold-recursion"], ["cr", "--fold-recursion", "--reverse"], ["m", "--only=managed"], ["mcr", "--only=managed", "--fold-recursion", "--reverse"]]) {
 		await page.goto(`file://${draw(folder, mixed)}`);
 		assert.ok(await page.locator(".fa-offer").isHidden());
 		await page.keyboard.type(keys);

@@ -25,18 +25,19 @@ webTest("the address holds the graph's zoom and switches, and Back undoes each",
 	const url = await serve("serve");
 	const start = `${url}profile?id=${await add(page, url, "x", "run_[j];glue;run_[j];hot_[j];copy 9\nrun_[j] 3\n")}`;
 	const pressed = () => page.locator(".fa-switches [aria-pressed=true]").allTextContents();
+	const download = async () => (await page.request.get(await page.getByText("Folded stacks").evaluate((link) => link.href))).text();
 
 	await page.goto(start);
 	await box(page, "hot").click({ force: true });
 	await page.keyboard.type("mc");
 	assert.deepEqual(await trail(page), ["all", "run", "hot"]);
-	const folded = await page.request.get(await page.getByText("Folded stacks").evaluate((link) => link.href));
-	assert.equal(await folded.text(), "run_[j] 3\nrun_[j];glue;run_[j];hot_[j];copy 9\n");
+	assert.equal(await download(), "run_[j] 3\nrun_[j];hot_[j] 9\n");
 
 	await page.keyboard.type("fr");
 	await page.reload();
 	await box(page, "hot").waitFor();
 	assert.deepEqual(await pressed(), ["Flip", "Reverse", "Fold", "Managed"]);
+	assert.equal(await download(), "run_[j] 3\nrun_[j];hot_[j] 9\n");
 	for (let step = 0; step < 4; step++) await page.goBack();
 	assert.deepEqual([await pressed(), await trail(page)], [[], ["all", "run", "glue", "run", "hot"]]);
 	await page.goBack();
@@ -46,6 +47,10 @@ webTest("the address holds the graph's zoom and switches, and Back undoes each",
 	await page.goto(`${start}&view=icicle&search=hot&zoom=2`);
 	await page.getByText("Matched 75.00%").waitFor();
 	assert.deepEqual(await trail(page), ["all", "run", "glue"]);
+
+	await page.goto(`${url}profile?id=${await add(page, url, "native", "main 1\n")}&managed=1`);
+	await box(page, "main").waitFor();
+	assert.equal(await download(), "main 1\n");
 });
 
 webTest("the keyboard enlarges a call graph and keeps its place, and the filters speak like the page", async ({ page, errors, serve }) => {

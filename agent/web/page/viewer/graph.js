@@ -28,6 +28,14 @@ export function updateFlameGraph(canvas, more) {
 }
 
 /**
+ * Without any, the flame graph ignores its Managed switch.
+ * @param {HTMLElement} canvas
+ */
+export function hasManagedFrames(canvas) {
+	return canvas.querySelector(".fa-managed:not([hidden])") !== null;
+}
+
+/**
  * A graph that is there already takes the new data, so that its focus and scrolling stay.
  * @param {HTMLElement} canvas
  * @param {string} source

@@ -4,7 +4,7 @@ import { request } from "../common/api.js";
 import { byId, field, isDark, make, setText, show } from "../common/dom.js";
 import { describeFailure } from "../common/errors.js";
 import { GapNotice } from "./gaps.js";
-import { showCallGraph, showFlameGraph, updateFlameGraph } from "./graph.js";
+import { hasManagedFrames, showCallGraph, showFlameGraph, updateFlameGraph } from "./graph.js";
 import { escapeRegex, filterValue, searchPattern } from "./patterns.js";
 import { TopTable } from "./top_table.js";
 
@@ -70,6 +70,13 @@ function chosenCompare(source) {
 	return source.compare ? parameter("compare") || source.compare : "";
 }
 
+/** @param {Source} source */
+function chosenOptions(source) {
+	const filters = FILTERS.filter(parameter).map((name) => [name, filterValue(name, parameter(name))]);
+
+	return { ...Object.fromEntries(filters), compare: chosenCompare(source) };
+}
+
 function toggleSize() {
 	setAddress({ enlarge: flag(!parameter("enlarge")) }, "replace");
 }
@@ -111,11 +118,9 @@ export class Viewer {
 	 */
 	show(source, isRefresh = false) {
 		const view = chosenView(source);
-		const filters = Object.fromEntries(FILTERS.filter(parameter).map((name) => [name, filterValue(name, parameter(name))]));
-		const options = { ...filters, compare: chosenCompare(source) };
 		const url = withQuery(`${source.path}.${view.ending}`, {
 			...source.query,
-			...options,
+			...chosenOptions(source),
 			inverted: flag(view.inverted),
 			reverse: flag(view.reverse),
 			...(view.name === "top" ? { rows: "0" } : { theme: isDark() ? "dark" : "light" }),
@@ -124,7 +129,7 @@ export class Viewer {
 		this.#source = source;
 		this.#element.hidden = false;
 		this.#showControls(source, view);
-		this.#showDownloads(source, view, options);
+		this.#showDownloads(source, view);
 		if (url !== this.#wantedUrl) this.#loaded = this.#load(url, view, source, isRefresh);
 		else if (!isRefresh && this.#canvas.ariaBusy !== "true") this.#update();
 		return this.#loaded;
@@ -163,13 +168,12 @@ export class Viewer {
 	 * A download has what the graph's own switches show.
 	 * @param {Source} source
 	 * @param {View} view
-	 * @param {Record<string, string>} options
 	 */
-	#showDownloads(source, view, options) {
+	#showDownloads(source, view) {
 		const isOn = (/** @type {string} */ name) => view.ending === "svg" && Boolean(parameter(name));
-		const shaping = { "fold-recursion": flag(isOn("fold")) };
+		const shaping = { "fold-recursion": flag(isOn("fold")), only: isOn("managed") && hasManagedFrames(this.#canvas) ? "managed" : "" };
 		const drawing = { inverted: flag(Boolean(view.inverted) !== isOn("flip")), reverse: flag(Boolean(view.reverse) !== isOn("reverse")) };
-		const links = downloadLinks(source, { ...options, ...shaping }, drawing, view.name === "callgraph" ? view.ending : "svg");
+		const links = downloadLinks(source, { ...chosenOptions(source), ...shaping }, drawing, view.name === "callgraph" ? view.ending : "svg");
 
 		for (const link of links) link.dataset.key = link.text;
 		byId("downloads", HTMLElement).replaceChildren(...links);
@@ -280,6 +284,7 @@ export class Viewer {
 			this.#update = () => highlight(searchPattern(parameter("search")));
 		} else {
 			showFlameGraph(this.#canvas, content, isRefresh);
+			this.#showDownloads(source, view);
 			this.#update = () => updateFlameGraph(this.#canvas);
 		}
 		this.#update();
