@@ -483,17 +483,20 @@ static stack_id push_named(struct copier *copier, stack_id caller, frame_id id)
 	return caller;
 }
 
+void draft_seal(struct draft *draft)
+{
+	vec_foreach (origin, &draft->origins)
+		idmap_deinit(&origin->frames);
+	profile_seal(draft->profile);
+}
+
 struct profile *draft_name(struct draft *draft)
 {
 	AUTO(free) struct frame_run *runs = xcalloc(draft->sites.count, sizeof(*runs));
 	struct naming naming = {draft, profile_new_like(draft->profile), runs};
 	SCOPED(copier_deinit) struct copier copier;
 
-	vec_foreach (origin, &draft->origins)
-		idmap_deinit(&origin->frames);
-	profile_seal(draft->profile);
 	name_sites(&naming);
-	vec_deinit(&draft->sites);
 	naming.named->losses[LOSS_LATE_NAMES] = draft->profile->losses[LOSS_LATE_NAMES];
 	if (draft->missing_modules)
 		log_warning(

@@ -46,6 +46,8 @@ bool draft_push_kept(struct draft *draft, uint64_t key, stack_id *stack);
  * does. */
 bool draft_release_mounts(struct draft *draft);
 
-/* The same profile with every frame named, and inlined functions as frames of their own. Nothing
- * can be added to the draft afterwards. */
+/* Frees what only adding to it needs. */
+void draft_seal(struct draft *draft);
+
+/* The same profile with every frame named, and inlined functions as frames of their own. */
 struct profile *draft_name(struct draft *draft);

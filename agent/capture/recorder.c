@@ -309,6 +309,7 @@ static struct profile *name_draft(struct recorder *recorder, enum profile_kind k
 	unnamed->start_ns = recorder->start_realtime_ns;
 	unnamed->duration_ns = end_ns - recorder->start_monotonic_ns;
 	unnamed->group_by = profile_intern(unnamed, SPAN(LABEL_PROCESS));
+	draft_seal(draft);
 
 	AUTO(profile_free) struct profile *named = draft_name(draft);
 	return kinds[kind].times_waits ? without_tracing_frames(named) : TAKE(named);

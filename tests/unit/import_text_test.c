@@ -118,11 +118,13 @@ static void folded_output_reads_back_the_same(void **state)
 
 		for (size_t i = 1 + random_below(&seed, 30); i; i--) {
 			stack_id caller = (stack_id)random_below(&seed, profile->nodes.count);
+			size_t shift = 6 + random_below(&seed, 58);
+			uint64_t value = 1 + (random_next(&seed) >> shift);
 
-			profile_add(profile,
-				    profile_push(profile, caller, random_frame(profile, &seed)),
-				    NO_LABELS,
-				    1 + (random_next(&seed) >> (6 + random_below(&seed, 58))));
+			/* One bare "key: 1" would be no sign of a profile. */
+			caller = caller ?: profile_push(profile, EMPTY_STACK, random_frame(profile, &seed));
+			profile_add(profile, profile_push(profile, caller, random_frame(profile, &seed)),
+				    NO_LABELS, value);
 		}
 
 		AUTO(free) char *written = as_folded(profile);
