@@ -59,8 +59,49 @@ static __always_inline void begin_sample(struct walker *walker, struct task_stru
 	walker->end.time_ns = now_ns;
 }
 
-static __always_inline bool add_to_map(void *counts, __u32 *keys, const struct count_key *key,
-				       const struct count_value *added)
+static __always_inline void raise_alarm(void)
+{
+	struct piece_header alarm = {.kind = PIECE_ALARM};
+
+	send_to_stack_ring(&alarm, sizeof(alarm), true);
+}
+
+static __always_inline struct logged_time *find_time(__u32 map, __u32 number)
+{
+	__u32 index = map * settings.time_log_size + number - 1;
+
+	return number && number <= settings.time_log_size ? bpf_map_lookup_elem(&time_logs, &index)
+							  : 0;
+}
+
+/* Gives the count's new last_time. With the log full, the amount stays without a time. */
+static __always_inline __u32 log_time(__u32 map, __u32 last_time, const struct count_key *key,
+				      const struct count_value *added)
+{
+	if (!settings.time_log_size)
+		return 0;
+
+	__u64 length_ns = key->kind == KIND_CPU ? 0 : added->amount;
+	struct logged_time *time = length_ns ? find_time(map, last_time) : 0;
+	if (time && added->first_ns + length_ns - time->start_ns < JOINED_WAITS_NS) {
+		time->amount += added->amount;
+		time->length_ms = (added->first_ns + length_ns - time->start_ns) / 1000000;
+		return last_time;
+	}
+
+	__u32 number = __sync_fetch_and_add(&live_times[map], 1) + 1;
+	if (number == settings.time_log_size / 2 + 1)
+		raise_alarm();
+	time = find_time(map, number);
+	if (!time)
+		return last_time;
+	*time = (struct logged_time){added->first_ns, added->amount, length_ns / 1000000,
+				     last_time};
+	return number;
+}
+
+static __always_inline bool add_to_map(void *counts, __u32 map, const struct count_key *key,
+				       struct count_value *added)
 {
 	/* A key holds a thread's id, and a thread is on one CPU at a time, so nothing races. */
 	struct count_value *value = bpf_map_lookup_elem(counts, key);
@@ -69,15 +110,14 @@ static __always_inline bool add_to_map(void *counts, __u32 *keys, const struct c
 		value->amount += added->amount;
 		value->samples += added->samples;
 		value->last_ns = added->last_ns;
+		value->last_time = log_time(map, value->last_time, key, added);
 		return true;
 	}
+	added->last_time = log_time(map, 0, key, added);
 	if (bpf_map_update_elem(counts, key, added, BPF_NOEXIST))
 		return false;
-	if (__sync_fetch_and_add(keys, 1) == settings.counts_alarm) {
-		struct piece_header alarm = {.kind = PIECE_ALARM};
-
-		send_to_stack_ring(&alarm, sizeof(alarm), true);
-	}
+	if (__sync_fetch_and_add(&live_keys[map], 1) == settings.counts_alarm)
+		raise_alarm();
 	return true;
 }
 
@@ -85,8 +125,8 @@ static __always_inline void add_count(struct slot slot, const struct count_key *
 				      struct count_value added)
 {
 	bool is_added = PHASE_LIVE_MAP(slot.walker->phase)
-				? add_to_map(&counts_odd, &live_keys[1], key, &added)
-				: add_to_map(&counts_even, &live_keys[0], key, &added);
+				? add_to_map(&counts_odd, 1, key, &added)
+				: add_to_map(&counts_even, 0, key, &added);
 
 	if (!is_added)
 		slot.statistics->lost_map_full += added.samples;

@@ -89,6 +89,7 @@ const volatile struct sampler_settings settings;
 
 __u32 phase;
 __u32 live_keys[2];
+__u32 live_times[2]; /* entries asked for: more than the log holds, once it is full */
 __u64 last_cut_ns;
 __u32 has_runtime_programs;
 __u32 is_ring_polled; /* userspace will soon look at the stack ring unasked */
@@ -117,6 +118,7 @@ __u64 sent[SENT_SETS][SENT_WAYS];
 /* Not per-CPU maps, whose values are capped at 32 KiB. Only a mappable array's are aligned. */
 DEFINE_MAP(walkers, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, __u32, struct walker);
 DEFINE_MAP(statistics, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, __u32, struct slot_statistics);
+DEFINE_MAP(time_logs, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, __u32, struct logged_time);
 
 DEFINE_HASH(counts_even, struct count_key, struct count_value);
 DEFINE_HASH(counts_odd, struct count_key, struct count_value);

@@ -17,6 +17,7 @@ struct import_options {
 	enum import_weight weight;
 	struct naming_options naming;
 	bool allow_empty;  /* a valid profile with no samples is no error */
+	bool keeps_times;  /* which take memory for every sample, not for every distinct stack */
 	bool is_for_views; /* pprof: leave out pid and tid, and the addresses of frames with lines
 			    */
 };

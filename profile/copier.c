@@ -20,6 +20,7 @@ void copier_deinit(struct copier *copier)
 	free(copier->stacks);
 	free(copier->label_sets);
 	vec_deinit(&copier->pending);
+	time_index_deinit(&copier->times);
 }
 
 string_id copier_string(struct copier *copier, string_id id)
@@ -85,6 +86,32 @@ labels_id copier_labels(struct copier *copier, labels_id id)
 	return copier->label_sets[id] - 1;
 }
 
+static void add_scaled(struct copier *copier, const struct sample *sample, stack_id stack,
+		       labels_id labels, uint64_t factor)
+{
+	const struct profile *from = copier->from;
+	uint32_t copy = profile_add(copier->to, stack, labels, sample->value * factor);
+
+	if (!from->times.count)
+		return;
+	if (!copier->times.firsts)
+		time_index_init(&copier->times, from);
+
+	const uint32_t *first = &copier->times.firsts[sample - from->samples.items];
+	for (uint32_t i = first[0]; i < first[1]; i++) {
+		const struct sample_time *time = &from->times.items[copier->times.order[i]];
+
+		profile_add_time(copier->to, copy, time->ms + copier->delay_ms, time->more_ms,
+				 time->value * factor);
+	}
+}
+
+void copier_add(struct copier *copier, const struct sample *sample, stack_id stack,
+		labels_id labels)
+{
+	add_scaled(copier, sample, stack, labels, 1);
+}
+
 void copier_add_samples(struct copier *copier, uint64_t factor)
 {
 	copier->to->overflowed |= copier->from->overflowed;
@@ -95,7 +122,7 @@ void copier_add_samples(struct copier *copier, uint64_t factor)
 		if (__builtin_mul_overflow(sample->value, factor, &value))
 			copier->to->overflowed = true;
 		else
-			profile_add(copier->to, stack, copier_labels(copier, sample->labels),
-				    value);
+			add_scaled(copier, sample, stack, copier_labels(copier, sample->labels),
+				   factor);
 	}
 }

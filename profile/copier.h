@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/times.h"
 
 struct copier;
 
@@ -17,10 +17,12 @@ struct copier {
 	struct profile *to;
 	frame_rewriter *rewrite; /* optional; set it after copier_init() */
 	void *context;		 /* the rewriter's */
+	uint64_t delay_ms;	 /* added to times; optional likewise */
 
 	/* By id in the source: the id in `to` plus one, or 0. */
 	uint32_t *strings, *frames, *stacks, *label_sets;
 	u32_vec pending;
+	struct time_index times; /* of the source, once it is needed */
 };
 
 void copier_init(struct copier *copier, const struct profile *from, struct profile *to);
@@ -33,6 +35,10 @@ labels_id copier_labels(struct copier *copier, labels_id id);
 
 /* From now on the frame `id` is copied as `frame`, whose strings are the source's. */
 frame_id copier_changed_frame(struct copier *copier, frame_id id, struct frame frame);
+
+/* Adds a sample of the source, with its times, under a stack and labels of `to`. */
+void copier_add(struct copier *copier, const struct sample *sample, stack_id stack,
+		labels_id labels);
 
 /* Adds every sample of the source, with its value times `factor`. */
 void copier_add_samples(struct copier *copier, uint64_t factor);

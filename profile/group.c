@@ -106,8 +106,8 @@ struct profile *profile_grouped(const struct profile *profile, struct span keys)
 		for (; order.items[first].root != order.items[i].root; first++)
 			forget_stack(&copier, samples[order.items[first].index].stack);
 		copier.stacks[EMPTY_STACK] = order.items[i].root + 1;
-		profile_add(grouped, copier_stack(&copier, sample->stack),
-			    copier_labels(&copier, sample->labels), sample->value);
+		copier_add(&copier, sample, copier_stack(&copier, sample->stack),
+			   copier_labels(&copier, sample->labels));
 	}
 	return grouped;
 }

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "profile/copier.h"
 
 #define METRIC_FIELD(profile, field) profile_string(profile, (profile)->metric.field)
@@ -41,11 +42,13 @@ struct error *profile_check_alike(const struct profile *a, const struct profile 
 	return error_new("unlike units: %s and %s", first, second);
 }
 
-static void add_samples(struct profile *to, const struct profile *from, uint64_t factor)
+static void add_samples(struct profile *to, const struct profile *from, uint64_t factor,
+			uint64_t delay_ms)
 {
 	SCOPED(copier_deinit) struct copier copier;
 
 	copier_init(&copier, from, to);
+	copier.delay_ms = delay_ms;
 	copier_add_samples(&copier, factor);
 }
 
@@ -55,8 +58,21 @@ struct profile *profile_as_cpu_time(const struct profile *profile)
 
 	profile_set_metric(timed, METRIC_CPU, UNIT_NANOSECONDS);
 	timed->resolution.grain *= profile_cpu_ns_per_value(profile);
-	add_samples(timed, profile, profile_cpu_ns_per_value(profile));
+	timed->resolution.untimed *= profile_cpu_ns_per_value(profile);
+	add_samples(timed, profile, profile_cpu_ns_per_value(profile), 0);
 	return timed;
+}
+
+/* Moves the sum's times to its new start, and gives how far the part's must move. */
+static uint64_t align_times(struct profile *sum, const struct profile *part)
+{
+	uint64_t sum_ms = sum->start_ns / NS_PER_MS, part_ms = part->start_ns / NS_PER_MS;
+
+	/* With no common clock, one follows the other. */
+	if (!sum->start_ns || !part->start_ns)
+		return sum->duration_ns / NS_PER_MS;
+	profile_delay_times(sum, sum_ms - MIN(sum_ms, part_ms));
+	return part_ms - MIN(sum_ms, part_ms);
 }
 
 static void merge_facts(struct profile *sum, const struct profile *part, uint64_t factor)
@@ -80,13 +96,16 @@ static void merge_facts(struct profile *sum, const struct profile *part, uint64_
 		sum->losses[i] += part->losses[i];
 	sum->resolution.grain = MAX(sum->resolution.grain, part->resolution.grain * factor);
 	sum->resolution.step_ns = MAX(sum->resolution.step_ns, part->resolution.step_ns);
+	sum->resolution.time_step_ms =
+		MAX(sum->resolution.time_step_ms, part->resolution.time_step_ms);
+	sum->resolution.untimed += part->resolution.untimed * factor;
 }
 
 struct error *profile_merge(struct profile **sum, const struct profile *part)
 {
 	if (!*sum) {
 		*sum = profile_new_like(part);
-		add_samples(*sum, part, 1);
+		add_samples(*sum, part, 1, 0);
 		return NULL;
 	}
 
@@ -112,7 +131,9 @@ struct error *profile_merge(struct profile **sum, const struct profile *part)
 		metric->period_of_some = known ? known : part->metric.period;
 		metric->period = 0;
 	}
+
+	uint64_t delay_ms = align_times(*sum, part);
 	merge_facts(*sum, part, factor);
-	add_samples(*sum, part, factor);
+	add_samples(*sum, part, factor, delay_ms);
 	return (*sum)->overflowed ? error_new("the counts add up to more than 64 bits hold") : NULL;
 }

@@ -14,6 +14,7 @@ struct profile *profile_as_cpu_time(const struct profile *profile);
 
 /*
  * Adds `part` to `*sum`, which may be NULL at first and may be replaced. Profiles of unlike rates
- * are added as CPU time; unlike units are refused. The time span grows to cover both.
+ * are added as CPU time; unlike units are refused. The time span grows to cover both. Sample
+ * times meet on the clock, or if a start is unknown, those of `part` follow the others.
  */
 struct error *profile_merge(struct profile **sum, const struct profile *part);

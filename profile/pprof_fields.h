@@ -26,7 +26,7 @@ enum { PPROF_LABEL_KEY = 1, PPROF_LABEL_TEXT = 2, PPROF_LABEL_NUMBER = 3 };
 /* The first field of a mapping, a location and a function. */
 enum { PPROF_ID = 1 };
 
-/* The number of the one field that we add to a mapping and to a location. */
+/* The number of the one field that we add to a mapping, a location and a sample. */
 enum { PPROF_OUR_FIELD = 100 };
 
 enum {
@@ -54,6 +54,21 @@ enum {
 	PPROF_LOCATION_FUNCTION_START = PPROF_OUR_FIELD,
 };
 
+/*
+ * Ours, in the last sample of a profile: the times of all its samples, as a message of packed
+ * lists. Lists compress better than a field in each sample would. And they are not a field of the
+ * file's own, which our first release would take for a sign that a small file is no pprof.
+ */
+enum { PPROF_SAMPLE_TIMES = PPROF_OUR_FIELD };
+
+enum {
+	PPROF_TIMES_COUNTS = 1,	 /* by sample: how many times it has. The others are by time */
+	PPROF_TIMES_STEPS = 2,	 /* in ms, from the sample's time before, or from the start */
+	PPROF_TIMES_MORE_MS = 3, /* left out if all are 0 */
+	PPROF_TIMES_VALUES = 4,	 /* less one, in the first sample type; left out if all are 0 */
+	PPROF_TIMES_LIST_COUNT = 4,
+};
+
 enum { PPROF_LINE_FUNCTION = 1, PPROF_LINE_NUMBER = 2 };
 enum {
 	PPROF_FUNCTION_NAME = 2,
@@ -75,6 +90,7 @@ enum { PPROF_FRAMES_PER_LOCATION = 64 };
 #define PPROF_KEY_LOSS "loss."
 #define PPROF_KEY_GRAIN "grain"
 #define PPROF_KEY_STEP "step_ns"
+#define PPROF_KEY_TIME_STEP "time_step_ms"
 
 /* A function's system name is its name and this ending, unless it is native. */
 static inline struct span pprof_kind_ending(enum frame_kind kind)

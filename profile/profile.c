@@ -40,6 +40,7 @@ void profile_free(struct profile *profile)
 		return;
 	vec_deinit(&profile->nodes);
 	vec_deinit(&profile->samples);
+	vec_deinit(&profile->times);
 	interner_deinit(&profile->strings);
 	interner_deinit(&profile->frames);
 	interner_deinit(&profile->label_sets);
@@ -157,16 +158,31 @@ static struct sample *sample_for(struct profile *profile, stack_id stack, labels
 	return &profile->samples.items[*number - 1];
 }
 
-void profile_add(struct profile *profile, stack_id stack, labels_id labels, uint64_t value)
+uint32_t profile_add(struct profile *profile, stack_id stack, labels_id labels, uint64_t value)
 {
 	if (value > UINT64_MAX - profile->total) {
 		value = UINT64_MAX - profile->total;
 		profile->overflowed = true;
 	}
 	if (!value)
-		return;
-	sample_for(profile, stack, labels)->value += value;
+		return NO_SAMPLE;
+
+	struct sample *sample = sample_for(profile, stack, labels);
+	sample->value += value;
 	profile->total += value;
+	return (uint32_t)(sample - profile->samples.items);
+}
+
+void profile_add_time(struct profile *profile, uint32_t sample, uint64_t ms, uint64_t more_ms,
+		      uint64_t value)
+{
+	if (sample == NO_SAMPLE || !value || profile->overflowed)
+		return;
+	if (ms >= UINT32_MAX || more_ms >= UINT32_MAX - ms || profile->times.count >= UINT32_MAX)
+		profile->losses[LOSS_TIMES]++;
+	else
+		vec_push(&profile->times,
+			 (struct sample_time){(uint32_t)ms, (uint32_t)more_ms, sample, value});
 }
 
 void profile_set_metric(struct profile *profile, const char *type, const char *unit)

@@ -109,6 +109,18 @@ struct sample {
 };
 
 /*
+ * When some of a sample's value accrued: evenly over the millisecond `ms` from the profile's start,
+ * and `more_ms` after it. A sample's times add up to its value, less what has no time.
+ */
+struct sample_time {
+	uint32_t ms, more_ms;
+	uint32_t sample; /* its index */
+	uint64_t value;	 /* above 0 */
+} __attribute__((packed, aligned(4)));
+
+#define NO_SAMPLE UINT32_MAX
+
+/*
  * What the values measure, in pprof's terms: samples/count, cpu/nanoseconds,
  * off_cpu/microseconds, cycles/count, alloc_space/bytes.
  */
@@ -146,13 +158,16 @@ enum loss {
 	LOSS_UNREADABLE_FRAMES, /* frames of a runtime whose names could not be read from it */
 	LOSS_LATE_NAMES,   /* addresses left unnamed because their files did not answer in time */
 	LOSS_FAILED_SCANS, /* times that a BPF map could not be read to its end */
+	LOSS_TIMES,	   /* times of samples, which were themselves kept */
 	LOSS_COUNT,
 };
 
 /* How much detail a profile from the store has given up. All zeros for none. */
 struct resolution {
-	uint64_t grain;	  /* stacks below this value were thinned: see thin.h */
-	uint64_t step_ns; /* intervals of up to this long were aged into one */
+	uint64_t grain;	       /* stacks below this value were thinned: see thin.h */
+	uint64_t step_ns;      /* intervals of up to this long were aged into one */
+	uint64_t time_step_ms; /* times this close may have been joined: see times.h */
+	uint64_t untimed;      /* the value that a slice left out for having no time */
 };
 
 struct profile {
@@ -167,6 +182,7 @@ struct profile {
 	/* Read these freely; change them only through the functions below. */
 	VEC(struct stack_node) nodes;
 	VEC(struct sample) samples;
+	VEC(struct sample_time) times; /* optional, and in no order */
 	uint64_t total;
 	bool overflowed; /* a sum passed 2^64 - 1 and stuck there */
 
@@ -208,7 +224,12 @@ labels_id profile_intern_labels(struct profile *profile, struct label *labels, s
 labels_id profile_with_label(struct profile *profile, labels_id labels, struct span key,
 			     struct span value);
 
-void profile_add(struct profile *profile, stack_id stack, labels_id labels, uint64_t value);
+/* Gives the sample's index, or NO_SAMPLE if nothing was added. */
+uint32_t profile_add(struct profile *profile, stack_id stack, labels_id labels, uint64_t value);
+
+/* Says when `value`, which the sample has already, accrued. Past 49 days the time is lost. */
+void profile_add_time(struct profile *profile, uint32_t sample, uint64_t ms, uint64_t more_ms,
+		      uint64_t value);
 
 void profile_set_metric(struct profile *profile, const char *type, const char *unit);
 

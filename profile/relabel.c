@@ -7,6 +7,7 @@ void profile_set_label(struct profile *profile, struct span key, struct span val
 	/* By old id: the new one plus one, or 0. */
 	AUTO(free)
 	labels_id *changed = xcalloc(interner_count(&profile->label_sets), sizeof(*changed));
+	AUTO(free) uint32_t *moved = xcalloc(count, sizeof(*moved));
 
 	memset(&profile->samples, 0, sizeof(profile->samples));
 	idmap_deinit(&profile->sample_index);
@@ -17,6 +18,8 @@ void profile_set_label(struct profile *profile, struct span key, struct span val
 
 		if (!*labels)
 			*labels = profile_with_label(profile, old[i].labels, key, value) + 1;
-		profile_add(profile, old[i].stack, *labels - 1, old[i].value);
+		moved[i] = profile_add(profile, old[i].stack, *labels - 1, old[i].value);
 	}
+	vec_foreach (time, &profile->times)
+		time->sample = moved[time->sample];
 }

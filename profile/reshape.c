@@ -7,7 +7,7 @@ enum { LONGEST_CYCLE = 64, MAX_REVERSED_NODES = 20 * 1000 * 1000 };
 
 static void copy_sample(struct copier *copier, const struct sample *sample, stack_id copied_stack)
 {
-	profile_add(copier->to, copied_stack, copier_labels(copier, sample->labels), sample->value);
+	copier_add(copier, sample, copied_stack, copier_labels(copier, sample->labels));
 }
 
 /* Group roots show spaces as `_`, so a value may be typed either way. */

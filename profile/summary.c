@@ -3,6 +3,7 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/quantity.h"
 
 static const struct {
@@ -24,6 +25,7 @@ static const struct {
 				    "frames could not be read from their runtime"},
 	[LOSS_LATE_NAMES] = {"late_names", "addresses not named in time"},
 	[LOSS_FAILED_SCANS] = {"failed_scans", "failed reads of a BPF map"},
+	[LOSS_TIMES] = {"times", "samples kept without their time"},
 };
 
 const char *loss_key(enum loss loss)
@@ -101,6 +103,12 @@ void profile_describe_resolution(const struct profile *profile, const char *sepa
 			      format_count(resolution->grain).text, profile_unit_name(profile));
 	else if (resolution->grain)
 		buffer_printf(out, "%swithout lines", separator);
+	if (resolution->time_step_ms)
+		buffer_printf(out, "%stimes to within %s", separator,
+			      format_duration(resolution->time_step_ms * NS_PER_MS).text);
+	if (resolution->untimed)
+		buffer_printf(out, "%s%s %s with no time left out", separator,
+			      format_count(resolution->untimed).text, profile_unit_name(profile));
 }
 
 void profile_describe(const struct profile *profile, struct buffer *out)

@@ -38,6 +38,7 @@ struct entrant {
 	labels_id labels;
 	uint32_t position; /* in a walk from the root */
 	stack_id stack;
+	uint32_t sample; /* of the tree */
 	uint64_t value;
 };
 
@@ -47,6 +48,7 @@ struct label_share {
 	double allowed_stacks;
 	size_t stacks; /* in the tree */
 	struct sample pool;
+	uint32_t drawn; /* the sample of the source whose stack the pool has */
 };
 
 struct example {
@@ -61,6 +63,7 @@ struct thinning {
 	struct accounts *accounts; /* by function */
 	VEC(struct label_share) shares;
 	uint64_t random;
+	struct time_index source_times, tree_times; /* if times are kept */
 
 	/* By node of the tree. */
 	VEC(struct example) examples;
@@ -73,6 +76,8 @@ static void thinning_deinit(struct thinning *thinning)
 	profile_free(thinning->tree);
 	free(thinning->accounts);
 	vec_deinit(&thinning->shares);
+	time_index_deinit(&thinning->source_times);
+	time_index_deinit(&thinning->tree_times);
 	vec_deinit(&thinning->examples);
 	free(thinning->is_outermost);
 }
@@ -165,6 +170,23 @@ static stack_id push_function(struct copier *to_tree, stack_id caller, frame_id 
 	return profile_push(to_tree->to, caller, functions[id]);
 }
 
+/* Adds a sample that stands in for others. It keeps the times of `own` in `from`, scaled up. */
+static void add_stand_in(struct profile *to, struct sample sample, const struct profile *from,
+			 const struct time_index *times, uint32_t own)
+{
+	uint32_t added = profile_add(to, sample.stack, sample.labels, sample.value);
+	struct sharing sharing = {sample.value, from->samples.items[own].value};
+
+	if (!times->firsts)
+		return;
+	for (uint32_t i = times->firsts[own]; i < times->firsts[own + 1]; i++) {
+		const struct sample_time *time = &from->times.items[times->order[i]];
+
+		profile_add_time(to, added, time->ms, time->more_ms,
+				 sharing_next(&sharing, time->value));
+	}
+}
+
 /* Moves the label set's pool into the tree. */
 static void enter_pool(struct thinning *thinning, struct copier *to_tree, struct label_share *share)
 {
@@ -173,7 +195,8 @@ static void enter_pool(struct thinning *thinning, struct copier *to_tree, struct
 	stack_id node = copier_stack(to_tree, pool.stack);
 	size_t count = tree->samples.count;
 
-	profile_add(tree, node, pool.labels, pool.value);
+	add_stand_in(tree, (struct sample){node, pool.labels, pool.value}, to_tree->from,
+		     &thinning->source_times, share->drawn);
 	share->stacks += tree->samples.count - count;
 	share->pool.value = 0;
 	while (thinning->examples.count < tree->nodes.count)
@@ -204,8 +227,10 @@ static void build_tree(struct thinning *thinning, const labels_id *labels, size_
 			enter_pool(thinning, &to_tree, share);
 		share->pool.labels = labels[sample->labels];
 		share->pool.value += sample->value;
-		if (next_random(thinning) * (double)share->pool.value <= (double)sample->value)
+		if (next_random(thinning) * (double)share->pool.value <= (double)sample->value) {
 			share->pool.stack = sample->stack;
+			share->drawn = (uint32_t)(sample - from->samples.items);
+		}
 		if (share->pool.value >= enough)
 			enter_pool(thinning, &to_tree, share);
 	}
@@ -323,9 +348,11 @@ static stack_id push_coarse(struct copier *copier, stack_id caller, frame_id id)
 
 static void keep(struct thinning *thinning, struct entrant entrant)
 {
-	profile_add(thinning->copier.to,
-		    copier_stack(&thinning->copier, thinning->examples.items[entrant.stack].stack),
-		    entrant.labels, entrant.value);
+	stack_id stack =
+		copier_stack(&thinning->copier, thinning->examples.items[entrant.stack].stack);
+
+	add_stand_in(thinning->copier.to, (struct sample){stack, entrant.labels, entrant.value},
+		     thinning->tree, &thinning->tree_times, entrant.sample);
 }
 
 /* Keeps those that are heavy or alone, and halves the rest. Gives how many are left. */
@@ -368,9 +395,11 @@ static struct entrant *list_entrants(struct thinning *thinning)
 	struct entrant *entrants = xcalloc(tree->samples.count, sizeof(*entrants));
 	size_t count = 0;
 
-	vec_foreach (sample, &tree->samples)
-		entrants[count++] = (struct entrant){sample->labels, positions[sample->stack],
-						     sample->stack, sample->value};
+	vec_foreach (sample, &tree->samples) {
+		entrants[count] = (struct entrant){sample->labels, positions[sample->stack],
+						   sample->stack, (uint32_t)count, sample->value};
+		count++;
+	}
 	qsort(entrants, count, sizeof(*entrants), compare_entrants);
 	return entrants;
 }
@@ -388,7 +417,13 @@ struct profile *profile_thinned(const struct profile *profile, struct thinning_o
 	size_t most_stacks = MAX(options.most_stacks, 1);
 	AUTO(free) labels_id *labels = copy_labels(&thinning.copier, options.drops_task_ids);
 	share_out(&thinning, labels, most_stacks);
+	if (options.keeps_times && profile->times.count)
+		time_index_init(&thinning.source_times, profile);
+	else
+		thinned->resolution.time_step_ms = 0;
 	build_tree(&thinning, labels, most_stacks);
+	if (thinning.tree->times.count)
+		time_index_init(&thinning.tree_times, thinning.tree);
 	vec_foreach (share, &thinning.shares) {
 		if (thinning.tree->samples.count <= most_stacks ||
 		    (double)share->stacks <= share->allowed_stacks)

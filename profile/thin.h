@@ -13,6 +13,7 @@
 struct thinning_options {
 	size_t most_stacks; /* passed only so that each label set keeps one */
 	bool drops_task_ids;
+	bool keeps_times; /* a stack that stays keeps its own, which weigh more as it does */
 };
 
 /*

@@ -19,7 +19,8 @@ static struct error *pprof_write(const struct render_job *job, FILE *out)
 static const struct view_format formats[] = {
 	{"folded", ".folded", "text/plain; charset=utf-8", folded_write, SHOWS_STACKS, true},
 	{"svg", ".svg", "image/svg+xml", flame_write, SHOWS_STACKS, true, true},
-	{"pprof", ".pb.gz", "application/octet-stream", pprof_write, KEEPS_LABELS},
+	{"pprof", ".pb.gz", "application/octet-stream", pprof_write, KEEPS_LABELS,
+	 .times = KEEPS_TIMES},
 	{"dot", ".dot", "text/vnd.graphviz; charset=utf-8", dot_write, SHOWS_FUNCTIONS, false,
 	 true},
 	{"callgraph", ".callgraph.svg", "image/svg+xml", callgraph_write, SHOWS_FUNCTIONS, false,

@@ -19,6 +19,7 @@ struct view_format {
 	bool shows_diffs;
 	bool is_picture;
 	struct error *(*check)(void); /* whether this machine has what it needs; may be NULL */
+	enum { IGNORES_TIMES, KEEPS_TIMES, SHOWS_TIMES } times;
 };
 
 /* NULL if there is none. */

@@ -15,6 +15,7 @@
 #include "profile/frame_name.h"
 #include "profile/pprof_fields.h"
 #include "profile/summary.h"
+#include "render/pprof_times.h"
 
 enum { GZIP_WINDOW_BITS = 15 + 16, GZIP_MEMORY_LEVEL = 8, GZIP_STEP = 1 << 16 };
 
@@ -507,7 +508,7 @@ static struct span path_move(struct path *path, struct encoder *encoder, struct 
 }
 
 static void add_sample(struct encoder *encoder, const struct source *source, struct sample sample,
-		       struct span locations)
+		       struct span locations, struct span times)
 {
 	const struct profile *profile = source->profile;
 	struct buffer *message = &encoder->message, *list = &encoder->part;
@@ -527,6 +528,8 @@ static void add_sample(struct encoder *encoder, const struct source *source, str
 						  ? MIN(weight, INT64_MAX)
 						  : 0);
 	protobuf_add_bytes(message, PPROF_SAMPLE_VALUE, buffer_span(list));
+	if (times.size)
+		protobuf_add_bytes(message, PPROF_SAMPLE_TIMES, times);
 
 	buffer_add(message, interner_get(&source->label_fields, sample.labels));
 	write_field(encoder, PPROF_SAMPLE, buffer_span(message));
@@ -562,16 +565,21 @@ static void add_samples(struct encoder *encoder, struct source *source)
 	const struct profile *profile = source->profile;
 	AUTO(free) uint32_t *order = samples_in_tree_order(profile);
 	SCOPED(path_deinit) struct path path;
+	SCOPED(buffer_deinit) struct buffer times = {0};
 
 	path_init(&path, profile);
 	for (size_t i = 0; i < profile->samples.count; i++) {
 		struct sample sample = profile->samples.items[order[i]];
 		struct span locations = path_move(&path, encoder, source, sample.stack);
 
+		if (i + 1 == profile->samples.count && profile->times.count &&
+		    profile->total <= INT64_MAX)
+			pprof_times_encode(profile, order, &times);
+
 		/* pprof's values are signed, so the very largest go in pieces. */
 		for (uint64_t left = sample.value; left; left -= sample.value) {
 			sample.value = MIN(left, INT64_MAX);
-			add_sample(encoder, source, sample, locations);
+			add_sample(encoder, source, sample, locations, buffer_span(&times));
 		}
 	}
 }
@@ -617,6 +625,7 @@ static void add_column(struct encoder *encoder, const struct profile *profile, s
 			   profile->resolution.grain *
 				   (type_id == profile->metric.type ? 1 : profile->metric.period));
 	add_number_comment(encoder, type, PPROF_KEY_STEP, profile->resolution.step_ns);
+	add_number_comment(encoder, type, PPROF_KEY_TIME_STEP, profile->resolution.time_step_ms);
 }
 
 static bool counts_cpu_time(const struct profile *profile)

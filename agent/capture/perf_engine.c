@@ -199,6 +199,7 @@ static void record_sample(struct engine *base, struct message message)
 		stack_builder_push_kernel(&builder, sample->kernel_frames[0],
 					  sample->kernel_frames + 1, kernel_count - 1);
 	recorder_add(recorder, &builder);
+	recorder_add_time(recorder, &builder, sample->time_ns, 0, builder.value);
 }
 
 static struct capture_status report_status(struct engine *base)

@@ -1,10 +1,18 @@
 #include "agent/capture/recorder.h"
 
+#include <sys/param.h>
+
 #include "agent/test_limits.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "profile/copier.h"
 #include "symbolize/budget.h"
+
+/* Times may take an eighth as much memory again as the stacks of a profile may. */
+enum { STACK_BYTES_PER_TIME = 8 * sizeof(struct sample_time) };
+
+/* Waits can be a hundred times as many as ticks, and their times would fill the store. */
+enum { MOST_STORED_WAIT_TIMES = 50000 };
 
 static void start_drafts(struct recorder *recorder)
 {
@@ -225,8 +233,8 @@ static labels_id intern_labels(struct recorder *recorder, struct profile *profil
 	return profile_intern_labels(profile, labels, ARRAY_SIZE(labels));
 }
 
-bool recorder_admit(struct recorder *recorder, struct stack_builder *builder, enum profile_kind kind,
-		    const struct sample_origin *origin, uint64_t value)
+bool recorder_admit(struct recorder *recorder, struct stack_builder *builder,
+		    enum profile_kind kind, const struct sample_origin *origin, uint64_t value)
 {
 	struct profile *profile = draft_profile(recorder->drafts[kind]);
 	uint64_t *labels =
@@ -240,15 +248,32 @@ bool recorder_admit(struct recorder *recorder, struct stack_builder *builder, en
 	builder->kind = kind;
 	builder->draft = recorder->drafts[kind];
 	builder->labels = (labels_id)*labels - 1;
-	builder->value = thinner_admit(&recorder->thinners[kind], profile, draft_size(builder->draft),
-				       builder->labels, value);
+	builder->value = thinner_admit(&recorder->thinners[kind], profile,
+				       draft_size(builder->draft), builder->labels, value);
 	return builder->value;
 }
 
-void recorder_add(struct recorder *recorder, const struct stack_builder *builder)
+void recorder_add(struct recorder *recorder, struct stack_builder *builder)
 {
 	thinner_note_kept(&recorder->thinners[builder->kind], builder->labels, builder->stack);
-	profile_add(draft_profile(builder->draft), builder->stack, builder->labels, builder->value);
+	builder->sample = profile_add(draft_profile(builder->draft), builder->stack,
+				      builder->labels, builder->value);
+}
+
+void recorder_add_time(struct recorder *recorder, const struct stack_builder *builder,
+		       uint64_t start_ns, uint64_t length_ms, uint64_t value)
+{
+	const struct capture_settings *settings = recorder->settings;
+	struct profile *profile = draft_profile(builder->draft);
+	uint64_t since_ns = start_ns - MIN(start_ns, recorder->start_monotonic_ns);
+
+	if (settings->no_times)
+		return;
+	profile_add_time(profile, builder->sample, since_ns / NS_PER_MS,
+			 length_ms - (length_ms > 0), value);
+	profile_bound_times(profile, settings->is_continuous && kinds[builder->kind].times_waits
+					     ? MOST_STORED_WAIT_TIMES
+					     : budget_bytes(BUDGET_STACKS) / STACK_BYTES_PER_TIME);
 }
 
 void recorder_lose(struct recorder *recorder, enum profile_kind kind, enum loss loss,

@@ -53,6 +53,7 @@ struct stack_builder {
 	struct draft *draft;
 	labels_id labels;
 	uint64_t value;
+	uint32_t sample; /* set by recorder_add() */
 
 	/* The tagged words of the next frame, which come before its address: last first. */
 	uint64_t tagged[MAX_TAGGED_WORDS];
@@ -84,9 +85,13 @@ void stack_builder_push_kernel(struct stack_builder *builder, uint64_t leaf,
 			       const uint64_t *return_addresses, size_t count);
 
 /* Before a sample's stack is built. False if it is thinned out, and so needs none. */
-bool recorder_admit(struct recorder *recorder, struct stack_builder *builder, enum profile_kind kind,
-		    const struct sample_origin *origin, uint64_t value);
-void recorder_add(struct recorder *recorder, const struct stack_builder *builder);
+bool recorder_admit(struct recorder *recorder, struct stack_builder *builder,
+		    enum profile_kind kind, const struct sample_origin *origin, uint64_t value);
+void recorder_add(struct recorder *recorder, struct stack_builder *builder);
+
+/* After that: when `value`, a part of the builder's, accrued. `length_ms` is 0 for a tick. */
+void recorder_add_time(struct recorder *recorder, const struct stack_builder *builder,
+		       uint64_t start_ns, uint64_t length_ms, uint64_t value);
 
 void recorder_lose(struct recorder *recorder, enum profile_kind kind, enum loss loss,
 		   uint64_t count);

@@ -76,6 +76,8 @@ const struct option_table capture_options = {
 		 "leave out waits shorter than this (50us)"},
 		{"commands", 0, NULL, option_set_flag, SETTING(commands),
 		 "label samples with their process's arguments, which may hold secrets"},
+		{"no-times", 0, NULL, option_set_flag, SETTING(no_times),
+		 "keep no sample times, which --slice and heat maps need"},
 		{"max-memory", 0, "SIZE", set_max_memory, SETTING(max_memory_bytes),
 		 "bound on tables, names and stacks (by the cgroup's limit and the CPUs)"},
 		{"table-budget", 0, "SIZE", option_set_size, SETTING(table_budget_bytes),

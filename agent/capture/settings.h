@@ -21,6 +21,7 @@ struct capture_settings {
 	enum profile_kind kind;
 	uint64_t min_block_ns;
 	bool commands;
+	bool no_times;
 	uint64_t max_memory_bytes, table_budget_bytes;
 	const char *table_cache;
 	struct naming_options naming;

@@ -74,6 +74,8 @@ int file_command_parse(struct file_command *call, char *const arguments[], bool 
 		stdin_count += !strcmp(*path, "-");
 	if (stdin_count > 1)
 		return command_misused(call->command, error_new("- can be read only once"));
+	call->input.keeps_times =
+		call->view.slice.given || output_settings_use_times(&call->output);
 	return STATUS_GO_ON;
 }
 

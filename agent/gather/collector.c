@@ -29,6 +29,7 @@ static struct error *read_reply(const struct visit *visit, struct profile **ret)
 	bool is_perf = visit->reply.tool == TOOL_PERF;
 	struct import_options options = {
 		.format = is_perf ? import_format_perf_script.name : import_format_pprof.name,
+		.keeps_times = true,
 	};
 	AUTO(free) char *name = xasprintf("the reply of %s", visit->host->name);
 
@@ -40,6 +41,7 @@ static struct error *read_reply(const struct visit *visit, struct profile **ret)
 	AUTO(stream_free)
 	struct stream *in = stream_from_fd(visit->spool_fd, (struct stream_options){0});
 	AUTO(profile_free) struct profile *profile = NULL;
+
 	struct error *err = import_stream(in, name, &options, &profile);
 	if (err)
 		return err;

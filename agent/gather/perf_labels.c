@@ -52,7 +52,7 @@ struct profile *perf_labels_add_processes(const struct profile *profile, const c
 		labels_id labels = profile_with_label(copy, copier_labels(&copier, sample->labels),
 						      SPAN(LABEL_PROCESS), process);
 
-		profile_add(copy, copier_stack(&copier, sample->stack), labels, sample->value);
+		copier_add(&copier, sample, copier_stack(&copier, sample->stack), labels);
 	}
 	return copy;
 }

@@ -2,6 +2,7 @@
 
 #include "agent/option_needs.h"
 #include "agent/view/input_needs.h"
+#include "agent/view/shape.h"
 #include "base/log.h"
 #include "import/read_ahead.h"
 #include "profile/match/match.h"
@@ -137,10 +138,15 @@ struct error *inputs_load_runs(const text_vec *paths, const struct import_option
 			inputs_load(&(text_vec){path, 1}, settings, view, met_needs, &profile);
 		if (err)
 			return err;
-		err = add_run(&sum, profile, runs->count, view);
+
+		SCOPED(shaped_deinit) struct shaped run = {profile};
+		err = shape_slice(&run, view);
+		if (err)
+			return error_wrap(err, "%s", *path);
+		err = add_run(&sum, run.profile, runs->count, view);
 		if (err)
 			return error_wrap(err, "%s: cannot be merged", *path);
-		vec_push(runs, {profile_recorded_ns(profile)});
+		vec_push(runs, {profile_recorded_ns(run.profile)});
 	}
 	*ret = TAKE(sum);
 	return NULL;

@@ -8,6 +8,7 @@
 #include "agent/view/browser.h"
 #include "base/atomic_file.h"
 #include "base/log.h"
+#include "base/quantity.h"
 #include "profile/summary.h"
 
 struct output {
@@ -167,6 +168,15 @@ static struct error *open_output(struct output *output, const struct output_plan
 	return NULL;
 }
 
+bool output_settings_use_times(const struct output_settings *settings)
+{
+	bool uses_times = settings->format && settings->format->times;
+
+	vec_foreach (path, &settings->paths)
+		uses_times |= view_format_of_path(*path) && view_format_of_path(*path)->times;
+	return uses_times;
+}
+
 struct error *outputs_open(const struct output_settings *settings, const struct output_plan *plan,
 			   struct outputs **ret)
 {
@@ -239,6 +249,20 @@ static void print_closing_line(const struct view_subject *subject, struct buffer
 		 buffer_text(written));
 }
 
+static void warn_of_untimed(const struct view_subject *subject)
+{
+	const struct profile *sides[] = {subject->before, subject->profile};
+
+	for (size_t i = 0; i < ARRAY_SIZE(sides); i++) {
+		uint64_t untimed = sides[i] ? profile_untimed(sides[i]) : 0;
+
+		if (untimed)
+			log_warning("--slice leaves out %s of %s %s, which have no time",
+				    format_count(untimed).text, format_count(sides[i]->total).text,
+				    profile_unit_name(sides[i]));
+	}
+}
+
 /* The first picture, or else the first file. */
 static void open_best(const struct outputs *outputs)
 {
@@ -280,6 +304,8 @@ struct error *outputs_write(struct outputs *outputs, const struct view_settings 
 		return written.size ? error_advise(failure, "wrote only %s", buffer_text(&written))
 				    : failure;
 
+	if (settings->slice.given && !subject->runs)
+		warn_of_untimed(subject);
 	advice_give(settings, subject, shows_stacks);
 	print_closing_line(subject, &total_change, &written);
 	if (outputs->open)

@@ -14,6 +14,9 @@ extern const struct option_table output_options; /* fills a struct output_settin
 
 void output_settings_deinit(struct output_settings *settings);
 
+/* Whether one of the outputs keeps or shows sample times. */
+bool output_settings_use_times(const struct output_settings *settings);
+
 struct output_plan {
 	/*
 	 * Without -o: STEM.ENDING in the current folder, for --format or else each of these. The

@@ -1,6 +1,7 @@
 #include "agent/view/settings.h"
 
 #include "agent/option_needs.h"
+#include "base/quantity.h"
 #include "profile/code_kind.h"
 #include "profile/frame_pattern.h"
 #include "render/flame/palette.h"
@@ -31,6 +32,25 @@ static struct error *add_condition(void *field, const char *text)
 	if (text[0] == '=' || !strchr(text, '='))
 		return error_new("'%s' is not KEY=VALUE, such as process=nginx", text);
 	return option_add_text(field, text);
+}
+
+static struct error *set_slice(void *field, const char *text)
+{
+	struct slice *slice = field;
+	const char *dots = strstr(text, "..");
+
+	if (!dots)
+		return error_new("'%s' is not START..END, such as 1.2s..1.4s", text);
+
+	AUTO(free) char *start = xasprintf("%.*s", (int)(dots - text), text);
+	*slice = (struct slice){true, 0, UINT64_MAX};
+
+	struct error *err = *start ? parse_duration(start, &slice->from_ns) : NULL;
+	if (!err && dots[2])
+		err = parse_duration(dots + 2, &slice->to_ns);
+	return err || slice->from_ns < slice->to_ns
+		       ? err
+		       : error_new("'%s' does not end after it starts", text);
 }
 
 static struct error *add_pattern(void *field, const char *text)
@@ -205,6 +225,8 @@ const struct option_table view_naming_options = {
 const struct option_table view_shaping_options = {
 	"Shaping",
 	(const struct option_spec[]){
+		{"slice", 0, "START..END", set_slice, FIELD(slice),
+		 "keep samples of that span from the start, such as 1.2s..1.4s or 30s.."},
 		{"where", 0, "KEY=VALUE", add_condition, FIELD(where),
 		 "keep samples with this label"},
 		{"focus", 0, "REGEX", add_pattern, FIELD(focus),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/options.h"
+#include "profile/times.h"
 #include "render/job.h"
 #include "symbolize/naming.h"
 
@@ -18,6 +19,7 @@ struct view_settings {
 	bool no_annotate;
 	bool addresses;
 
+	struct slice slice;
 	text_vec where; /* KEY=VALUE */
 	text_vec focus, ignore, hide;
 	const char *root_at;

@@ -77,6 +77,16 @@ static void take_filtered(struct shaped *shaped, struct profile *filtered, const
 	shaped_replace(shaped, filtered);
 }
 
+struct error *shape_slice(struct shaped *shaped, const struct view_settings *settings)
+{
+	struct error *err = settings->slice.given ? profile_check_times(shaped->profile) : NULL;
+
+	if (settings->slice.given && !err)
+		take_filtered(shaped, profile_sliced(shaped->profile, settings->slice), "slice",
+			      NULL);
+	return error_wrap(err, "--slice");
+}
+
 /* One key at a time, to know which of them leaves nothing. */
 static void apply_where(struct shaped *shaped, const text_vec *conditions)
 {

@@ -15,6 +15,9 @@ void shaped_deinit(struct shaped *shaped);
 /* Takes `profile` over. */
 void shaped_replace(struct shaped *shaped, struct profile *profile);
 
+/* Applies --slice, if it is given. Fails for a profile with no times. */
+struct error *shape_slice(struct shaped *shaped, const struct view_settings *settings);
+
 /* The label keys that make the roots of `profile`, joined by commas. */
 struct span shape_group_keys(const struct view_settings *settings, const struct profile *profile);
 

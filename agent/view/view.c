@@ -2,6 +2,8 @@
 
 #include "agent/option_needs.h"
 #include "agent/view/shape.h"
+#include "base/clock.h"
+#include "base/quantity.h"
 #include "profile/group.h"
 #include "profile/match/match.h"
 #include "profile/merge.h"
@@ -145,6 +147,10 @@ static struct error *explain_emptiness(const struct shaped *shaped, const struct
 	if (!option)
 		return error_new("no samples");
 
+	if (!strcmp(option, "slice"))
+		return error_advise(error_new("--slice leaves no samples"), "the profile lasts %s",
+				    format_duration(profile_extent_ms(source) * NS_PER_MS).text);
+
 	struct error *err = error_new("--%s '%s' leaves no samples", option, shaped->emptied_with);
 	struct span condition = span_of(shaped->emptied_with);
 	struct span key = span_cut(&condition, '=');
@@ -263,7 +269,12 @@ static struct error *prepare(const struct view_settings *settings,
 	if (!job->drawing.title)
 		job->drawing.title = subject->title;
 
-	struct error *err = subject->before ? align_units(ret) : NULL;
+	/* Runs were sliced one by one, before they were added up. */
+	struct error *err = NULL;
+	for (size_t side = 0; side < ret->side_count && !subject->runs && !err; side++)
+		err = shape_slice(&ret->sides[side], settings);
+	if (!err && subject->before)
+		err = align_units(ret);
 	if (!err)
 		err = measure_sides(ret, subject->runs);
 	if (!err)

@@ -38,7 +38,8 @@ struct sampler_settings {
 	__u32 max_depth;
 	__u32 pid_namespace; /* the agent's, by inode; 0 for the initial one */
 	__u32 weigh_by_period;
-	__u32 counts_alarm; /* this many keys in the live count map wake userspace */
+	__u32 counts_alarm;  /* this many keys in the live count map wake userspace */
+	__u32 time_log_size; /* half as many entries do too; 0 if no times are kept */
 
 	/* Scratch space and statistics have a slot for each kind of profile on each CPU. */
 	__u32 first_slot[KIND_COUNT];
@@ -79,7 +80,21 @@ struct count_value {
 	__u64 samples;	/* that the amount stands for */
 	__u64 first_ns; /* by which the stack's mappings are looked up */
 	__u64 last_ns;
+	__u64 last_time; /* its newest entry in the map's time log, counted from 1; or 0 */
 };
+
+/*
+ * When some of a count's amount accrued. Each count map has a log of these, which userspace reads
+ * through mmap when it empties the map.
+ */
+struct logged_time {
+	__u64 start_ns, amount;
+	__u32 length_ms; /* 0 for a tick */
+	__u32 previous;	 /* like last_time */
+};
+
+/* Waits of one thread and stack that all lie within this long share an entry. */
+enum { JOINED_WAITS_NS = 10000000 };
 
 enum { WAIT_PLACES = 4 };
 

@@ -80,6 +80,8 @@ static void count_sample(void *context, uint32_t event, struct perf_record *reco
 					   reader->metadata.is_foreign),
 		.labels = perf_threads_labels(&reader->threads, record->pid, record->tid),
 		.period = record->sample.period,
+		.time_ns = record->time_ns,
+		.has_time = record->time_ns != UINT64_MAX,
 		.has_callchain = perf_attr_has_stacks(attr),
 	};
 	perf_events_count(reader->metadata.events, &sample);
@@ -95,7 +97,7 @@ static void reader_init(struct reader *reader, const struct import_job *job)
 		.tracker = tracker,
 		.draft = draft,
 		.profile = draft_profile(draft),
-		.metadata = {perf_events_new(), tracker},
+		.metadata = {perf_events_new(job->options->keeps_times), tracker},
 		.threads = {draft_profile(draft)},
 		.stacks = perf_stacks_new(tracker, draft),
 		.deferred = {count_sample, reader},

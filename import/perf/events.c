@@ -1,6 +1,9 @@
 #include "import/perf/events.h"
 
+#include <sys/param.h>
+
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/quantity.h"
 
@@ -15,8 +18,14 @@ struct tally {
 	uint64_t samples, period;
 };
 
+struct tick {
+	uint64_t time_ns, period;
+	uint32_t tally;
+};
+
 struct event {
 	char *name;
+	VEC(struct tick) ticks; /* if times are kept */
 	VEC(struct tally) tallies;
 	struct idmap tally_numbers; /* by labels and stack: the number plus one */
 	uint64_t samples, least_period, greatest_period;
@@ -28,6 +37,8 @@ struct perf_events {
 	VEC(struct event) all;
 	struct interner names; /* those given to perf_events_by_name() */
 	u32_vec named_events;
+	bool keeps_times;
+	uint64_t first_ns;
 };
 
 /* What a user can choose: one event, or its parts on the different cores of a hybrid CPU. */
@@ -38,9 +49,13 @@ struct choice {
 
 typedef VEC(struct choice) choice_vec;
 
-struct perf_events *perf_events_new(void)
+struct perf_events *perf_events_new(bool keeps_times)
 {
-	return xcalloc(1, sizeof(struct perf_events));
+	struct perf_events *events = xcalloc(1, sizeof(*events));
+
+	events->keeps_times = keeps_times;
+	events->first_ns = UINT64_MAX;
+	return events;
 }
 
 void perf_events_free(struct perf_events *events)
@@ -50,6 +65,7 @@ void perf_events_free(struct perf_events *events)
 	vec_foreach (event, &events->all) {
 		free(event->name);
 		vec_deinit(&event->tallies);
+		vec_deinit(&event->ticks);
 		idmap_deinit(&event->tally_numbers);
 	}
 	vec_deinit(&events->all);
@@ -105,6 +121,11 @@ void perf_events_count(struct perf_events *events, const struct perf_event_sampl
 
 	struct tally *tally = &event->tallies.items[*number - 1];
 	tally->samples++;
+	if (events->keeps_times && sample->has_time) {
+		vec_push(&event->ticks,
+			 (struct tick){sample->time_ns, sample->period, (uint32_t)*number - 1});
+		events->first_ns = MIN(events->first_ns, sample->time_ns);
+	}
 	if (__builtin_add_overflow(tally->period, sample->period, &tally->period))
 		tally->period = UINT64_MAX;
 	add_numbers(event, &(struct event){
@@ -240,6 +261,22 @@ static bool set_metric(const struct choice *choice, const struct import_job *job
 	return false;
 }
 
+static void add_event(struct profile *profile, struct event *event, bool by_period,
+		      uint64_t first_ns)
+{
+	AUTO(free) uint32_t *samples = xcalloc(event->tallies.count, sizeof(*samples));
+
+	vec_foreach (tally, &event->tallies)
+		samples[tally - event->tallies.items] =
+			profile_add(profile, tally->stack, tally->labels,
+				    by_period ? tally->period : tally->samples);
+	vec_foreach (tick, &event->ticks)
+		profile_add_time(profile, samples[tick->tally],
+				 (tick->time_ns - first_ns) / NS_PER_MS, 0,
+				 by_period ? tick->period : 1);
+	vec_deinit(&event->ticks);
+}
+
 struct error *perf_events_finish(struct perf_events *events, const struct import_job *job,
 				 struct profile *profile)
 {
@@ -264,12 +301,8 @@ struct error *perf_events_finish(struct perf_events *events, const struct import
 			job->name);
 
 	bool by_period = set_metric(chosen, job, profile);
-	vec_foreach (event, &events->all) {
-		if (&choices.items[event->choice] != chosen)
-			continue;
-		vec_foreach (tally, &event->tallies)
-			profile_add(profile, tally->stack, tally->labels,
-				    by_period ? tally->period : tally->samples);
-	}
+	vec_foreach (event, &events->all)
+		if (&choices.items[event->choice] == chosen)
+			add_event(profile, event, by_period, events->first_ns);
 	return NULL;
 }

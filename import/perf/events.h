@@ -10,13 +10,15 @@ struct perf_event_sample {
 	uint32_t event;
 	stack_id stack; /* of the profile that perf_events_finish() will get, like the labels */
 	labels_id labels;
-	uint64_t period;    /* 0 when the input gives none */
+	uint64_t period; /* 0 when the input gives none */
+	uint64_t time_ns;
+	bool has_time;
 	bool has_callchain; /* else the stack is just the sampled address */
 };
 
 struct perf_events;
 
-struct perf_events *perf_events_new(void);
+struct perf_events *perf_events_new(bool keeps_times);
 void perf_events_free(struct perf_events *events);
 DEFINE_AUTO(struct perf_events, perf_events_free)
 
@@ -33,7 +35,7 @@ void perf_events_count(struct perf_events *events, const struct perf_event_sampl
 /*
  * Chooses the event and the weight by the job's options, adds that event's samples to `profile`,
  * and sets its metric. Warns of events left out and of missing call chains. Fails if the event
- * that was asked for has no samples.
+ * that was asked for has no samples. Times count from the first sample of any event.
  */
 struct error *perf_events_finish(struct perf_events *events, const struct import_job *job,
 				 struct profile *profile);

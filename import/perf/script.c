@@ -105,6 +105,8 @@ static void begin_sample(struct perf_script_reader *reader, const struct perf_he
 		.event = perf_events_by_name(reader->events, header->event),
 		.labels = labels_of(reader, header),
 		.period = header->period,
+		.time_ns = header->time_ns,
+		.has_time = header->has_time,
 	};
 	reader->has_leaf = header->leaf.size && parse_frame(reader, header->leaf, &reader->leaf);
 	reader->has_headers |= perf_header_is_certain(header);
@@ -269,7 +271,7 @@ static struct error *read_perf_script(const struct import_job *job, struct profi
 
 	text_reader_init(&reader.text, job);
 	struct profile *profile = reader.text.profile;
-	reader.events = perf_events_new();
+	reader.events = perf_events_new(job->options->keeps_times);
 	reader.thread_key = profile_intern(profile, SPAN(LABEL_THREAD));
 	reader.pid_key = profile_intern(profile, SPAN(LABEL_PID));
 	reader.tid_key = profile_intern(profile, SPAN(LABEL_TID));

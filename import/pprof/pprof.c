@@ -8,6 +8,7 @@
 #include "base/quantity.h"
 #include "import/format.h"
 #include "import/pprof/tables.h"
+#include "import/pprof/times.h"
 #include "profile/frame_name.h"
 #include "profile/pprof_fields.h"
 #include "profile/summary.h"
@@ -52,6 +53,9 @@ struct decoder {
 	u64_vec locations, values;
 	VEC(struct label) labels;
 	struct buffer scratch;
+	struct cursor times; /* empty unless it has our field */
+
+	timed_sample_vec timed; /* only if times are wanted, and the file is ours */
 
 	/* Neighbours mostly end in the same labels: the last such bytes, and what they came to. */
 	struct span label_bytes;
@@ -71,6 +75,7 @@ static void decoder_deinit(struct decoder *decoder)
 	vec_deinit(&decoder->values);
 	vec_deinit(&decoder->labels);
 	buffer_deinit(&decoder->scratch);
+	vec_deinit(&decoder->timed);
 }
 
 static string_id string_at(struct decoder *decoder, uint64_t index)
@@ -185,6 +190,9 @@ static void read_comment(struct decoder *decoder, struct span comment)
 		parse_decimal(comment, &profile->resolution.grain);
 	} else if (span_drop_prefix(&comment, SPAN(":" PPROF_KEY_STEP "="))) {
 		parse_decimal(comment, &profile->resolution.step_ns);
+	} else if (span_drop_prefix(&comment, SPAN(":" PPROF_KEY_TIME_STEP "=")) &&
+		   decoder->options->keeps_times) {
+		parse_decimal(comment, &profile->resolution.time_step_ms);
 	}
 }
 
@@ -386,6 +394,8 @@ static struct error *read_sample_field(struct decoder *decoder, struct protobuf_
 {
 	if (field->number == PPROF_SAMPLE_LABEL)
 		return read_label(decoder, field->bytes);
+	if (field->number == PPROF_SAMPLE_TIMES && field->is_bytes)
+		decoder->times = field->bytes;
 	if (field->number == PPROF_SAMPLE_LOCATION &&
 	    !protobuf_take_numbers(field, IMPORT_MAX_DEPTH, &decoder->locations))
 		return error_new("its stack is damaged, or deeper than our limit of %s frames",
@@ -404,6 +414,7 @@ static struct error *read_sample_fields(struct decoder *decoder, struct cursor i
 	struct protobuf_field field;
 
 	decoder->locations.count = decoder->values.count = decoder->labels.count = 0;
+	decoder->times = (struct cursor){0};
 	*ret_labels = SPAN("");
 	for (size_t at = in.at; !err && protobuf_next(&in, &field); at = in.at) {
 		if (field.number != PPROF_SAMPLE_LABEL) {
@@ -428,6 +439,21 @@ static labels_id intern_labels(struct decoder *decoder, struct span bytes)
 	return decoder->label_set;
 }
 
+static struct error *note_for_times(struct decoder *decoder, uint32_t sample)
+{
+	const uint64_t *value = &decoder->values.items[decoder->column];
+
+	/* A column of what counted samples stand for follows that of their counts. */
+	uint64_t first_value = decoder->column && value[-1] ? value[-1] : *value;
+	vec_push(&decoder->timed, (struct timed_sample){sample, *value, first_value});
+	if (!decoder->times.size)
+		return NULL;
+
+	struct error *err = pprof_times_read(decoder->times, &decoder->timed, decoder->profile);
+	decoder->timed.count = 0;
+	return err;
+}
+
 static struct error *read_sample(struct decoder *decoder, struct cursor in)
 {
 	struct span label_bytes;
@@ -446,10 +472,13 @@ static struct error *read_sample(struct decoder *decoder, struct cursor in)
 
 	stack_id stack;
 	err = build_stack(decoder, &stack);
-	if (!err)
-		profile_add(decoder->profile, stack, intern_labels(decoder, label_bytes),
-			    (uint64_t)value);
-	return err;
+	if (err)
+		return err;
+
+	uint32_t sample = profile_add(decoder->profile, stack, intern_labels(decoder, label_bytes),
+				      (uint64_t)value);
+	return decoder->is_ours && decoder->options->keeps_times ? note_for_times(decoder, sample)
+								 : NULL;
 }
 
 static struct error *decode(struct decoder *decoder, struct span message)

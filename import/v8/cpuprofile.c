@@ -67,7 +67,12 @@ static struct error *read_cpuprofile(const struct import_job *job, struct profil
 
 	v8_reader_init(&reader, job);
 	read_document(&file, &reader);
-	v8_tree_add_to_profile(&file.tree, &reader, NO_LABELS);
+
+	/* The nested layout's start is on another clock than its timestamps. */
+	file.tree.start_us = file.start_time;
+	if (file.is_nested && file.tree.times_us.count && !file.tree.has_deltas)
+		file.tree.start_us = file.tree.times_us.items[0];
+	v8_tree_add_to_profile(&file.tree, &reader, NO_LABELS, file.tree.start_us);
 
 	struct profile *profile = reader.text.profile;
 	double duration_ns = (file.end_time - file.start_time) *

@@ -23,6 +23,11 @@
 
 enum { STATE_GC = 1, MAX_TIER_SIZE = 3, MAX_BROKEN_NAME = 1 << 20 };
 
+struct tick {
+	uint64_t time_us;
+	uint32_t sample;
+};
+
 struct v8_log_reader {
 	struct text_reader text;
 	struct v8_code_map *code;
@@ -31,6 +36,7 @@ struct v8_log_reader {
 	struct buffer name;
 	struct buffer broken; /* a code-creation record so far, whose name holds a line break */
 	uint64_t first_time_us, last_time_us;
+	VEC(struct tick) ticks; /* if times are kept */
 };
 
 struct creation {
@@ -46,6 +52,7 @@ static void v8_log_reader_deinit(struct v8_log_reader *reader)
 	text_reader_deinit(&reader->text);
 	buffer_deinit(&reader->name);
 	buffer_deinit(&reader->broken);
+	vec_deinit(&reader->ticks);
 }
 
 static bool is_well_known_record(struct span line)
@@ -300,13 +307,15 @@ static void add_caller(struct v8_log_reader *reader, uint64_t address)
 		frames->count = count;
 }
 
-/* The oldest logs have the stack pointer in this place. */
-static void note_time(struct v8_log_reader *reader, struct span field)
+/* The oldest logs have the stack pointer in the place of the time. */
+static void note_time(struct v8_log_reader *reader, struct span field, uint32_t sample)
 {
 	uint64_t time_us = 0;
 
 	if (!parse_decimal(field, &time_us))
 		return;
+	if (reader->text.job->options->keeps_times)
+		vec_push(&reader->ticks, (struct tick){time_us, sample});
 	if (!reader->last_time_us || time_us < reader->first_time_us)
 		reader->first_time_us = time_us;
 	if (time_us > reader->last_time_us)
@@ -320,7 +329,8 @@ static bool read_tick(struct v8_log_reader *reader, struct span fields)
 
 	if (!parse_hex(span_cut(&fields, ','), &pc))
 		return false;
-	note_time(reader, span_cut(&fields, ','));
+
+	struct span time = span_cut(&fields, ',');
 	if (!parse_decimal(span_cut(&fields, ','), &is_external) ||
 	    !parse_hex(span_cut(&fields, ','), &top) ||
 	    !parse_decimal(span_cut(&fields, ','), &state))
@@ -344,7 +354,8 @@ static bool read_tick(struct v8_log_reader *reader, struct span fields)
 		else
 			return false;
 	}
-	profile_add(text->profile, text_reader_take_stack(text), NO_LABELS, 1);
+	note_time(reader, time,
+		  profile_add(text->profile, text_reader_take_stack(text), NO_LABELS, 1));
 	return true;
 }
 
@@ -395,6 +406,10 @@ static struct error *read_v8_log(const struct import_job *job, struct profile **
 	if (!profile->total && !reader.text.failure && !job->options->allow_empty)
 		return error_new("the log has no ticks, so no samples; `node --prof` records them");
 	profile->duration_ns = (reader.last_time_us - reader.first_time_us) * NS_PER_US;
+	vec_foreach (tick, &reader.ticks)
+		profile_add_time(profile, tick->sample,
+				 (tick->time_us - reader.first_time_us) / (NS_PER_MS / NS_PER_US),
+				 0, 1);
 
 	struct error *err = text_reader_finish(&reader.text, ret);
 	if (err)

@@ -3,6 +3,7 @@
  * it samples, and "ProfileChunk" events with the same pid and id add to it from another thread.
  */
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/log.h"
 #include "base/quantity.h"
@@ -83,6 +84,14 @@ static enum event_kind kind_of(struct span name)
 	return span_equal(name, SPAN("process_name")) ? EVENT_PROCESS_NAME : EVENT_OTHER;
 }
 
+static void read_profile_member(struct v8_reader *v8, struct v8_tree *tree, struct span key)
+{
+	if (span_equal(key, SPAN("startTime")))
+		json_number(&v8->json, &tree->start_us);
+	else if (!v8_tree_read_member(tree, v8, key))
+		json_skip(&v8->json);
+}
+
 static void read_event_data(struct v8_reader *v8, struct event *event)
 {
 	struct json *json = &v8->json;
@@ -92,11 +101,10 @@ static void read_event_data(struct v8_reader *v8, struct event *event)
 		return;
 	while (json_next_key(json, &key)) {
 		if (!span_equal(key, SPAN("cpuProfile")))
-			json_skip(json);
+			read_profile_member(v8, &event->tree, key);
 		else if (json_enter_object(json))
 			while (json_next_key(json, &key))
-				if (!v8_tree_read_member(&event->tree, v8, key))
-					json_skip(json);
+				read_profile_member(v8, &event->tree, key);
 	}
 }
 
@@ -250,11 +258,14 @@ static void add_recordings(struct trace_reader *reader)
 {
 	SCOPED(idmap_deinit) struct idmap fullest = {0};
 	uint64_t left_out = 0;
+	double zero_us = INFINITY;
 
 	vec_foreach (recording, &reader->recordings) {
 		uint64_t key = thread_key(recording->pid, recording->tid);
 		const struct recording *rival = idmap_get_pointer(&fullest, key);
 
+		if (recording->tree.start_us > 0)
+			zero_us = fmin(zero_us, recording->tree.start_us);
 		if (recording->has_tid &&
 		    (!rival || recording->tree.sample_count > rival->tree.sample_count))
 			idmap_put_pointer(&fullest, key, recording);
@@ -266,7 +277,8 @@ static void add_recordings(struct trace_reader *reader)
 			left_out += recording->tree.sample_count;
 		else
 			v8_tree_add_to_profile(&recording->tree, &reader->v8,
-					       labels_of(reader, recording));
+					       labels_of(reader, recording),
+					       fmin(zero_us, recording->tree.start_us));
 	}
 	if (left_out && !reader->v8.json.failure)
 		log_warning("%s: a thread has several profiles; using its fullest, and leaving out "

@@ -1,6 +1,8 @@
 #include "import/v8/tree.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <sys/param.h>
 
 #include "base/log.h"
 #include "base/quantity.h"
@@ -71,6 +73,8 @@ void v8_tree_deinit(struct v8_tree *tree)
 	vec_deinit(&tree->nodes);
 	vec_deinit(&tree->links);
 	idmap_deinit(&tree->samples);
+	vec_deinit(&tree->sample_ids);
+	vec_deinit(&tree->times_us);
 }
 
 /* `first` is what the file calls the first line or column. */
@@ -183,22 +187,38 @@ static void read_nodes(struct v8_tree *tree, struct v8_reader *reader)
 }
 
 /* A heap profile has objects here, which only repeat its nodes' sizes. */
-static void read_sample(struct v8_tree *tree, struct json *json)
+static void read_sample(struct v8_tree *tree, struct json *json, bool keeps_times)
 {
 	int64_t id = 0;
 
 	if (json_integer(json, &id)) {
 		++*idmap_slot(&tree->samples, (uint64_t)id);
 		tree->sample_count++;
+		if (keeps_times)
+			vec_push(&tree->sample_ids, (uint64_t)id);
 		v8_tree_check_size(tree, json);
 	}
+}
+
+static void read_times(struct v8_tree *tree, struct json *json, bool are_deltas)
+{
+	tree->has_deltas = are_deltas;
+	if (!json_enter_array(json))
+		return;
+	for (double us = 0; json_next_item(json);)
+		if (json_number(json, &us))
+			vec_push(&tree->times_us, us);
 }
 
 bool v8_tree_read_member(struct v8_tree *tree, struct v8_reader *reader, struct span key)
 {
 	struct json *json = &reader->json;
+	bool keeps_times = reader->text.job->options->keeps_times;
 
-	if (span_equal(key, SPAN("head"))) {
+	if (keeps_times &&
+	    (span_equal(key, SPAN("timeDeltas")) || span_equal(key, SPAN("timestamps")))) {
+		read_times(tree, json, span_equal(key, SPAN("timeDeltas")));
+	} else if (span_equal(key, SPAN("head"))) {
 		read_nodes(tree, reader);
 	} else if (span_equal(key, SPAN("nodes"))) {
 		if (json_enter_array(json))
@@ -207,7 +227,7 @@ bool v8_tree_read_member(struct v8_tree *tree, struct v8_reader *reader, struct 
 	} else if (span_equal(key, SPAN("samples"))) {
 		if (json_enter_array(json))
 			while (json_next_item(json))
-				read_sample(tree, json);
+				read_sample(tree, json, keeps_times);
 	} else {
 		return false;
 	}
@@ -227,6 +247,12 @@ void v8_tree_append(struct v8_tree *tree, const struct v8_tree *more)
 		vec_push(&tree->links, (struct v8_link){link->child_id, link->parent + shift});
 	idmap_foreach (entry, &more->samples)
 		*idmap_slot(&tree->samples, entry->key) += entry->value;
+	vec_foreach (id, &more->sample_ids)
+		vec_push(&tree->sample_ids, *id);
+	vec_foreach (us, &more->times_us)
+		vec_push(&tree->times_us, *us);
+	tree->has_deltas |= more->has_deltas;
+	tree->start_us = more->start_us > 0 ? more->start_us : tree->start_us;
 	tree->sample_count += more->sample_count;
 	tree->self_total += more->self_total;
 }
@@ -315,7 +341,28 @@ static void find_stack(const struct v8_tree *tree, struct v8_reader *reader, uin
 	}
 }
 
-void v8_tree_add_to_profile(struct v8_tree *tree, struct v8_reader *reader, labels_id labels)
+/* `samples` has the profile's sample for each place. V8's deltas can be negative. */
+static void add_times(const struct v8_tree *tree, const struct idmap *places,
+		      const uint32_t *samples, double zero_us, struct profile *profile)
+{
+	size_t count = MIN(tree->sample_ids.count, tree->times_us.count);
+	double us = tree->start_us;
+
+	for (size_t i = 0; i < count; i++) {
+		uint32_t place = place_of(places, (int64_t)tree->sample_ids.items[i]);
+
+		us = tree->times_us.items[i] + (tree->has_deltas ? us : 0);
+
+		double ms = fmin(fmax((us - zero_us) / 1000, 0), UINT32_MAX);
+		if (place)
+			profile_add_time(profile, samples[place], (uint64_t)ms, 0, 1);
+	}
+	if (count)
+		profile->losses[LOSS_TIMES] += tree->sample_ids.count - count;
+}
+
+void v8_tree_add_to_profile(struct v8_tree *tree, struct v8_reader *reader, labels_id labels,
+			    double zero_us)
 {
 	struct text_reader *text = &reader->text;
 	SCOPED(idmap_deinit) struct idmap places = {0};
@@ -329,6 +376,7 @@ void v8_tree_add_to_profile(struct v8_tree *tree, struct v8_reader *reader, labe
 	if (tree->sample_count && !has_lost_samples)
 		text->profile->losses[LOSS_SKIPPED_INPUT] += count_samples(tree, &places);
 
+	AUTO(free) uint32_t *samples = xcalloc(tree->nodes.count + 1, sizeof(*samples));
 	AUTO(free) stack_id *stacks = xcalloc(tree->nodes.count + 1, sizeof(*stacks));
 	for (uint32_t place = 1; place <= tree->nodes.count; place++)
 		stacks[place] = UNVISITED;
@@ -339,6 +387,8 @@ void v8_tree_add_to_profile(struct v8_tree *tree, struct v8_reader *reader, labe
 			continue;
 		find_stack(tree, reader, place, stacks);
 		if (!text->failure)
-			profile_add(text->profile, stacks[place], labels, self);
+			samples[place] = profile_add(text->profile, stacks[place], labels, self);
 	}
+	if (!text->failure && !has_lost_samples)
+		add_times(tree, &places, samples, zero_us, text->profile);
 }

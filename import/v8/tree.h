@@ -36,6 +36,12 @@ struct v8_tree {
 	struct idmap samples; /* by node id */
 	uint64_t sample_count, self_total;
 	bool holds_bytes;
+
+	/* If times are kept: each sample's node id, and its time in microseconds. */
+	u64_vec sample_ids;
+	VEC(double) times_us;
+	bool has_deltas; /* each time counts from the one before, and the first from the start */
+	double start_us;
 };
 
 void v8_reader_init(struct v8_reader *reader, const struct import_job *job);
@@ -47,7 +53,8 @@ struct error *v8_reader_finish(struct v8_reader *reader, struct profile **ret);
 /* Whether `head` starts a JSON object that has one of `keys`, which end with NULL. */
 bool json_head_has_key(struct span head, const char *const *keys);
 
-/* Reads the value of `key` if it is "head", "nodes" or "samples"; else leaves it and gives false.
+/* Reads the value of `key` if it is "head", "nodes", "samples", "timeDeltas" or "timestamps"; else
+ * leaves it and gives false.
  */
 bool v8_tree_read_member(struct v8_tree *tree, struct v8_reader *reader, struct span key);
 
@@ -56,7 +63,8 @@ void v8_tree_append(struct v8_tree *tree, const struct v8_tree *more);
 /* Fails the reading if the tree has outgrown our limit. */
 void v8_tree_check_size(const struct v8_tree *tree, struct json *json);
 
-/* Adds the tree's stacks to the reader's profile. */
-void v8_tree_add_to_profile(struct v8_tree *tree, struct v8_reader *reader, labels_id labels);
+/* Adds the tree's stacks to the reader's profile, which starts at `zero_us` on the tree's clock. */
+void v8_tree_add_to_profile(struct v8_tree *tree, struct v8_reader *reader, labels_id labels,
+			    double zero_us);
 
 void v8_tree_deinit(struct v8_tree *tree);

@@ -5,6 +5,7 @@
 #include "agent/capture/bpf_engine/weave.h"
 #include "base/clock.h"
 #include "base/hash.h"
+#include "profile/times.h"
 
 static struct sent_stack *use_stack(struct counts *counts, uint64_t id, uint32_t until_epoch)
 {
@@ -70,6 +71,32 @@ static struct sample_origin origin_of(const struct count_key *key)
 	};
 }
 
+/* `builder` has the value as it was added: in the profile's unit, and perhaps thinned. */
+static void record_times(struct recorder *recorder, const struct count_message *count,
+			 uint64_t value, const struct stack_builder *builder)
+{
+	/* Of a long wait, only the part after what was counted before is new. */
+	if (count->key.blocked_since_ns && count->value.samples <= 1) {
+		uint64_t new_ns =
+			MIN(value * kinds[count->key.kind].ns_per_value, count->value.amount);
+
+		recorder_add_time(recorder, builder,
+				  count->value.first_ns + count->value.amount - new_ns,
+				  new_ns / NS_PER_MS, builder->value);
+		return;
+	}
+
+	struct sharing sharing = {builder->value, count->value.amount};
+	for (const struct logged_time *time = count->times; time < count->times + count->time_count;
+	     time++)
+		recorder_add_time(recorder, builder, time->start_ns, time->length_ms,
+				  sharing_next(&sharing, time->amount));
+	if (sharing.parts < sharing.whole && !recorder->settings->no_times)
+		recorder_lose(recorder, builder->kind, LOSS_TIMES,
+			      count->value.samples - share_of_value(count->value.samples,
+								    sharing.parts, sharing.whole));
+}
+
 static void record(struct counts *counts, const struct count_message *count, uint64_t value,
 		   uint32_t until_epoch)
 {
@@ -86,7 +113,8 @@ static void record(struct counts *counts, const struct count_message *count, uin
 		builder.space = recorder_space(counts->recorder, origin.pid, builder.time_ns);
 	builder.thread_name = sent_stacks_name_thread(counts->stacks, count->key.pid,
 						      count->key.tid, until_epoch);
-	if (!recorder_admit(counts->recorder, &builder, count->key.kind, &origin, value))
+	if (!recorder_admit(counts->recorder, &builder, (enum profile_kind)count->key.kind, &origin,
+			    value))
 		return;
 	if (ids->user_callers)
 		push_user_stack(counts, user, ids->user_leaf, &builder);
@@ -94,6 +122,7 @@ static void record(struct counts *counts, const struct count_message *count, uin
 		stack_builder_push_kernel(&builder, ids->kernel_leaf, kernel->addresses + 1,
 					  kernel->count - 1);
 	recorder_add(counts->recorder, &builder);
+	record_times(counts->recorder, count, value, &builder);
 }
 
 /* In the unit of that kind of wait. */

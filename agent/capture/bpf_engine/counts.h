@@ -9,6 +9,8 @@
 struct count_message {
 	struct count_key key;
 	struct count_value value;
+	uint64_t time_count;
+	struct logged_time times[]; /* oldest first */
 };
 
 /* Follows the counts of each swap. */

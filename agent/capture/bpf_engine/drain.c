@@ -92,11 +92,21 @@ static void drain_rings(struct bpf_drain *drain)
 static void pass_count(void *context, const void *key, const void *value)
 {
 	struct bpf_drain *drain = context;
-	struct count_message *count =
-		batch_reserve(drain->now->batch, MESSAGE_COUNT, sizeof(*count));
+	const struct sampler *sampler = drain->sampler;
+	const struct count_value *counted = value;
+	const struct logged_time *log =
+		sampler->time_logs +
+		(size_t)!PHASE_LIVE_MAP(*sampler->phase) * sampler->time_log_size;
+	size_t time_count = 0;
 
-	count->key = *(const struct count_key *)key;
-	count->value = *(const struct count_value *)value;
+	for (uint64_t number = counted->last_time; number; number = log[number - 1].previous)
+		time_count++;
+
+	struct count_message *count = batch_reserve(drain->now->batch, MESSAGE_COUNT,
+						    sizeof(*count) + time_count * sizeof(*log));
+	*count = (struct count_message){*(const struct count_key *)key, *counted, time_count};
+	for (uint64_t number = counted->last_time; number; number = log[number - 1].previous)
+		count->times[--time_count] = log[number - 1];
 }
 
 static void pass_open_wait(void *context, const void *key, const void *value)
@@ -150,6 +160,8 @@ static void swap_counts(struct bpf_drain *drain, bool begins_epoch)
 		!map_scan((struct map_scan){sampler->counts_fds[drained], sizeof(struct count_key),
 					    sizeof(struct count_value), true, pass_count, drain});
 	sampler->live_keys[drained] = (uint32_t)failed_scans;
+	if (!failed_scans)
+		sampler->live_times[drained] = 0;
 	if (begins_epoch && drain->sampler->times_waits)
 		failed_scans += !map_scan((struct map_scan){sampler->waits_fd, sizeof(uint32_t),
 							    sizeof(struct wait), false,
@@ -190,13 +202,15 @@ bool bpf_drain_run(struct bpf_drain *drain, struct drain *now, bool wants_new_ep
 {
 	const struct sampler *sampler = drain->sampler;
 	bool begins_epoch = wants_new_epoch || now->depth >= DRAIN_CUT;
-	uint32_t live_keys = sampler->live_keys[PHASE_LIVE_MAP(*sampler->phase)];
+	uint32_t live_map = PHASE_LIVE_MAP(*sampler->phase);
+	bool is_filling = sampler->live_keys[live_map] > sampler->counts_alarm ||
+			  sampler->live_times[live_map] > sampler->time_log_size / 2;
 
 	drain->now = now;
 	*sampler->is_ring_polled = false;
 	if (now->depth == DRAIN_LAST)
 		cpu_events_stop(&drain->events);
-	if (begins_epoch || now->depth >= DRAIN_ROUND || live_keys > sampler->counts_alarm)
+	if (begins_epoch || now->depth >= DRAIN_ROUND || is_filling)
 		swap_counts(drain, begins_epoch);
 	else
 		drain_rings(drain);

@@ -8,6 +8,7 @@
 
 #include "agent/capture/host.h"
 #include "agent/test_limits.h"
+#include "base/clock.h"
 #include "sampler.skel.h"
 #include "symbolize/budget.h"
 
@@ -16,6 +17,9 @@ enum {
 	MOST_TARGETS = 32768,
 	MOST_LAYOUTS = 4096,
 	MOST_WAITS = 65536,
+	FEWEST_TIMES = 256,
+	UNTIMELY_TIMES = 32768, /* for what comes at no set rate */
+	MOST_TIMES = 1 << 18,
 	HASH_BUCKET_SIZE = 16,
 	SCAN_BATCH = 256,
 };
@@ -61,6 +65,20 @@ static struct error *describe_target(const struct engine_setup *setup,
 	return NULL;
 }
 
+/* Half of it holds more than a round of ticks on every CPU. */
+static uint32_t choose_time_log_size(const struct sampler *sampler,
+				     const struct engine_setup *setup, size_t cpu_count)
+{
+	const struct event *event = setup->event;
+	uint64_t ticks =
+		event->is_clock ? NS_PER_SECOND / event->attr.sample_period * cpu_count * 5 / 2 : 0;
+
+	if (setup->settings->no_times)
+		return 0;
+	ticks += sampler->times_waits || !event->is_clock ? UNTIMELY_TIMES : 0;
+	return test_limit("times", (uint32_t)MIN(MAX(ticks, FEWEST_TIMES), MOST_TIMES));
+}
+
 static void size_maps(struct sampler *sampler, const struct engine_setup *setup, size_t cpu_count)
 {
 	const struct capture_settings *settings = setup->settings;
@@ -78,6 +96,7 @@ static void size_maps(struct sampler *sampler, const struct engine_setup *setup,
 	} sizes[] = {
 		{skeleton->maps.walkers, sampler->slot_count},
 		{skeleton->maps.statistics, sampler->slot_count},
+		{skeleton->maps.time_logs, MAX(2 * sampler->time_log_size, 1)},
 		{skeleton->maps.counts_even, counts},
 		{skeleton->maps.counts_odd, counts},
 		{skeleton->maps.targets,
@@ -138,6 +157,7 @@ static struct error *configure(struct sampler *sampler, const struct engine_setu
 		return error_system(-cpu_count, "/sys/devices/system/cpu/possible");
 
 	choose_programs(sampler, setup->settings, (uint32_t)cpu_count);
+	sampler->time_log_size = choose_time_log_size(sampler, setup, (size_t)cpu_count);
 	size_maps(sampler, setup, (size_t)cpu_count);
 	*settings = (struct sampler_settings){
 		.min_block_ns = setup->settings->min_block_ns,
@@ -146,6 +166,7 @@ static struct error *configure(struct sampler *sampler, const struct engine_setu
 		.pid_namespace = host_pid_namespace(),
 		.weigh_by_period = setup->event->period_varies,
 		.counts_alarm = sampler->counts_alarm,
+		.time_log_size = sampler->time_log_size,
 		.iterator_slot = sampler->slot_count - 1,
 	};
 
@@ -170,6 +191,11 @@ static struct sampler_ring ring_of(const struct bpf_map *map)
 	return (struct sampler_ring){bpf_map__fd(map), bpf_map__max_entries(map)};
 }
 
+static size_t time_logs_bytes(const struct sampler *sampler)
+{
+	return MAX(2 * sampler->time_log_size, 1) * sizeof(*sampler->time_logs);
+}
+
 static struct error *find_maps(struct sampler *sampler)
 {
 	struct sampler_bpf *skeleton = sampler->skeleton;
@@ -179,6 +205,13 @@ static struct error *find_maps(struct sampler *sampler)
 	if (statistics == MAP_FAILED)
 		return error_system(errno, "cannot map the BPF statistics");
 	sampler->statistics = statistics;
+
+	void *time_logs = mmap(NULL, time_logs_bytes(sampler), PROT_READ, MAP_SHARED,
+			       bpf_map__fd(skeleton->maps.time_logs), 0);
+	if (time_logs == MAP_FAILED)
+		return error_system(errno, "cannot map the BPF time logs");
+	sampler->time_logs = time_logs;
+	sampler->live_times = skeleton->bss->live_times;
 	sampler->tick_program_fd = bpf_program__fd(skeleton->progs.on_tick);
 	sampler->stack_ring = ring_of(skeleton->maps.stack_ring);
 	sampler->copy_ring = ring_of(skeleton->maps.copy_ring);
@@ -320,5 +353,7 @@ void sampler_deinit(struct sampler *sampler)
 {
 	if (sampler->statistics)
 		munmap(sampler->statistics, sampler->slot_count * sizeof(*sampler->statistics));
+	if (sampler->time_logs)
+		munmap((void *)sampler->time_logs, time_logs_bytes(sampler));
 	sampler_bpf__destroy(sampler->skeleton);
 }

@@ -14,6 +14,8 @@ struct sampler {
 	uint32_t slot_count;
 	bool times_waits;
 	uint32_t counts_alarm;
+	const struct logged_time *time_logs; /* of each count map in turn; mapped from the kernel */
+	uint32_t time_log_size;
 	uint64_t cgroup_id;   /* of the target */
 	uint64_t fixed_bytes; /* of kernel memory, whatever the maps hold */
 
@@ -26,7 +28,7 @@ struct sampler {
 	int targets_fd, layouts_fd, interpreters_fd, chunks_fd, waits_fd;
 
 	/* The kernel side's globals, mapped likewise. */
-	__u32 *phase, *live_keys, *has_runtime_programs, *is_ring_polled;
+	__u32 *phase, *live_keys, *live_times, *has_runtime_programs, *is_ring_polled;
 	__u64 *last_cut_ns;
 	struct unwind_rule *rules;
 	__u8 *use_marks;

@@ -81,11 +81,16 @@ static struct error *parse_upload(const struct worker_settings *settings,
 	return NULL;
 }
 
-static struct error *read_pprof(struct span bytes, const char *name, struct profile **ret)
+static struct error *read_pprof(struct span bytes, const struct worker_settings *settings,
+				struct profile **ret)
 {
 	AUTO(stream_free) struct stream *in = stream_from_memory(bytes);
+	const struct view_format *format = view_format_named(settings->draw);
+	struct import_options options = {"pprof", .allow_empty = true,
+					 .keeps_times = settings->view.slice.given ||
+							(format && format->times)};
 
-	return import_stream(in, name, &(struct import_options){"pprof", .allow_empty = true}, ret);
+	return import_stream(in, settings->name, &options, ret);
 }
 
 static struct error *draw_input(const struct worker_settings *settings, struct span input)
@@ -97,10 +102,9 @@ static struct error *draw_input(const struct worker_settings *settings, struct s
 	if (settings->before_size > input.size)
 		return error_new("the input is shorter than --before-size");
 	if (settings->before_size)
-		err = read_pprof(span_slice(input, 0, settings->before_size), settings->name,
-				 &before);
+		err = read_pprof(span_slice(input, 0, settings->before_size), settings, &before);
 	if (!err)
-		err = read_pprof(span_skip(input, settings->before_size), settings->name, &profile);
+		err = read_pprof(span_skip(input, settings->before_size), settings, &profile);
 	if (err)
 		return err;
 
@@ -150,9 +154,10 @@ static struct error *add_names(struct worker_settings *settings)
 	AUTO(stream_free)
 	struct stream *in = stream_from_fd(STDIN_FILENO, (struct stream_options){0});
 	AUTO(profile_free) struct profile *profile = NULL;
-	struct error *err =
-		import_stream(in, "the profile to name",
-			      &(struct import_options){"pprof", .allow_empty = true}, &profile);
+	struct error *err = import_stream(
+		in, "the profile to name",
+		&(struct import_options){"pprof", .allow_empty = true, .keeps_times = true},
+		&profile);
 
 	view_set_naming(&settings->view, &settings->reading.naming);
 	if (!err)
@@ -192,7 +197,7 @@ struct error *worker_main(char *const arguments[])
 	if (arguments[0] && !strcmp(arguments[0], WORKER_MERGES))
 		return merge_range(arguments + 1);
 
-	struct worker_settings settings = {.name = "upload"};
+	struct worker_settings settings = {.name = "upload", .reading.keeps_times = true};
 	SCOPED(vec_deinit) text_vec operands = {0};
 	SCOPED(vec_deinit) given_option_vec given = {0};
 	const struct option_binding bindings[] = {
