@@ -1,8 +1,9 @@
 """What walking Ruby costs, beside rbspy, and what the script runtimes cost where none runs.
 
-The Ruby program is RDoc, which documents a part of the standard library. "CPU added" is all the CPU
-time of the program and its profiler, start-up included, less that of the program alone in the same
-round. rbspy runs with --nonblocking, its cheapest mode, and shows no native or kernel frames.
+The Ruby program is RDoc, which documents a small part of the standard library and, once, a large
+part. "CPU added" is all the CPU time of the program and its profiler, start-up included, less that
+of the program alone in the same round. rbspy runs with --nonblocking, its cheapest mode, and shows
+no native or kernel frames.
 """
 
 import subprocess
@@ -25,12 +26,19 @@ PROFILERS: dict[str, Command] = {
 }
 
 
-def ruby_row(folder: Path) -> Row:
+def ruby_row(folder: Path, parts: list[str], repeats: int) -> Row:
     library = Path(call(["/usr/bin/ruby", "-e", "print RbConfig::CONFIG['rubylibdir']"]))
-    rdoc = ["/usr/bin/ruby", "/usr/bin/rdoc", "-q", "--dry-run", "-O", library / "net"]
+    rdoc = [
+        "/usr/bin/ruby",
+        "/usr/bin/rdoc",
+        "-q",
+        "--dry-run",
+        "-O",
+        *(library / p for p in parts),
+    ]
     rounds = [
         {name: measure([*start, *rdoc], folder).cpu_seconds for name, start in PROFILERS.items()}
-        for _ in range(REPEATS)
+        for _ in range(repeats)
     ]
     ours, peer = (Figure([r[name] - r["alone"] for r in rounds], "s") for name in ("ours", "rbspy"))
     alone = Figure([r["alone"] for r in rounds], "s")
@@ -50,7 +58,8 @@ def sampler_count(folder: Path, program: Command) -> int:
 
 
 def run(folder: Path) -> Iterator[Row]:
-    yield ruby_row(folder)
+    yield ruby_row(folder, ["net"], REPEATS)
+    yield ruby_row(folder, ["net", "rdoc", "bundler", "irb"], 1)
     native = sampler_count(folder, ["yes"])
     ruby = sampler_count(folder, ["/usr/bin/ruby", "-e", "loop {}"])
     what = "BPF programs loaded where no Ruby, PHP or Perl runs"
