@@ -17,6 +17,12 @@ enum { MEMORY_PER_NODE = 128, MEMORY_PER_FILE_BYTE = 32 };
 /* The daemon's sums may take half as much memory as an open profile, and exact ones little time. */
 enum { PARTS_OF_STACK_BUDGET = 2, DAEMON_EXACT_BYTES = 4 << 20 };
 
+/* A day's summary is the least accurate, so it serves only to save reading more than this. */
+enum { MOST_SUMMARY_BYTES = 40 << 20 };
+
+/* The files that a plan may use. Each includes those before it. */
+enum coarseness { INTERVALS, ROLLUPS, SUMMARIES, DAY_SUMMARIES };
+
 /* A file to read. */
 struct part {
 	struct interval_run members;
@@ -43,17 +49,19 @@ static bool starts_period(struct interval_run run, size_t index, uint32_t second
 	       run.names[index - 1].second / seconds != run.names[index].second / seconds;
 }
 
-/* The file that stands for most intervals from `index` on, among the first `form_count` forms. */
-static struct part longest_part(struct interval_run run, size_t index, unsigned form_count)
+/* The file that stands for most intervals from `index` on. */
+static struct part longest_part(struct interval_run run, size_t index, enum coarseness coarseness)
 {
-	for (size_t period = 0; form_count && period < PERIOD_COUNT; period++) {
+	for (size_t period = 0; coarseness > INTERVALS && period < PERIOD_COUNT; period++) {
 		uint32_t seconds = rollup_periods[period];
+		bool takes_summary =
+			coarseness >= (seconds == SECONDS_PER_DAY ? DAY_SUMMARIES : SUMMARIES);
 
 		if (!starts_period(run, index, seconds))
 			continue;
 
 		struct interval_run members = run_period_from(run, index, seconds);
-		for (unsigned form = form_count; form--;) {
+		for (unsigned form = takes_summary ? ROLLUP_FORM_COUNT : ROLLUP_SUMMARY; form--;) {
 			AUTO(free) char *path = rollup_path(members, seconds, form);
 			uint64_t size_bytes = store_file_size(path);
 
@@ -64,12 +72,12 @@ static struct part longest_part(struct interval_run run, size_t index, unsigned 
 	return (struct part){run_slice(run, index, 1), NULL, run.sizes[index]};
 }
 
-static struct plan plan_with(struct interval_run run, unsigned form_count)
+static struct plan plan_with(struct interval_run run, enum coarseness coarseness)
 {
-	struct plan plan = {.keeps_task_ids = !form_count};
+	struct plan plan = {.keeps_task_ids = coarseness == INTERVALS};
 
 	for (size_t i = 0; i < run.count; i += vec_last(&plan.parts).members.count) {
-		vec_push(&plan.parts, longest_part(run, i, form_count));
+		vec_push(&plan.parts, longest_part(run, i, coarseness));
 		plan.size_bytes += vec_last(&plan.parts).size_bytes;
 		plan.largest_bytes = MAX(plan.largest_bytes, vec_last(&plan.parts).size_bytes);
 	}
@@ -86,11 +94,14 @@ static bool is_affordable(const struct plan *plan, const struct sum_options *opt
 
 static struct plan make_plan(struct interval_run run, const struct sum_options *options)
 {
-	for (unsigned form_count = options->task_ids == TASK_IDS_UNWANTED;; form_count++) {
-		struct plan plan = plan_with(run, form_count);
+	enum coarseness coarseness = options->task_ids == TASK_IDS_UNWANTED ? ROLLUPS : INTERVALS;
 
-		if (options->task_ids == TASK_IDS_NEEDED || form_count == ROLLUP_FORM_COUNT ||
-		    is_affordable(&plan, options))
+	for (;; coarseness++) {
+		struct plan plan = plan_with(run, coarseness);
+
+		if (options->task_ids == TASK_IDS_NEEDED || coarseness == DAY_SUMMARIES ||
+		    (coarseness == SUMMARIES ? plan.size_bytes <= MOST_SUMMARY_BYTES
+					     : is_affordable(&plan, options)))
 			return plan;
 		plan_deinit(&plan);
 	}

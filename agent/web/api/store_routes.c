@@ -20,7 +20,7 @@ struct range_settings {
 	uint64_t versus_ns;
 	const char *by;
 	enum detail_choice detail;
-	struct view_settings view; /* only as far as it names labels and lines */
+	struct view_settings view; /* only as far as it decides what to merge */
 };
 
 #define FIELD(name) offsetof(struct range_settings, name)
@@ -40,6 +40,8 @@ static const struct option_table query_options = {
 		{"versus", 0, "DURATION", option_set_duration, FIELD(versus_ns)},
 		{"detail", 0, "LEVEL", store_set_detail, FIELD(detail)},
 		{"lines", 0, NULL, option_set_flag, FIELD(view.lines)},
+		{"reverse", 0, NULL, option_set_flag, FIELD(view.reverse)},
+		{"icicle", 0, NULL, option_set_flag, FIELD(view.icicle)},
 		{"group-by", 0, "KEYS", option_set_text, FIELD(view.group_by)},
 		{"where", 0, "KEY=VALUE", option_add_text, FIELD(view.where)},
 		{0},
@@ -93,15 +95,35 @@ static struct store_detail choose_detail(const struct view_reply *view,
 		view->request->site->drawing_bytes / (is_diff ? 2 : 1)};
 }
 
-static struct error *call_merger(struct request *request, const struct store_range *range,
-				 struct store_detail detail, struct buffer *ret)
+static bool is_folded(const struct view_reply *view)
 {
+	return !strcmp(view->format_name, "folded");
+}
+
+/* Reversed and folded stacks share no callers, so their memory follows the sum of their depths. */
+static uint64_t most_frames(const struct view_reply *view, const struct range_settings *settings,
+			    uint64_t memory_bytes)
+{
+	enum { REVERSED_FRAME_BYTES = 128, FOLDED_FRAME_BYTES = 32 };
+
+	if (settings->view.reverse || settings->view.icicle)
+		return memory_bytes / REVERSED_FRAME_BYTES;
+	return is_folded(view) ? memory_bytes / FOLDED_FRAME_BYTES : 0;
+}
+
+static struct error *call_merger(const struct view_reply *view,
+				 const struct range_settings *settings,
+				 const struct store_range *range, struct buffer *ret)
+{
+	struct request *request = view->request;
+	struct store_detail detail = choose_detail(view, settings);
 	SCOPED(word_vec_deinit) word_vec arguments = {0};
 	SCOPED(worker_result_deinit) struct worker_result result = {.output_fd = -1};
 	struct worker_call call = {&arguments, -1, request->site->settings.timeout_ns,
 				   "merging the range"};
 
-	merger_add_arguments(range, detail, &arguments);
+	merger_add_arguments(range, detail, most_frames(view, settings, detail.memory_bytes),
+			     &arguments);
 
 	struct error *err = worker_call(request, &call, &result);
 	if (err)
@@ -115,8 +137,7 @@ static struct error *add_range(struct view_reply *view, const struct range_setti
 {
 	SCOPED(buffer_deinit) struct buffer output = {0};
 	struct merged_range merged;
-	struct error *err =
-		call_merger(view->request, range, choose_detail(view, settings), &output);
+	struct error *err = call_merger(view, settings, range, &output);
 
 	if (err)
 		return err;
@@ -126,6 +147,9 @@ static struct error *add_range(struct view_reply *view, const struct range_setti
 				    error_advise(err, "or use flameagent query"));
 	if (err)
 		return request_fail(view->request, MHD_HTTP_NOT_FOUND, err);
+	/* Every other format says so itself. */
+	if (is_folded(view))
+		reply_add_warning(&view->request->reply, merged.resolution);
 
 	AUTO(free)
 	char *name = xasprintf("%s, %s from %s", view->request->site->host_name,

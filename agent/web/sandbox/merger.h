@@ -12,15 +12,19 @@
 /* As the first argument, this makes the worker the merger. */
 #define WORKER_MERGES "--merge-range"
 
-/* The server's side: appends the worker's arguments. */
+/*
+ * The server's side: appends the worker's arguments. The result is thinned until the depths of its
+ * stacks add up to about `most_frames`, unless that is 0.
+ */
 void merger_add_arguments(const struct store_range *range, struct store_detail detail,
-			  word_vec *ret);
+			  uint64_t most_frames, word_vec *ret);
 
 /* The worker's side, once it is confined. `arguments` follow WORKER_MERGES. */
 struct error *merger_main(char *const arguments[], FILE *out);
 
 struct merged_range {
 	uint64_t start_ns, duration_ns;
+	struct span resolution; /* in words; empty if it has all detail */
 	struct span pprof;
 };
 
