@@ -188,6 +188,9 @@ static void add_side(struct builder *builder, const struct profile *profile, enu
 			builder, 0, intern_symbol(builder, profile, &(struct frame){0}, 0));
 	vec_foreach (sample, &profile->samples)
 		builder->drafts.items[drafts[sample->stack]].self[side] += sample->value;
+	if (builder->options.lists_samples && side == AFTER)
+		vec_foreach (sample, &profile->samples)
+			vec_push(&builder->tree->sample_nodes, drafts[sample->stack]);
 }
 
 struct pending_node {
@@ -209,6 +212,9 @@ static void put_in_order(const struct builder *builder)
 	struct call_tree *tree = builder->tree;
 	const struct draft_node *drafts = builder->drafts.items;
 	SCOPED(vec_deinit) VEC(struct pending_node) pending = {0};
+	AUTO(free)
+	uint32_t *ids =
+		tree->sample_nodes.count ? xcalloc(builder->drafts.count, sizeof(*ids)) : NULL;
 
 	vec_reserve_table(&tree->nodes, builder->drafts.count);
 	vec_push(&pending, (struct pending_node){0});
@@ -218,6 +224,8 @@ static void put_in_order(const struct builder *builder)
 		uint32_t id = (uint32_t)tree->nodes.count++;
 		size_t first = pending.count;
 
+		if (ids)
+			ids[next.draft] = id;
 		tree->nodes.items[id] = (struct call_node){
 			.parent = next.parent,
 			.end = id + 1,
@@ -234,6 +242,8 @@ static void put_in_order(const struct builder *builder)
 			qsort(pending.items + first, pending.count - first, sizeof(*pending.items),
 			      compare_last_first);
 	}
+	for (size_t i = 0; ids && i < tree->sample_nodes.count; i++)
+		tree->sample_nodes.items[i] = ids[tree->sample_nodes.items[i]];
 }
 
 static void add_up(struct call_tree *tree)
@@ -271,5 +281,6 @@ void call_tree_deinit(struct call_tree *tree)
 {
 	vec_deinit(&tree->nodes);
 	vec_deinit(&tree->symbols);
+	vec_deinit(&tree->sample_nodes);
 	interner_deinit(&tree->names);
 }

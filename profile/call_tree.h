@@ -33,6 +33,7 @@ struct call_tree {
 	VEC(struct call_node) nodes;
 	VEC(struct call_symbol) symbols;
 	struct interner names;
+	u32_vec sample_nodes; /* by sample of AFTER, if asked for: where its stack ends */
 };
 
 struct call_tree_options {
@@ -41,6 +42,7 @@ struct call_tree_options {
 	bool merges_tiers;     /* interpreted, compiled and inlined, a function is one symbol */
 	bool folded_names;     /* `;` becomes `:`, and a line break a space */
 	bool may_borrow_names; /* quicker, but then the names do not outlast the profile */
+	bool lists_samples;
 };
 
 /*

@@ -106,6 +106,15 @@ struct profile *profile_sliced(const struct profile *profile, struct slice slice
 	return sliced;
 }
 
+void profile_spread_times(struct profile *profile)
+{
+	uint64_t length_ms = MAX(profile->duration_ns / NS_PER_MS, 1);
+
+	for (uint32_t i = 0; i < profile->samples.count; i++)
+		profile_add_time(profile, i, 0, length_ms - 1, profile->samples.items[i].value);
+	profile->resolution.time_step_ms = profile->total ? length_ms : 0;
+}
+
 void profile_delay_times(struct profile *profile, uint64_t ms)
 {
 	size_t count = ms ? profile->times.count : 0;
@@ -149,14 +158,15 @@ static void join_times(struct profile *profile, uint64_t step_ms)
 
 void profile_bound_times(struct profile *profile, size_t most)
 {
-	uint64_t *step_ms = &profile->resolution.time_step_ms;
+	uint64_t step_ms = MAX(profile->resolution.time_step_ms, FIRST_TIME_STEP_MS);
 
 	most = MAX(most, 2 * profile->samples.count);
 	if (profile->times.count <= most)
 		return;
-	for (*step_ms = MAX(*step_ms, FIRST_TIME_STEP_MS);; *step_ms *= 2) {
-		join_times(profile, *step_ms);
-		if (profile->times.count <= most / 4 * 3 || *step_ms > UINT32_MAX)
-			return;
+	for (;; step_ms *= 2) {
+		join_times(profile, step_ms);
+		if (profile->times.count <= most / 4 * 3 || step_ms > UINT32_MAX)
+			break;
 	}
+	profile->resolution.time_step_ms = step_ms;
 }

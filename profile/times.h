@@ -60,6 +60,9 @@ struct error *profile_check_times(const struct profile *profile);
 /* The samples that have a time in the slice. A time that spans an edge is cut there. */
 struct profile *profile_sliced(const struct profile *profile, struct slice slice);
 
+/* For a profile with no times: gives each sample one that spans the whole duration. */
+void profile_spread_times(struct profile *profile);
+
 /* For a profile whose start has moved that much earlier. */
 void profile_delay_times(struct profile *profile, uint64_t ms);
 

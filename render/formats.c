@@ -4,6 +4,7 @@
 #include "render/dot.h"
 #include "render/flame/svg.h"
 #include "render/folded.h"
+#include "render/heat/page.h"
 #include "render/pprof.h"
 #include "render/top.h"
 
@@ -26,6 +27,8 @@ static const struct view_format formats[] = {
 	{"callgraph", ".callgraph.svg", "image/svg+xml", callgraph_write, SHOWS_FUNCTIONS, false,
 	 true, callgraph_check},
 	{"top", ".top.txt", "text/plain; charset=utf-8", top_write, SHOWS_FUNCTIONS, true},
+	{"heatmap", ".heatmap.html", "text/html; charset=utf-8", heat_page_write, SHOWS_STACKS,
+	 false, true, .times = SHOWS_TIMES},
 	{0},
 };
 

@@ -50,7 +50,8 @@ struct render_job {
 	struct drawing drawing;
 	bool lines;
 	bool annotate;
-	bool reversed; /* the stacks are leaf first */
+	bool reversed;	    /* the stacks are leaf first */
+	bool lists_samples; /* in a flame graph's tree */
 };
 
 /* Write errors are left in `out`. */

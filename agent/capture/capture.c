@@ -21,8 +21,8 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "symbolize/budget.h"
-#include "symbolize/unwind/table_cache.h"
 #include "symbolize/target/job.h"
+#include "symbolize/unwind/table_cache.h"
 
 #define ROUND_NS NS_PER_SECOND
 
@@ -121,6 +121,10 @@ static void *drain_kernel(void *context)
 		drain.depth = atomic_exchange(&capture->request, DRAIN_URGENT);
 		drain.now_ns = monotonic_ns();
 
+		/* Sample times go by both clocks, so nothing that can wait may come between them.
+		 */
+		struct cut_message cut = {drain.now_ns, realtime_ns(), drain.depth == DRAIN_LAST};
+
 		/* A recorder at work may be publishing what the records in this batch outdate. */
 		enum reader_state recorder = batch_queue_reader(&capture->queue);
 		drain.is_urgent = recorder != READER_SLEEPS;
@@ -129,7 +133,6 @@ static void *drain_kernel(void *context)
 		if (drain.depth == DRAIN_URGENT && drain.now_ns >= round_ns)
 			drain.depth = DRAIN_ROUND;
 
-		struct cut_message cut = {drain.now_ns, realtime_ns(), drain.depth == DRAIN_LAST};
 		capture->engine->drain(capture->engine, &drain);
 		if (drain.depth >= DRAIN_CUT)
 			batch_add(&batch, MESSAGE_CUT, SPAN_OF_OBJECT(cut));
@@ -316,9 +319,11 @@ struct error *capture_start(const struct capture_settings *settings,
 	AUTO(capture_free) struct capture *capture = xcalloc(1, sizeof(*capture));
 
 	allow_more_open_files();
-	budget_set(settings->max_memory_bytes, settings->table_budget_bytes, settings->is_continuous);
+	budget_set(settings->max_memory_bytes, settings->table_budget_bytes,
+		   settings->is_continuous);
 	if (settings->table_cache)
-		log_warning_for(error_wrap(table_cache_open(settings->table_cache), "unwind tables are not cached"));
+		log_warning_for(error_wrap(table_cache_open(settings->table_cache),
+					   "unwind tables are not cached"));
 	capture->settings = with_defaults(*settings);
 	capture->retry_count = job_retry_count();
 	batch_queue_init(&capture->queue);

@@ -37,6 +37,9 @@ static const struct option_table query_options = {
 		{"from", 0, "TIME", option_set_text, FIELD(from),
 		 "-15m, 14:05, 2026-01-31T14:05, @UNIX (an hour before --to)"},
 		{"to", 0, "TIME", option_set_text, FIELD(to), "the same forms, or now (now)"},
+		{"exact", 0, NULL, option_set_flag, FIELD(range.is_exact),
+		 "cut at --from and --to, such as 14:05:01.25, instead of taking whole intervals",
+		 NEEDS_VIEW},
 		{"versus", 0, "DURATION", option_set_duration, FIELD(versus_ns),
 		 "compare with the same range that much earlier"},
 		{"off-cpu", 0, NULL, kind_set_off_cpu, FIELD(range.kind),
@@ -141,29 +144,36 @@ static struct error *list(const struct store_range *range)
 	return NULL;
 }
 
-static void note_format(const struct view_format *format, bool *keeps_labels, bool *has_text)
+static void note_format(const struct view_format *format, bool *keeps_labels, bool *has_text,
+			bool *shows_times)
 {
-	*keeps_labels |= format && format->content == KEEPS_LABELS;
-	*has_text |= !format || !format->is_picture;
+	*keeps_labels |=
+		format && (format->content == KEEPS_LABELS || format->times == SHOWS_TIMES);
+	*has_text |= !format || !format->is_picture || format->times == SHOWS_TIMES;
+	*shows_times |= format && format->times == SHOWS_TIMES;
 }
 
-/* Programs read the formats that are no pictures, so those get all that is stored. */
+/* Programs read the formats that are no pictures, so those get all that is stored. So does a heat
+ * map. */
 static struct store_detail choose_detail(const struct query *query)
 {
 	const struct output_settings *output = &query->output;
 	SCOPED(view_label_keys_deinit) struct view_label_keys labels;
-	bool keeps_labels = false, is_exact = query->view.lines;
+	bool keeps_labels = false, shows_times = false, is_exact = query->view.lines;
 
 	vec_foreach (path, &output->paths)
-		note_format(view_format_of_path(*path) ?: output->format, &keeps_labels, &is_exact);
+		note_format(view_format_of_path(*path) ?: output->format, &keeps_labels, &is_exact,
+			    &shows_times);
 	if (output->format)
-		note_format(output->format, &keeps_labels, &is_exact);
+		note_format(output->format, &keeps_labels, &is_exact, &shows_times);
 	if (query->detail)
 		is_exact = query->detail == DETAIL_ALL;
 	view_label_keys_init(&labels, &query->view, LABEL_PROCESS);
-	return (struct store_detail){task_id_need_of(&labels.keys, keeps_labels),
-				     is_exact ? 0 : STORE_PICTURE_BYTES,
-				     memory_limit_bytes() / PARTS_OF_MEMORY};
+	return (struct store_detail){
+		task_id_need_of(&labels.keys, keeps_labels), is_exact ? 0 : STORE_PICTURE_BYTES,
+		memory_limit_bytes() / PARTS_OF_MEMORY,
+		.times = time_need_of(query->view.slice.given, output_settings_use_times(output),
+				      shows_times)};
 }
 
 static struct error *load(const struct query *query, uint64_t shift_ns, struct profile **ret)
@@ -275,6 +285,8 @@ const struct command command_query = {
 	.examples = "sudo flameagent query --from -15m\n"
 		    "sudo flameagent query --from 03:10 --to 03:20 --versus 1d\n"
 		    "sudo flameagent query --from -1d --where unit=nginx.service --format top\n"
+		    "sudo flameagent query --from -5m -o recent.heatmap.html\n"
+		    "sudo flameagent query --exact --from 03:10:07.2 --to 03:10:07.4\n"
 		    "sudo flameagent query --list",
 	.run = run_query,
 };

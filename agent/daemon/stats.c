@@ -146,6 +146,9 @@ void stats_add_metrics(struct daemon_stats *stats, struct capture_status status,
 	add_count(out, "store_max_bytes", "The value of --max-size.", store->max_bytes);
 	add_count(out, "store_derived_files_removed_total", "Derived files removed for --max-size.",
 		  store->size_losses.derived_files);
+	add_count(out, "store_intervals_untimed_total",
+		  "Intervals that lost their sample times for --max-size.",
+		  store->size_losses.untimed_intervals);
 	add_count(out, "store_intervals_aged_total", "Intervals aged for --max-size.",
 		  store->size_losses.aged_intervals);
 	add_count(out, "store_intervals_removed_total", "Intervals removed for --max-size.",

@@ -11,6 +11,8 @@ static void *work(void *context)
 
 	if (chore->kind == CHORE_AGE)
 		chore->failure = ageing_make(chore->members, &chore->is_ended, &chore->aged);
+	else if (chore->kind == CHORE_UNTIME)
+		untiming_make(chore->members, &chore->is_ended, &chore->untimed);
 	else
 		rollups_make(chore->members, &chore->is_ended, &chore->rollups);
 	malloc_trim(0);
@@ -47,6 +49,7 @@ void chore_free(struct chore *chore)
 	if (chore->has_thread)
 		pthread_join(chore->thread, NULL);
 	rollup_contents_deinit(&chore->rollups);
+	untimed_vec_deinit(&chore->untimed);
 	aged_interval_deinit(&chore->aged);
 	error_free(chore->failure);
 	interval_list_deinit(&chore->list);

@@ -8,8 +8,9 @@
 
 #include "agent/store/ageing.h"
 #include "agent/store/summary.h"
+#include "agent/store/untiming.h"
 
-enum chore_kind { CHORE_ROLL_UP, CHORE_AGE };
+enum chore_kind { CHORE_ROLL_UP, CHORE_UNTIME, CHORE_AGE };
 
 struct chore {
 	enum chore_kind kind;
@@ -18,6 +19,7 @@ struct chore {
 
 	/* Read these only after chore_is_done(). */
 	struct rollup_contents rollups;
+	untimed_vec untimed;
 	struct aged_interval aged;
 	struct error *failure; /* to age */
 

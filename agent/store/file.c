@@ -34,7 +34,8 @@ struct error *store_file_read(const char *path, struct store_part part, struct p
 	AUTO(stream_free) struct stream *in = stream_from_fd(fd, (struct stream_options){0});
 	struct import_options options = {.event = kinds[part.kind].unit ? kinds[part.kind].metric
 									: NULL,
-					 .is_for_views = part.is_for_views};
+					 .is_for_views = part.is_for_views,
+					 .keeps_times = part.keeps_times};
 	return error_wrap(pprof_read_whole(in, &options, ret), "%s", path);
 }
 

@@ -9,10 +9,20 @@
 /* Task ids differ for every short-lived process, so only intervals as recorded have them. */
 enum task_id_need { TASK_IDS_WELCOME, TASK_IDS_NEEDED, TASK_IDS_UNWANTED };
 
+/* Only intervals as recorded have sample times, and only until the store is full. */
+enum time_need {
+	TIMES_UNWANTED,
+	TIMES_WELCOME,
+	TIMES_NEEDED,	  /* so no roll-up or summary serves */
+	TIMES_OR_SPANS,	  /* what lacks them is spread evenly over the span of its file */
+	TIMES_ONLY_SPANS, /* all is, and the files are short enough to chart */
+};
+
 /* What to read of one. */
 struct store_part {
 	enum profile_kind kind;
 	bool is_for_views;
+	bool keeps_times;
 };
 
 /* Appends the file's content. Only the CPU profile is required. */

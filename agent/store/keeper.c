@@ -38,6 +38,13 @@ static struct error *finish_chore(struct keeper *keeper)
 	if (chore->kind == CHORE_ROLL_UP)
 		return rollups_write(chore->members, chore->seconds, &chore->rollups,
 				     &retention->used_bytes);
+	if (chore->kind == CHORE_UNTIME) {
+		uint64_t count = 0;
+
+		err = untiming_commit(chore->members, &chore->untimed, &count);
+		retention_note_untiming(retention, chore->members, count);
+		return err;
+	}
 	if (chore->failure)
 		refuse(keeper, chore);
 	else
@@ -90,9 +97,9 @@ struct error *keeper_carry_on(struct keeper *keeper, struct interval_name newest
 		err = first_of(err, start_rollup(keeper));
 	err = first_of(err, retention_apply(&keeper->retention, newest, cutoff_ns, &to_age.names));
 	if (!keeper->chore && to_age.names.count)
-		keeper->chore = chore_start(CHORE_AGE,
-					    interval_list_measure(&to_age, keeper->retention.dir),
-					    0, keeper->done_fd);
+		keeper->chore = chore_start(
+			keeper->retention.is_untiming ? CHORE_UNTIME : CHORE_AGE,
+			interval_list_measure(&to_age, keeper->retention.dir), 0, keeper->done_fd);
 	return err;
 }
 

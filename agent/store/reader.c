@@ -264,8 +264,13 @@ static struct error *query_once(const struct store_range *range, struct store_de
 				struct profile **ret)
 {
 	SCOPED(interval_list_deinit) struct interval_list members = {0};
-	struct sum_options options = {range->kind, detail.task_ids, detail.most_exact_bytes,
-				      detail.memory_bytes, .uses_threads = !detail.is_confined};
+	struct sum_options options = {range->kind,
+				      detail.task_ids,
+				      detail.most_exact_bytes,
+				      detail.memory_bytes,
+				      .uses_threads = !detail.is_confined,
+				      .times = detail.times,
+				      .cut = range->is_exact ? range : NULL};
 	struct run_sum sum;
 	uint64_t step_ns;
 	struct error *err = list_members(range, &members.names, &step_ns);
@@ -277,7 +282,9 @@ static struct error *query_once(const struct store_range *range, struct store_de
 	tell_if_slow(run, &options);
 	err = run_sum(run, &options, &sum);
 	if (err)
-		return err->code == EAGAIN ? err : error_advise(err, "choose a shorter range");
+		return err->code == EAGAIN || err->code == ETIME
+			       ? err
+			       : error_advise(err, "choose a shorter range");
 	if (!sum.profile && kinds[range->kind].option && sum.damaged_count < run.count)
 		return error_new("%s holds no %s time in that range; the daemon records it with %s",
 				 range->dir, kinds[range->kind].words, kinds[range->kind].option);

@@ -14,6 +14,8 @@ struct store_range {
 	const char *dir;
 	uint64_t from_ns, to_ns;
 	enum profile_kind kind;
+	bool is_exact; /* store_query() cuts the first and the last interval, by their sample times
+			*/
 };
 
 struct store_interval {
@@ -49,11 +51,22 @@ struct store_detail {
 		most_exact_bytes; /* of files to read, past which summaries serve; 0 for no limit */
 	uint64_t memory_bytes;	  /* past which the result is thinned; 0 for no limit */
 	bool is_confined;	  /* so it starts no threads */
+	enum time_need times;
 };
 
 enum detail_choice { DETAIL_UNSAID, DETAIL_ALL, DETAIL_SUMMARY };
 
 option_setter store_set_detail; /* for --detail: an enum detail_choice */
+
+/* For a view that cuts a slice or not, in a format that keeps sample times, shows them, or neither.
+ */
+static inline enum time_need time_need_of(bool slices, bool keeps, bool shows)
+{
+	return slices  ? TIMES_NEEDED
+	       : shows ? TIMES_OR_SPANS
+	       : keeps ? TIMES_WELCOME
+		       : TIMES_UNWANTED;
+}
 
 /* For a view that names these labels. One that keeps all labels welcomes task ids. */
 enum task_id_need task_id_need_of(const text_vec *label_keys, bool keeps_all);

@@ -6,6 +6,7 @@
 #include "agent/store/ageing.h"
 #include "agent/store/derived.h"
 #include "agent/store/index.h"
+#include "agent/store/untiming.h"
 #include "base/atomic_file.h"
 #include "base/log.h"
 #include "base/quantity.h"
@@ -256,7 +257,7 @@ static void shed_derived_files(struct retention *retention, struct sweep *sweep,
 	retention->losses.derived_files += sweep->removed_files;
 }
 
-static bool choose_to_age(const struct retention *retention, const struct sweep *sweep,
+static bool choose_to_age(struct retention *retention, const struct sweep *sweep,
 			  interval_name_vec *ret)
 {
 	SCOPED(interval_list_deinit) struct interval_list all = {0};
@@ -265,9 +266,13 @@ static bool choose_to_age(const struct retention *retention, const struct sweep 
 		if (interval_exists(sweep->dir, *name))
 			vec_push(&all.names, *name);
 
-	struct interval_run members = ageing_choose(
-		&(struct ageing_choice){interval_list_measure(&all, sweep->dir), sweep->newest,
-					retention->max_bytes, &retention->refused});
+	struct interval_run run = interval_list_measure(&all, sweep->dir);
+	struct interval_run members = untiming_choose(run, retention->timed_from_second);
+
+	retention->is_untiming = members.count;
+	if (!members.count)
+		members = ageing_choose(&(struct ageing_choice){
+			run, sweep->newest, retention->max_bytes, &retention->refused});
 	for (size_t i = 0; i < members.count; i++)
 		vec_push(ret, members.names[i]);
 	return members.count;
@@ -281,6 +286,18 @@ void retention_note_ageing(struct retention *retention, struct interval_run memb
 			"keeps their totals and thins their stacks; raise it to keep more detail",
 			format_size(retention->max_bytes).text, retention->dir);
 	retention->losses.aged_intervals += members.count;
+	retention->swept_ns = 0;
+}
+
+void retention_note_untiming(struct retention *retention, struct interval_run members,
+			     uint64_t count)
+{
+	if (count && !retention->losses.untimed_intervals)
+		log_note(
+			"over --max-size %s: the older intervals of %s lose their sample times from now on",
+			format_size(retention->max_bytes).text, retention->dir);
+	retention->losses.untimed_intervals += count;
+	retention->timed_from_second = members.names[members.count - 1].second + 1;
 	retention->swept_ns = 0;
 }
 

@@ -8,7 +8,7 @@
 
 /* What --max-size has cost, since the writer was opened. */
 struct size_losses {
-	uint64_t derived_files, aged_intervals, removed_intervals;
+	uint64_t derived_files, untimed_intervals, aged_intervals, removed_intervals;
 };
 
 /* Set the first three, and leave the rest zeros. */
@@ -21,9 +21,11 @@ struct retention {
 	bool cannot_write;    /* an aged interval, so the next sweep removes instead */
 
 	struct size_losses losses;
-	uint64_t swept_ns;  /* monotonic */
-	bool is_ageing;	    /* until the store is a little below its limit */
-	bool is_over_limit; /* and has said so */
+	uint64_t swept_ns; /* monotonic */
+	bool is_ageing;	   /* until the store is a little below its limit */
+	bool is_untiming;  /* those last chosen to age are only to lose their sample times */
+	uint64_t timed_from_second; /* earlier intervals have lost them */
+	bool is_over_limit;	    /* and has said so */
 };
 
 /*
@@ -36,6 +38,10 @@ struct error *retention_apply(struct retention *retention, struct interval_name 
 
 /* Counts intervals that have been aged, and logs it the first time. */
 void retention_note_ageing(struct retention *retention, struct interval_run members);
+
+/* The same for `count` of the members, which have lost their sample times. */
+void retention_note_untiming(struct retention *retention, struct interval_run members,
+			     uint64_t count);
 
 /* For a full disk: removes every derived file, roll-up and summary, and logs that. */
 struct error *retention_remove_derived(struct retention *retention, struct interval_name newest);

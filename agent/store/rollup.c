@@ -120,6 +120,33 @@ static void remove_outdated(struct interval_run day)
 	interner_deinit(&current.paths);
 }
 
+void rollups_follow_resize(struct interval_run day, struct interval_name name, uint64_t size_bytes)
+{
+	AUTO(free) uint64_t *sizes = xcalloc(day.count, sizeof(*sizes));
+	struct interval_run resized = {day.dir, day.names, day.count, sizes};
+	size_t index = day.count;
+
+	for (size_t i = 0; i < day.count; i++) {
+		index = interval_name_equal(day.names[i], name) ? i : index;
+		sizes[i] = index == i ? size_bytes : day.sizes[i];
+	}
+	for (size_t period = 0; index < day.count && period < PERIOD_COUNT; period++) {
+		uint32_t seconds = rollup_periods[period];
+		struct interval_run members = seconds == PERIOD_OF_ONE
+						      ? run_slice(day, index, 1)
+						      : run_period_at(day, name.second, seconds);
+		struct interval_run renamed =
+			run_slice(resized, (size_t)(members.names - day.names), members.count);
+
+		for (enum rollup_form form = 0; form < ROLLUP_FORM_COUNT; form++) {
+			AUTO(free) char *old_path = rollup_path(members, seconds, form);
+			AUTO(free) char *path = rollup_path(renamed, seconds, form);
+
+			rename(old_path, path);
+		}
+	}
+}
+
 void rollups_follow_ageing(struct interval_run before, struct interval_run after, uint64_t second)
 {
 	for (const uint32_t *seconds = rollup_periods; *seconds >= SECONDS_PER_HOUR; seconds++) {

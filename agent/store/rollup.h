@@ -53,6 +53,10 @@ struct rollup_name {
 /* Whether a file in a day's folder is a roll-up or a summary. */
 bool rollup_parse_name(const char *file, uint64_t day, struct rollup_name *ret);
 
+/* For when an interval of `day` has a new size and the same samples: its sums get their new names.
+ */
+void rollups_follow_resize(struct interval_run day, struct interval_name name, uint64_t size_bytes);
+
 /*
  * For when the intervals of a day, `before`, have aged into `after`: what was summed of the periods
  * around `second` gets its new name, and what has no members any more is removed.

@@ -5,8 +5,10 @@
 
 #include "base/log.h"
 #include "base/thread.h"
+#include "base/timestamp.h"
 #include "profile/merge.h"
 #include "profile/thin.h"
+#include "profile/times.h"
 #include "symbolize/budget.h"
 
 enum { MOST_THREADS = 4, FEWEST_BYTES_PER_THREAD = 256 << 10 };
@@ -20,6 +22,9 @@ enum { PARTS_OF_STACK_BUDGET = 2, DAEMON_EXACT_BYTES = 4 << 20 };
 /* A day's summary is the least accurate, so it serves only to save reading more than this. */
 enum { MOST_SUMMARY_BYTES = 40 << 20 };
 
+/* A time takes less memory than a node. A chart of spans has at least so many. */
+enum { TIMES_PER_NODE = 2, FEWEST_SPANS = 100 };
+
 /* The files that a plan may use. Each includes those before it. */
 enum coarseness { INTERVALS, ROLLUPS, SUMMARIES, DAY_SUMMARIES };
 
@@ -28,6 +33,7 @@ struct part {
 	struct interval_run members;
 	char *rollup_path; /* NULL for the interval itself */
 	uint64_t size_bytes;
+	bool may_be_cut;
 };
 
 struct plan {
@@ -50,14 +56,15 @@ static bool starts_period(struct interval_run run, size_t index, uint32_t second
 }
 
 /* The file that stands for most intervals from `index` on. */
-static struct part longest_part(struct interval_run run, size_t index, enum coarseness coarseness)
+static struct part longest_part(struct interval_run run, size_t index, enum coarseness coarseness,
+				uint64_t most_seconds)
 {
 	for (size_t period = 0; coarseness > INTERVALS && period < PERIOD_COUNT; period++) {
 		uint32_t seconds = rollup_periods[period];
 		bool takes_summary =
 			coarseness >= (seconds == SECONDS_PER_DAY ? DAY_SUMMARIES : SUMMARIES);
 
-		if (!starts_period(run, index, seconds))
+		if (seconds > most_seconds || !starts_period(run, index, seconds))
 			continue;
 
 		struct interval_run members = run_period_from(run, index, seconds);
@@ -72,12 +79,24 @@ static struct part longest_part(struct interval_run run, size_t index, enum coar
 	return (struct part){run_slice(run, index, 1), NULL, run.sizes[index]};
 }
 
-static struct plan plan_with(struct interval_run run, enum coarseness coarseness)
+static struct plan plan_with(struct interval_run run, enum coarseness coarseness,
+			     const struct sum_options *options)
 {
 	struct plan plan = {.keeps_task_ids = coarseness == INTERVALS};
+	uint64_t most_seconds =
+		options->times >= TIMES_OR_SPANS && run.count
+			? (run.names[run.count - 1].second - run.names[0].second) / FEWEST_SPANS
+			: UINT64_MAX;
 
 	for (size_t i = 0; i < run.count; i += vec_last(&plan.parts).members.count) {
-		vec_push(&plan.parts, longest_part(run, i, coarseness));
+		/* No roll-up may hold an interval that is cut. */
+		bool may_be_cut = options->cut && (i == 0 || i + 1 == run.count);
+		struct interval_run usable =
+			run_slice(run, 0, run.count - (options->cut && !may_be_cut));
+
+		vec_push(&plan.parts, longest_part(usable, i, may_be_cut ? INTERVALS : coarseness,
+						   most_seconds));
+		vec_last(&plan.parts).may_be_cut = may_be_cut;
 		plan.size_bytes += vec_last(&plan.parts).size_bytes;
 		plan.largest_bytes = MAX(plan.largest_bytes, vec_last(&plan.parts).size_bytes);
 	}
@@ -92,14 +111,22 @@ static bool is_affordable(const struct plan *plan, const struct sum_options *opt
 		 plan->largest_bytes <= options->memory_bytes / MEMORY_PER_FILE_BYTE));
 }
 
+static bool reads_times(const struct sum_options *options)
+{
+	return options->times != TIMES_UNWANTED && options->times != TIMES_ONLY_SPANS;
+}
+
 static struct plan make_plan(struct interval_run run, const struct sum_options *options)
 {
-	enum coarseness coarseness = options->task_ids == TASK_IDS_UNWANTED ? ROLLUPS : INTERVALS;
+	enum coarseness coarseness = options->task_ids == TASK_IDS_UNWANTED && !reads_times(options)
+					     ? ROLLUPS
+					     : INTERVALS;
 
 	for (;; coarseness++) {
-		struct plan plan = plan_with(run, coarseness);
+		struct plan plan = plan_with(run, coarseness, options);
 
-		if (options->task_ids == TASK_IDS_NEEDED || coarseness == DAY_SUMMARIES ||
+		if (options->task_ids == TASK_IDS_NEEDED || options->times == TIMES_NEEDED ||
+		    coarseness == DAY_SUMMARIES ||
 		    (coarseness == SUMMARIES ? plan.size_bytes <= MOST_SUMMARY_BYTES
 					     : is_affordable(&plan, options)))
 			return plan;
@@ -142,11 +169,14 @@ static struct error *fit(const struct share *share, struct profile **profile)
 		*profile = profile_thinned(
 			large,
 			(struct thinning_options){(size_t)(kept * (double)large->samples.count),
-						  share->options->task_ids != TASK_IDS_NEEDED});
+						  share->options->task_ids != TASK_IDS_NEEDED,
+						  .keeps_times = true});
 		if (node_count(*profile) > MAX(share->most_nodes, node_count(large) / 8 * 7))
 			return error_system(E2BIG,
 					    "too many different labels for the memory at hand");
 	}
+	if (share->most_nodes)
+		profile_bound_times(*profile, share->most_nodes * TIMES_PER_NODE);
 	return NULL;
 }
 
@@ -155,6 +185,8 @@ static struct error *add_profile(struct share *share, struct profile *part)
 {
 	struct error *err = NULL;
 
+	if (share->options->times >= TIMES_OR_SPANS && !part->times.count)
+		profile_spread_times(part);
 	if (!share->sum.profile) {
 		share->sum.profile = part;
 	} else {
@@ -164,7 +196,36 @@ static struct error *add_profile(struct share *share, struct profile *part)
 	return err ?: fit(share, &share->sum.profile);
 }
 
-static struct error *add_interval(struct share *share, const char *dir, struct interval_name name)
+/* Replaces an interval by its part in the range. */
+static struct error *cut_interval(const struct sum_options *options, struct profile **profile)
+{
+	const struct store_range *range = options->cut;
+	uint64_t start_ns = (*profile)->start_ns;
+
+	if (start_ns < range->from_ns || start_ns + (*profile)->duration_ns > range->to_ns) {
+		AUTO(profile_free) struct profile *whole = TAKE(*profile);
+
+		if (whole->total && !whole->times.count) {
+			struct error *err = error_new(
+				"--exact: the interval of %s has no sample times to cut it by; leave --exact out to take it whole",
+				format_timestamp_local(start_ns).text);
+
+			err->code = ETIME;
+			return err;
+		}
+		*profile = profile_sliced(
+			whole, (struct slice){true, range->from_ns - MIN(range->from_ns, start_ns),
+					      range->to_ns - MIN(range->to_ns, start_ns)});
+	}
+	if (!reads_times(options)) {
+		vec_deinit(&(*profile)->times);
+		(*profile)->resolution.time_step_ms = 0;
+	}
+	return NULL;
+}
+
+static struct error *add_interval(struct share *share, const char *dir, struct interval_name name,
+				  bool may_be_cut)
 {
 	const struct sum_options *options = share->options;
 	struct profile *profile = NULL;
@@ -172,10 +233,13 @@ static struct error *add_interval(struct share *share, const char *dir, struct i
 	if (options->is_ended && *options->is_ended)
 		return error_system(ECANCELED, "%s", dir);
 
-	struct store_part wanted = {options->kind, .is_for_views = !share->keeps_task_ids};
+	struct store_part wanted = {options->kind, .is_for_views = !share->keeps_task_ids,
+				    .keeps_times = may_be_cut || reads_times(options)};
 	AUTO(error_free) struct error *err = interval_read(dir, name, wanted, &profile);
 	AUTO(free) char *path = interval_path(dir, name, STORE_ENDING);
 
+	if (!err && may_be_cut && (err = cut_interval(options, &profile)))
+		return TAKE(err);
 	if (!err)
 		return error_wrap(add_profile(share, profile), "%s", path);
 	if (err->code == ENODATA)
@@ -212,7 +276,7 @@ static struct error *add_part(struct share *share, const struct part *part)
 		return add_profile(share, profile);
 	}
 	for (size_t i = 0; i < members->count && !err; i++)
-		err = add_interval(share, members->dir, members->names[i]);
+		err = add_interval(share, members->dir, members->names[i], part->may_be_cut);
 	return err;
 }
 

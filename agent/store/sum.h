@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "agent/store/reader.h"
 #include "agent/store/rollup.h"
 
 struct sum_options {
@@ -12,6 +13,8 @@ struct sum_options {
 		most_exact_bytes; /* of files to read, past which summaries serve; 0 for no limit */
 	uint64_t memory_bytes;	  /* past which the sum is thinned as it grows; 0 for no limit */
 	bool uses_threads;
+	enum time_need times;
+	const struct store_range *cut; /* optional: only what lies in this counts */
 	bool is_strict;		     /* a damaged or missing interval is an error, not a warning */
 	const atomic_bool *is_ended; /* optional: once it is set, the sum fails with ECANCELED */
 };
@@ -23,7 +26,7 @@ struct run_sum {
 
 /*
  * The error's code is E2BIG if not even one stack for each label set fits in memory, and EAGAIN if
- * an interval was aged meanwhile.
+ * an interval was aged meanwhile. It is ETIME if an interval to be cut has no sample times.
  */
 struct error *run_sum(struct interval_run run, const struct sum_options *options,
 		      struct run_sum *ret);

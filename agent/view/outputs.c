@@ -57,9 +57,9 @@ const struct option_table output_options = {
 	"Output",
 	(const struct option_spec[]){
 		{"output", 'o', "FILE", option_add_text, offsetof(struct output_settings, paths),
-		 "repeatable: .svg .folded .pb.gz .dot .callgraph.svg .top.txt, or -"},
+		 "repeatable: .svg .folded .pb.gz .dot .callgraph.svg .top.txt .heatmap.html, or -"},
 		{"format", 0, "FORMAT", set_format, offsetof(struct output_settings, format),
-		 "folded, svg, pprof, dot, callgraph or top", NEEDS_OPEN_FORMAT},
+		 "folded, svg, pprof, dot, callgraph, top or heatmap", NEEDS_OPEN_FORMAT},
 		{"open", 0, NULL, set_open, 0, "show the result, through $BROWSER or xdg-open"},
 		{"no-open", 0, NULL, set_no_open, 0, "never do"},
 		{0},
@@ -269,7 +269,8 @@ static void open_best(const struct outputs *outputs)
 	const char *best = NULL;
 
 	vec_foreach (output, &outputs->list) {
-		bool is_picture = span_ends_with(span_of(output->format->ending), SPAN(".svg"));
+		bool is_picture =
+			output->format->is_picture && output->format != view_format_named("dot");
 
 		if (output->path && (is_picture || !best))
 			best = output->path;

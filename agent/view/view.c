@@ -300,7 +300,7 @@ unsigned view_needs_met(const struct view_settings *settings, const struct view_
 		met |= NEEDS_STACK_ORDER;
 	if (format == view_format_named("top"))
 		return met | NEEDS_TOP_LIST | NEEDS_CAPTION;
-	if (format == view_format_named("svg"))
+	if (format == view_format_named("svg") || format == view_format_named("heatmap"))
 		met |= NEEDS_FLAME_GRAPH | NEEDS_GRAPH | NEEDS_CAPTION;
 	if (format->content == SHOWS_FUNCTIONS)
 		met |= NEEDS_CALL_GRAPH | NEEDS_GRAPH | NEEDS_CAPTION;

@@ -5,7 +5,7 @@
 #include "agent/web/http/token.h"
 #include "base/embed.h"
 #include "base/hash.h"
-#include "render/flame/assets.h"
+#include "render/heat/page.h"
 
 #define CONTENT_HTML "text/html; charset=utf-8"
 
@@ -49,6 +49,7 @@ EMBED(viewer_js, "agent/web/page/viewer/viewer.js")
 EMBED(gaps_js, "agent/web/page/viewer/gaps.js")
 EMBED(graph_js, "agent/web/page/viewer/graph.js")
 EMBED(top_table_js, "agent/web/page/viewer/top_table.js")
+EMBED(matches_js, "agent/web/page/matches.js")
 EMBED(chart_js, "agent/web/page/chart.js")
 EMBED(timeline_js, "agent/web/page/timeline.js")
 EMBED(capture_js, "agent/web/page/capture.js")
@@ -95,6 +96,7 @@ static const struct file assets[] = {
 	{"gaps.js", gaps_js},
 	{"graph.js", graph_js},
 	{"top_table.js", top_table_js},
+	{"matches.js", matches_js},
 	{"chart.js", chart_js},
 	{"timeline.js", timeline_js},
 	{"capture.js", capture_js},
@@ -135,7 +137,7 @@ static void fill_in(struct buffer *out, struct span text, const struct blank *bl
 	buffer_add(out, text);
 }
 
-/* The flame graph's own script and style come from its renderer. */
+/* The script and style of flame graphs and heat maps come from their renderer. */
 static bool add_asset(struct buffer *out, const char *name)
 {
 	const struct file *asset = find_file(assets, ARRAY_SIZE(assets), name);
@@ -143,9 +145,9 @@ static bool add_asset(struct buffer *out, const char *name)
 	if (asset)
 		buffer_add(out, asset->content());
 	else if (!strcmp(name, "flame.js"))
-		flame_add_script(out);
+		heat_add_script(out);
 	else if (!strcmp(name, "flame.css"))
-		flame_add_style(out);
+		heat_add_style(out);
 	else
 		return false;
 	return true;
@@ -158,8 +160,8 @@ static char *assets_folder(void)
 
 	for (size_t i = 0; i < ARRAY_SIZE(assets); i++)
 		buffer_add(&all, assets[i].content());
-	flame_add_script(&all);
-	flame_add_style(&all);
+	heat_add_script(&all);
+	heat_add_style(&all);
 	return xasprintf("assets/%016" PRIx64, hash_bytes_stable(buffer_span(&all)));
 }
 

@@ -12,6 +12,9 @@
 
 void flame_add_script(struct buffer *out);
 
+/* The same, with more files in its scope. */
+void flame_add_script_with(struct buffer *out, const struct span *more, size_t count);
+
 /* Without the script, the still picture's part is enough. */
 void flame_add_still_style(struct buffer *out);
 void flame_add_style(struct buffer *out);

@@ -13,6 +13,11 @@ static void escape_for_xml(struct buffer *out, struct span text)
 	escape_add(out, text, FOR_JSON_IN_XML);
 }
 
+struct json_writer flame_data_writer(struct buffer *out)
+{
+	return (struct json_writer){out, escape_for_xml, .is_in_xml = true};
+}
+
 static void add_packed(struct json_writer *json, uint64_t number)
 {
 	json_limit_text_node(json);
@@ -74,7 +79,7 @@ static void add_settings(struct json_writer *json, const struct flame_graph *gra
 	json_close(json, '}');
 }
 
-static void add_colors(struct json_writer *json, const struct flame_graph *graph)
+void flame_add_colors(struct json_writer *json, const struct flame_graph *graph)
 {
 	json_open(json, "colors", '[');
 	vec_foreach (color, &graph->colors)
@@ -203,13 +208,13 @@ static void add_nodes(struct json_writer *json, const struct flame_graph *graph)
 void flame_add_data(struct buffer *out, const struct flame_graph *graph, struct span title,
 		    struct span caption)
 {
-	struct json_writer json = {out, escape_for_xml, .is_in_xml = true};
+	struct json_writer json = flame_data_writer(out);
 
 	json_open(&json, NULL, '{');
 	json_put_span(&json, "title", title);
 	json_put_span(&json, "caption", caption);
 	add_settings(&json, graph);
-	add_colors(&json, graph);
+	flame_add_colors(&json, graph);
 	add_names(&json, &graph->tree, &graph->order);
 	add_symbol_colors(&json, graph);
 	add_managed(&json, graph);

@@ -72,7 +72,7 @@ static void paint_symbols(struct flame_graph *graph)
 		graph->legend.items[0].self = 0;
 }
 
-static void paint_changes(struct flame_graph *graph)
+void flame_graph_paint_changes(struct flame_graph *graph)
 {
 	static const struct {
 		const char *meaning;
@@ -210,11 +210,12 @@ void flame_graph_init(struct flame_graph *graph, const struct render_job *job)
 		       (struct call_tree_options){.lines = job->lines,
 						  .by_name_alone = job->before || !job->annotate,
 						  .merges_tiers = true,
-						  .may_borrow_names = true});
+						  .may_borrow_names = true,
+						  .lists_samples = job->lists_samples});
 	if (!drawing->no_script)
 		symbol_order_start(&graph->order, &graph->tree);
 	if (job->before)
-		paint_changes(graph);
+		flame_graph_paint_changes(graph);
 	else
 		paint_symbols(graph);
 	place_boxes(graph);

@@ -5,6 +5,8 @@
 #include "render/flame/symbol_order.h"
 #include "render/job.h"
 
+#define FLAME_DEFAULT_FONTS "system-ui, Segoe UI, Roboto, DejaVu Sans, sans-serif"
+
 enum { FLAME_MARGIN = 12, LONGEST_UNFOLDED_RUN = 16 };
 
 struct flame_box {
@@ -42,3 +44,6 @@ struct flame_graph {
 
 void flame_graph_init(struct flame_graph *graph, const struct render_job *job);
 void flame_graph_deinit(struct flame_graph *graph);
+
+/* Adds the colours and the legend of a diff. Of the graph, only `job` need be set. */
+void flame_graph_paint_changes(struct flame_graph *graph);

@@ -7,8 +7,6 @@
 #include "render/flame/data.h"
 #include "render/label.h"
 
-#define DEFAULT_FONTS "system-ui, Segoe UI, Roboto, DejaVu Sans, sans-serif"
-
 enum {
 	TITLE_SIZE = 16,
 	NOTE_SIZE = 12,
@@ -161,7 +159,8 @@ static void add_opening(struct buffer *out, const struct page *page, struct span
 		"width=\"%u\" height=\"%u\" viewBox=\"0 0 %u %u\" font-size=\"%g\" font-family=\"",
 		page->theme->name, graph->job->before ? " fa-diff" : "", graph->width, page->y,
 		graph->width, page->y, graph->font_size);
-	escape_add(out, span_of(drawing->font_type ? drawing->font_type : DEFAULT_FONTS), FOR_XML);
+	escape_add(out, span_of(drawing->font_type ? drawing->font_type : FLAME_DEFAULT_FONTS),
+		   FOR_XML);
 	buffer_add(out, SPAN("\">\n<title>"));
 	escape_add(out, title, FOR_XML);
 	buffer_add(out, SPAN("</title>\n<style>"));

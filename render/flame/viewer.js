@@ -16,7 +16,7 @@ const MOST_INLINE_HEIGHT = 640;
  *
  * @typedef {object} Order what flameagent-show tells a graph
  * @property {string} [query] its state
- * @property {string} [data] of another graph, to show in its place
+ * @property {string | GraphData} [data] of another graph, to show in its place
  * @property {boolean} [isRefresh] whether that is the same view of newer samples
  */
 
@@ -57,11 +57,10 @@ function fieldsOf(state) {
 }
 
 /**
- * @param {State} state
+ * @param {URLSearchParams} fields
  * @param {boolean} isStep whether the browser's Back button should undo it
  */
-function stateToAddress(state, isStep) {
-	const fields = new URLSearchParams(Object.entries(fieldsOf(state)).filter(([, value]) => value));
+function setOwnAddress(fields, isStep) {
 	const address = location.href.split("#")[0] + (String(fields) && `#${fields}`);
 	if (address === location.href) return;
 	try {
@@ -73,9 +72,9 @@ function stateToAddress(state, isStep) {
 
 /** A graph's data, and the trees that the switches make of it, each when it is first asked for. */
 class Shapes {
-	/** @param {string} text */
-	constructor(text) {
-		this.data = readGraphData(text);
+	/** @param {string | GraphData} data */
+	constructor(data) {
+		this.data = typeof data === "string" ? readGraphData(data) : data;
 		this.stacks = decodeStacks(this.data);
 		this.plain = new Bookmarks(new Tree(this.stacks, this.data));
 		/** @type {Map<string, Bookmarks | null>} */
@@ -102,7 +101,7 @@ class Shapes {
 class Viewer {
 	/**
 	 * @param {SVGSVGElement} svg
-	 * @param {string} data
+	 * @param {string | GraphData} data
 	 * @param {string} query
 	 */
 	constructor(svg, data, query) {
@@ -233,7 +232,7 @@ class Viewer {
 	/** @param {Partial<State>} change */
 	go(change, isStep = true) {
 		this.show({ ...this.state, ...change });
-		if (this.isDocument) stateToAddress(this.state, isStep);
+		if (this.isDocument) setOwnAddress(new URLSearchParams(Object.entries(fieldsOf(this.state)).filter(([, value]) => value)), isStep);
 		this.svg.dispatchEvent(new CustomEvent("flameagent-change", { bubbles: true, detail: { fields: fieldsOf(this.state), isStep } }));
 		// The control that was used may be gone or disabled now, and the keys would go with it.
 		if (!this.panels.root.querySelector(".fa-tools :focus:enabled")) this.panels.root.focus({ preventScroll: true });

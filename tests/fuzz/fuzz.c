@@ -25,7 +25,8 @@ static void check_profile(const struct profile *profile)
 int fuzz_import(const struct import_format *format, const uint8_t *data, size_t size)
 {
 	/* Paths in the input then name nothing, so no run depends on this machine's files. */
-	struct import_options options = {.format = format->name, .naming.symfs = "/nonexistent"};
+	struct import_options options = {
+		.format = format->name, .naming.symfs = "/nonexistent", .keeps_times = true};
 	AUTO(stream_free) struct stream *in = stream_from_memory(fuzz_span(data, size));
 	AUTO(profile_free) struct profile *profile = NULL;
 

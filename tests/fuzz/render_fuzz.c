@@ -49,7 +49,7 @@ static void check_view(const struct view_settings *settings, const struct view_s
 
 static struct profile *read_profile(struct span bytes)
 {
-	struct import_options options = {.naming.symfs = "/nonexistent"};
+	struct import_options options = {.naming.symfs = "/nonexistent", .keeps_times = true};
 	AUTO(stream_free) struct stream *in = stream_from_memory(bytes);
 	struct profile *profile = NULL;
 
@@ -59,7 +59,7 @@ static struct profile *read_profile(struct span bytes)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const char *const formats[] = {"folded", "svg", "dot", "top"};
+	static const char *const formats[] = {"folded", "svg", "dot", "top", "heatmap"};
 	const char *pattern = "a";
 	uint16_t choices;
 

@@ -1,5 +1,6 @@
 #include "import/pprof/pprof.h"
 
+#include "base/clock.h"
 #include "base/protobuf.h"
 #include "import/format.h"
 #include "profile/copier.h"
@@ -117,6 +118,83 @@ static void whatever_we_write_reads_back_the_same(void **state)
 			profile_set_metric(profile, METRIC_OFF_CPU, UNIT_MICROSECONDS);
 		assert_reads_back(profile);
 	}
+}
+
+/* Some of each sample's value gets times: ticks, or with `has_spans` also waits. */
+static void add_random_times(struct profile *profile, uint64_t seed, bool has_spans)
+{
+	for (uint32_t sample = 0; sample < profile->samples.count; sample++) {
+		uint64_t left = profile->samples.items[sample].value;
+
+		for (size_t count = random_below(&seed, 6); count && left; count--) {
+			uint64_t value = has_spans ? 1 + random_below(&seed, left) : 1;
+
+			profile_add_time(profile, sample, random_below(&seed, 5000),
+					 has_spans ? random_below(&seed, 900) : 0, value);
+			left -= value;
+		}
+	}
+}
+
+static void slices_are_the_same_after_reading_back_and_add_up(void **state)
+{
+	for (uint64_t seed = 0; seed < 200; seed++) {
+		AUTO(profile_free) struct profile *profile = random_profile(seed);
+		AUTO(profile_free) struct profile *read = NULL;
+		AUTO(profile_free) struct profile *weighed = NULL;
+		SCOPED(buffer_deinit) struct buffer file = {0};
+		uint64_t sum = 0;
+
+		profile_set_period(profile, METRIC_CPU, 1000);
+		add_random_times(profile, seed, seed % 2);
+		pprof_encode((const struct profile *[]){profile}, 1, &file);
+		assert_ok(decode(buffer_span(&file), (struct import_options){.keeps_times = true},
+				 &read));
+		assert_ok(decode(
+			buffer_span(&file),
+			(struct import_options){.weight = WEIGHT_PERIOD, .keeps_times = true},
+			&weighed));
+		assert_int_equal(profile_untimed(weighed), 1000 * profile_untimed(profile));
+		for (uint64_t ns = 0; ns < 6000 * NS_PER_MS; ns += 700 * NS_PER_MS) {
+			struct slice slice = {true, ns, ns + 700 * NS_PER_MS};
+			AUTO(profile_free)
+			struct profile *expected = profile_sliced(profile, slice);
+			AUTO(profile_free) struct profile *got = profile_sliced(read, slice);
+
+			sum += got->total;
+			assert_same(expected, got);
+		}
+		assert_int_equal(sum, profile->total - profile_untimed(profile));
+	}
+}
+
+static void damaged_times_are_refused_or_stay_within_their_samples(void **state)
+{
+	AUTO(profile_free) struct profile *profile = random_profile(7);
+	SCOPED(buffer_deinit) struct buffer file = {0};
+	size_t refusals = 0;
+
+	add_random_times(profile, 7, true);
+	pprof_encode((const struct profile *[]){profile}, 1, &file);
+	for (uint64_t seed = 0, round = 0; round < 3000; round++) {
+		AUTO(profile_free) struct profile *read = NULL;
+		size_t at = file.size - 1 - random_below(&seed, 200);
+		char sound = file.data[at];
+
+		file.data[at] = (char)random_next(&seed);
+		AUTO(error_free)
+		struct error *err = decode(buffer_span(&file),
+					   (struct import_options){.keeps_times = true}, &read);
+		file.data[at] = sound;
+		refusals += err && strstr(err->text, "sample times are damaged");
+		for (size_t i = 0; read && i < read->times.count; i++) {
+			struct sample *sample = &read->samples.items[read->times.items[i].sample];
+
+			assert_true(sample->value >= read->times.items[i].value);
+			sample->value -= read->times.items[i].value;
+		}
+	}
+	assert_true(refusals > 100);
 }
 
 static void the_deepest_stacks_and_largest_values_read_back(void **state)
@@ -262,6 +340,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(whatever_we_write_reads_back_the_same),
+		cmocka_unit_test(slices_are_the_same_after_reading_back_and_add_up),
+		cmocka_unit_test(damaged_times_are_refused_or_stay_within_their_samples),
 		cmocka_unit_test(the_deepest_stacks_and_largest_values_read_back),
 		cmocka_unit_test(one_file_holds_cpu_beside_off_cpu),
 		cmocka_unit_test(names_become_valid_utf8),

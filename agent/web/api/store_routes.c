@@ -18,6 +18,8 @@ struct range_settings {
 	enum profile_kind kind;
 	const char *before_from, *before_to;
 	uint64_t versus_ns;
+	bool is_exact;
+	const char *slice;
 	const char *by;
 	enum detail_choice detail;
 	struct view_settings view; /* only as far as it decides what to merge */
@@ -38,6 +40,8 @@ static const struct option_table query_options = {
 		{"before-from", 0, "TIME", option_set_text, FIELD(before_from)},
 		{"before-to", 0, "TIME", option_set_text, FIELD(before_to)},
 		{"versus", 0, "DURATION", option_set_duration, FIELD(versus_ns)},
+		{"exact", 0, NULL, option_set_flag, FIELD(is_exact)},
+		{"slice", 0, "START..END", option_set_text, FIELD(slice)},
 		{"detail", 0, "LEVEL", store_set_detail, FIELD(detail)},
 		{"lines", 0, NULL, option_set_flag, FIELD(view.lines)},
 		{"reverse", 0, NULL, option_set_flag, FIELD(view.reverse)},
@@ -83,16 +87,23 @@ static struct store_detail choose_detail(const struct view_reply *view,
 {
 	const struct view_format *format = view_format_named(view->format_name);
 	bool is_diff = settings->versus_ns || settings->before_from || settings->before_to;
-	/* The one that has no row is the page's table, which goes with its graph. */
+	bool shows_times = format && format->times == SHOWS_TIMES;
+	/* Those that have no row are the page's table and series, which go with its graph. */
 	bool is_exact = settings->detail ? settings->detail == DETAIL_ALL
-					 : settings->view.lines || (format && !format->is_picture);
+					 : settings->view.lines || shows_times ||
+						   (format && !format->is_picture);
 	SCOPED(view_label_keys_deinit) struct view_label_keys labels = {0};
 
 	view_label_keys_init(&labels, &settings->view, LABEL_PROCESS);
 	return (struct store_detail){
-		task_id_need_of(&labels.keys, format && format->content == KEEPS_LABELS),
+		task_id_need_of(&labels.keys,
+				shows_times || (format && format->content == KEEPS_LABELS)),
 		is_exact ? MOST_EXACT_BYTES : STORE_PICTURE_BYTES,
-		view->request->site->drawing_bytes / (is_diff ? 2 : 1)};
+		view->request->site->drawing_bytes / (is_diff ? 2 : 1),
+		.times = !strcmp(view->format_name, FORMAT_SERIES_JSON)
+				 ? TIMES_ONLY_SPANS
+				 : time_need_of(settings->slice, format && format->times,
+						shows_times)};
 }
 
 static bool is_folded(const struct view_reply *view)
@@ -188,7 +199,8 @@ struct error *serve_query(struct request *request)
 
 	struct error *err = view_reply_begin(&view, request, request->rest,
 					     (struct option_binding){&query_options, &settings});
-	struct store_range range = {request->site->store_dir, .kind = settings.kind};
+	struct store_range range = {request->site->store_dir, .kind = settings.kind,
+				    .is_exact = settings.is_exact};
 	if (!err)
 		err = set_times(settings.from, settings.to, &range);
 	if (!err)

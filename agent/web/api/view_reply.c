@@ -15,8 +15,8 @@
 enum { LONGEST_FILE_STEM = 80 };
 
 /* A graph opened by itself runs its own script, but in a sandbox: as nobody's, with no network. */
-#define GRAPH_POLICY                                                                               \
-	"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; "              \
+#define GRAPH_POLICY                                                                                 \
+	"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'; " \
 	"frame-ancestors 'none'; sandbox allow-scripts"
 
 struct error *await_drawing_turn(struct request *request)
@@ -40,8 +40,8 @@ static struct error *choose_format(struct view_reply *view, const char *ending)
 	const struct view_format *format = view_format_of_path(file);
 
 	view->ending = ending;
-	if (!strcmp(ending, FORMAT_TOP_JSON)) {
-		view->format_name = FORMAT_TOP_JSON;
+	if (!strcmp(ending, FORMAT_TOP_JSON) || !strcmp(ending, FORMAT_SERIES_JSON)) {
+		view->format_name = ending;
 		view->content_type = CONTENT_JSON;
 	} else if (format && !strcmp(format->ending + 1, ending)) {
 		view->format_name = format->name;
@@ -49,9 +49,10 @@ static struct error *choose_format(struct view_reply *view, const char *ending)
 	} else {
 		return request_fail(
 			view->request, MHD_HTTP_NOT_FOUND,
-			error_new("there is no view '.%s'; there are .svg, .folded, .pb.gz, "
-				  ".callgraph.svg, .dot, .top.txt and ." FORMAT_TOP_JSON,
-				  ending));
+			error_new(
+				"there is no view '.%s'; there are .svg, .folded, .pb.gz, "
+				".callgraph.svg, .dot, .heatmap.html, .top.txt and ." FORMAT_TOP_JSON,
+				ending));
 	}
 	return NULL;
 }
@@ -172,7 +173,7 @@ struct error *view_reply_finish(struct view_reply *view)
 		return err;
 	request->reply.body_fd = TAKE_FD(drawn.output_fd);
 	request->reply.content_type = view->content_type;
-	if (!strcmp(view->format_name, "svg"))
+	if (!strcmp(view->format_name, "svg") || !strcmp(view->format_name, "heatmap"))
 		request->reply.policy = xstrdup(GRAPH_POLICY);
 	name_the_file(view);
 	reply_add_warning(&request->reply, buffer_span(&drawn.warnings));

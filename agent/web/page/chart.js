@@ -6,6 +6,7 @@ import { seriesClasses } from "./series_colors.js";
 /**
  * @typedef {{from: number, to: number}} Range
  * @typedef {Range & {covered: number, spent: number[], resolution?: number}} Column
+ * @typedef {{name: string, spentIn: (range: Range) => number}} Matches the stacks through some functions
  * @typedef {Range & {series: (string | null)[], columns: Column[]}} Timeline
  */
 
@@ -45,6 +46,8 @@ export class Chart {
 	#whole;
 	/** @type {string[]} */
 	#classes = [];
+	/** @type {Matches | undefined} */
+	#matches;
 	/** Indexes of columns: where the pointer or the keyboard is, and where a drag began. -1 for none. */
 	#cursor = -1;
 	#anchor = -1;
@@ -95,6 +98,20 @@ export class Chart {
 		this.#cursor = data.columns.findIndex(({ from }) => from === cursorTime);
 		this.#anchor = -1;
 		this.#draw();
+	}
+
+	/**
+	 * Charts these in place of the series, on a scale of their own.
+	 * @param {Matches} [matches]
+	 */
+	showMatches(matches) {
+		this.#matches = matches;
+		this.#draw();
+	}
+
+	/** @param {Column} column */
+	#matched(column) {
+		return (this.#matches?.spentIn(column) ?? 0) / (column.covered || 1);
 	}
 
 	get #floor() {
@@ -158,7 +175,7 @@ export class Chart {
 		if (!this.#element.clientWidth) return;
 
 		const { series, columns } = this.#data;
-		const highest = Math.max(0.01, ...columns.map((column) => load(column, series.length)));
+		const highest = Math.max(0.01, ...columns.map((column) => (this.#matches ? this.#matched(column) : load(column, series.length))));
 		const step = roundStep(highest / 4);
 		const steps = Math.ceil(highest / step);
 		const y = (/** @type {number} */ value) => this.#floor - (value / (step * steps)) * (this.#floor - MARGIN.top);
@@ -172,7 +189,14 @@ export class Chart {
 			return makeSvg("path", { class: this.#classes[i], d: boxes.join("") });
 		});
 
-		this.#plot.replaceChildren(...grid, ...bands, ...this.#timeLabels());
+		// The whole load stays behind, as an outline of when the host was busy.
+		const mostLoad = Math.max(0.01, ...columns.map((column) => load(column, series.length)));
+		const matched = [
+			makeSvg("path", { class: "backdrop", d: columns.map((column) => this.#box(column, y((load(column, series.length) / mostLoad) * step * steps))).join("") }),
+			makeSvg("path", { class: "matched", d: columns.map((column) => this.#box(column, y(this.#matched(column)))).join("") }),
+		];
+
+		this.#plot.replaceChildren(...grid, ...(this.#matches ? matched : bands), ...this.#timeLabels());
 		this.#drawMarks();
 	}
 
@@ -244,6 +268,12 @@ export class Chart {
 				make("span", { className: "number" }, (column.spent[i] / column.covered).toFixed(2)),
 			),
 		);
+		if (this.#matches && !this.isDragging) {
+			const cells = [make("span", { className: "grow" }, this.#matches.name), make("span", { className: "number" }, this.#matched(column).toFixed(3))];
+
+			rows.unshift(make("div", { className: "row" }, make("span", { className: "swatch matched" }), ...cells));
+		}
+
 		const right = this.#x(column.to) + 12;
 		const fits = right + TIP_WIDTH <= this.#element.clientWidth;
 

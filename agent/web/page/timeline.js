@@ -6,6 +6,7 @@ import { pause } from "./common/connection.js";
 import { byId, field, keyed, make, setText, show } from "./common/dom.js";
 import { describeFailure } from "./common/errors.js";
 import { formatRange, formatZone } from "./common/format.js";
+import { MatchChart } from "./matches.js";
 import { seriesClasses } from "./series_colors.js";
 import { changeView, Viewer } from "./viewer/viewer.js";
 
@@ -23,6 +24,7 @@ const scope = byId("scope", HTMLFormElement);
 const until = byId("until", HTMLInputElement);
 const viewer = new Viewer();
 const chart = new Chart(byId("chart", HTMLElement), chooseRange);
+const matchChart = new MatchChart(chart);
 
 /** @type {Timeline | undefined} */
 let data;
@@ -74,6 +76,10 @@ function queryFor({ from, to }, prefix) {
 	return { [`${prefix}from`]: `@${(from + inset).toFixed(3)}`, [`${prefix}to`]: `@${(to - inset).toFixed(3)}` };
 }
 
+function kindQuery() {
+	return { "off-cpu": setting("off-cpu"), "group-by": setting("by") === "unit" ? "unit,process" : "" };
+}
+
 /**
  * @param {Range[]} ranges one, or the two of a diff
  * @param {boolean} isRefresh
@@ -83,8 +89,7 @@ function showGraph(ranges, isRefresh) {
 	const query = {
 		...queryFor(ranges[ranges.length - 1], ""),
 		...(isDiff && queryFor(ranges[0], "before-")),
-		"off-cpu": setting("off-cpu"),
-		"group-by": setting("by") === "unit" ? "unit,process" : "",
+		...kindQuery(),
 	};
 
 	return viewer.show({ path: "api/query", query, compare: isDiff ? "rate" : undefined, isFromHere: true, pin: rangeParameters(ranges) }, isRefresh);
@@ -171,6 +176,7 @@ async function draw(timeline, isRefresh) {
 	show("overview", hasGraph);
 	chart.show(isYoung ? { ...timeline, ...recorded } : timeline, ranges, recorded);
 	drawLegend(timeline);
+	matchChart.show(hasGraph ? { ...queryFor(recorded, ""), ...kindQuery() } : undefined);
 	drawResolution(timeline);
 	drawSelection(ranges, recorded);
 	await Promise.all([hasGraph ? showGraph(ranges.length ? ranges : [recorded], isRefresh) : viewer.hide(), explainEmptiness(timeline)]);

@@ -11,7 +11,18 @@
 
 #define ERROR_LEAD "error "
 
-enum { FROM, TO, KIND, TASK_IDS, MOST_EXACT_BYTES, MEMORY_BYTES, MOST_FRAMES, NUMBER_COUNT };
+enum {
+	FROM,
+	TO,
+	KIND,
+	IS_EXACT,
+	TASK_IDS,
+	TIMES,
+	MOST_EXACT_BYTES,
+	MEMORY_BYTES,
+	MOST_FRAMES,
+	NUMBER_COUNT
+};
 
 void merger_add_arguments(const struct store_range *range, struct store_detail detail,
 			  uint64_t most_frames, word_vec *ret)
@@ -20,6 +31,8 @@ void merger_add_arguments(const struct store_range *range, struct store_detail d
 		[FROM] = range->from_ns,
 		[TO] = range->to_ns,
 		[KIND] = range->kind,
+		[IS_EXACT] = range->is_exact,
+		[TIMES] = detail.times,
 		[TASK_IDS] = detail.task_ids,
 		[MOST_EXACT_BYTES] = detail.most_exact_bytes,
 		[MEMORY_BYTES] = detail.memory_bytes,
@@ -49,7 +62,8 @@ static void thin_to_frames(struct profile **profile, uint64_t most_frames, bool 
 		size_t most_stacks = (size_t)(kept * (double)large->samples.count);
 
 		*profile = profile_thinned(large,
-					   (struct thinning_options){most_stacks, drops_task_ids});
+					   (struct thinning_options){most_stacks, drops_task_ids,
+								     .keeps_times = true});
 		if (kept < 1)
 			break;
 		kept = (double)most_frames / (double)(frame_count(*profile) + 1);
@@ -67,10 +81,10 @@ struct error *merger_main(char *const arguments[], FILE *out)
 		return error_new(WORKER_MERGES " takes a kind of profile and a folder");
 
 	struct store_range range = {arguments[NUMBER_COUNT], numbers[FROM], numbers[TO],
-				    (enum profile_kind)numbers[KIND]};
+				    (enum profile_kind)numbers[KIND], numbers[IS_EXACT]};
 	struct store_detail detail = {(enum task_id_need)numbers[TASK_IDS],
 				      numbers[MOST_EXACT_BYTES], numbers[MEMORY_BYTES],
-				      .is_confined = true};
+				      .is_confined = true, .times = (enum time_need)numbers[TIMES]};
 	AUTO(profile_free) struct profile *profile = NULL;
 	AUTO(error_free) struct error *err = store_query(&range, detail, &profile);
 	SCOPED(buffer_deinit) struct buffer bytes = {0};

@@ -12,6 +12,7 @@
 #include "agent/web/sandbox/confine.h"
 #include "agent/web/sandbox/merger.h"
 #include "agent/web/sandbox/namer.h"
+#include "agent/web/sandbox/series_json.h"
 #include "agent/web/sandbox/top_json.h"
 #include "base/archive.h"
 #include "base/decoder.h"
@@ -81,11 +82,18 @@ static struct error *parse_upload(const struct worker_settings *settings,
 	return NULL;
 }
 
+/* NULL for the page's table. */
+static const struct view_format *format_to_draw(const struct worker_settings *settings)
+{
+	return strcmp(settings->draw, FORMAT_SERIES_JSON) ? view_format_named(settings->draw)
+							  : &series_json_format;
+}
+
 static struct error *read_pprof(struct span bytes, const struct worker_settings *settings,
 				struct profile **ret)
 {
 	AUTO(stream_free) struct stream *in = stream_from_memory(bytes);
-	const struct view_format *format = view_format_named(settings->draw);
+	const struct view_format *format = format_to_draw(settings);
 	struct import_options options = {"pprof", .allow_empty = true,
 					 .keeps_times = settings->view.slice.given ||
 							(format && format->times)};
@@ -110,13 +118,14 @@ static struct error *draw_input(const struct worker_settings *settings, struct s
 
 	/* An idle range of the store is drawn as such. A filter that leaves nothing is a mistake.
 	 */
-	bool is_idle = !profile->total || (before && !before->total);
+	bool is_idle = !profile->total || (before && !before->total) ||
+		       format_to_draw(settings) == &series_json_format;
 	struct view_subject subject = {profile, before, settings->name, .allow_empty = is_idle,
 				       .are_time_ranges = settings->are_time_ranges};
 	if (!strcmp(settings->draw, FORMAT_TOP_JSON))
 		return top_json_render(&settings->view, &subject, stdout);
 
-	const struct view_format *format = view_format_named(settings->draw);
+	const struct view_format *format = format_to_draw(settings);
 	if (!format)
 		return error_new("there is no format '%s'", settings->draw);
 	return view_render(&settings->view, &subject, format, stdout);
@@ -124,7 +133,7 @@ static struct error *draw_input(const struct worker_settings *settings, struct s
 
 static unsigned drawing_needs_met(const struct worker_settings *settings)
 {
-	const struct view_format *format = view_format_named(settings->draw);
+	const struct view_format *format = format_to_draw(settings);
 	bool is_diff = settings->before_size;
 
 	if (format)

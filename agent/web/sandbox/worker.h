@@ -18,6 +18,9 @@ enum { WORKER_MAX_PPROF_BYTES = 256 * 1024 * 1024 };
 /* The table of the hottest functions, or of the largest changes, for the page. */
 #define FORMAT_TOP_JSON "top.json"
 
+/* See series_json.h. */
+#define FORMAT_SERIES_JSON "series.json"
+
 struct worker_settings {
 	const char *name; /* of the input, for messages and titles */
 	struct import_options reading;

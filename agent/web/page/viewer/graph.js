@@ -43,7 +43,7 @@ export function hasManagedFrames(canvas) {
  */
 export function showFlameGraph(canvas, source, isRefresh) {
 	const svg = parse(source);
-	const shown = canvas.querySelector(".fa-live");
+	const shown = canvas.querySelector(":scope > .fa-live");
 	const data = svg.querySelector(".fa-data")?.textContent?.replace(/"caption": ?"[^"]*"/, inPageWords);
 
 	if (shown && data) {
@@ -54,6 +54,22 @@ export function showFlameGraph(canvas, source, isRefresh) {
 		canvas.replaceChildren(svg);
 	}
 	updateFlameGraph(canvas, { data, isRefresh });
+}
+
+/**
+ * @param {HTMLElement} canvas
+ * @param {string} source a whole page
+ * @returns {() => void} gives it the state that the page's address holds
+ */
+export function showHeatMap(canvas, source) {
+	const bare = source.replace(/<style>[^]*?<\/style>/, "");
+	const map = new DOMParser().parseFromString(bare, "text/html").querySelector(".fa-heat");
+	const data = map?.querySelector(".fa-data");
+
+	if (!map || !data) throw new Error("The heat map arrived damaged.");
+	data.textContent = (data.textContent ?? "").replace(/"caption": ?"[^"]*"/, inPageWords);
+	canvas.replaceChildren(map);
+	return () => map.dispatchEvent(new CustomEvent("flameagent-heat", { bubbles: true, detail: location.search }));
 }
 
 /**

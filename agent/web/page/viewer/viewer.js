@@ -4,7 +4,7 @@ import { request } from "../common/api.js";
 import { byId, field, isDark, make, setText, show } from "../common/dom.js";
 import { describeFailure } from "../common/errors.js";
 import { GapNotice } from "./gaps.js";
-import { hasManagedFrames, showCallGraph, showFlameGraph, updateFlameGraph } from "./graph.js";
+import { hasManagedFrames, showCallGraph, showFlameGraph, showHeatMap, updateFlameGraph } from "./graph.js";
 import { escapeRegex, filterValue, searchPattern } from "./patterns.js";
 import { TopTable } from "./top_table.js";
 
@@ -26,6 +26,7 @@ const VIEWS = [
 	{ name: "callers", ending: "svg", inverted: true, reverse: true },
 	{ name: "callgraph", ending: "callgraph.svg" },
 	{ name: "top", ending: "top.json" },
+	{ name: "heat", ending: "heatmap.html" },
 ];
 const FOLDED_FILTERS = ["where", "ignore", "hide", "root-at", "group-by"];
 const FILTERS = ["focus", ...FOLDED_FILTERS];
@@ -47,7 +48,7 @@ export function downloadLinks(source, options = {}, drawing = {}, ending = "svg"
 	 */
 	const link = (title, end, more) =>
 		make("a", { href: withQuery(`${source.path}.${end}`, { ...source.query, ...options, ...more }), download: "" }, title);
-	const links = [link("SVG", ending, drawing), link("Folded stacks", "folded")];
+	const links = [link(ending === "heatmap.html" ? "Heat map" : "SVG", ending, drawing), link("Folded stacks", "folded")];
 
 	return source.compare ? links : [...links, link("pprof", "pb.gz")];
 }
@@ -62,7 +63,7 @@ export function changeView(changes) {
 
 /** @param {Source} source */
 function chosenView(source) {
-	return VIEWS.find(({ name }) => name === parameter("view") && !(source.compare && name === "callgraph")) ?? VIEWS[0];
+	return VIEWS.find(({ name }) => name === parameter("view") && !(source.compare && (name === "callgraph" || name === "heat"))) ?? VIEWS[0];
 }
 
 /** @param {Source} source */
@@ -130,6 +131,8 @@ export class Viewer {
 		this.#element.hidden = false;
 		this.#showControls(source, view);
 		this.#showDownloads(source, view);
+		// A heat map is for looking closely, so it does not move on under the pointer.
+		if (isRefresh && view.name === "heat") return this.#loaded;
 		if (url !== this.#wantedUrl) this.#loaded = this.#load(url, view, source, isRefresh);
 		else if (!isRefresh && this.#canvas.ariaBusy !== "true") this.#update();
 		return this.#loaded;
@@ -155,8 +158,9 @@ export class Viewer {
 			if (value && FOLDED_FILTERS.includes(name)) this.#openFilters(true);
 		}
 		show("call-graph-tab", !source.compare);
+		show("heat-tab", !source.compare);
 		show("compare-by", Boolean(source.compare));
-		show("search", view.ending !== "svg");
+		show("search", view.name === "callgraph" || view.name === "top");
 		show("enlarge", view.name === "callgraph");
 		setText("top-tab", source.compare ? "Changes" : "Top");
 		byId("enlarge", HTMLElement).ariaPressed = String(this.#canvas.classList.toggle("enlarged", Boolean(parameter("enlarge"))));
@@ -173,7 +177,7 @@ export class Viewer {
 		const isOn = (/** @type {string} */ name) => view.ending === "svg" && Boolean(parameter(name));
 		const shaping = { "fold-recursion": flag(isOn("fold")), only: isOn("managed") && hasManagedFrames(this.#canvas) ? "managed" : "" };
 		const drawing = { inverted: flag(Boolean(view.inverted) !== isOn("flip")), reverse: flag(Boolean(view.reverse) !== isOn("reverse")) };
-		const links = downloadLinks(source, { ...chosenOptions(source), ...shaping }, drawing, view.name === "callgraph" ? view.ending : "svg");
+		const links = downloadLinks(source, { ...chosenOptions(source), ...shaping }, drawing, view.name === "top" ? "svg" : view.ending);
 
 		for (const link of links) link.dataset.key = link.text;
 		byId("downloads", HTMLElement).replaceChildren(...links);
@@ -282,6 +286,8 @@ export class Viewer {
 			const highlight = showCallGraph(this.#canvas, content, toggleSize);
 
 			this.#update = () => highlight(searchPattern(parameter("search")));
+		} else if (view.name === "heat") {
+			this.#update = showHeatMap(this.#canvas, content);
 		} else {
 			showFlameGraph(this.#canvas, content, isRefresh);
 			this.#showDownloads(source, view);
