@@ -6,11 +6,10 @@
 #include "profile/profile.h"
 
 struct kind {
-	const char *metric;  /* its name in the store */
-	const char *words;   /* before "time" */
-	const char *spent;   /* after a duration */
-	const char *option;  /* that asks for it; NULL for the one that needs none */
-	const char *program; /* the BPF program that counts it */
+	const char *metric; /* its name in the store */
+	const char *words;  /* before "time" */
+	const char *spent;  /* after a duration */
+	const char *option; /* that asks for it; NULL for the one that needs none */
 
 	/* The unit of its values, and the time that one stands for; or the sampling event's. */
 	const char *unit;
@@ -26,8 +25,8 @@ struct kind {
 
 extern const struct kind kinds[KIND_COUNT];
 
-/* For --off-cpu: sets the enum profile_kind at `field`. */
-option_setter kind_set_off_cpu;
+/* For --off-cpu and --wall: they set the enum profile_kind at `field`. */
+option_setter kind_set_off_cpu, kind_set_wall;
 
 /* The profiles of one span of time. One that was not recorded is NULL; one that was may be empty.
  */

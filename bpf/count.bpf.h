@@ -81,7 +81,7 @@ static __always_inline __u32 log_time(__u32 map, __u32 last_time, const struct c
 	if (!settings.time_log_size)
 		return 0;
 
-	__u64 length_ns = key->kind == KIND_CPU ? 0 : added->amount;
+	__u64 length_ns = key->state == STATE_RUNNING ? 0 : added->amount;
 	struct logged_time *time = length_ns ? find_time(map, last_time) : 0;
 	if (time && added->first_ns + length_ns - time->start_ns < JOINED_WAITS_NS) {
 		time->amount += added->amount;

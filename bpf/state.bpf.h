@@ -91,6 +91,7 @@ __u32 phase;
 __u32 live_keys[2];
 __u32 live_times[2]; /* entries asked for: more than the log holds, once it is full */
 __u64 last_cut_ns;
+__u32 follows_switches;
 __u32 has_runtime_programs;
 __u32 is_ring_polled; /* userspace will soon look at the stack ring unasked */
 

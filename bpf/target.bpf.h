@@ -77,7 +77,7 @@ static __always_inline __u32 target_process_id(struct task_struct *task)
 	if (settings.target_kind == TARGET_PIDS) {
 		__u32 *state = bpf_map_lookup_elem(&targets, &pid);
 
-		if (!state ||
+		if (!state || *state == TARGET_ONLY_WAKES ||
 		    (*state == TARGET_AWAITS_EXEC && (task->group_leader->flags & PF_FORKNOEXEC)))
 			return 0;
 	} else if (settings.target_kind == TARGET_NAME) {
@@ -101,6 +101,8 @@ static __always_inline void describe_task(struct task_struct *task, __u32 pid, _
 	key->pid = pid;
 	key->tid = thread_id(task);
 	key->kind = kind;
+	key->state = STATE_RUNNING;
+	key->waker = (struct waker){0};
 	copy_name(task->group_leader, key->process_name);
 	copy_name(task, key->thread_name);
 }
@@ -109,8 +111,9 @@ static __always_inline void inherit_target(__u32 parent_pid, __u32 child_pid)
 {
 	__u32 state = TARGET_SAMPLED;
 	__u32 slot = 0;
+	const __u32 *parent = bpf_map_lookup_elem(&targets, &parent_pid);
 
-	if (!bpf_map_lookup_elem(&targets, &parent_pid)) {
+	if (!parent || *parent == TARGET_ONLY_WAKES) {
 		bpf_map_delete_elem(&targets, &child_pid);
 	} else if (bpf_map_update_elem(&targets, &child_pid, &state, BPF_ANY)) {
 		struct slot_statistics *counted = bpf_map_lookup_elem(&statistics, &slot);

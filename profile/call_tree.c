@@ -84,7 +84,7 @@ static bool share_a_symbol(const struct builder *builder, enum frame_kind a, enu
 	if (!builder->options.merges_tiers)
 		return span_equal(frame_annotation(a), frame_annotation(b));
 	return (a == FRAME_KERNEL) == (b == FRAME_KERNEL) &&
-	       (a == FRAME_GROUP) == (b == FRAME_GROUP);
+	       (a == FRAME_GROUP) == (b == FRAME_GROUP) && (a == FRAME_MARK) == (b == FRAME_MARK);
 }
 
 static uint32_t intern_symbol(struct builder *builder, const struct profile *profile,

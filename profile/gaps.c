@@ -14,6 +14,7 @@ enum {
 
 /* The user frames of a stack. */
 struct stack_facts {
+	bool has_ended;		       /* what follows is a state or a waker */
 	stack_id outermost, innermost; /* the stacks that end in them; EMPTY_STACK for none */
 	uint32_t depth;		       /* without inlined frames */
 	bool is_cut, has_unnamed_jit;
@@ -77,8 +78,7 @@ static const struct frame *last_frame(const struct profile *profile, stack_id st
 static enum gap_cause cause_of_name(const struct profile *profile, const struct frame *frame)
 {
 	/* No debug file names the kernel's code in userspace, and the rest are not modules. */
-	static const char *const harmless[] = {"[vdso",	   "[vsyscall",	 "[kernel",   "[[",
-					       "[hidden]", "[runnable]", "[woken by]"};
+	static const char *const harmless[] = {"[vdso", "[vsyscall", "[kernel", "[[", "[hidden]"};
 	struct span name = profile_string(profile, frame->name);
 
 	if (!span_starts_with(name, SPAN("[")) || !span_ends_with(name, SPAN("]")))
@@ -104,6 +104,9 @@ static void study_stacks(struct survey *survey)
 		struct stack_facts *stack = &survey->stacks[id];
 
 		*stack = survey->stacks[profile->nodes.items[id].caller];
+		stack->has_ended |= frame->kind == FRAME_MARK;
+		if (stack->has_ended)
+			continue;
 		if (frame->kind == FRAME_TRUNCATED) /* a folded file has its root before this */
 			*stack = (struct stack_facts){.is_cut = true};
 		if (frame->kind == FRAME_TRUNCATED || frame->kind == FRAME_KERNEL ||

@@ -96,9 +96,9 @@ enum { PPROF_FRAMES_PER_LOCATION = 64 };
 static inline struct span pprof_kind_ending(enum frame_kind kind)
 {
 	static const char *const endings[FRAME_KIND_COUNT] = {
-		[FRAME_KERNEL] = "_[k]",      [FRAME_JIT] = "_[j]", [FRAME_INLINED] = "_[i]",
-		[FRAME_INTERPRETED] = "_[p]", [FRAME_GC] = "_[g]",  [FRAME_TRUNCATED] = "_[t]",
-		[FRAME_GROUP] = "_[r]",
+		[FRAME_KERNEL] = "_[k]",      [FRAME_JIT] = "_[j]",  [FRAME_INLINED] = "_[i]",
+		[FRAME_INTERPRETED] = "_[p]", [FRAME_GC] = "_[g]",   [FRAME_TRUNCATED] = "_[t]",
+		[FRAME_GROUP] = "_[r]",	      [FRAME_MARK] = "_[m]",
 	};
 
 	return span_of(endings[kind]);

@@ -33,6 +33,7 @@ enum frame_kind {
 	FRAME_GC,	 /* "(garbage collector)" */
 	FRAME_TRUNCATED, /* "[truncated]": the outermost frame of an incomplete stack */
 	FRAME_GROUP,	 /* a label's value, put at the root by a view */
+	FRAME_MARK,	 /* a thread's state, or what stands between a wait and its waker's stack */
 	FRAME_KIND_COUNT,
 };
 
@@ -86,6 +87,7 @@ struct stack_node {
 #define LABEL_POD "pod"
 #define LABEL_HOST "host"
 #define LABEL_COMMAND "command"
+#define LABEL_IDLE "idle" /* on a wait that lasted from one cut to the next */
 
 static inline bool label_is_task_id(struct span key)
 {
@@ -139,6 +141,7 @@ struct metric {
 #define METRIC_SAMPLES "samples"
 #define METRIC_CPU "cpu"
 #define METRIC_OFF_CPU "off_cpu"
+#define METRIC_WALL "wall"
 #define UNIT_COUNT "count"
 #define UNIT_NANOSECONDS "nanoseconds"
 #define UNIT_MICROSECONDS "microseconds"

@@ -131,7 +131,8 @@ static void name_by_unit(struct renaming *renaming, struct frame *frame, const s
 {
 	struct span module = profile_string(from, frame->module);
 
-	if (frame->kind == FRAME_GROUP || frame->kind == FRAME_TRUNCATED)
+	if (frame->kind == FRAME_GROUP || frame->kind == FRAME_TRUNCATED ||
+	    frame->kind == FRAME_MARK)
 		return;
 	if (renaming->unit == BY_FILE && frame->file)
 		buffer_add(&renaming->name, profile_string(from, frame->file));

@@ -117,7 +117,12 @@ void profile_describe(const struct profile *profile, struct buffer *out)
 
 	if (profile->total == 1 && !strcmp(unit, METRIC_SAMPLES))
 		unit = "sample";
-	buffer_printf(out, "%s %s", format_count(profile->total).text, unit);
+	if (span_equal(profile_string(profile, profile->metric.type), SPAN(METRIC_WALL)) &&
+	    !strcmp(unit, UNIT_MICROSECONDS))
+		buffer_printf(out, "%s of wall time",
+			      format_duration(profile->total * NS_PER_US).text);
+	else
+		buffer_printf(out, "%s %s", format_count(profile->total).text, unit);
 	if (profile->duration_ns)
 		buffer_printf(out, " in %s", format_duration(profile->duration_ns).text);
 	if (profile->total) {

@@ -14,13 +14,12 @@ const char *caption_unit(const struct render_job *job)
 	return job->drawing.count_name ? job->drawing.count_name : profile_unit_name(job->profile);
 }
 
-/* A picture shows time as time. False for any other value. */
-static bool as_duration(const struct render_job *job, uint64_t value, uint64_t *ret_ns)
+bool caption_as_duration(const struct render_job *job, uint64_t value, uint64_t *ret_ns)
 {
 	const char *unit = caption_unit(job);
 	uint64_t unit_ns = !strcmp(unit, "microseconds") ? NS_PER_US : !strcmp(unit, "nanoseconds");
 
-	return job->is_picture && !job->drawing.count_name && unit_ns &&
+	return job->drawing.human_readable && !job->drawing.count_name && unit_ns &&
 	       !__builtin_mul_overflow(value, unit_ns, ret_ns);
 }
 
@@ -32,7 +31,7 @@ static void add_amount(const struct render_job *job, const struct profile *profi
 	const char *unit = caption_unit(job);
 	uint64_t ns;
 
-	if (as_duration(job, profile->total, &ns))
+	if (caption_as_duration(job, profile->total, &ns))
 		buffer_printf(out, "%s", format_duration(ns).text);
 	else
 		buffer_printf(out, "%s %s", format_count(profile->total).text,
@@ -42,6 +41,8 @@ static void add_amount(const struct render_job *job, const struct profile *profi
 		return;
 	if (!strcmp(type, METRIC_OFF_CPU))
 		buffer_add(out, SPAN(" off CPU"));
+	else if (!strcmp(type, METRIC_WALL))
+		buffer_add(out, SPAN(" of wall time"));
 	else if (!strcmp(type, METRIC_CPU))
 		buffer_add(out, SPAN(" of CPU time"));
 	else if (strcmp(type, unit) != 0)
@@ -122,7 +123,7 @@ void caption_add(const struct render_job *job, struct buffer *out)
 	add_amount(job, profile, out);
 	if (profile->total != unfiltered_total)
 		buffer_printf(out, " (%.1f%% of %s)", percent_of(profile->total, unfiltered_total),
-			      (as_duration(job, unfiltered_total, &ns)
+			      (caption_as_duration(job, unfiltered_total, &ns)
 				       ? format_duration(ns)
 				       : format_count(unfiltered_total))
 				      .text);

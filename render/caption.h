@@ -7,6 +7,9 @@
 /* "samples", "cycles", or what --countname says. */
 const char *caption_unit(const struct render_job *job);
 
+/* Whether the value is a time that is to be shown as one. */
+bool caption_as_duration(const struct render_job *job, uint64_t value, uint64_t *ret_ns);
+
 /* Appends the like of "997 samples · 1.0 s · 997 Hz · 2.1% truncated". It needs escaping. */
 void caption_add(const struct render_job *job, struct buffer *out);
 

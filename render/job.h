@@ -33,6 +33,7 @@ struct drawing {
 	bool inverted;
 	bool negate;
 	bool no_script;
+	bool human_readable;			     /* time is shown as time, and not as a count */
 	struct optional_number node_drop, edge_drop; /* percent */
 	struct optional_number top_rows;	     /* 0 for all */
 	enum top_order top_order;
@@ -45,7 +46,6 @@ struct render_job {
 	struct comparison comparison; /* the totals, and the rest for a diff */
 	struct spread spread;	      /* of several runs */
 	enum compare_by hint;	      /* from total_change_hint() */
-	bool is_picture;	      /* its caption shows time as time */
 	bool states_total_change;     /* in the caption */
 	struct drawing drawing;
 	bool lines;

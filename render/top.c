@@ -4,6 +4,7 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/quantity.h"
 #include "base/utf8.h"
 #include "profile/frame_name.h"
@@ -68,12 +69,36 @@ void top_list_deinit(struct top_list *list)
 	vec_deinit(&list->rows);
 }
 
+/* One word, so that the columns can still be split at spaces. */
+static struct formatted format_value(const struct render_job *job, uint64_t value)
+{
+	static const struct {
+		const char *name;
+		uint64_t ns;
+	} units[] = {{"h", 3600 * NS_PER_SECOND}, {"min", 60 * NS_PER_SECOND}, {"s", NS_PER_SECOND},
+		     {"ms", NS_PER_MS},		  {"us", NS_PER_US},	       {"ns", 1}};
+	struct formatted formatted;
+	size_t unit = 0;
+	uint64_t ns;
+
+	snprintf(formatted.text, sizeof(formatted.text), "%" PRIu64, value);
+	if (!value || !caption_as_duration(job, value, &ns))
+		return formatted;
+	while (ns < units[unit].ns)
+		unit++;
+
+	double number = (double)ns / (double)units[unit].ns;
+	snprintf(formatted.text, sizeof(formatted.text), "%.*f%s", (number < 10) + (number < 100),
+		 number, units[unit].name);
+	return formatted;
+}
+
 static void add_shares(struct buffer *out, const struct render_job *job, const uint64_t *values,
 		       int count_width)
 {
-	buffer_printf(out, "%6.2f%% %*" PRIu64 "  ",
+	buffer_printf(out, "%6.2f%% %*s  ",
 		      percent_of(values[AFTER], comparison_whole(&job->comparison, AFTER)),
-		      count_width, values[AFTER]);
+		      count_width, format_value(job, values[AFTER]).text);
 }
 
 static void add_change(struct buffer *out, const struct comparison *comparison,
@@ -95,9 +120,9 @@ static void add_row(struct buffer *out, const struct render_job *job,
 		add_change(out, &job->comparison, function->self, dispersion.self);
 		add_change(out, &job->comparison, function->total, dispersion.total);
 		buffer_printf(
-			out, "%6.2f%% %*" PRIu64 "  ",
+			out, "%6.2f%% %*s  ",
 			percent_of(values[BEFORE], comparison_whole(&job->comparison, BEFORE)),
-			count_width, values[BEFORE]);
+			count_width, format_value(job, values[BEFORE]).text);
 		add_shares(out, job, values, count_width);
 	} else {
 		add_shares(out, job, function->self, count_width);
@@ -132,7 +157,9 @@ struct error *top_write(const struct render_job *job, FILE *out)
 {
 	const uint64_t *totals = job->comparison.totals;
 	int digits = snprintf(NULL, 0, "%" PRIu64, MAX(totals[AFTER], totals[BEFORE]));
-	int count_width = MAX(digits, (int)strlen("before"));
+	int count_width = caption_as_duration(job, 0, &(uint64_t){0})
+				  ? (int)strlen("59.99min")
+				  : MAX(digits, (int)strlen("before"));
 	SCOPED(buffer_deinit) struct buffer text = {0};
 	SCOPED(top_list_deinit) struct top_list list;
 

@@ -87,6 +87,14 @@ struct mm_struct {
 	unsigned long start_stack;
 };
 
+typedef struct {
+	unsigned int val;
+} kuid_t;
+
+struct cred {
+	kuid_t uid, euid;
+};
+
 struct thread_struct {
 	unsigned long fsbase;
 };
@@ -102,6 +110,7 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	__u64 start_boottime;
+	const struct cred *cred;
 	char comm[16];
 	__u64 self_exec_id;
 	struct css_set *cgroups;

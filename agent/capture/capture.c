@@ -295,7 +295,7 @@ static struct capture_settings with_defaults(struct capture_settings settings)
 {
 	if (!settings.max_depth)
 		settings.max_depth = USUAL_MAX_DEPTH;
-	if (!settings.min_block_ns)
+	if (!settings.min_block_ns && settings.kind == KIND_OFF_CPU)
 		settings.min_block_ns = USUAL_MIN_BLOCK_NS;
 	return settings;
 }

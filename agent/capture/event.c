@@ -85,7 +85,7 @@ static struct error *set_rate(const struct capture_settings *settings, struct ev
 
 struct error *event_choose(const struct capture_settings *settings, struct event *ret)
 {
-	bool fires = capture_records(settings, KIND_CPU);
+	bool fires = capture_ticks(settings);
 	const struct named_event *named = fires ? &events[0] : &no_event;
 
 	if (fires && settings->event) {

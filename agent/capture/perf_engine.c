@@ -341,8 +341,9 @@ const char *perf_engine_shortcomings(const struct engine *base)
 struct error *perf_engine_start(const struct engine_setup *setup, struct engine **ret)
 {
 	if (!perf_engine_serves(setup))
-		return error_new("--engine perf only samples the CPU time of given processes; "
-				 "--off-cpu, --cgroup and the whole host need --engine bpf");
+		return error_new(
+			"--engine perf only samples the CPU time of given processes; "
+			"--off-cpu, --wall, --cgroup and the whole host need --engine bpf");
 
 	struct perf_event_attr *attr = &setup->event->attr;
 	attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |

@@ -2,10 +2,11 @@
 
 #include <sys/param.h>
 
+#include "agent/capture/wait_frames.h"
 #include "agent/test_limits.h"
 #include "base/clock.h"
 #include "base/hash.h"
-#include "profile/copier.h"
+#include "profile/times.h"
 #include "symbolize/budget.h"
 
 /* Times may take an eighth as much memory again as the stacks of a profile may. */
@@ -222,6 +223,7 @@ static labels_id intern_labels(struct recorder *recorder, struct profile *profil
 		{SPAN(LABEL_UNIT), parts.unit},
 		{SPAN(LABEL_CONTAINER), parts.container},
 		{SPAN(LABEL_POD), span_of(pod)},
+		{SPAN(LABEL_IDLE), origin->is_idle ? SPAN("true") : SPAN("")},
 		{SPAN(LABEL_COMMAND),
 		 has_command ? commands_of(&recorder->commands, space) : SPAN("")},
 	};
@@ -297,30 +299,6 @@ void recorder_forget(struct recorder *recorder, uint64_t time_ns)
 		tracker_forget(recorder->tracker, time_ns);
 }
 
-/* A stack taken at a tracepoint ends in the frames that lead from there to our program. */
-static stack_id skip_tracing_frame(struct copier *copier, stack_id caller, frame_id id)
-{
-	static const char *const prefixes[] = {"bpf_prog_", "bpf_trace_run", "__bpf_trace_",
-					       "__traceiter_"};
-	const struct frame *frame = profile_frame(copier->from, id);
-	struct span name = profile_string(copier->from, frame->name);
-
-	for (size_t i = 0; frame->kind == FRAME_KERNEL && i < ARRAY_SIZE(prefixes); i++)
-		if (span_starts_with(name, span_of(prefixes[i])))
-			return caller;
-	return profile_push(copier->to, caller, copier_frame(copier, id));
-}
-
-static struct profile *without_tracing_frames(const struct profile *profile)
-{
-	SCOPED(copier_deinit) struct copier copier;
-
-	copier_init(&copier, profile, profile_new_like(profile));
-	copier.rewrite = skip_tracing_frame;
-	copier_add_samples(&copier, 1);
-	return copier.to;
-}
-
 static struct profile *name_draft(struct recorder *recorder, enum profile_kind kind,
 				  uint64_t end_ns)
 {
@@ -337,7 +315,7 @@ static struct profile *name_draft(struct recorder *recorder, enum profile_kind k
 	draft_seal(draft);
 
 	AUTO(profile_free) struct profile *named = draft_name(draft);
-	return kinds[kind].times_waits ? without_tracing_frames(named) : TAKE(named);
+	return kinds[kind].times_waits ? wait_frames_tidied(named) : TAKE(named);
 }
 
 void recorder_cut(struct recorder *recorder, uint64_t monotonic_ns, uint64_t realtime_ns,

@@ -40,6 +40,7 @@ struct sample_origin {
 	pid_t pid, tid;
 	struct task_name process, thread;
 	uint64_t cgroup_id; /* 0 if unknown */
+	uint64_t is_idle;
 };
 
 /* A stack being built, from the root, in one of the drafts. */

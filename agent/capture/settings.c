@@ -72,6 +72,10 @@ const struct option_table capture_options = {
 		{"engine", 0, "NAME", set_engine, SETTING(engine), "auto, bpf or perf"},
 		{"off-cpu", 0, NULL, kind_set_off_cpu, SETTING(kind),
 		 "record where threads block, in microseconds"},
+		{"wall", 0, NULL, kind_set_wall, SETTING(kind),
+		 "record each thread's whole time: running, blocked and runnable"},
+		{"wakers", 0, NULL, option_set_flag, SETTING(wakers),
+		 "above each wait, the stack of whoever ended it"},
 		{"min-block", 0, "DURATION", set_min_block, SETTING(min_block_ns),
 		 "leave out waits shorter than this (50us)"},
 		{"commands", 0, NULL, option_set_flag, SETTING(commands),
@@ -96,9 +100,13 @@ struct error *capture_settings_check(const struct capture_settings *settings)
 {
 	if (settings->frequency_hz && settings->period)
 		return error_new("give either -F or -c, not both");
-	if (settings->min_block_ns && !kinds[settings->kind].times_waits)
+	if (settings->min_block_ns && settings->kind != KIND_OFF_CPU)
 		return error_new("--min-block needs --off-cpu");
-	if (!capture_records(settings, KIND_CPU) &&
+	if (settings->wakers && !kinds[settings->kind].times_waits)
+		return error_new("--wakers needs --off-cpu or --wall");
+	if (settings->kind == KIND_WALL && settings->event)
+		return error_new("--wall samples by the clock, so -e does not apply");
+	if (!capture_ticks(settings) &&
 	    (settings->event || settings->frequency_hz || settings->period))
 		return error_new("%s records every wait, so -e, -F and -c do not apply",
 				 kinds[settings->kind].option);

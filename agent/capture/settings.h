@@ -19,6 +19,7 @@ struct capture_settings {
 	uint64_t max_depth;
 	enum capture_engine engine;
 	enum profile_kind kind;
+	bool wakers;
 	uint64_t min_block_ns;
 	bool commands;
 	bool no_times;
@@ -34,6 +35,12 @@ struct capture_settings {
 static inline bool capture_records(const struct capture_settings *settings, enum profile_kind kind)
 {
 	return kind == settings->kind || (kind == KIND_CPU && settings->is_continuous);
+}
+
+/* Whether the sampling event fires: wall time takes the stacks of running threads from it. */
+static inline bool capture_ticks(const struct capture_settings *settings)
+{
+	return capture_records(settings, KIND_CPU) || settings->kind == KIND_WALL;
 }
 
 /* Fills a struct capture_settings. -d and --no-runtime-flags are the commands' own. */

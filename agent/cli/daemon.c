@@ -54,8 +54,8 @@ const struct command command_daemon = {
 		"[--dir DIR] [--interval 60s] [--pid PIDS | --name NAME | --cgroup PATH] [OPTIONS]",
 	.about =
 		"Samples the whole host, or one target, and stores each interval as pprof, folded\n"
-		"stacks and an SVG. 'flameagent query' reads them. With --off-cpu it records\n"
-		"blocked time as well. Shaping and drawing options apply to the folded and SVG\n"
+		"stacks and an SVG. 'flameagent query' reads them. With --off-cpu or --wall it\n"
+		"records that too. Shaping and drawing options apply to the folded and SVG\n"
 		"files only. SIGTERM or Ctrl-C stores the open interval and stops.",
 	.examples = "sudo flameagent daemon\n"
 		    "sudo flameagent daemon --dir profiles --interval 10s --name nginx\n"

@@ -44,6 +44,8 @@ static const struct option_table query_options = {
 		 "compare with the same range that much earlier"},
 		{"off-cpu", 0, NULL, kind_set_off_cpu, FIELD(range.kind),
 		 "blocked time instead of CPU time"},
+		{"wall", 0, NULL, kind_set_wall, FIELD(range.kind),
+		 "wall time instead of CPU time"},
 		{"detail", 0, "LEVEL", store_set_detail, FIELD(detail),
 		 "all that is stored, or a quick summary (summary for graphs)", NEEDS_VIEW},
 		{"debug-dir", 0, "DIR", option_add_text, FIELD(naming.debug_dirs),

@@ -163,7 +163,8 @@ const struct command command_run = {
 	.examples = "sudo flameagent run xz -k big.tar\n"
 		    "sudo flameagent run -o app.svg node app.js\n"
 		    "sudo flameagent run --group-by thread -F 4999 -- make -j8\n"
-		    "sudo flameagent run --off-cpu -o waits.svg sleep 1",
+		    "sudo flameagent run --off-cpu -o waits.svg sleep 1\n"
+		    "sudo flameagent run --wall --wakers -o wall.svg sleep 1",
 	.stops_at_operand = true,
 	.run = run,
 };

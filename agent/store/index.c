@@ -3,7 +3,8 @@
  *
  *   NAME SIZE START_NS DURATION_NS CPU_TOTAL OFF_CPU_TOTAL [METRIC KEY VALUE SPENT_NS]... CRC32
  *
- * An aged interval has UNRECORDED_NS after DURATION_NS.
+ * An aged interval has UNRECORDED_NS after DURATION_NS. The total of a later kind of profile is the
+ * first share, with no key and no value, so that lines read the same in every version.
  */
 #include "agent/store/index.h"
 
@@ -17,6 +18,11 @@
 enum { LARGEST_INDEX = 256 << 20, CHECKSUM_LENGTH = 8 };
 
 static const char *const indexed_labels[] = {LABEL_PROCESS, LABEL_UNIT};
+
+static bool has_field(enum profile_kind kind)
+{
+	return kind <= KIND_OFF_CPU;
+}
 
 static void add_number(struct buffer *out, uint64_t value)
 {
@@ -62,8 +68,14 @@ void index_describe(const struct kind_profiles *profiles, bool is_aged, struct b
 	add_number(out, profiles->of[KIND_CPU]->duration_ns);
 	if (is_aged)
 		add_number(out, profiles->of[KIND_CPU]->unrecorded_ns);
-	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
-		add_number(out, profiles->of[kind] ? profiles->of[kind]->total : 0);
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++) {
+		const struct profile *profile = profiles->of[kind];
+
+		if (!has_field(kind) && profile)
+			buffer_printf(out, "%s\t\t\t", kinds[kind].metric);
+		if (has_field(kind) || profile)
+			add_number(out, profile ? profile->total : 0);
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(indexed_labels); i++)
 		for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
 			if (profiles->of[kind])
@@ -162,8 +174,17 @@ static bool parse_description(struct span text, bool is_aged, struct index_entry
 
 	ret->unrecorded_ns = 0;
 	is_whole = is_whole && (!is_aged || take_number(&text, &ret->unrecorded_ns));
-	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++) {
+		struct span rest = text;
+
+		ret->totals[kind] = 0;
+		if (!has_field(kind) && span_drop_prefix(&rest, span_of(kinds[kind].metric)) &&
+		    span_drop_prefix(&rest, SPAN("\t\t\t")))
+			text = rest;
+		else if (!has_field(kind))
+			continue;
 		is_whole = is_whole && take_number(&text, &ret->totals[kind]);
+	}
 
 	ret->shares = text;
 	return is_whole;

@@ -21,6 +21,7 @@ struct view_settings {
 
 	struct slice slice;
 	text_vec where; /* KEY=VALUE */
+	bool no_idle;
 	text_vec focus, ignore, hide;
 	const char *root_at;
 	unsigned only; /* bits of enum code_kind; 0 keeps all */

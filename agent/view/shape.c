@@ -4,6 +4,7 @@
 #include "profile/frame_pattern.h"
 #include "profile/group.h"
 #include "profile/reshape.h"
+#include "profile/waits.h"
 
 typedef struct profile *marked_transform(const struct profile *profile, const bool *marks);
 
@@ -135,6 +136,8 @@ struct error *shape_stacks(struct shaped *shaped, const struct view_settings *se
 	};
 
 	apply_where(shaped, &settings->where);
+	if (settings->no_idle)
+		take_filtered(shaped, profile_without_idle(shaped->profile), "no-idle", NULL);
 	if (settings->no_inline)
 		shape_drop_frames_of_kind(shaped, FRAME_INLINED);
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {

@@ -8,6 +8,7 @@
 #include "profile/match/match.h"
 #include "profile/merge.h"
 #include "profile/total_change.h"
+#include "profile/waits.h"
 #include "render/caption.h"
 
 /* A job, and the profiles made for it. */
@@ -146,6 +147,8 @@ static struct error *explain_emptiness(const struct shaped *shaped, const struct
 
 	if (!option)
 		return error_new("no samples");
+	if (!strcmp(option, "no-idle"))
+		return error_new("--no-idle leaves no samples: no thread woke");
 
 	if (!strcmp(option, "slice"))
 		return error_advise(error_new("--slice leaves no samples"), "the profile lasts %s",
@@ -210,8 +213,8 @@ static struct error *shape_sides(struct prepared *prepared, const struct view_se
 	struct render_job *job = &prepared->job;
 	enum format_content content = format->content;
 	bool keeps_roots = has_roots_as_frames(settings, content);
-	enum top_unit unit =
-		format == view_format_named("top") ? settings->drawing.top_unit : BY_FUNCTION;
+	bool is_top = format == view_format_named("top");
+	enum top_unit unit = is_top ? settings->drawing.top_unit : BY_FUNCTION;
 
 	match_functions(prepared, settings, settings->lines ? LABEL_HAS_LINE : LABEL_IS_NAME);
 	if (format->is_picture || (settings->addresses && content != KEEPS_LABELS))
@@ -227,6 +230,8 @@ static struct error *shape_sides(struct prepared *prepared, const struct view_se
 			return err;
 		if (!keeps_roots)
 			shape_drop_frames_of_kind(shaped, FRAME_GROUP);
+		if (is_top && profile_has_waits(shaped->profile))
+			shaped_replace(shaped, profile_up_to_blocking_calls(shaped->profile));
 		if (unit != BY_FUNCTION)
 			shaped_replace(shaped, profile_named_by(shaped->profile, unit));
 		job->comparison.totals[side] = shaped->profile->total;
@@ -255,7 +260,6 @@ static struct error *prepare(const struct view_settings *settings,
 		.job.drawing = settings->drawing,
 		.job.comparison.by = settings->compare.by,
 		.job.comparison.of_time_ranges = subject->are_time_ranges,
-		.job.is_picture = format->is_picture,
 		.job.states_total_change =
 			format->is_picture || settings->compare.is_named || subject->runs,
 		.job.lines = settings->lines,
@@ -266,6 +270,7 @@ static struct error *prepare(const struct view_settings *settings,
 		.side_count = subject->before ? SIDE_COUNT : 1,
 	};
 	job->drawing.inverted |= settings->icicle;
+	job->drawing.human_readable |= format->is_picture || profile_has_states(subject->profile);
 	if (!job->drawing.title)
 		job->drawing.title = subject->title;
 
@@ -319,6 +324,7 @@ struct error *view_render_and_sum_up(const struct view_settings *settings,
 		err = prepare(settings, subject, format, &prepared);
 	if (!err && subject->before && total_change)
 		caption_add_total_change(&prepared.job, total_change);
+	prepared.job.drawing.human_readable |= isatty(fileno(out));
 	return err ? err : format->write(&prepared.job, out);
 }
 

@@ -1,130 +1,94 @@
 /*
- * Where threads block, and for how long. The stack is walked when a thread leaves the CPU, the only
+ * Where threads wait, and for how long. The stack is walked when a thread leaves the CPU, the only
  * moment at which its memory is the current one; the time is counted when it comes back.
  *
- * Every wait is timed. Only the walks are sampled: once a thread has had its share in a window, a
- * wait at the same place as an earlier one, going by its innermost frames and its stack pointer,
- * takes that one's stack. Dropping waits and scaling up the rest would now and then multiply a
- * long sleep by hundreds.
- *
- * This runs under the run queue's lock, so each CPU has a time budget for walks too. Past it, a
- * wait at a new place keeps only its leaf, and is marked as truncated.
+ * Off-CPU time has the waits of threads that block. Wall time also has those of threads that could
+ * have run on, and splits the others where they were woken.
  */
 #pragma once
 
-#include "bpf/count.bpf.h"
+#include "bpf/kinds/place.bpf.h"
+#include "bpf/kinds/wall.bpf.h"
 #include "bpf/runtimes/dispatch.bpf.h"
-#include "bpf/walk/walk.bpf.h"
 
-#define WAIT_WINDOW_NS 100000000ULL
-
-/* About what it takes to time a wait, which is never skipped, and so is outside the budget. */
-#define TIMING_NS 2000
-
-enum {
-	PLACE_DEPTH = 8,
-	WALKS_PER_WINDOW = WALKED_WAITS_PER_SECOND / 10,
-
-};
-
-static __always_inline struct wait *find_or_add_wait(struct slot slot, struct task_struct *task)
-{
-	__u32 tid = task->pid;
-	struct wait *wait = bpf_map_lookup_elem(&waits, &tid);
-
-	if (wait)
-		return wait;
-	bpf_map_update_elem(&waits, &tid, &slot.walker->new_wait, BPF_NOEXIST);
-	wait = bpf_map_lookup_elem(&waits, &tid);
-	if (!wait)
-		slot.statistics->lost_map_full++;
-	return wait;
-}
-
-/* Includes the epoch, since userspace forgets the stacks of earlier ones. */
-static __always_inline __u64 fingerprint_place(struct walker *walker, struct task_struct *task,
-					       bool has_user_stack)
-{
-	if (!has_user_stack)
-		return stack_id(0, walker->phase);
-	hash_user_stack(walker, task, PLACE_DEPTH);
-	return stack_id(mix(mix(walker->hash, walker->user.ip), walker->user.sp), walker->phase);
-}
-
-/* 0 within the budget, 1 past it, and more when far past. */
-static __always_inline __u64 budgets_spent(struct walker *walker, __u64 now_ns)
-{
-	/* A walk that overdrew one window is paid for from the next ones. */
-	__u64 allowance_ns = (now_ns - walker->window_start_ns) * BUDGET_PERCENT / 100;
-
-	walker->window_busy_ns -=
-		allowance_ns < walker->window_busy_ns ? allowance_ns : walker->window_busy_ns;
-	walker->window_start_ns = now_ns;
-	return walker->window_busy_ns / (BUDGET_WINDOW_NS * BUDGET_PERCENT / 100);
-}
-
-static __always_inline void begin_wait(void *context, struct slot slot, struct task_struct *task,
-				       __u32 pid, __u64 now_ns)
+static __always_inline void begin_wait(void *context, struct slot slot, struct wait *wait,
+				       enum thread_state state)
 {
 	struct walker *walker = slot.walker;
-	struct wait *wait = find_or_add_wait(slot, task);
+	bool has_user_stack = load_saved_registers(walker, bpf_get_current_task_btf());
 
-	if (!wait)
-		return;
-	if (now_ns - wait->window_start_ns > WAIT_WINDOW_NS ||
-	    wait->window_epoch != PHASE_EPOCH(walker->phase)) {
-		wait->window_start_ns = now_ns;
-		wait->window_epoch = PHASE_EPOCH(walker->phase);
-		wait->window_walks = 0;
-	}
-
-	walker->end.pid = pid;
-	walker->key.tid = wait->key.tid;
-
-	bool has_user_stack = load_saved_registers(walker, task);
-	__u64 must_save = budgets_spent(walker, now_ns);
-	__u64 fingerprint =
-		must_save > 1 ? UNWALKED_STACK : fingerprint_place(walker, task, has_user_stack);
-	struct wait_place *place = &wait->places[fingerprint >> 62];
-
-	if ((must_save || wait->window_walks >= WALKS_PER_WINDOW) &&
-	    place->fingerprint == fingerprint) {
-		wait->key.stack = place->stack;
-		slot.statistics->reweighted++;
-	} else if (must_save) {
-		describe_task(task, pid, KIND_OFF_CPU, &wait->key);
-		wait->key.stack =
-			(struct stack_ids){UNWALKED_STACK, has_user_stack ? walker->user.ip : 0};
-		slot.statistics->reweighted++;
-	} else {
-		begin_sample(walker, task, pid, KIND_OFF_CPU, now_ns);
-
-		long size = bpf_get_stack(context, walker->piece.frames, MAX_KERNEL_FRAMES * 8, 0);
-		if (!identify_kernel_stack(walker->slot, (int)size) ||
-		    (has_user_stack && !identify_user_stack(walker->slot))) {
+	/* The frames of the interrupt that preempted it would say nothing. */
+	struct place_request request = {has_user_stack,
+					state == STATE_BLOCKED || !has_user_stack ||
+						is_in_system_call(&walker->user),
+					state};
+	if (!identify_place(context, slot, &wait->places, request)) {
+		if (!records_wall_time()) {
 			slot.statistics->lost_ring_full++;
 			return;
 		}
-		wait->window_walks++;
-		wait->key = walker->key;
-		*place = (struct wait_place){fingerprint, walker->key.stack};
+		slot.statistics->reweighted++;
 	}
-	READ_ONCE(wait->since_ns) = now_ns;
+	wait->key = walker->key;
+	wait->key.state = state;
+	READ_ONCE(wait->since_ns) = walker->end.time_ns;
 }
-_Static_assert(WAIT_PLACES == 1 << (64 - 62), "begin_wait() takes the top bits");
+
+/* Counts that span under walker->key. */
+static __always_inline void count_wait(struct slot slot, __u64 since_ns, __u64 until_ns,
+				       __u64 woken_ns)
+{
+	bool spans_a_cut = since_ns < READ_ONCE(last_cut_ns);
+
+	if (until_ns <= since_ns || (!spans_a_cut && until_ns - since_ns < settings.min_block_ns))
+		return;
+	slot.walker->key.blocked_since_ns = spans_a_cut ? since_ns : 0;
+	add_count(slot, &slot.walker->key,
+		  (struct count_value){until_ns - since_ns, 1, since_ns, since_ns, woken_ns});
+}
 
 static __always_inline void end_wait(struct slot slot, struct wait *wait, __u64 now_ns)
 {
+	struct count_key *key = &slot.walker->key;
 	__u64 since_ns = wait->since_ns;
-	bool spans_a_cut = since_ns < READ_ONCE(last_cut_ns);
+	__u64 woken_ns = wait->woken_ns;
 
 	READ_ONCE(wait->since_ns) = 0;
-	if (!spans_a_cut && now_ns - since_ns < settings.min_block_ns)
+	*key = wait->key;
+	if (key->state == STATE_BLOCKED) {
+		__u64 until_ns = records_wall_time() && woken_ns ? woken_ns : now_ns;
+
+		if (settings.wakers && wait->waker.kind)
+			key->waker = wait->waker;
+		count_wait(slot, since_ns, until_ns, woken_ns);
+		since_ns = until_ns > since_ns ? until_ns : since_ns;
+	}
+	READ_ONCE(wait->woken_ns) = 0;
+	wait->waker.kind = WAKER_NONE;
+	if (!records_wall_time())
 		return;
+	key->state = STATE_RUNNABLE;
+	key->waker = (struct waker){0};
+	count_wait(slot, since_ns, now_ns, 0);
+	start_running(&wait->run, now_ns);
+}
+
+/* The wait of a task that has exited or is a target no more, if its clock is running. */
+static __always_inline struct wait *find_leaver(__u32 tid, bool is_dead)
+{
+	bool may_leave = is_dead || settings.target_kind == TARGET_NAME ||
+			 settings.target_kind == TARGET_CGROUP;
+
+	return records_wall_time() && may_leave && tid ? bpf_map_lookup_elem(&waits, &tid) : 0;
+}
+
+static __always_inline void end_life(struct slot slot, struct wait *wait, __u32 tid, __u64 now_ns)
+{
+	stop_running(wait, now_ns);
 	slot.walker->key = wait->key;
-	slot.walker->key.blocked_since_ns = spans_a_cut ? since_ns : 0;
-	add_count(slot, &slot.walker->key,
-		  (struct count_value){now_ns - since_ns, 1, since_ns, since_ns});
+	slot.walker->key.stack = (struct stack_ids){0};
+	count_run(slot, &wait->run, now_ns);
+	bpf_map_delete_elem(&waits, &tid);
 }
 
 static __always_inline void switch_tasks(void *context, bool is_preempted, struct task_struct *next,
@@ -134,32 +98,41 @@ static __always_inline void switch_tasks(void *context, bool is_preempted, struc
 	__u32 tid = task->pid;
 	__u32 pid = 0;
 
-	if (state & TASK_DEAD)
-		bpf_map_delete_elem(&waits, &tid);
-	else if (!is_preempted && state != TASK_RUNNING)
+	/* A pending signal keeps a task from blocking, which `state` need not show. */
+	bool blocks = !is_preempted && state != TASK_RUNNING &&
+		      (!records_wall_time() || READ_ONCE(task->__state) != TASK_RUNNING);
+	if (!(state & TASK_DEAD) && (blocks || records_wall_time()))
 		pid = target_process_id(task);
+	else if ((state & TASK_DEAD) && !records_wall_time())
+		bpf_map_delete_elem(&waits, &tid);
 
 	dispatch_to_runtime(context, &on_switch_copies, pid);
 
-	tid = next->pid;
-	struct wait *ended = tid ? bpf_map_lookup_elem(&waits, &tid) : 0;
+	__u32 next_tid = next->pid;
+	struct wait *left = pid ? 0 : find_leaver(tid, state & TASK_DEAD);
+	struct wait *ended = next_tid ? bpf_map_lookup_elem(&waits, &next_tid) : 0;
 	if (ended && !ended->since_ns)
 		ended = 0;
 
 	struct slot slot;
-	if ((!pid && !ended) || !find_own_slot(KIND_OFF_CPU, &slot))
+	if ((!pid && !ended && !left) || !find_own_slot(settings.wait_kind, &slot))
 		return;
 
 	__u64 now_ns = bpf_ktime_get_ns();
 	enter(slot);
 	if (ended)
 		end_wait(slot, ended, now_ns);
-	if (pid)
-		begin_wait(context, slot, task, pid, now_ns);
+	if (left)
+		end_life(slot, left, tid, now_ns);
 
-	__u64 busy_ns = leave(slot, now_ns);
-	if (busy_ns > TIMING_NS)
-		slot.walker->window_busy_ns += busy_ns - TIMING_NS;
+	struct wait *begun = pid ? find_or_add_wait(slot, task) : 0;
+	if (begun) {
+		if (records_wall_time())
+			stop_running(begun, now_ns);
+		begin_sample(slot.walker, task, pid, settings.wait_kind, now_ns);
+		begin_wait(context, slot, begun, blocks ? STATE_BLOCKED : STATE_RUNNABLE);
+	}
+	leave_and_pay(slot, now_ns);
 }
 
 static __always_inline bool is_blocked(struct task_struct *task)
@@ -195,19 +168,39 @@ static __always_inline void adopt_wait(struct task_struct *task)
 
 	struct walker *walker = slot.walker;
 	struct wait *wait = find_or_add_wait(slot, task);
-	if (!wait || wait->window_start_ns)
+	if (!wait || wait->places.window_start_ns)
 		return;
 
 	__u64 now_ns = bpf_ktime_get_ns();
 	walker->phase = READ_ONCE(phase);
-	begin_sample(walker, task, pid, KIND_OFF_CPU, now_ns);
+	begin_sample(walker, task, pid, settings.wait_kind, now_ns);
+	walker->key.state = STATE_BLOCKED;
 
 	long size = bpf_get_task_stack(task, walker->piece.frames, MAX_KERNEL_FRAMES * 8, 0);
 	if (!identify_kernel_stack(walker->slot, (int)size) ||
 	    (load_saved_registers(walker, task) && !send_registers(walker, task))) {
-		slot.statistics->lost_ring_full++;
-	} else if (is_blocked(task) && !wait->window_start_ns) {
+		if (!records_wall_time()) {
+			slot.statistics->lost_ring_full++;
+			return;
+		}
+		slot.statistics->reweighted++;
+		walker->key.stack = (struct stack_ids){UNWALKED_STACK};
+	}
+	if (is_blocked(task) && !wait->places.window_start_ns) {
 		wait->key = walker->key;
 		READ_ONCE(wait->since_ns) = now_ns;
 	}
+}
+
+static __always_inline void adopt_task(struct task_struct *task)
+{
+	adopt_wait(task);
+	if (!records_wall_time() || (task->flags & PF_EXITING))
+		return;
+	begin_life(task, READ_ONCE(task->on_cpu) ? STATE_RUNNING : STATE_RUNNABLE);
+
+	/* Had it exited just before that, nothing would stop its clock. */
+	__u32 tid = task->pid;
+	if (READ_ONCE(task->__state) & TASK_DEAD)
+		bpf_map_delete_elem(&waits, &tid);
 }

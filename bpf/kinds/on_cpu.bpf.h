@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "bpf/count.bpf.h"
+#include "bpf/kinds/wall.bpf.h"
 #include "bpf/runtimes/dispatch.bpf.h"
 #include "bpf/walk/walk.bpf.h"
 
@@ -79,9 +79,11 @@ static __always_inline void sample_tick(struct bpf_perf_event_data *event)
 	}
 	slot.statistics->taken += value.samples;
 	slot.statistics->reweighted += value.samples - 1;
-	if (is_identified)
+	if (settings.counts_ticks && is_identified)
 		add_count(slot, &walker->key, value);
-	else
+	else if (settings.counts_ticks)
 		slot.statistics->lost_ring_full += value.samples;
+	if (records_wall_time() && is_identified)
+		count_wall_tick(slot, task, value.first_ns);
 	spend_budget(walker, value.first_ns, leave(slot, value.first_ns));
 }

@@ -3,6 +3,7 @@
 
 #include "bpf/kinds/off_cpu.bpf.h"
 #include "bpf/kinds/on_cpu.bpf.h"
+#include "bpf/kinds/wakers.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -19,5 +20,12 @@ int on_switch(__u64 *arguments)
 {
 	switch_tasks(arguments, arguments[0] & 1, (struct task_struct *)arguments[2],
 		     (unsigned int)arguments[3]);
+	return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *arguments)
+{
+	wake_task(arguments, (struct task_struct *)arguments[0]);
 	return 0;
 }

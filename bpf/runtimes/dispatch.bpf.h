@@ -13,7 +13,7 @@ struct {
 	__uint(max_entries, COPY_COUNT);
 	__type(key, __u32);
 	__type(value, __u32);
-} on_tick_copies SEC(".maps"), on_switch_copies SEC(".maps");
+} on_tick_copies SEC(".maps"), on_switch_copies SEC(".maps"), on_waking_copies SEC(".maps");
 
 /* Returns only if there is no such copy. */
 static __always_inline void dispatch_to_runtime(void *context, void *copies, __u32 pid)

@@ -21,13 +21,16 @@ enum {
 	MAX_RULES = 32768,
 	PIECE_FRAMES = 1024,
 	BUDGET_PERCENT = 5,	       /* of each CPU, for walks */
-	WALKED_WAITS_PER_SECOND = 500, /* of each thread; see off_cpu.bpf.h */
+	WALKED_WAITS_PER_SECOND = 500, /* of each thread; see place.bpf.h */
 };
 
 /* Where a row's rule did not fit into the kernel's array, so that userspace must take over. */
 enum { RULE_INDEX_MISSING = 0xffff };
 
 enum target_kind { TARGET_ALL, TARGET_PIDS, TARGET_NAME, TARGET_CGROUP };
+
+/* Whose stacks are walked as wakers. The others show only their names. */
+enum waker_reach { WAKERS_OFF, WAKERS_OF_TARGETS, WAKERS_OF_USER, WAKERS_OF_ALL };
 
 struct sampler_settings {
 	__u64 cgroup_id;
@@ -38,6 +41,10 @@ struct sampler_settings {
 	__u32 max_depth;
 	__u32 pid_namespace; /* the agent's, by inode; 0 for the initial one */
 	__u32 weigh_by_period;
+	__u32 counts_ticks; /* as a CPU profile */
+	__u32 wait_kind;    /* enum profile_kind: what switches are counted as */
+	__u32 wakers;	    /* enum waker_reach */
+	__u32 uid;
 	__u32 counts_alarm;  /* this many keys in the live count map wake userspace */
 	__u32 time_log_size; /* half as many entries do too; 0 if no times are kept */
 
@@ -52,7 +59,7 @@ enum { COPY_COUNT = RUNTIME_COUNT + INTERPRETER_COUNT };
 #define INTERPRETER_COPY(kind) (RUNTIME_COUNT + (kind))
 
 /* The value in the map of target processes. */
-enum { TARGET_SAMPLED = 1, TARGET_AWAITS_EXEC = 2 };
+enum { TARGET_SAMPLED = 1, TARGET_AWAITS_EXEC = 2, TARGET_ONLY_WAKES = 3 };
 
 /* Stands for the callers of a wait that was not walked. Real ids are odd. */
 enum { UNWALKED_STACK = 2 };
@@ -63,6 +70,17 @@ struct stack_ids {
 	__u64 kernel_callers, kernel_leaf;
 };
 
+enum thread_state { STATE_RUNNING, STATE_BLOCKED, STATE_RUNNABLE };
+
+enum waker_kind { WAKER_NONE, WAKER_TASK, WAKER_IDLE_CPU };
+
+struct waker {
+	struct stack_ids stack;
+	__u64 name[TASK_NAME_SIZE / 8]; /* of its process */
+	__u32 pid;			/* 0 if only its name may be shown */
+	__u32 kind;
+};
+
 /* Hashed byte for byte as a map key: padding would split equal samples. */
 struct count_key {
 	struct stack_ids stack;
@@ -71,15 +89,18 @@ struct count_key {
 	__u64 process_name[TASK_NAME_SIZE / 8];
 	__u64 thread_name[TASK_NAME_SIZE / 8];
 	__u32 pid, tid; /* in the agent's namespace */
-	__u64 kind;	/* enum profile_kind */
+	__u32 kind;	/* enum profile_kind */
+	__u32 state;	/* enum thread_state */
+	struct waker waker;
 };
-_Static_assert(sizeof(struct count_key) == 96, "count_key has padding");
+_Static_assert(sizeof(struct count_key) == 152, "count_key has padding");
 
 struct count_value {
 	__u64 amount;	/* samples, events or nanoseconds */
 	__u64 samples;	/* that the amount stands for */
 	__u64 first_ns; /* by which the stack's mappings are looked up */
 	__u64 last_ns;
+	__u64 woken_ns;	 /* of the first, by which its waker's are */
 	__u64 last_time; /* its newest entry in the map's time log, counted from 1; or 0 */
 };
 
@@ -96,19 +117,33 @@ struct logged_time {
 /* Waits of one thread and stack that all lie within this long share an entry. */
 enum { JOINED_WAITS_NS = 10000000 };
 
-enum { WAIT_PLACES = 4 };
+enum { RECENT_PLACES = 4 };
 
-/* What is known of one thread for off-CPU recording. */
-struct wait {
-	struct count_key key;
-	__u64 since_ns; /* 0 while it can run */
+struct places {
 	__u64 window_start_ns;
 	__u32 window_epoch;
 	__u32 window_walks;
-	struct wait_place {
+	struct walked_place {
 		__u64 fingerprint;
 		struct stack_ids stack;
-	} places[WAIT_PLACES];
+	} recent[RECENT_PLACES];
+};
+
+/* A thread's time on the CPU that no tick has taken yet. */
+struct run_time {
+	__u64 owed_since_ns;
+	__u64 owed_ns;	/* before `since_ns` */
+	__u64 since_ns; /* 0 while it is off the CPU */
+};
+
+/* What is known of one thread, for off-CPU and wall time. */
+struct wait {
+	struct count_key key;
+	__u64 since_ns; /* 0 while it is not waiting */
+	__u64 woken_ns;
+	struct waker waker;
+	struct run_time run;
+	struct places places, waker_places;
 };
 
 /* Userspace reads these through mmap. One cache line pair each, so CPUs share nothing. */

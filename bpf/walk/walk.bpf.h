@@ -135,7 +135,7 @@ static __always_inline bool awaits_interpreter_program(const struct walker *walk
 {
 	__u16 kind = walker->interpreter.layout.kind;
 
-	return kind && kind != WALKED_INTERPRETER && walker->end.kind == KIND_OFF_CPU;
+	return kind && kind != WALKED_INTERPRETER && walker->end.kind != KIND_CPU;
 }
 
 /* Walks the current task from walker->user. Global, so that it is verified once for two calls. */
@@ -160,6 +160,11 @@ __noinline int walk_user_stack(__u32 slot)
 	return 0;
 }
 
+static __always_inline bool is_in_system_call(const struct pt_regs *user)
+{
+	return (__s64)user->orig_ax >= 0;
+}
+
 /* Loads walker->user with what the task had when it entered the kernel. False if it has none. */
 static __always_inline bool load_saved_registers(struct walker *walker, struct task_struct *task)
 {
@@ -171,7 +176,7 @@ static __always_inline bool load_saved_registers(struct walker *walker, struct t
 		return false;
 
 	/* In a system call, which may be the last instruction that its function has a rule for. */
-	if ((__s64)user->orig_ax >= 0 && user->cx == user->ip && user->ip)
+	if (is_in_system_call(user) && user->cx == user->ip && user->ip)
 		user->ip -= SYSCALL_INSTRUCTION_SIZE;
 	return user->ip != 0; /* io_uring's workers have none */
 }

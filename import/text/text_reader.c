@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/quantity.h"
+#include "profile/waits.h"
 #include "symbolize/demangle.h"
 
 /* Texts hold addresses, so there can be far more of them than frames. */
@@ -79,6 +80,8 @@ frame_id text_reader_frame(struct text_reader *reader, struct named_frame frame)
 		frame.kind = FRAME_TRUNCATED;
 	else if (span_equal(frame.name, SPAN("(garbage collector)")))
 		frame.kind = FRAME_GC;
+	else if (is_mark_name(frame.name))
+		frame.kind = FRAME_MARK;
 
 	struct frame interned = {.line = frame.line, .kind = frame.kind};
 	interned.name = profile_intern(profile, frame.name);

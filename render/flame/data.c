@@ -127,6 +127,23 @@ static void add_symbol_colors(struct json_writer *json, const struct flame_graph
 	json_close(json, '"');
 }
 
+/* The symbol that marks each state, or -1. */
+static void add_state_marks(struct json_writer *json, const struct flame_graph *graph)
+{
+	double marks[BOX_STATE_COUNT] = {-1, -1, -1, -1};
+
+	for (size_t i = 0; i < graph->tree.symbols.count; i++) {
+		enum box_state state = state_of_symbol(&graph->tree.symbols.items[i]);
+
+		if (state)
+			marks[state] = graph->order.ranks[i];
+	}
+	json_open(json, "stateMarks", '[');
+	for (size_t i = 0; i < BOX_STATE_COUNT; i++)
+		add_number(json, NULL, marks[i]);
+	json_close(json, ']');
+}
+
 /*
  * The symbols that --only managed keeps, or none if there is no managed code. A function that is
  * always inlined is of its caller's kind.
@@ -161,7 +178,8 @@ static void add_managed(struct json_writer *json, const struct flame_graph *grap
 		uint32_t symbol = graph->order.sorted[i].symbol;
 
 		add_packed(json, is_managed[symbol] || symbols[symbol].kind == FRAME_GROUP ||
-					 symbols[symbol].kind == FRAME_TRUNCATED);
+					 symbols[symbol].kind == FRAME_TRUNCATED ||
+					 symbols[symbol].kind == FRAME_MARK);
 	}
 	json_close(json, '"');
 }
@@ -217,6 +235,8 @@ void flame_add_data(struct buffer *out, const struct flame_graph *graph, struct 
 	flame_add_colors(&json, graph);
 	add_names(&json, &graph->tree, &graph->order);
 	add_symbol_colors(&json, graph);
+	if (graph->states)
+		add_state_marks(&json, graph);
 	add_managed(&json, graph);
 	add_places(&json, &graph->tree, &graph->order);
 	add_nodes(&json, graph);

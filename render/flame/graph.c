@@ -3,6 +3,8 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "profile/waits.h"
+
 enum {
 	DEFAULT_WIDTH = 1200,
 	DEFAULT_FONT_SIZE = 12,
@@ -70,6 +72,28 @@ static void paint_symbols(struct flame_graph *graph)
 	graph->legend.count = MIN(graph->legend.count, MAX_LEGEND_ENTRIES);
 	if (graph->legend.count == 1)
 		graph->legend.items[0].self = 0;
+}
+
+static void paint_states(struct flame_graph *graph)
+{
+	uint64_t totals[BOX_STATE_COUNT];
+	bool has_wakers = false;
+
+	graph->states = states_of_nodes(&graph->tree, totals);
+	vec_foreach (symbol, &graph->tree.symbols) {
+		vec_push(&graph->symbol_colors, 1 + palette_shade(symbol->name));
+		has_wakers |= state_of_symbol(symbol) == BOX_WAKER;
+	}
+	vec_push(&graph->colors, ROOT_COLOR);
+	for (enum box_state state = 0; state < BOX_STATE_COUNT; state++) {
+		struct paint paint = palette_paint_state(state, 0);
+
+		for (unsigned shade = 0; shade < SHADES; shade++)
+			vec_push(&graph->colors, palette_paint_state(state, shade).color);
+		if (state == BOX_WAKER ? has_wakers : totals[state] > 0)
+			vec_push(&graph->legend,
+				 (struct legend_entry){paint.meaning, paint.swatch, totals[state]});
+	}
 }
 
 void flame_graph_paint_changes(struct flame_graph *graph)
@@ -182,7 +206,8 @@ static void place_boxes(struct flame_graph *graph)
 		if (graph->job->before)
 			box.color = change_color(graph, id, largest);
 		else if (id)
-			box.color = graph->symbol_colors.items[node->symbol];
+			box.color = graph->symbol_colors.items[node->symbol] +
+				    (graph->states ? SHADES * graph->states[id] : 0);
 		vec_push(&graph->boxes, box);
 		vec_push(&open, (struct open_box){node->end, box.x});
 		graph->row_count = MAX(graph->row_count, box.row + 1);
@@ -216,6 +241,9 @@ void flame_graph_init(struct flame_graph *graph, const struct render_job *job)
 		symbol_order_start(&graph->order, &graph->tree);
 	if (job->before)
 		flame_graph_paint_changes(graph);
+	else if (drawing->colors ? !strcmp(drawing->colors, "state")
+				 : profile_has_states(job->profile))
+		paint_states(graph);
 	else
 		paint_symbols(graph);
 	place_boxes(graph);
@@ -227,6 +255,7 @@ void flame_graph_deinit(struct flame_graph *graph)
 	call_tree_deinit(&graph->tree);
 	vec_deinit(&graph->colors);
 	vec_deinit(&graph->symbol_colors);
+	free(graph->states);
 	vec_deinit(&graph->legend);
 	vec_deinit(&graph->boxes);
 }

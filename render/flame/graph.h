@@ -35,6 +35,7 @@ struct flame_graph {
 	/* For a diff, the shades in order. Otherwise the root's colour comes first. */
 	VEC(rgb_color) colors;
 	u32_vec symbol_colors; /* indexes; empty for a diff */
+	uint8_t *states;       /* by node, or NULL: each adds SHADES to its symbol's index */
 	VEC(struct legend_entry) legend;
 
 	VEC(struct flame_box) boxes; /* depth first */

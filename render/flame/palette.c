@@ -5,8 +5,7 @@
 #include "base/hash.h"
 #include "profile/code_kind.h"
 
-/* Few colours, so that thin boxes can share a path. */
-enum { SHADES = 12, MODULE_HUES = 14 };
+enum { MODULE_HUES = 14 };
 
 /* A name's colour lies somewhere between the two. */
 struct family {
@@ -23,6 +22,7 @@ static const struct family warm_kinds[FRAME_KIND_COUNT] = {
 	[FRAME_GC] = {"garbage collection", 0xc6a5ee, 0xc6a5ee},
 	[FRAME_TRUNCATED] = {"truncated", 0xa3a9b3, 0xa3a9b3},
 	[FRAME_GROUP] = {"", 0xdcd8d0, 0xe6e2da},
+	[FRAME_MARK] = {"", 0x7fd6a4, 0x7fd6a4},
 };
 
 static const struct family cool_kinds[FRAME_KIND_COUNT] = {
@@ -34,6 +34,7 @@ static const struct family cool_kinds[FRAME_KIND_COUNT] = {
 	[FRAME_GC] = {"garbage collection", 0xe3a6e0, 0xe3a6e0},
 	[FRAME_TRUNCATED] = {"truncated", 0xa3a9b3, 0xa3a9b3},
 	[FRAME_GROUP] = {"", 0xd3dae4, 0xdde3eb},
+	[FRAME_MARK] = {"", 0xf7cf6e, 0xf7cf6e},
 };
 
 /* The hues that flamegraph.pl's palettes are known by. */
@@ -208,6 +209,7 @@ static struct family by_chain(const struct call_symbol *symbol)
 #define PALETTES(X)                                                                                \
 	X("kind", by_warm_kind)                                                                    \
 	X("cool", by_cool_kind)                                                                    \
+	X("state", by_warm_kind)                                                                   \
 	X("module", by_module)                                                                     \
 	X("hot", NULL, {BY_NAME, 0xee5a28, 0xf5d732})                                              \
 	X("mem", NULL, {BY_NAME, 0x14d23c, 0x14e6c8})                                              \
@@ -244,10 +246,34 @@ const struct palette *palette_named(const char *name)
 	return &palettes[index];
 }
 
+unsigned palette_shade(struct span name)
+{
+	return (unsigned)(hash_bytes_stable(name) % SHADES);
+}
+
+static struct paint paint_shade(struct family family, unsigned shade)
+{
+	return (struct paint){color_mix(family.from, family.to, (double)shade / (SHADES - 1)),
+			      span_of(family.meaning), color_mix(family.from, family.to, 0.4)};
+}
+
+struct paint palette_paint_state(enum box_state state, unsigned shade)
+{
+	static const struct family families[BOX_STATE_COUNT] = {
+		[BOX_RUNNING] = {"running", 0xf9a968, 0xfbcb7c},
+		[BOX_BLOCKED] = {"blocked", 0x7db8f0, 0xa3d3f5},
+		[BOX_RUNNABLE] = {"runnable", 0xf07a82, 0xf59aa0},
+		[BOX_WAKER] = {"waker", 0x8acb88, 0xbddf8f},
+	};
+
+	return paint_shade(families[state], shade);
+}
+
 struct paint palette_paint(const struct palette *palette, const struct call_symbol *symbol)
 {
 	enum frame_kind kind = symbol->kind;
-	bool stands_apart = kind == FRAME_GC || kind == FRAME_TRUNCATED || kind == FRAME_GROUP;
+	bool stands_apart = kind == FRAME_GC || kind == FRAME_TRUNCATED || kind == FRAME_GROUP ||
+			    kind == FRAME_MARK;
 	struct family family = palette->only;
 
 	if (span_equal(symbol->name, SPAN("(idle)")))
@@ -256,10 +282,7 @@ struct paint palette_paint(const struct palette *palette, const struct call_symb
 		family = warm_kinds[kind];
 	else if (palette->choose)
 		family = palette->choose(symbol);
-
-	double part = (double)(hash_bytes_stable(symbol->name) % SHADES) / (SHADES - 1);
-	return (struct paint){color_mix(family.from, family.to, part), span_of(family.meaning),
-			      color_mix(family.from, family.to, 0.4)};
+	return paint_shade(family, palette_shade(symbol->name));
 }
 
 rgb_color palette_diff_color(int shade, bool negate)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/call_tree.h"
+#include "render/flame/states.h"
 #include "render/theme.h"
 
 #define ROOT_COLOR 0xd5d9e0U
@@ -21,6 +22,13 @@ const char *const *palette_names(void);
 const struct palette *palette_named(const char *name);
 
 struct paint palette_paint(const struct palette *palette, const struct call_symbol *symbol);
+
+/* Few colours, so that thin boxes can share a path. */
+enum { SHADES = 12 };
+
+/* The palette "state" goes by the box, and takes only the shade from its name. */
+unsigned palette_shade(struct span name);
+struct paint palette_paint_state(enum box_state state, unsigned shade);
 
 /* The shades of a diff run from -DIFF_SHADES (shrank most) through 0 to DIFF_SHADES (grew most). */
 enum { DIFF_SHADES = 10, DIFF_NOISE_SHADES = 2 };

@@ -30,6 +30,7 @@
  * @property {DiffData} [diff]
  * @property {string[]} colors
  * @property {Float64Array} symbolColors
+ * @property {number[]} [stateMarks] in a graph coloured by state, the symbol that marks each, or -1
  * @property {Float64Array} managed by symbol, 1 if "Managed" keeps it; empty if there is no managed code
  * @property {{meaning: string, color: string, self: number}[]} legend
  * @property {Names} names by symbol; symbols are numbered in the order of their names
@@ -45,6 +46,7 @@
  */
 
 const NO_SYMBOL = -1;
+const [RUNNING, BLOCKED, , WAKER] = [0, 1, 2, 3];
 
 /**
  * @param {string} text what data.c writes
@@ -109,6 +111,7 @@ class Tree {
 			this.end[parent] = Math.max(this.end[parent], this.end[id]);
 		}
 		this.beforeScale = data.diff?.scale ?? 1;
+		this.states = data.stateMarks && this.findStates(data.stateMarks);
 
 		/** In the unit of weight(). */
 		this.x = new Float64Array(room);
@@ -120,6 +123,28 @@ class Tree {
 			taken[parent] += this.weight(id);
 			this.largestChange = Math.max(this.largestChange, Math.abs(this.change(id)));
 		}
+	}
+
+	/**
+	 * As states.c does.
+	 * @param {number[]} marks
+	 */
+	findStates(marks) {
+		const states = new Uint8Array(this.count);
+		const totals = new Float64Array(this.count * WAKER);
+		for (let id = 1; id < this.count; id++)
+			states[id] = Math.max(marks.indexOf(this.symbol[id]), 0) || states[this.parent[id]];
+		for (let id = this.count - 1; id > 0; id--) {
+			const own = id * WAKER;
+			let most = RUNNING;
+			totals[own + (states[id] === WAKER ? BLOCKED : states[id])] += this.selfAfter[id];
+			for (let state = 0; state < WAKER; state++) {
+				totals[this.parent[id] * WAKER + state] += totals[own + state];
+				if (totals[own + state] > totals[own + most]) most = state;
+			}
+			states[id] ||= most;
+		}
+		return states;
 	}
 
 	/** @param {Stacks} stacks */
@@ -212,7 +237,8 @@ class Tree {
 	/** @param {number} id */
 	color(id) {
 		const { diff, colors, symbolColors } = this.data;
-		if (!diff) return colors[id && symbolColors[this.symbol[id]]];
+		const offset = this.states ? (this.states[id] * (colors.length - 1)) / (WAKER + 1) : 0;
+		if (!diff) return colors[id && symbolColors[this.symbol[id]] + offset];
 
 		const shades = (colors.length - 1) / 2;
 		const change = this.change(id);

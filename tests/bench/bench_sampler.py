@@ -249,6 +249,12 @@ def python_rows(folder):
     yield Row(what, ours, added, "at most a third of what py-spy --native adds", met)
 
 
+def traced(script, command):
+    mount = 'mount -t tracefs none /sys/kernel/tracing; exec "$@"'
+    bpftrace = ["bpftrace", "-e", script, "-c", " ".join(words(command))]
+    return ["unshare", "-m", "sh", "-c", mount, "-", *bpftrace]
+
+
 def off_cpu_rows(folder):
     """We time every wait but walk only some, so bpftrace is tried at our share of walks too."""
     switches = 2 * ROUND_TRIPS
@@ -263,9 +269,7 @@ def off_cpu_rows(folder):
 
     def trace(condition, command):
         script = f"tracepoint:sched:sched_switch /{condition}/ {{ @[kstack, ustack] = count(); }}"
-        mount = 'mount -t tracefs none /sys/kernel/tracing; exec "$@"'
-        bpftrace = ["bpftrace", "-e", script, "-c", " ".join(words(command))]
-        return ["unshare", "-m", "sh", "-c", mount, "-", *bpftrace]
+        return traced(script, command)
 
     like = f"bpftrace, counting the stacks of 1 switch in {one_in:,}"
     conditions = {

@@ -54,6 +54,24 @@ browserTest("a click zooms, and the breadcrumb and Back lead out again", async (
 	await expectShare(page, "paint", 0.3);
 });
 
+browserTest("a box of wall time has the colour of the state that most of its time is in", async ({ page, folder }) => {
+	const stacks = "a;work 10\na;work;[runnable] 30\nb;work 20\nc;work;[blocked];[woken by];peer;work 40\n";
+	const hues = { a: "red", "[runnable]": "red", b: "orange", c: "blue", "[blocked]": "blue", peer: "green" };
+	const hueOf = (fill) => {
+		const [red, green, blue] = fill.match(/\w\w/g).map((digits) => parseInt(digits, 16));
+		return blue > red && blue > green ? "blue" : green > red ? "green" : green > blue ? "orange" : "red";
+	};
+	const still = fs.readFileSync(draw(folder, stacks, "--no-script"), "utf8");
+
+	await page.goto(`file://${draw(folder, stacks)}`);
+	for (const [name, hue] of Object.entries(hues)) {
+		const fill = await box(page, name).locator("rect").getAttribute("fill");
+		assert.equal(hueOf(fill), hue, name);
+		assert.ok(still.includes(fill), name);
+	}
+	assert.match(await text(page, "legend"), /running\D*30.*blocked\D*40.*runnable\D*30.*waker/);
+});
+
 browserTest("hovering gives total, self, module and source line", async ({ page, folder }) => {
 	const sample = (...frames) => `app 1 1.000000: 1 cpu-clock:\n${frames.join("")}\n`;
 	const frame = (name) => `\t1234 ${name} (/usr/bin/app)\n  ${name}.c:12\n`;

@@ -211,3 +211,30 @@ rootTest("the timeline follows the daemon, and draws one range, two, and waits",
 	await page.goBack();
 	await page.locator("#chart").waitFor();
 });
+
+rootTest("the timeline and the capture form give wall time with wakers", async ({ page, serve, startShifts }) => {
+	const shifts = startShifts();
+	const url = await serve("daemon", "--pid", String(shifts.pid), "--interval", "1s", "--wall", "--wakers");
+
+	await awaitColumns(page, url, 1);
+	await page.goto(url);
+	await choose(page, "Wall");
+	await page.getByText("Threads, by process").waitFor();
+	await box(page, "[timer]").waitFor();
+	assert.match(await page.locator(".fa-caption").textContent(), /^[\d.]+ m?s of wall time/);
+	await page.getByRole("button", { name: "Filters" }).click();
+	const filtered = page.waitForResponse((response) => response.url().includes("no-idle=1") && response.ok());
+	await page.getByLabel("Idle threads").selectOption("left out");
+	await filtered;
+	await choose(page, "Off-CPU");
+	await page.locator("#no-waits").waitFor();
+
+	await page.getByRole("link", { name: "Capture", exact: true }).click();
+	await page.locator("#processes tr", { hasText: String(shifts.pid) }).first().click();
+	await choose(page, "Wall");
+	await page.getByLabel("Wakers").check();
+	await page.getByLabel("Seconds").fill("0.5");
+	await page.getByRole("button", { name: "Start capture" }).click();
+	await box(page, "[timer]").waitFor();
+	await box(page, "[blocked]").waitFor();
+});

@@ -7,7 +7,7 @@ load ../cli/common
 	cc -O2 -o deep "$WORKLOADS/deep.c"
 	cat >job <<-'END'
 		set -e
-		flameagent daemon --engine bpf --off-cpu --dir /tmp/store 2>/tmp/log &
+		flameagent daemon --engine bpf --wall --wakers --dir /tmp/store 2>/tmp/log &
 		until grep -qs 'sampling with' /tmp/log; do
 			kill -0 $! || { cat /tmp/log; exit 1; }
 			sleep 0.2
@@ -16,15 +16,20 @@ load ../cli/common
 		grep -h verified_insns /proc/$!/fdinfo/*
 		kill $! && wait $!
 		flameagent query --dir /tmp/store --where process=deep -o -
+		flameagent query --dir /tmp/store --wall -o - | sed 's/^/wall:/'
+		flameagent run --engine bpf --off-cpu --wakers -o /tmp/waits.folded sleep 0.5
+		sed 's/^/off-cpu:/' /tmp/waits.folded
 	END
 	"$ROOT/tests/vm/run" 6.1 bash job >printed || fail "$(cat printed)"
 	awk '/^verified_insns/ { print $2 }' printed | sort -n >counts
-	(($(wc -l <counts) >= 2))
+	(($(wc -l <counts) >= 4))
 	within "$(tail -n 1 counts)" 1000 500000
 	# Under emulation, starting the program takes a good part of its time.
 	grep '^deep;.*;spin' printed >spin.folded
 	within "$(total spin.folded)" 100 250
 	within "$(share spin.folded ';main;descend;.*;spin')" 95 100
+	within "$(total printed '^wall:deep;.*;spin')" 1000000 60000000
+	within "$(total printed '^off-cpu:sleep;.*;\[woken by\];\[timer\]')" 490000 60000000
 }
 
 # A language's copy of the sampler is loaded only once its interpreter runs.

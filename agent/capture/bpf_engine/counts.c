@@ -3,17 +3,23 @@
 #include <sys/param.h>
 
 #include "agent/capture/bpf_engine/weave.h"
+#include "agent/capture/wait_frames.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "profile/times.h"
+#include "profile/waits.h"
 
-static struct sent_stack *use_stack(struct counts *counts, uint64_t id, uint32_t until_epoch)
+static void keep_stacks(struct counts *counts, const struct stack_ids *ids, uint32_t until_epoch)
 {
-	struct sent_stack *stack = sent_stacks_find(counts->stacks, id);
+	const uint64_t both[] = {ids->user_callers, ids->kernel_callers};
 
-	if (stack)
-		stack->epoch = MAX(stack->epoch, until_epoch);
-	return stack;
+	for (size_t i = 0; i < ARRAY_SIZE(both); i++) {
+		struct sent_stack *stack =
+			both[i] ? sent_stacks_find(counts->stacks, both[i]) : NULL;
+
+		if (stack)
+			stack->epoch = MAX(stack->epoch, until_epoch);
+	}
 }
 
 /* True if the leaf is in place too. */
@@ -60,6 +66,53 @@ static void push_user_stack(struct counts *counts, struct sent_stack *stack, uin
 	stack_builder_push_user(builder, &leaf, 1);
 }
 
+static void push_stacks(struct counts *counts, const struct stack_ids *ids,
+			struct stack_builder *builder)
+{
+	struct sent_stack *kernel = sent_stacks_find(counts->stacks, ids->kernel_callers);
+
+	if (ids->user_callers)
+		push_user_stack(counts, sent_stacks_find(counts->stacks, ids->user_callers),
+				ids->user_leaf, builder);
+	if (kernel)
+		stack_builder_push_kernel(builder, ids->kernel_leaf, kernel->addresses + 1,
+					  kernel->count - 1);
+}
+
+static void push_waker(struct counts *counts, const struct count_message *count,
+		       struct stack_builder *woken)
+{
+	const struct waker *waker = &count->key.waker;
+	struct stack_builder builder = {.draft = woken->draft,
+					.time_ns = count->value.woken_ns,
+					.last_ns = count->value.woken_ns};
+	struct task_name name = task_name_of(SPAN_OF_OBJECT(waker->name));
+
+	/* Not recorder_space(): a bystander is never asked for a map of its code. */
+	if (waker->pid && waker->stack.user_callers)
+		builder.space = tracker_space_at(counts->recorder->tracker, (pid_t)waker->pid,
+						 builder.time_ns);
+	push_stacks(counts, &waker->stack, &builder);
+
+	struct waker_frames frames = {waker->kind == WAKER_IDLE_CPU ? MARK_INTERRUPT : name.text,
+				      builder.stack,
+				      .is_hidden = waker->kind == WAKER_TASK && !waker->pid};
+	if (!waker->stack.kernel_callers)
+		frames = (struct waker_frames){UNKNOWN_NAME};
+	woken->stack = wait_frames_push_waker(draft_profile(woken->draft), woken->stack, frames);
+}
+
+static void push_state(const struct count_key *key, struct stack_builder *builder)
+{
+	static const char *const marks[] = {[STATE_RUNNING] = MARK_RUNNING,
+					    [STATE_BLOCKED] = MARK_BLOCKED,
+					    [STATE_RUNNABLE] = MARK_RUNNABLE};
+
+	if (key->state != STATE_RUNNING || builder->stack == EMPTY_STACK)
+		builder->stack = profile_push_mark(draft_profile(builder->draft), builder->stack,
+						   marks[key->state]);
+}
+
 static struct sample_origin origin_of(const struct count_key *key)
 {
 	return (struct sample_origin){
@@ -81,7 +134,7 @@ static void record_times(struct recorder *recorder, const struct count_message *
 			MIN(value * kinds[count->key.kind].ns_per_value, count->value.amount);
 
 		recorder_add_time(recorder, builder,
-				  count->value.first_ns + count->value.amount - new_ns,
+				  count->key.blocked_since_ns + count->value.amount - new_ns,
 				  new_ns / NS_PER_MS, builder->value);
 		return;
 	}
@@ -97,16 +150,24 @@ static void record_times(struct recorder *recorder, const struct count_message *
 								    sharing.parts, sharing.whole));
 }
 
+/* Of an open wait. */
+static bool is_idle(const struct counts *counts, const struct count_message *wait)
+{
+	return wait->key.state == STATE_BLOCKED && wait->value.woken_ns <= wait->value.first_ns &&
+	       wait->value.first_ns <= counts->recorder->start_monotonic_ns;
+}
+
 static void record(struct counts *counts, const struct count_message *count, uint64_t value,
 		   uint32_t until_epoch)
 {
 	const struct stack_ids *ids = &count->key.stack;
-	struct sent_stack *user = use_stack(counts, ids->user_callers, until_epoch);
-	struct sent_stack *kernel = use_stack(counts, ids->kernel_callers, until_epoch);
 	struct sample_origin origin = origin_of(&count->key);
 	struct stack_builder builder = {.time_ns = count->value.first_ns,
 					.last_ns = count->value.last_ns};
 
+	keep_stacks(counts, ids, until_epoch);
+	keep_stacks(counts, &count->key.waker.stack, until_epoch);
+	origin.is_idle = until_epoch > counts->epoch && is_idle(counts, count);
 	if (!value)
 		return;
 	if (ids->user_callers)
@@ -116,11 +177,11 @@ static void record(struct counts *counts, const struct count_message *count, uin
 	if (!recorder_admit(counts->recorder, &builder, (enum profile_kind)count->key.kind, &origin,
 			    value))
 		return;
-	if (ids->user_callers)
-		push_user_stack(counts, user, ids->user_leaf, &builder);
-	if (kernel)
-		stack_builder_push_kernel(&builder, ids->kernel_leaf, kernel->addresses + 1,
-					  kernel->count - 1);
+	push_stacks(counts, ids, &builder);
+	if (count->key.kind == KIND_WALL)
+		push_state(&count->key, &builder);
+	if (count->key.waker.kind)
+		push_waker(counts, count, &builder);
 	recorder_add(counts->recorder, &builder);
 	record_times(counts->recorder, count, value, &builder);
 }
@@ -135,7 +196,7 @@ static uint64_t rounded(const struct count_key *key, uint64_t ns)
 
 static uint64_t wait_id(const struct count_key *key)
 {
-	return key->blocked_since_ns ^ hash_u64(key->tid);
+	return key->blocked_since_ns ^ hash_u64(idmap_pair(key->tid, key->state == STATE_RUNNING));
 }
 
 void counts_take(struct counts *counts, const struct count_message *count)
@@ -163,11 +224,11 @@ void counts_take_open_wait(struct counts *counts, const struct count_message *wa
 {
 	uint64_t new_ns = 0;
 
-	if (wait->value.amount >= counts->recorder->settings->min_block_ns) {
+	if (wait->value.amount && wait->value.amount >= counts->recorder->settings->min_block_ns) {
 		uint64_t *credited_ns = idmap_slot(&counts->credited, wait_id(&wait->key));
 
-		new_ns = wait->value.amount - *credited_ns;
-		*credited_ns = wait->value.amount;
+		new_ns = wait->value.amount - MIN(wait->value.amount, *credited_ns);
+		*credited_ns += new_ns;
 	}
 
 	/* Its stack will not be sent again, so it must outlive this epoch. */

@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 
 #include "agent/capture/bpf_engine/counts.h"
 #include "agent/capture/bpf_engine/layout_map.h"
@@ -109,20 +110,52 @@ static void pass_count(void *context, const void *key, const void *value)
 		count->times[--time_count] = log[number - 1];
 }
 
+/* Between cuts it has no amount, and only keeps its stacks from being forgotten. */
+static void pass_open_span(struct bpf_drain *drain, struct count_message open, uint64_t since_ns,
+			   uint64_t until_ns)
+{
+	open.key.blocked_since_ns = open.value.first_ns = open.value.last_ns = since_ns;
+	until_ns = MIN(until_ns, drain->now->now_ns);
+	if (drain->now->depth >= DRAIN_CUT && until_ns > since_ns)
+		open.value.amount = until_ns - since_ns;
+	batch_add(drain->now->batch, MESSAGE_OPEN_WAIT, SPAN_OF_OBJECT(open));
+}
+
+static void pass_open_run(struct bpf_drain *drain, const struct wait *wait)
+{
+	const struct run_time *run = &wait->run;
+	struct count_message open = {wait->key};
+	uint64_t now_ns = drain->now->now_ns;
+	uint64_t ns = run->owed_ns;
+
+	if (!wait->since_ns && run->since_ns && run->since_ns < now_ns)
+		ns += now_ns - run->since_ns;
+	open.key.stack = (struct stack_ids){0};
+	open.key.state = STATE_RUNNING;
+	if (run->owed_since_ns)
+		pass_open_span(drain, open, run->owed_since_ns, run->owed_since_ns + ns);
+}
+
+/* In the spans that the kernel side will count it in, once it ends. */
 static void pass_open_wait(void *context, const void *key, const void *value)
 {
 	struct bpf_drain *drain = context;
 	const struct wait *wait = value;
-	uint64_t now_ns = drain->now->now_ns;
+	struct count_message open = {wait->key, {.woken_ns = wait->woken_ns}};
 
+	pass_open_run(drain, wait);
 	if (!wait->since_ns)
 		return;
 
-	struct count_message open = {wait->key,
-				     {.first_ns = wait->since_ns, .last_ns = wait->since_ns}};
-	open.key.blocked_since_ns = wait->since_ns;
-	open.value.amount = now_ns > wait->since_ns ? now_ns - wait->since_ns : 0;
-	batch_add(drain->now->batch, MESSAGE_OPEN_WAIT, SPAN_OF_OBJECT(open));
+	bool is_woken = wait->key.state == STATE_BLOCKED && wait->woken_ns > wait->since_ns;
+	bool is_split = is_woken && wait->key.kind == KIND_WALL;
+	if (is_woken)
+		open.key.waker = wait->waker;
+	pass_open_span(drain, open, wait->since_ns, is_split ? wait->woken_ns : UINT64_MAX);
+	open.key.state = STATE_RUNNABLE;
+	open.key.waker = (struct waker){0};
+	if (is_split)
+		pass_open_span(drain, open, wait->woken_ns, UINT64_MAX);
 }
 
 static void pass_losses(struct bpf_drain *drain, enum profile_kind kind)

@@ -57,18 +57,19 @@ static int share_maps(struct runtime_programs *programs, struct bpf_object *copy
 static int load_copy(struct runtime_programs *programs, struct bpf_object *copy,
 		     const struct sampler *sampler, uint32_t runtime)
 {
-	struct bpf_program *entries[KIND_COUNT];
+	struct bpf_program *entry;
 	int status = share_maps(programs, copy, sampler);
 
-	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++) {
-		entries[kind] = bpf_object__find_program_by_name(copy, kinds[kind].program);
-		bpf_program__set_autoload(entries[kind], sampler->first_slot[kind] <
-								 sampler->first_slot[kind + 1]);
+	bpf_object__for_each_program(entry, copy)
+	{
+		bpf_program__set_autoload(entry,
+					  bpf_program__autoload(bpf_object__find_program_by_name(
+						  sampler->object, bpf_program__name(entry))));
 	}
 	status = status ?: bpf_object__load(copy);
-	for (enum profile_kind kind = 0; !status && kind < KIND_COUNT; kind++) {
-		AUTO(free) char *array = xasprintf("%s_copies", kinds[kind].program);
-		int fd = bpf_program__fd(entries[kind]);
+	for (entry = NULL; !status && (entry = bpf_object__next_program(copy, entry));) {
+		AUTO(free) char *array = xasprintf("%s_copies", bpf_program__name(entry));
+		int fd = bpf_program__fd(entry);
 
 		if (fd >= 0)
 			status = bpf_map_update_elem(

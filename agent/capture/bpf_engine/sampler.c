@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <linux/capability.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -125,26 +126,40 @@ static void size_maps(struct sampler *sampler, const struct engine_setup *setup,
 	}
 }
 
-/* Gives each kind that is recorded its program, and a slot on each CPU. */
+/* Gives each kind that is recorded its programs, and a slot on each CPU. */
 static void choose_programs(struct sampler *sampler, const struct capture_settings *settings,
 			    uint32_t cpu_count)
 {
 	struct sampler_bpf *skeleton = sampler->skeleton;
+	bool is_wall = settings->kind == KIND_WALL;
 
-	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++) {
-		bool is_wanted = capture_records(settings, kind);
-
-		bpf_program__set_autoload(
-			bpf_object__find_program_by_name(skeleton->obj, kinds[kind].program),
-			is_wanted);
-		sampler->first_slot[kind + 1] = sampler->first_slot[kind] + is_wanted * cpu_count;
-		sampler->times_waits |= is_wanted && kinds[kind].times_waits;
-	}
-
-	/* The task iterator's slot comes last, and counts with the kind before it. */
+	sampler->times_waits = kinds[settings->kind].times_waits;
+	bpf_program__set_autoload(skeleton->progs.on_tick, capture_ticks(settings));
+	bpf_program__set_autoload(skeleton->progs.on_switch, sampler->times_waits);
+	bpf_program__set_autoload(skeleton->progs.on_waking, is_wall || settings->wakers);
+	bpf_program__set_autoload(skeleton->progs.on_birth, is_wall);
+	bpf_program__set_autoload(skeleton->progs.on_exec, is_wall);
 	bpf_program__set_autoload(skeleton->progs.for_each_task, sampler->times_waits);
-	sampler->first_slot[KIND_COUNT] += sampler->times_waits;
+
+	/* The task iterator's slot comes last, and counts with the waits. */
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++) {
+		bool is_wanted =
+			kind == KIND_CPU ? capture_ticks(settings) : kind == settings->kind;
+
+		sampler->first_slot[kind + 1] = sampler->first_slot[kind] +
+						is_wanted * (cpu_count + kinds[kind].times_waits);
+	}
 	sampler->slot_count = sampler->first_slot[KIND_COUNT];
+}
+
+/* As perf has it, one may profile what one may trace. The daemon keeps to its targets. */
+static enum waker_reach choose_wakers(const struct capture_settings *settings)
+{
+	if (!settings->wakers)
+		return WAKERS_OFF;
+	if (settings->is_continuous)
+		return WAKERS_OF_TARGETS;
+	return host_has_capability(CAP_SYS_PTRACE) ? WAKERS_OF_ALL : WAKERS_OF_USER;
 }
 
 static struct error *configure(struct sampler *sampler, const struct engine_setup *setup)
@@ -165,6 +180,10 @@ static struct error *configure(struct sampler *sampler, const struct engine_setu
 		.max_depth = (uint32_t)setup->settings->max_depth,
 		.pid_namespace = host_pid_namespace(),
 		.weigh_by_period = setup->event->period_varies,
+		.counts_ticks = capture_records(setup->settings, KIND_CPU),
+		.wait_kind = setup->settings->kind,
+		.wakers = choose_wakers(setup->settings),
+		.uid = getuid(),
 		.counts_alarm = sampler->counts_alarm,
 		.time_log_size = sampler->time_log_size,
 		.iterator_slot = sampler->slot_count - 1,
@@ -279,13 +298,28 @@ struct error *sampler_load(struct sampler *sampler, const struct engine_setup *s
 	return err ? err : follow_processes(sampler, setup);
 }
 
+static struct error *attach_if_loaded(struct bpf_program *program, struct bpf_link **ret)
+{
+	if (!bpf_program__autoload(program))
+		return NULL;
+	*ret = bpf_program__attach(program);
+	return *ret ? NULL
+		    : error_system(errno, "cannot attach to the tracepoint %s",
+				   strchr(bpf_program__section_name(program), '/') + 1);
+}
+
 struct error *sampler_start_waits(struct sampler *sampler)
 {
 	struct sampler_bpf *skeleton = sampler->skeleton;
 
-	skeleton->links.on_switch = bpf_program__attach(skeleton->progs.on_switch);
-	if (!skeleton->links.on_switch)
-		return error_system(errno, "cannot attach to the tracepoint sched_switch");
+	/* What ends a state comes before what begins it. */
+	struct error *err = attach_if_loaded(skeleton->progs.on_waking, &skeleton->links.on_waking)
+		?: attach_if_loaded(skeleton->progs.on_switch, &skeleton->links.on_switch)
+		?: attach_if_loaded(skeleton->progs.on_birth, &skeleton->links.on_birth)
+		?: attach_if_loaded(skeleton->progs.on_exec, &skeleton->links.on_exec);
+	if (err)
+		return err;
+	skeleton->bss->follows_switches = true;
 	skeleton->links.for_each_task = bpf_program__attach(skeleton->progs.for_each_task);
 	if (!skeleton->links.for_each_task)
 		return error_system(errno, "cannot list the blocked threads");

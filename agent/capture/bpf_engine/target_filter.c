@@ -6,15 +6,23 @@ enum verdict { VERDICT_NONE, VERDICT_TARGET, VERDICT_BYSTANDER };
 
 /* The last answer is kept, since a JIT that flips its pages' protection writes records in floods.
  */
-static bool is_followed(struct target_filter *filter, uint32_t pid)
+static uint32_t state_of(struct target_filter *filter, uint32_t pid)
 {
-	uint32_t state;
-
-	if (pid != filter->last_pid)
-		filter->last_is_target =
-			bpf_map_lookup_elem(filter->sampler->targets_fd, &pid, &state) == 0;
+	if (pid != filter->last_pid &&
+	    bpf_map_lookup_elem(filter->sampler->targets_fd, &pid, &filter->last_state) < 0)
+		filter->last_state = 0;
 	filter->last_pid = pid;
-	return filter->last_is_target;
+	return filter->last_state;
+}
+
+static bool is_followed(struct target_filter *filter, const struct perf_record *record)
+{
+	if (record->type != PERF_RECORD_FORK)
+		return state_of(filter, record->pid);
+
+	/* A child joins the targets only just after its record is written. A waker's never does. */
+	uint32_t state = state_of(filter, record->task.parent_pid);
+	return state && (state != TARGET_ONLY_WAKES || record->pid == record->task.parent_pid);
 }
 
 static enum verdict judge_name(const struct target_filter *filter, struct task_name name)
@@ -71,13 +79,7 @@ enum relevance target_filter_judge(struct target_filter *filter, const struct pe
 	if (filter->setup->pids->count) {
 		if (record->type != PERF_RECORD_MMAP)
 			filter->last_pid = 0;
-
-		/* A child joins the targets only just after its record is written. */
-		return is_followed(filter, record->type == PERF_RECORD_FORK
-						   ? record->task.parent_pid
-						   : record->pid)
-			       ? RECORD_IS_WANTED
-			       : RECORD_IS_IGNORED;
+		return is_followed(filter, record) ? RECORD_IS_WANTED : RECORD_IS_IGNORED;
 	}
 	if (!target->name && !target->cgroup)
 		return RECORD_IS_WANTED;

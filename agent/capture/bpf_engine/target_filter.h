@@ -13,7 +13,7 @@ struct target_filter {
 	struct cgroups *cgroups;
 	struct idmap verdicts; /* by pid, for a name or a cgroup */
 	uint32_t last_pid;
-	bool last_is_target;
+	uint32_t last_state; /* its value in the map of targets, or 0 */
 };
 
 enum relevance {

@@ -34,6 +34,8 @@ static const struct option_spec order_fields[] = {
 	{"seconds", 0, "NUMBER", option_set_duration, FIELD(duration_ns)},
 	{"frequency", 0, "NUMBER", set_frequency, FIELD(settings)},
 	{"off_cpu", 0, NULL, kind_set_off_cpu, FIELD(settings.kind)},
+	{"wall", 0, NULL, kind_set_wall, FIELD(settings.kind)},
+	{"wakers", 0, NULL, option_set_flag, FIELD(settings.wakers)},
 	{0},
 };
 

@@ -29,6 +29,7 @@ struct range_settings {
 #define RANGE_SPECS                                                                                \
 	{"from", 0, "TIME", option_set_text, FIELD(from)},                                         \
 		{"to", 0, "TIME", option_set_text, FIELD(to)},                                     \
+		{"wall", 0, NULL, kind_set_wall, FIELD(kind)},                                     \
 	{                                                                                          \
 		"off-cpu", 0, NULL, kind_set_off_cpu, FIELD(kind)                                  \
 	}

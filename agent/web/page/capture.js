@@ -36,15 +36,17 @@ function startsProgram() {
 
 function readOrder() {
 	const argv = startsProgram() ? splitWords(byId("command", HTMLInputElement).value) : undefined;
-	const isOffCpu = field(form, "kind").value === "off-cpu";
+	const kind = field(form, "kind").value;
 
 	if (argv && !argv.length) throw new Error("Give the program to start.");
 	if (!argv && !processes.pid) throw new Error("Choose a process from the list.");
 	return {
 		...(argv ? { argv } : { pid: processes.pid }),
 		seconds: byId("seconds", HTMLInputElement).valueAsNumber,
-		frequency: (!isOffCpu && frequency.valueAsNumber) || undefined,
-		off_cpu: isOffCpu,
+		frequency: (kind !== "off-cpu" && frequency.valueAsNumber) || undefined,
+		off_cpu: kind === "off-cpu",
+		wall: kind === "wall",
+		wakers: kind !== "cpu" && byId("wakers", HTMLInputElement).checked,
 	};
 }
 
@@ -60,6 +62,7 @@ async function showTarget() {
 	setText("run-root", root ?? "");
 	frequency.placeholder = isProgram ? "997" : "99";
 	frequency.disabled = field(form, "kind").value === "off-cpu";
+	byId("wakers", HTMLInputElement).disabled = field(form, "kind").value === "cpu";
 }
 
 /**

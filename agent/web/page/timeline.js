@@ -16,6 +16,12 @@ import { changeView, Viewer } from "./viewer/viewer.js";
  */
 
 const DEFAULTS = { "off-cpu": "0", by: "process", span: "3600" };
+/** @type {Record<string, {measure: string, query: Record<string, string>}>} by the setting "off-cpu" */
+const KINDS = {
+	0: { measure: "CPU cores in use", query: {} },
+	1: { measure: "Threads waiting", query: { "off-cpu": "1" } },
+	wall: { measure: "Threads", query: { wall: "1" } },
+};
 const RANGE_NAMES = ["first", "second"];
 const POLL_MS = 3000;
 const LONG_SPAN = 21600;
@@ -77,7 +83,7 @@ function queryFor({ from, to }, prefix) {
 }
 
 function kindQuery() {
-	return { "off-cpu": setting("off-cpu"), "group-by": setting("by") === "unit" ? "unit,process" : "" };
+	return { ...chosenKind().query, "group-by": setting("by") === "unit" ? "unit,process" : "" };
 }
 
 /**
@@ -186,10 +192,11 @@ async function draw(timeline, isRefresh) {
 async function explainEmptiness(timeline) {
 	const status = await serverStatus();
 	const isEmpty = !timeline.series.length;
-	const lacksWaits = isEmpty && setting("off-cpu") === "1";
+	const lacksWaits = isEmpty && chosenKind() !== KINDS[0];
 
 	setText("store-dir", status.dir);
-	show("no-waits", lacksWaits);
+	show("no-waits", isEmpty && chosenKind() === KINDS[1]);
+	show("no-wall", isEmpty && chosenKind() === KINDS.wall);
 	show("no-interval", isEmpty && !lacksWaits && status.daemon);
 	show("no-store", isEmpty && !lacksWaits && !status.daemon);
 }
@@ -205,7 +212,11 @@ function showScope() {
 	for (const name of /** @type {(keyof DEFAULTS)[]} */ (Object.keys(DEFAULTS))) field(scope, name).value = setting(name);
 	byId("live", HTMLButtonElement).ariaPressed = String(isLive());
 	byId("later", HTMLButtonElement).disabled = !parameter("until");
-	setText("measure", `${setting("off-cpu") === "1" ? "Threads waiting" : "CPU cores in use"}, by ${setting("by")} · times in ${zone}`);
+	setText("measure", `${chosenKind().measure}, by ${setting("by")} · times in ${zone}`);
+}
+
+function chosenKind() {
+	return KINDS[setting("off-cpu")] ?? KINDS[0];
 }
 
 /** Live, times are the server's: its clock need not agree with ours. */
@@ -213,7 +224,7 @@ function timelineUrl() {
 	const end = Number(parameter("until"));
 	const times = end ? { from: `@${end - Number(setting("span"))}`, to: `@${end}` } : { from: `-${setting("span")}`, to: "now" };
 
-	return withQuery("api/timeline", { ...times, by: setting("by"), "off-cpu": setting("off-cpu") });
+	return withQuery("api/timeline", { ...times, by: setting("by"), ...chosenKind().query });
 }
 
 /** @param {boolean} isPoll */

@@ -11,6 +11,7 @@ const CONTROLS = {
 	"group-by": "“Group by”",
 	compare: "“Compare by”",
 	"off-cpu": "“Off-CPU”",
+	"no-idle": "“Idle threads”",
 };
 
 /** @type {[RegExp, string][]} */
@@ -22,7 +23,7 @@ const PHRASES = [
 	[/, the --run-root/, ""],
 	[/compress it, or raise --max-upload/, "compress it, or have the server's limit raised"],
 	[/--engine perf only samples the CPU time.*/, "without root, the server can only capture CPU time"],
-	[/the daemon records it with --off-cpu/, "the daemon records it only when asked"],
+	[/the daemon records it with --(off-cpu|wall)/, "the daemon records it only when asked"],
 ];
 
 /**

@@ -31,7 +31,7 @@ export function searchPattern(text) {
  */
 export function filterValue(name, text) {
 	// The table of functions gives a whole name, which must not take in its namesake with capitals.
-	if (name === "where" || name === "group-by" || (name === "root-at" && /^\^.*\$$/.test(text))) return text;
+	if (["where", "group-by", "no-idle"].includes(name) || (name === "root-at" && /^\^.*\$$/.test(text))) return text;
 	// As a regex, a pasted name such as [postgres+0x1a2b0] would be a set of letters, and match nearly every frame.
 	if (/^\[[^[\]\\]+\+0x[0-9a-f]+\]$/.test(text)) return escapeRegex(text);
 	return ignoresCase(text) && !text.startsWith("(?i)") ? `(?i)${text}` : text;

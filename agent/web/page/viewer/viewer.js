@@ -28,7 +28,7 @@ const VIEWS = [
 	{ name: "top", ending: "top.json" },
 	{ name: "heat", ending: "heatmap.html" },
 ];
-const FOLDED_FILTERS = ["where", "ignore", "hide", "root-at", "group-by"];
+const FOLDED_FILTERS = ["where", "ignore", "hide", "root-at", "group-by", "no-idle"];
 const FILTERS = ["focus", ...FOLDED_FILTERS];
 
 /** @param {boolean | undefined} isOn */
