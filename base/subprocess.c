@@ -3,16 +3,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/close_range.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/pidfd.h"
 #include "base/quantity.h"
 
 enum { EXEC_FAILED = 127, SIGNAL_STATUS_BASE = 128 };
@@ -76,7 +77,7 @@ static bool become(const struct account *user)
 static bool prepare_child(const struct subprocess_options *options)
 {
 	if (!options->transparent) {
-		close_range(3, ~0U, CLOSE_RANGE_CLOEXEC);
+		syscall(__NR_close_range, 3, ~0U, CLOSE_RANGE_CLOEXEC);
 		prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
 	}
 	if ((options->own_group && setpgid(0, 0) < 0) ||
@@ -125,7 +126,7 @@ struct error *subprocess_start(const struct subprocess_options *options, struct 
 	if (pid < 0)
 		return error_system(code, "%s", options->argv[0]);
 
-	*ret = (struct subprocess){pid, pidfd_open(pid, 0), TAKE_FD(ours)};
+	*ret = (struct subprocess){pid, pidfd_of(pid), TAKE_FD(ours)};
 	if (ret->pidfd < 0) {
 		code = errno;
 		subprocess_deinit(ret);

@@ -7,15 +7,14 @@
 /* As pthread_create(), but the thread takes no signals, whatever its parent does with them. */
 static inline int thread_start(pthread_t *thread, void *(*work)(void *), void *context)
 {
-	pthread_attr_t attributes;
 	sigset_t all;
+	sigset_t before;
 
 	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	pthread_attr_setsigmask_np(&attributes, &all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
 
-	int code = pthread_create(thread, &attributes, work, context);
+	int code = pthread_create(thread, NULL, work, context);
 
-	pthread_attr_destroy(&attributes);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return code;
 }

@@ -13,13 +13,13 @@
 #include <fnmatch.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 
 #include "base/clock.h"
+#include "base/pidfd.h"
 #include "symbolize/target/proc.h"
 #include "symbolize/target/target_root.h"
 
@@ -209,7 +209,7 @@ static struct error *start_listener(const struct runtime_process *jvm, int tmp_f
 	if (trigger < 0)
 		return error_system(errno, "cannot create /tmp/%s", name);
 	if ((fchown(trigger, jvm->uid, jvm->gid) < 0 && !runtime_process_shares_our_users(jvm)) ||
-	    pidfd_send_signal(jvm->pidfd, SIGQUIT, NULL, 0) < 0)
+	    pidfd_signal(jvm->pidfd, SIGQUIT) < 0)
 		err = error_system(errno, "cannot signal it");
 	while (!err && (*ret_fd = connect_to(jvm, tmp_fd)) < 0) {
 		/* Not ETIMEDOUT, which invites another try: each could print a thread dump. */

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 
+#include "base/pidfd.h"
 #include "base/quantity.h"
 #include "base/words.h"
 #include "symbolize/target/proc.h"
@@ -40,7 +40,7 @@ bool runtime_process_init(struct runtime_process *process, pid_t pid)
 	uint64_t gid;
 
 	*process = (struct runtime_process){.pid = pid, .inner_pid = pid};
-	process->pidfd = pidfd_open(pid, 0);
+	process->pidfd = pidfd_of(pid);
 	process->root_fd = open(process_path(pid, "root").text, O_PATH | O_CLOEXEC);
 	runtime_process_read(process, "status", &status);
 	if (!process_status_number(buffer_span(&status), "NSpid:", STATUS_LAST, &inner_pid) ||

@@ -42,7 +42,7 @@ int target_root_locate(int root_fd, const char *path, int flags)
 		return open(path, (int)how.flags);
 
 	for (int attempt = 0; attempt < MAX_RENAME_RACES; attempt++) {
-		int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+		int fd = (int)syscall(__NR_openat2, root_fd, path, &how, sizeof(how));
 
 		if (fd < 0 && (errno == ENOSYS || errno == EPERM))
 			return locate_without_links(root_fd, path);

@@ -1,8 +1,8 @@
 /* The bytes as each file of a process in /proc, where it chooses names, paths and arguments. */
 #include <assert.h>
-#include <sys/pidfd.h>
 
 #include "agent/jit_maps/jvm.h"
+#include "base/pidfd.h"
 #include "symbolize/target/proc.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -19,7 +19,7 @@ struct error *__wrap_buffer_read_file(struct buffer *buffer, const char *path, s
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	AUTO(close) int pidfd = pidfd_open(getpid(), 0);
+	AUTO(close) int pidfd = pidfd_of(getpid());
 	struct runtime_process jvm = {.pid = getpid(), .pidfd = pidfd, .root_fd = -1};
 	SCOPED(process_maps_deinit) struct process_maps maps = {0};
 	struct process_identity identity;

@@ -77,7 +77,7 @@ static int end_program(struct capture_run *run)
 static char *describe_status(int status)
 {
 	const char *signal =
-		status > STATUS_OF_SIGNALS ? sigdescr_np(status - STATUS_OF_SIGNALS) : NULL;
+		status > STATUS_OF_SIGNALS ? strsignal(status - STATUS_OF_SIGNALS) : NULL;
 
 	return signal ? xasprintf("status %d (%s)", status, signal)
 		      : xasprintf("status %d", status);

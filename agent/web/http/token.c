@@ -1,6 +1,7 @@
 #include "agent/web/http/token.h"
 
 #include <ctype.h>
+#include <sys/random.h>
 
 #include "agent/web/http/private_files.h"
 #include "base/buffer.h"
@@ -9,7 +10,8 @@ enum { RANDOM_TOKEN_DIGITS = 40, LONGEST_TOKEN = 1024 };
 
 void random_hex(char *ret, size_t size)
 {
-	arc4random_buf(ret, size);
+	if (getentropy(ret, size) < 0)
+		abort(); /* a token that can be guessed is worse */
 	for (size_t i = 0; i < size; i++)
 		ret[i] = "0123456789abcdef"[ret[i] & 0xf];
 	ret[size - 1] = '\0';

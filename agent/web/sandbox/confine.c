@@ -77,13 +77,13 @@ static int allow(scmp_filter_ctx filter, int call, const struct scmp_arg_cmp *co
 static int allow_opening(scmp_filter_ctx filter, enum file_access access)
 {
 	if (access == FILES_BY_LANDLOCK)
-		return allow(filter, SYS_openat, NULL) ?: allow(filter, SYS_openat2, NULL);
+		return allow(filter, SYS_openat, NULL) ?: allow(filter, __NR_openat2, NULL);
 
 	/* A filter cannot see openat2()'s flags. Its callers do without it where it is missing. */
 	return allow(filter, SYS_openat,
 		     &(struct scmp_arg_cmp){2, SCMP_CMP_MASKED_EQ, WRITING_FLAGS, O_RDONLY})
-		       ?: lib.seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(ENOSYS), SYS_openat2, 0,
-						     NULL);
+		       ?: lib.seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(ENOSYS), __NR_openat2,
+						     0, NULL);
 }
 
 /* Returns 0 or a negative errno, as libseccomp does. */
@@ -118,14 +118,14 @@ static bool read_only_under(const char *folder, uint64_t also_denied)
 		return false;
 
 	AUTO(close)
-	int rules = (int)syscall(SYS_landlock_create_ruleset, &all_access, sizeof(all_access), 0);
+	int rules = (int)syscall(__NR_landlock_create_ruleset, &all_access, sizeof(all_access), 0);
 	struct landlock_path_beneath_attr reading = {
 		LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR, root};
 
 	return rules >= 0 &&
-	       syscall(SYS_landlock_add_rule, rules, LANDLOCK_RULE_PATH_BENEATH, &reading, 0) ==
+	       syscall(__NR_landlock_add_rule, rules, LANDLOCK_RULE_PATH_BENEATH, &reading, 0) ==
 		       0 &&
-	       syscall(SYS_landlock_restrict_self, rules, 0) == 0;
+	       syscall(__NR_landlock_restrict_self, rules, 0) == 0;
 }
 
 static bool lower_limit(__rlimit_resource_t resource, rlim_t value)
