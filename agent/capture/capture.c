@@ -11,7 +11,6 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
-#include <sys/pidfd.h>
 #include <sys/resource.h>
 
 #include "agent/capture/engine.h"
@@ -19,6 +18,7 @@
 #include "base/clock.h"
 #include "base/locked.h"
 #include "base/log.h"
+#include "base/pidfd.h"
 #include "base/thread.h"
 #include "symbolize/budget.h"
 #include "symbolize/target/job.h"
@@ -257,7 +257,7 @@ static struct error *watch_pids(struct capture *capture, const struct capture_ta
 		if ((*idmap_slot(&seen, (uint64_t)pid))++)
 			continue;
 
-		int pidfd = pidfd_open(pid, 0);
+		int pidfd = pidfd_of(pid);
 		if (pidfd < 0)
 			return error_system(errno, "process %d", pid);
 		vec_push(&capture->pidfds, pidfd);
@@ -276,12 +276,9 @@ static struct error *start_engine(struct capture *capture)
 		return perf_engine_start(setup, &capture->engine);
 
 	AUTO(error_free) struct error *no_bpf = host_check_bpf(wanted == ENGINE_BPF);
-	if (!no_bpf) {
+	if (!no_bpf)
 		no_bpf = bpf_engine_start(setup, &capture->engine);
-		if (!no_bpf || (no_bpf->code != EPERM && no_bpf->code != EACCES))
-			return TAKE(no_bpf);
-	}
-	if (wanted == ENGINE_BPF || !perf_engine_serves(setup))
+	if (!no_bpf || wanted == ENGINE_BPF || !perf_engine_serves(setup))
 		return TAKE(no_bpf);
 
 	struct error *err = perf_engine_start(setup, &capture->engine);

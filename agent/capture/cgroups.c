@@ -166,6 +166,14 @@ static struct span read_current_path(pid_t pid, struct buffer *buffer)
 	return path;
 }
 
+uint64_t cgroups_current_id(const struct cgroups *cgroups, pid_t pid)
+{
+	SCOPED(buffer_deinit) struct buffer buffer = {0};
+	struct span path = read_current_path(pid, &buffer);
+
+	return path.size && cgroups->mount ? folder_id(cgroups->mount, path) : 0;
+}
+
 bool cgroups_is_below(const struct cgroups *cgroups, uint64_t id, pid_t pid, bool *ret)
 {
 	SCOPED(buffer_deinit) struct buffer buffer = {0};

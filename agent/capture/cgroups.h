@@ -34,5 +34,8 @@ struct span cgroups_path(struct cgroups *cgroups, uint64_t id, pid_t pid);
 /* Whether the process is in the cgroup `id` or below it. False if that cannot be told. */
 bool cgroups_is_below(const struct cgroups *cgroups, uint64_t id, pid_t pid, bool *ret);
 
+/* The id of the v2 cgroup that a process is in now, or 0. Safe from any thread. */
+uint64_t cgroups_current_id(const struct cgroups *cgroups, pid_t pid);
+
 /* Trims the cache. */
 void cgroups_forget(struct cgroups *cgroups);

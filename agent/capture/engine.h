@@ -53,7 +53,7 @@ struct engine {
 struct error *bpf_engine_start(const struct engine_setup *setup, struct engine **ret);
 struct error *perf_engine_start(const struct engine_setup *setup, struct engine **ret);
 
-/* Whether the perf engine can do what is asked: it follows known processes, on the CPU. */
+/* Whether the perf engine can do what is asked: CPU time, of targets that our rights reach. */
 bool perf_engine_serves(const struct engine_setup *setup);
 
 /* What the perf engine gives up, as a phrase. */

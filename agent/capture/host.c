@@ -52,22 +52,15 @@ uint32_t kernel_version_parse(const char *release, const char *version, const ch
 
 struct error *kernel_version_check(uint32_t version, bool insist)
 {
-	AUTO(free)
-	char *name = xasprintf("Linux %u.%u.%u", version / 1000000, version / 1000 % 1000,
-			       version % 1000);
-
-	if (version < KERNEL_VERSION_OF(6, 1, 0))
-		return error_new("%s is too old for our BPF program; it needs 6.1.36 or later",
-				 name);
-
 	/* With hardened usercopy, reading user memory in a perf interrupt can deadlock. */
 	bool is_unsafe =
-		version < KERNEL_VERSION_OF(6, 1, 36) ||
+		(version >= KERNEL_VERSION_OF(5, 19, 0) && version < KERNEL_VERSION_OF(6, 1, 36)) ||
 		(version >= KERNEL_VERSION_OF(6, 2, 0) && version < KERNEL_VERSION_OF(6, 3, 10));
 	if (is_unsafe && !insist)
-		return error_new("%s can lock up when BPF reads user memory; upgrade to 6.1.36, "
-				 "6.3.10 or 6.4, or if yours has the fix, pass --engine bpf",
-				 name);
+		return error_new(
+			"Linux %u.%u.%u can lock up when BPF reads user memory; upgrade to 6.1.36, "
+			"6.3.10 or 6.4, or if yours has the fix, pass --engine bpf",
+			version / 1000000, version / 1000 % 1000, version % 1000);
 	return NULL;
 }
 
@@ -113,6 +106,29 @@ struct error *host_check_bpf(bool insist)
 	if (!err)
 		err = host_check_btf();
 	return err ? err : host_check_bpf_rights();
+}
+
+bool host_is_locked_down(void)
+{
+	SCOPED(buffer_deinit) struct buffer buffer = {0};
+
+	return span_contains(read_small_file("/sys/kernel/security/lockdown", &buffer),
+			     SPAN("[confidentiality]"));
+}
+
+bool host_allows_cpu_events(void)
+{
+	return host_has_capability(CAP_SYS_ADMIN) || host_has_capability(CAP_PERFMON) ||
+	       host_sysctl("kernel/perf_event_paranoid", MOST_OPEN_PARANOIA) <= 0;
+}
+
+bool host_samples_have_cgroups(void)
+{
+	SCOPED(buffer_deinit) struct buffer buffer = {0};
+
+	/* Samples carry the perf_event controller's cgroup, and v2 is hierarchy 0. */
+	return host_kernel_version() >= KERNEL_VERSION_OF(5, 7, 0) &&
+	       span_contains(read_small_file("/proc/cgroups", &buffer), SPAN("\nperf_event\t0\t"));
 }
 
 struct error *host_explain_perf_refusal(int code)

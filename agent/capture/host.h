@@ -11,7 +11,7 @@
 /* The upstream version, from uname's release and version and from Ubuntu's signature (or ""). */
 uint32_t kernel_version_parse(const char *release, const char *version, const char *signature);
 
-/* Refuses a kernel that is too old for our BPF program, or unless we insist, unsafe for it. */
+/* Unless we insist, refuses a kernel that BPF can lock up. Whether it is too old, loading tells. */
 struct error *kernel_version_check(uint32_t version, bool insist);
 
 uint32_t host_kernel_version(void);
@@ -21,6 +21,15 @@ bool host_has_capability(unsigned capability);
 
 /* All three of the checks above. */
 struct error *host_check_bpf(bool insist);
+
+/* Whether lockdown keeps BPF from reading the kernel's memory. */
+bool host_is_locked_down(void);
+
+/* Whether we may open perf events on whole CPUs. */
+bool host_allows_cpu_events(void);
+
+/* Whether PERF_SAMPLE_CGROUP gives ids of cgroup v2. */
+bool host_samples_have_cgroups(void);
 
 /* Why perf_event_open() said EACCES or EPERM, with the remedy. */
 struct error *host_explain_perf_refusal(int code);

@@ -99,6 +99,8 @@ bool doctor_report_host(void)
 	putchar('\n');
 	if (has_bpf)
 		puts("Captures use the BPF engine: whole stacks at any depth.");
+	else if (has_perf && host_allows_cpu_events())
+		puts("Captures use the perf engine: any process or the whole host, to 64 KiB of stack.");
 	else if (has_perf)
 		puts("Captures use the perf engine: your own processes, to 64 KiB of stack.");
 	else

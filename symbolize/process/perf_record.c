@@ -9,6 +9,10 @@ enum { WORD_SIZE = sizeof(uint64_t), MMAP_BUILD_ID_SIZE = 20 };
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |             \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
+#define FIELDS_BEFORE_CGROUP                                                                       \
+	(PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION |                \
+	 PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_PHYS_ADDR)
+
 /* The bytes that fields of one word each take, given their bits. */
 static size_t size_of_fields(uint64_t fields)
 {
@@ -91,6 +95,10 @@ static void read_sample(const struct perf_event_attr *attr, struct cursor *in,
 		sample->user_registers = cursor_bytes(in, size_of_fields(attr->sample_regs_user));
 	if (fields & PERF_SAMPLE_STACK_USER)
 		sample->user_stack = read_user_stack(in);
+
+	/* Only our own events are asked for it, and they have none of the fields in between. */
+	if (fields & PERF_SAMPLE_CGROUP && !(fields & FIELDS_BEFORE_CGROUP))
+		sample->cgroup_id = cursor_u64(in);
 }
 
 static void read_file_identity(struct cursor *in, bool has_build_id, struct perf_mmap *mmap)

@@ -32,6 +32,7 @@ struct perf_sample {
 	struct span user_registers; /* u64s, as the attr's sample_regs_user says */
 	uint64_t user_abi;	    /* PERF_SAMPLE_REGS_ABI_* */
 	struct span user_stack;	    /* the valid part of the copy, from the stack pointer up */
+	uint64_t cgroup_id;
 };
 
 /* Its spans point into the bytes that were decoded. Fields that a record lacks are 0. */

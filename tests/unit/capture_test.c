@@ -32,7 +32,8 @@ static void kernels_that_can_lock_up_are_refused_unless_we_insist(void **state)
 		assert_ok(kernel_version_check(unsafe[i], true));
 		assert_ok(kernel_version_check(safe[i], false));
 	}
-	assert_fails(kernel_version_check(KERNEL_VERSION_OF(5, 15, 99), true), "too old");
+	assert_fails(kernel_version_check(KERNEL_VERSION_OF(5, 19, 0), false), "can lock up");
+	assert_ok(kernel_version_check(KERNEL_VERSION_OF(5, 14, 0), false));
 }
 
 static void cgroup_paths_give_unit_container_and_pod(void **state)

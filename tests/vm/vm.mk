@@ -13,4 +13,7 @@ test-vm: $(BINARY) $(addprefix $(BUILD)/workloads/,deep split strain) deb
 		echo "Linux $$kernel"; \
 		$(VM_RUN) $$kernel bats $(VM_BATS_OPTIONS) tests/vm/sampler.bats tests/vm/host.bats || status=1; \
 		$(VM_RUN) --systemd $$kernel /mnt/usr/bin/bats $(VM_BATS_OPTIONS) tests/vm/service.bats || status=1; \
+	done; for kernel in 5.10 $(firstword $(VM_KERNELS)); do \
+		echo "Linux $$kernel, without BPF"; \
+		$(VM_RUN) $$kernel bats $(VM_BATS_OPTIONS) tests/vm/perf_host.bats || status=1; \
 	done; exit $$status

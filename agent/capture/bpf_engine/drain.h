@@ -1,10 +1,10 @@
 /* The half of the BPF engine that empties the kernel's rings and maps, on the drain's thread. */
 #pragma once
 
-#include "agent/capture/bpf_engine/cpu_events.h"
 #include "agent/capture/bpf_engine/page_mirror.h"
 #include "agent/capture/bpf_engine/sampler.h"
 #include "agent/capture/bpf_engine/target_filter.h"
+#include "agent/capture/cpu_events.h"
 
 struct ring_buffer;
 

@@ -199,6 +199,12 @@ static struct error *explain_refusal(int code)
 {
 	struct error *err = error_system(code, "cannot load the BPF program");
 
+	if (host_is_locked_down())
+		return error_advise(err, "the kernel is locked down for confidentiality");
+	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_ringbuf_reserve_dynptr,
+				    NULL) == 0)
+		return error_advise(err,
+				    "this kernel's BPF is too old; it takes that of Linux 6.1");
 	if (code == EPERM)
 		return error_advise(err, "run as root on the host, or in a container that allows "
 					 "the bpf system call");

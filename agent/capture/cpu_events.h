@@ -1,7 +1,8 @@
-/* * Two perf events on each online CPU. One runs our program, and its ring carries side-band
- * records. The other only wakes us when such a record is written. Whoever wrote it pays for that
- * with an interrupt, so the second ring is tiny: in a flood we let it fill, which silences it, and
- * poll instead.
+/*
+ * Two perf events on each online CPU. One takes the samples, for our BPF program or into its ring,
+ * which carries side-band records too. The other only wakes us when such a record is written.
+ * Whoever wrote it pays for that with an interrupt, so the second ring is tiny: in a flood we let
+ * it fill, which silences it, and poll instead.
  */
 #pragma once
 
@@ -12,6 +13,7 @@ struct cpu_events {
 	const struct engine_setup *setup;
 	int program_fd; /* below 0 when there are no ticks to sample */
 	int uevent_count_fd;
+	uint32_t sample_ring_size; /* 0 unless the samples go to the rings */
 	struct perf_rings rings, wakeups;
 	uint64_t second_ns, woken_bytes; /* since when, and for how much, we have been woken */
 	struct idmap enabled_ns;	 /* by CPU, at the last check */
@@ -19,7 +21,7 @@ struct cpu_events {
 	uint64_t next_check_ns;
 };
 
-/* Starts sampling on each online CPU. The first three fields must be set, the third to -1. */
+/* Starts sampling on each online CPU. The first four fields must be set, the third to -1. */
 struct error *cpu_events_start(struct cpu_events *events);
 
 /* Before the rings are read: lets the next record wake us. True in a flood, when it will not. */

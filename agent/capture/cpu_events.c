@@ -1,4 +1,4 @@
-#include "agent/capture/bpf_engine/cpu_events.h"
+#include "agent/capture/cpu_events.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,7 +40,8 @@ static struct error *start_wakeups(struct cpu_events *events, uint32_t cpu)
 static struct error *start_on_cpu(struct cpu_events *events, uint32_t cpu)
 {
 	struct event event = *events->setup->event;
-	uint32_t ring_size = test_limit("side-band", SIDE_BAND_RING_SIZE);
+	uint32_t ring_size =
+		events->sample_ring_size ?: test_limit("side-band", SIDE_BAND_RING_SIZE);
 	AUTO(close) int fd = -1;
 
 	/* The kernel writes to the event that was opened last first, so the record precedes the
@@ -82,13 +83,15 @@ struct error *cpu_events_start(struct cpu_events *events)
 
 bool cpu_events_rearm(struct cpu_events *events, uint64_t now_ns)
 {
+	const struct perf_rings *side_band =
+		events->sample_ring_size ? &events->wakeups : &events->rings;
 	uint64_t unread_bytes = 0;
 
 	if (now_ns - events->second_ns >= NS_PER_SECOND) {
 		events->second_ns = now_ns;
 		events->woken_bytes = 0;
 	}
-	vec_foreach (ring, &events->rings.rings)
+	vec_foreach (ring, &side_band->rings)
 		unread_bytes += perf_ring_unread(ring);
 	events->woken_bytes += unread_bytes;
 	if (unread_bytes && events->woken_bytes > WOKEN_BYTES_PER_SECOND)
