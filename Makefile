@@ -11,7 +11,7 @@
 PREFIX ?= /usr/local
 BUILD ?= build$(if $(SANITIZE),/sanitize)
 CLANG ?= clang
-BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
+BPFTOOL ?= $(shell scripts/find-bpftool)
 CFLAGS ?= -O2 -g
 
 # Parallel unless told otherwise.
@@ -26,7 +26,7 @@ ALL_CFLAGS = $(C_DIALECT) $(WARNINGS) -pthread $(if $(SANITIZE),$(SANITIZERS)) $
 BPF_CFLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -std=gnu11 -O2 -g -iquote . \
 	-ffile-prefix-map=$(CURDIR)=. -Wall -Wextra -Wno-unused-parameter \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
-LIBS := -Wl,--as-needed -lbpf -lelf -liberty -lz -lzstd -llzma -lm
+LIBS := -Wl,--as-needed -lbpf -lelf -liberty -lz -lzstd -llzma -lm -ldl
 
 # Every layer but main.c and the commands goes into one archive, which the tests link too.
 SOURCES := $(sort $(shell find base profile symbolize import render agent -name '*.c'))
@@ -85,5 +85,5 @@ demo:
 clean:
 	rm -rf build
 
-include $(wildcard tests/*.mk tests/*/*.mk debian/*.mk)
+include $(wildcard tests/*.mk tests/*/*.mk debian/*.mk dist/*.mk)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -8,7 +8,11 @@
 /* libiberty declares helpers that we don't use, under names that base/ has too. */
 #define xmemdup libiberty_xmemdup
 #undef ARRAY_SIZE
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* Fedora's place for it */
+#endif
 #undef xmemdup
 
 enum {
