@@ -131,13 +131,14 @@ setup() {
 	fi
 }
 
-@test "a kernel without BTF, or too old, is refused for BPF and served by perf" {
+@test "a kernel without BTF is served by perf, and an old version number refuses nothing" {
 	local hide='mount -t tmpfs none /sys/kernel/btf && exec "$@"'
 	refuses 125 'no BTF.*CONFIG_DEBUG_INFO_BTF' unshare -m sh -c "$hide" - flameagent run --engine bpf true
-	refuses 125 'Linux 2\.6.* is too old' setarch --uname-2.6 flameagent run --engine bpf true
-	run -0 setarch --uname-2.6 flameagent run -o out.folded deep 5 0.2
-	[[ $output == *"using the perf engine"*"too old"* ]]
+	run -0 unshare -m sh -c "$hide" - flameagent run -o out.folded deep 5 0.2
+	[[ $output == *"using the perf engine"*"no BTF"* ]]
 	within "$(share out.folded ';main;descend')" 95 100
+	setarch --uname-2.6 flameagent run --engine bpf -o old.folded deep 5 0.2
+	(($(total old.folded ';main;descend') > 0))
 }
 
 @test "closed standard streams stay closed for the command, and cost no profile" {
