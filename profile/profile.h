@@ -85,6 +85,10 @@ struct stack_node {
 #define LABEL_UNIT "unit"
 #define LABEL_CONTAINER "container"
 #define LABEL_POD "pod"
+#define LABEL_NAMESPACE "namespace"
+#define LABEL_POD_NAME "pod_name"
+#define LABEL_CONTAINER_NAME "container_name"
+#define LABEL_WORKLOAD "workload"
 #define LABEL_HOST "host"
 #define LABEL_COMMAND "command"
 #define LABEL_IDLE "idle" /* on a wait that lasted from one cut to the next */

@@ -2,7 +2,8 @@
  * A running capture. It samples in the background, on threads of its own that block all signals,
  * and hands out what it has gathered as finished profiles, with no gap between one and the next.
  *
- * Samples are labelled with process, pid, thread, tid, cgroup, unit, container and pod.
+ * Samples are labelled with process, pid, thread, tid, cgroup, unit, container and pod, and
+ * with the names in pods.h.
  */
 #pragma once
 

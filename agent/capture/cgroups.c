@@ -24,10 +24,11 @@ enum { MOST_KEPT_PATHS = 16384 };
 
 struct cgroups {
 	char *mount; /* NULL without cgroup v2 */
+	bool has_v1;
 	struct interner paths;
 
 	/* To an index in `paths`. What is known by pid holds only until cgroups_forget(). */
-	struct idmap by_id, by_pid;
+	struct idmap by_id, by_pid, v1_by_pid;
 	uint64_t next_scan_ns;
 };
 
@@ -122,11 +123,44 @@ struct cgroup_labels cgroup_labels_of(struct span path)
 	return labels;
 }
 
+/* A container tells more than a unit, which tells more than neither. */
+static int detail_of(struct span path)
+{
+	struct cgroup_labels labels = cgroup_labels_of(path);
+
+	return labels.container.size ? 2 : labels.unit.size > 0;
+}
+
+struct span cgroup_v1_path(struct span memberships)
+{
+	int most = detail_of(value_after_key(memberships, '\n', "0::"));
+	struct span best = SPAN("");
+
+	while (memberships.size) {
+		struct span path = span_cut(&memberships, '\n');
+
+		span_cut(&path, ':');
+		struct span controllers = span_cut(&path, ':');
+		int detail = controllers.size ? detail_of(path) : 0;
+
+		/* In other hierarchies, systemd may leave a process in a unit further out. */
+		if (detail > most || (best.size && detail == most &&
+				      span_equal(controllers, SPAN("name=systemd")))) {
+			best = path;
+			most = detail;
+		}
+	}
+	return best;
+}
+
 struct cgroups *cgroups_new(void)
 {
+	SCOPED(buffer_deinit) struct buffer buffer = {0};
+	struct span own = process_read(getpid(), "cgroup", &buffer);
 	struct cgroups *cgroups = xcalloc(1, sizeof(*cgroups));
 
 	cgroups->mount = find_mount();
+	cgroups->has_v1 = !span_starts_with(own, SPAN("0::")); /* which comes last */
 	return cgroups;
 }
 
@@ -135,11 +169,13 @@ static void forget_all(struct cgroups *cgroups)
 	interner_deinit(&cgroups->paths);
 	idmap_deinit(&cgroups->by_id);
 	idmap_deinit(&cgroups->by_pid);
+	idmap_deinit(&cgroups->v1_by_pid);
 }
 
 void cgroups_forget(struct cgroups *cgroups)
 {
 	idmap_deinit(&cgroups->by_pid);
+	idmap_deinit(&cgroups->v1_by_pid);
 	cgroups->next_scan_ns = 0;
 	if (MAX(interner_count(&cgroups->paths), cgroups->by_id.count) > MOST_KEPT_PATHS)
 		forget_all(cgroups);
@@ -221,8 +257,25 @@ static const uint64_t *find_path(const struct cgroups *cgroups, uint64_t id, pid
 	return index ? index : idmap_find(&cgroups->by_pid, (uint64_t)pid);
 }
 
+/* A sample carries no v1 id, so this is empty once the process has exited. */
+static struct span find_v1_path(struct cgroups *cgroups, pid_t pid)
+{
+	if (!idmap_find(&cgroups->v1_by_pid, (uint64_t)pid)) {
+		SCOPED(buffer_deinit) struct buffer buffer = {0};
+
+		remember(cgroups, &cgroups->v1_by_pid, (uint64_t)pid,
+			 cgroup_v1_path(process_read(pid, "cgroup", &buffer)));
+	}
+	return interner_get(&cgroups->paths,
+			    (uint32_t)*idmap_find(&cgroups->v1_by_pid, (uint64_t)pid));
+}
+
 struct span cgroups_path(struct cgroups *cgroups, uint64_t id, pid_t pid)
 {
+	struct span v1_path = cgroups->has_v1 ? find_v1_path(cgroups, pid) : SPAN("");
+
+	if (v1_path.size)
+		return v1_path;
 	if (!find_path(cgroups, id, pid)) {
 		SCOPED(buffer_deinit) struct buffer buffer = {0};
 		struct span path = read_current_path(pid, &buffer);

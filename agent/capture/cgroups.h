@@ -1,4 +1,4 @@
-/* cgroup v2: from a path to an id for targets, and from an id to labels for samples. */
+/* From a cgroup's path to an id for targets (v2 only), and from an id or pid to labels. */
 #pragma once
 
 #include <stdint.h>
@@ -19,6 +19,9 @@ struct cgroup_labels {
 
 struct cgroup_labels cgroup_labels_of(struct span path);
 
+/* From the text of /proc/PID/cgroup: a v1 path that tells more than the v2 path, or nothing. */
+struct span cgroup_v1_path(struct span memberships);
+
 /* A cache of paths. */
 struct cgroups;
 
@@ -27,7 +30,7 @@ void cgroups_free(struct cgroups *cgroups);
 
 /*
  * The path of the cgroup `id`, which `pid` was in; with `id` 0, of the one that it is in now. Empty
- * if it is gone. Valid until cgroups_forget().
+ * if it is gone. Where cgroup_v1_path() gives one, it is that. Valid until cgroups_forget().
  */
 struct span cgroups_path(struct cgroups *cgroups, uint64_t id, pid_t pid);
 

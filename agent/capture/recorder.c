@@ -56,6 +56,7 @@ void recorder_deinit(struct recorder *recorder)
 	idmap_deinit(&recorder->noticed_pids);
 	idmap_deinit(&recorder->labels);
 	cgroups_free(recorder->cgroups);
+	pods_deinit(&recorder->pods);
 	commands_deinit(&recorder->commands);
 	unwinder_free(recorder->unwinder);
 	runtimes_deinit(&recorder->runtimes);
@@ -213,6 +214,7 @@ static labels_id intern_labels(struct recorder *recorder, struct profile *profil
 	snprintf(pod, sizeof(pod), "%.*s", SPAN_ARG(parts.pod));
 	for (char *at = pod; (at = strchr(at, '_'));)
 		*at = '-';
+	pods_notice(&recorder->pods, span_of(pod), parts.container);
 
 	const struct span pairs[][2] = {
 		{SPAN(LABEL_PROCESS), span_of(origin->process.text)},
@@ -323,12 +325,15 @@ void recorder_cut(struct recorder *recorder, uint64_t monotonic_ns, uint64_t rea
 {
 	if (recorder->jit_maps)
 		jit_maps_refresh(recorder->jit_maps);
+	pods_refresh(&recorder->pods);
 	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
-		ret->of[kind] = name_draft(recorder, kind, monotonic_ns);
+		ret->of[kind] =
+			pods_label(&recorder->pods, name_draft(recorder, kind, monotonic_ns));
 
 	idmap_deinit(&recorder->noticed_pids);
 	idmap_deinit(&recorder->labels);
 	cgroups_forget(recorder->cgroups);
+	pods_forget(&recorder->pods);
 	commands_trim(&recorder->commands);
 	recorder->start_monotonic_ns = monotonic_ns;
 	recorder->start_realtime_ns = realtime_ns;

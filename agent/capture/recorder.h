@@ -8,6 +8,7 @@
 #include "agent/capture/cgroups.h"
 #include "agent/capture/commands.h"
 #include "agent/capture/event.h"
+#include "agent/capture/pods.h"
 #include "agent/capture/thinner.h"
 #include "symbolize/draft.h"
 #include "symbolize/target/tasks.h"
@@ -25,6 +26,7 @@ struct recorder {
 	struct unwinder *unwinder;
 	struct runtimes runtimes;
 	struct cgroups *cgroups;
+	struct pods pods;
 	struct commands commands;
 	struct idmap noticed_pids; /* that `jit_maps` has heard of since their last new file */
 	struct idmap labels; /* in a draft, by the hash of it and of a sample's origin; plus one */

@@ -207,7 +207,7 @@ const struct option_table view_naming_options = {
 	"Naming",
 	(const struct option_spec[]){
 		{"group-by", 0, "KEY,...", set_group_by, FIELD(group_by),
-		 "roots: process, pid, thread, tid, cgroup, unit, container, host, command, none"},
+		 "roots: process, pid, thread, tid, cgroup, unit, container, workload, host, command, none"},
 		{"lines", 0, NULL, option_set_flag, FIELD(lines), "a frame for each source line"},
 		{"no-inline", 0, NULL, option_set_flag, FIELD(no_inline),
 		 "no frames for inlined functions"},

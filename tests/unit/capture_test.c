@@ -4,6 +4,7 @@
 #include "agent/capture/bpf_engine/page_mirror.h"
 #include "agent/capture/cgroups.h"
 #include "agent/capture/host.h"
+#include "agent/capture/pod_names.h"
 #include "base/interner.h"
 #include "bpf/shared/sampler.h"
 
@@ -62,6 +63,62 @@ static void cgroup_paths_give_unit_container_and_pod(void **state)
 	}
 }
 
+static void a_v1_path_is_taken_where_it_tells_more(void **state)
+{
+	static const char *const cases[][2] = {
+		{"2:cpu:/\n1:name=systemd:/system.slice/a.service\n", "/system.slice/a.service"},
+		{"2:pids:/user@1.service\n1:name=systemd:/user@1.service/a.scope\n0::/\n",
+		 "/user@1.service/a.scope"},
+		{"2:cpu,cpuacct:/docker/" ID "\n0::/system.slice/containerd.service\n",
+		 "/docker/" ID},
+		{"1:name=systemd:/a.service\n0::/a.service\n", ""},
+		{"1:memory:/jobs\n0::/mine\n", ""},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_span(cgroup_v1_path(span_of(cases[i][0])), cases[i][1]);
+}
+
+#define LONG "a-name-that-is-so-long-that-the-hash-is-cut-in-halves"
+
+static void a_workload_is_a_pod_less_what_its_controller_added(void **state)
+{
+	static const char *const cases[][2] = {
+		{"shop_cart-7d9f8b6c5d-x9k2l_1-2", "cart"},
+		{"kube-system_kube-proxy-x9k2l_1-2", "kube-proxy"},
+		{"shop_db-12_1-2", "db"},
+		{"shop_backup-29012340-x9k2l_1-2", "backup"},
+		{"shop_nginx-proxy_1-2", "nginx-proxy"},
+		{"shop_web-2-x9k2l_1-2", "web-2"},
+		{"shop_" LONG "-7d9fx9k2l_1-2", LONG},
+		{"kube-system_etcd-ip-10-0-0-1_12ab", "etcd-ip-10-0-0-1"},
+	};
+	struct pod_names names;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_true(pod_names_of_folder(span_of(cases[i][0]), &names));
+		assert_span(names.workload, cases[i][1]);
+	}
+	assert_false(pod_names_of_folder(SPAN("shop_a\033b_1-2"), &names));
+	assert_false(pod_names_of_folder(SPAN("1-2"), &names));
+}
+
+static void a_link_names_its_container_while_enough_of_the_id_is_left(void **state)
+{
+	for (int size = 1; size <= 253; size++) {
+		AUTO(free) char *whole = xasprintf("%0*d_shop_web-app-" ID, size, 0);
+		AUTO(free) char *entry = xasprintf("%.251s.log", whole);
+		struct pod_names names;
+		bool is_known = pod_names_of_link(span_of(entry), &names);
+
+		assert_int_equal(is_known, size <= 225);
+		if (is_known) {
+			assert_span(names.container, "web-app");
+			assert_span(names.key, "0123456789ab");
+		}
+	}
+}
+
 static void mirrored_pages_come_out_as_they_went_in(void **state)
 {
 	SCOPED(page_mirror_clear) struct page_mirror mirror = {0};
@@ -89,6 +146,9 @@ int main(void)
 		cmocka_unit_test(the_patch_level_comes_from_where_a_distribution_hides_it),
 		cmocka_unit_test(kernels_that_can_lock_up_are_refused_unless_we_insist),
 		cmocka_unit_test(cgroup_paths_give_unit_container_and_pod),
+		cmocka_unit_test(a_v1_path_is_taken_where_it_tells_more),
+		cmocka_unit_test(a_workload_is_a_pod_less_what_its_controller_added),
+		cmocka_unit_test(a_link_names_its_container_while_enough_of_the_id_is_left),
 		cmocka_unit_test(mirrored_pages_come_out_as_they_went_in),
 	};
 

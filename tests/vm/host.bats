@@ -42,6 +42,22 @@ in_cgroup() {
 	within "$(total stored.folded)" 150 250
 }
 
+@test "units and containers are labelled on cgroup v1" {
+	id=$(printf '%064x' 12345)
+	mkdir v1
+	mount -t cgroup -o none,name=systemd none v1
+	for path in system.slice/shop.service "docker/$id"; do
+		mkdir -p "v1/$path"
+		background ./deep 5 300
+		echo "$!" >"v1/$path/cgroup.procs"
+	done
+	umount v1
+	flameagent attach --name deep --group-by unit -d 2 -o units.folded -o all.pb.gz
+	within "$(share units.folded '^shop.service;')" 20 80
+	flameagent convert all.pb.gz --group-by container -o containers.folded
+	within "$(share containers.folded "^${id:0:12}")" 20 80
+}
+
 @test "the daemon labels units and containers, and --cgroup keeps to one" {
 	id=$(printf '%064x' 12345)
 	background in_cgroup system.slice/shop.service ./deep 5 300
