@@ -26,6 +26,8 @@ const struct option_table file_push_options = {
 	"Pushing",
 	(const struct option_spec[]){
 		{"at", 0, "TIME", set_time, FIELD(at_ns), "date the profiles so, such as now"},
+		{"duration", 'd', "DURATION", option_set_duration, FIELD(duration_ns),
+		 "the length of files that do not say (their CPU time)"},
 		{"frequency", 'F', "HZ", set_frequency, FIELD(frequency_hz),
 		 "the rate of files that do not say (99)"},
 		{"retry-for", 0, "DURATION", option_set_duration, FIELD(patience_ns),
@@ -83,6 +85,12 @@ static struct error *deliver(struct file_push *push, const char *path, struct pr
 {
 	if (push->settings->at_ns || !profile->start_ns)
 		profile->start_ns = push->settings->at_ns ? push->settings->at_ns : push->now_ns;
+
+	/* Parca files a profile with no duration under another type than the daemon's. */
+	if (!profile->duration_ns)
+		profile->duration_ns =
+			push->settings->duration_ns
+				?: profile->total * profile_cpu_ns_per_value(profile);
 
 	/* Two files of one time may share a series, and the server would keep only one. */
 	uint64_t *taken_ms = idmap_slot(&push->taken_ms, profile->start_ns / NS_PER_MS);

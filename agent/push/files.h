@@ -7,6 +7,7 @@
 /* All zeros gives the defaults. */
 struct file_push_settings {
 	uint64_t at_ns;	       /* the time to give the profiles, instead of their own */
+	uint64_t duration_ns;  /* of files that do not say; 0 for their CPU time */
 	uint64_t frequency_hz; /* of samples whose file does not say */
 	uint64_t patience_ns;
 };

@@ -126,6 +126,8 @@ static void list_labels(const struct push_settings *settings, const struct serie
 		vec_push(ret, (struct series_label){SPAN(SERIES_HOST), series->host});
 	if (!push_settings_label(settings, SERIES_SERVICE))
 		vec_push(ret, (struct series_label){SPAN(SERIES_SERVICE), series->service});
+	if (series->namespace.size)
+		vec_push(ret, (struct series_label){SPAN(LABEL_NAMESPACE), series->namespace});
 	vec_foreach (label, &settings->labels) {
 		struct span value = span_of(*label);
 		struct span name = span_cut(&value, '=');

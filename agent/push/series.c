@@ -3,18 +3,29 @@
 #include <sys/utsname.h>
 
 #include "base/utf8.h"
+#include "base/words.h"
 
-enum { LONGEST_CHARACTER = 4 };
+enum { LONGEST_CHARACTER = 4, CONTAINER_ID_SIZE = 64 };
 
 static struct span service_of(const struct profile *profile, labels_id labels)
 {
-	/* A scope, such as session-7.scope, is one login or launch and would be a series each. */
+	struct span workload = profile_label_value(profile, labels, SPAN(LABEL_WORKLOAD));
+	if (workload.size)
+		return workload;
+
+	/*
+	 * A scope, such as session-7.scope, is one login or launch and would be a series each. A
+	 * pod's service is that of its runtime, which all pods share.
+	 */
+	bool is_pod = profile_label_value(profile, labels, SPAN(LABEL_POD)).size;
 	struct span unit = profile_label_value(profile, labels, SPAN(LABEL_UNIT));
-	if (unit.size && !span_ends_with(unit, SPAN(".scope")))
+	if (unit.size && !is_pod && !span_ends_with(unit, SPAN(".scope")))
 		return unit;
 
 	struct span container = profile_label_value(profile, labels, SPAN(LABEL_CONTAINER));
-	if (container.size)
+	bool is_id =
+		container.size == CONTAINER_ID_SIZE && consists_of(container, "0123456789abcdef");
+	if (container.size && !is_id)
 		return container;
 
 	struct span name = profile_label_value(profile, labels, SPAN(LABEL_PROCESS));
@@ -48,7 +59,9 @@ static int compare_series(const void *left, const void *right)
 
 	if (!order)
 		order = COMPARE(b->total, a->total);
-	return order ? order : span_compare(a->service, b->service);
+	if (!order)
+		order = span_compare(a->service, b->service);
+	return order ? order : span_compare(a->namespace, b->namespace);
 }
 
 static void absorb(struct series *into, struct series *from)
@@ -70,7 +83,8 @@ static void limit_services(struct series_list *list)
 
 		for (size_t rank = 0; at < list->all.count && span_equal(all[at].host, other.host);
 		     at++, rank++) {
-			if (rank < MAX_SERVICES && !span_equal(all[at].service, other.service))
+			if (rank < MAX_SERVICES &&
+			    (all[at].namespace.size || !span_equal(all[at].service, other.service)))
 				all[kept++] = all[at];
 			else
 				absorb(&other, &all[at]);
@@ -86,6 +100,7 @@ void series_list_init(struct series_list *list, const struct profile *profile,
 {
 	const char *given_host = push_settings_label(settings, SERIES_HOST);
 	const char *given_service = push_settings_label(settings, SERIES_SERVICE);
+	const char *given_namespace = push_settings_label(settings, LABEL_NAMESPACE);
 	SCOPED(interner_deinit) struct interner keys = {0};
 	SCOPED(idmap_deinit) struct idmap by_labels = {0}; /* the series' index plus one */
 	struct utsname system = {0};
@@ -99,16 +114,20 @@ void series_list_init(struct series_list *list, const struct profile *profile,
 		if (!*known) {
 			struct span host =
 				profile_label_value(profile, sample->labels, SPAN(LABEL_HOST));
-			uint32_t key[2];
+			struct span namespace =
+				profile_label_value(profile, sample->labels, SPAN(LABEL_NAMESPACE));
+			uint32_t key[3];
 
 			key[0] = intern_value(list, given_host, host, system.nodename);
 			key[1] = intern_value(list, given_service,
 					      service_of(profile, sample->labels), default_service);
+			key[2] = intern_value(list, given_namespace ? "" : NULL, namespace, "");
 			*known = interner_add(&keys, SPAN_OF_OBJECT(key)) + 1;
 			if (*known > list->all.count)
 				vec_push(&list->all,
 					 (struct series){interner_get(&list->names, key[0]),
-							 interner_get(&list->names, key[1])});
+							 interner_get(&list->names, key[1]),
+							 interner_get(&list->names, key[2])});
 		}
 
 		struct series *series = &list->all.items[*known - 1];

@@ -10,6 +10,7 @@ enum { MAX_SERVICES = 100 };
 
 struct series {
 	struct span host, service; /* valid as label values */
+	struct span namespace;	   /* a pod's, unless the user has set that label; or empty */
 	u32_vec samples;	   /* indexes into the profile's */
 	uint64_t total;
 };

@@ -5,7 +5,7 @@
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789"
 
-/* Pyroscope takes 30 labels. Three are ours, and it adds some to what it counts. */
+/* Pyroscope takes 30 labels. Four are ours, and it adds some to what it counts. */
 enum { MAX_USER_LABELS = 20, MAX_LABEL_NAME = 1024 };
 
 /* The errors never repeat the text, which may hold a secret. */

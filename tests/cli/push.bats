@@ -19,6 +19,14 @@ load push_server
 	done
 }
 
+@test "a file with no duration lasts as long as its CPU time, or as --duration says" {
+	echo 'main;work 250' >api.folded
+	start_server
+	flameagent push --push "$url" --push-format parca -F 100 api.folded
+	flameagent push --push "$url" --push-format parca -F 100 --duration 1m api.folded
+	requests -e 'map(.duration) == [2.5e9, 60e9]'
+}
+
 @test "a profile past the limits on samples and size is split, and no part shadows another" {
 	awk 'BEGIN { for (i = 0; i < 40000; i++) printf "main;a%d;b%d %d\n", i % 200, i / 200, i % 7 + 1 }' >many.folded
 	awk 'BEGIN { for (i = 0; i < 3000; i++) printf "main;f%d_%01000d 2\n", i, i }' >wide.folded

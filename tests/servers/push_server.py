@@ -179,6 +179,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
                 return 429
         entry |= {"labels": labels, "start_ms": profile.time_nanos // 10**6, "plain": len(plain)}
         entry["period"] = profile.period
+        entry["duration"] = profile.duration_nanos
         entry["repeated"] = key_of(entry) in self.server.stored
         if not entry["repeated"]:
             series = {json.dumps(json.loads(key)[0]) for key in self.server.stored}

@@ -40,6 +40,25 @@ static void service_is_the_unit_else_the_container_else_the_process(void **state
 	assert_service("pid=7", "fallback");
 }
 
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+
+static void a_pod_is_its_workload_and_never_an_id_or_its_runtime(void **state)
+{
+	assert_service("unit=containerd.service,pod=1,workload=cart,process=java", "cart");
+	assert_service("unit=containerd.service,pod=1,container=" ID ",process=java", "java");
+	assert_service("unit=docker-" ID ".scope,container=" ID ",process=java", "java");
+
+	AUTO(profile_free) struct profile *profile = profile_new();
+	SCOPED(series_list_deinit) struct series_list list;
+
+	profile_add(profile, EMPTY_STACK, labels_of(profile, "namespace=a,workload=w,pod=1"), 1);
+	profile_add(profile, EMPTY_STACK, labels_of(profile, "namespace=a,workload=w,pod=2"), 1);
+	profile_add(profile, EMPTY_STACK, labels_of(profile, "namespace=b,workload=w,pod=3"), 1);
+	series_list_init(&list, profile, &no_labels, "");
+	assert_int_equal(list.all.count, 2);
+	assert_span(list.all.items[1].namespace, "b");
+}
+
 static void least_busy_services_of_each_host_share_a_series(void **state)
 {
 	AUTO(profile_free) struct profile *profile = profile_new();
@@ -120,6 +139,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(service_is_the_unit_else_the_container_else_the_process),
+		cmocka_unit_test(a_pod_is_its_workload_and_never_an_id_or_its_runtime),
 		cmocka_unit_test(least_busy_services_of_each_host_share_a_series),
 		cmocka_unit_test(parts_fit_any_limits_and_add_up),
 	};
