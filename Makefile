@@ -85,5 +85,5 @@ demo:
 clean:
 	rm -rf build
 
-include $(wildcard tests/*.mk tests/*/*.mk debian/*.mk dist/*.mk)
+include $(wildcard tests/*.mk tests/*/*.mk debian/*.mk dist/*.mk container/*.mk)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
