@@ -121,13 +121,29 @@ static __always_inline bool add_to_map(void *counts, __u32 map, const struct cou
 	return true;
 }
 
-static __always_inline void add_count(struct slot slot, const struct count_key *key,
-				      struct count_value added)
+/*
+ * Global, so that its locals are not in the frame under a walk: with HotSpot's step above it, Linux
+ * 6.1 finds the combined stack too large.
+ */
+__noinline int add_walkers_count(__u32 index)
 {
-	bool is_added = PHASE_LIVE_MAP(slot.walker->phase)
-				? add_to_map(&counts_odd, 1, key, &added)
-				: add_to_map(&counts_even, 0, key, &added);
+	struct slot slot;
 
+	if (!find_slot(index, &slot))
+		return 0;
+
+	struct walker *walker = slot.walker;
+	bool is_added = PHASE_LIVE_MAP(walker->phase)
+				? add_to_map(&counts_odd, 1, &walker->key, &walker->added)
+				: add_to_map(&counts_even, 0, &walker->key, &walker->added);
 	if (!is_added)
-		slot.statistics->lost_map_full += added.samples;
+		slot.statistics->lost_map_full += walker->added.samples;
+	return 0;
+}
+
+/* Under walker->key. */
+static __always_inline void add_count(struct slot slot, struct count_value added)
+{
+	slot.walker->added = added;
+	add_walkers_count(slot.walker->slot);
 }

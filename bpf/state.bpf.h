@@ -57,6 +57,7 @@ struct walker {
 	struct stack_end end; /* its registers are those of the walk */
 	struct pt_regs user;
 	struct count_key key;
+	struct count_value added;
 	struct wait new_wait; /* stays all zeros */
 
 	/* The time budget. */

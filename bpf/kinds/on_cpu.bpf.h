@@ -80,7 +80,7 @@ static __always_inline void sample_tick(struct bpf_perf_event_data *event)
 	slot.statistics->taken += value.samples;
 	slot.statistics->reweighted += value.samples - 1;
 	if (settings.counts_ticks && is_identified)
-		add_count(slot, &walker->key, value);
+		add_count(slot, value);
 	else if (settings.counts_ticks)
 		slot.statistics->lost_ring_full += value.samples;
 	if (records_wall_time() && is_identified)

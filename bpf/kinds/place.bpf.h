@@ -94,7 +94,9 @@ static __always_inline bool identify_place(void *context, struct slot slot, stru
 		walker->key.stack = place->stack;
 	} else if (!must_save && walk_place(context, walker, request)) {
 		places->window_walks++;
-		*place = (struct walked_place){fingerprint, walker->key.stack};
+		/* Not one literal, which clang would build on the stack. */
+		place->fingerprint = fingerprint;
+		place->stack = walker->key.stack;
 		return true;
 	} else {
 		walker->key.stack = (struct stack_ids){

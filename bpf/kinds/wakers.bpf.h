@@ -24,6 +24,18 @@ static __always_inline bool may_profile_bystander(struct task_struct *task, __u3
 	       !bpf_map_update_elem(&targets, &pid, &state, BPF_NOEXIST);
 }
 
+/* Nonzero if it has user registers. Global for the stack's sake, as add_walkers_count() is. */
+__noinline int begin_waker_sample(__u32 slot, __u32 pid, __u64 now_ns)
+{
+	struct walker *walker = bpf_map_lookup_elem(&walkers, &slot);
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!walker)
+		return 0;
+	begin_sample(walker, task, pid, settings.wait_kind, now_ns);
+	return pid && load_saved_registers(walker, task);
+}
+
 /* `pid` is 0 if only its name may be shown. */
 static __always_inline void identify_waker(void *context, struct slot slot, struct wait *wait,
 					   __u32 pid, __u64 now_ns)
@@ -33,11 +45,9 @@ static __always_inline void identify_waker(void *context, struct slot slot, stru
 	struct waker *waker = &wait->waker;
 	const struct stack_ids *woken = &wait->key.stack;
 
-	begin_sample(walker, task, pid, settings.wait_kind, now_ns);
-
 	/* Outside a system call it is nearly always an interrupt, and the task has no part in it.
 	 */
-	bool has_registers = pid && load_saved_registers(walker, task);
+	bool has_registers = begin_waker_sample(walker->slot, pid, now_ns);
 	struct place_request request = {
 		has_registers && is_in_system_call(&walker->user), true,
 		mix(mix(woken->user_callers, woken->kernel_callers), task->pid)};

@@ -56,7 +56,7 @@ static __always_inline void count_run(struct slot slot, struct run_time *run, __
 	key->blocked_since_ns =
 		run->owed_since_ns < READ_ONCE(last_cut_ns) ? run->owed_since_ns : 0;
 	if (run->owed_ns)
-		add_count(slot, key, (struct count_value){run->owed_ns, 1, now_ns, now_ns});
+		add_count(slot, (struct count_value){run->owed_ns, 1, now_ns, now_ns});
 	READ_ONCE(run->owed_ns) = 0;
 	READ_ONCE(run->owed_since_ns) = 0;
 }

@@ -9,7 +9,7 @@ walks_java_on() {
 		set -e
 		java -XX:-UsePerfData -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -cp . Recursion 100 >/tmp/out &
 		jvm=$!
-		flameagent daemon --engine bpf --off-cpu --pid $jvm --interval 2s --dir /tmp/store &
+		flameagent daemon --engine bpf --wall --wakers --pid $jvm --interval 2s --dir /tmp/store &
 		until grep -qs 'Recursion.spin' /tmp/store/latest.folded; do
 			kill -0 $! $jvm
 			sleep 0.5

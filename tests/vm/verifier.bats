@@ -49,7 +49,7 @@ load ../cli/common
 		start ruby --disable-gems scenes.rb
 		start php -n scenes.php
 		start perl scenes.pl
-		flameagent daemon --engine bpf --off-cpu --pid "$pids" --interval 3s --dir store 2>log &
+		flameagent daemon --engine bpf --wall --wakers --pid "$pids" --interval 3s --dir store 2>log &
 		until (($(grep -hso 'spin ([^;]*)' store/latest.folded | sort -u | wc -l) == $(tr , ' ' <<<"$pids" | wc -w))); do
 			kill -0 $! && ! grep -q 'cannot load' log || { cat log; exit 1; }
 			sleep 1
