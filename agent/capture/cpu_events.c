@@ -19,21 +19,34 @@ enum { WOKEN_BYTES_PER_SECOND = 64 * 1024 };
 
 static struct error *start_wakeups(struct cpu_events *events, uint32_t cpu)
 {
-	struct event event = *events->setup->event;
+	struct event event = event_of_mappings(events->setup->event);
 	struct perf_ring *dead = perf_rings_find(&events->wakeups, cpu);
 	AUTO(close) int fd = -1;
 
 	if (dead)
 		perf_rings_remove(&events->wakeups, dead);
-	event.attr.type = PERF_TYPE_SOFTWARE;
-	event.attr.config = PERF_COUNT_SW_DUMMY;
-	event.attr.sample_period = event.attr.freq = event.attr.disabled = 0;
+	event.attr.comm = event.attr.comm_exec = event.attr.task = true;
 
 	struct error *err = event_open(&event, -1, (int)cpu, &fd)
 				    ?: perf_rings_add(&events->wakeups, fd, cpu, ARCH_PAGE_SIZE,
 						      events->setup->epoll_fd);
 	if (!err)
 		TAKE_FD(fd);
+	return err;
+}
+
+static struct error *start_mappings(struct cpu_events *events, uint32_t cpu, int ring_fd)
+{
+	struct event event = event_of_mappings(events->setup->event);
+	uint64_t *kept = idmap_slot(&events->mapping_fds, cpu);
+	int fd;
+
+	struct error *err = event_open(&event, -1, (int)cpu, &fd);
+	if (*kept)
+		close((int)*kept - 1);
+	*kept = err ? 0 : (uint64_t)fd + 1;
+	if (!err && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) < 0)
+		return error_system(errno, "cannot follow mappings on CPU %u", cpu);
 	return err;
 }
 
@@ -47,15 +60,17 @@ static struct error *start_on_cpu(struct cpu_events *events, uint32_t cpu)
 	/* The kernel writes to the event that was opened last first, so the record precedes the
 	 * wake-up. */
 	event.attr.wakeup_watermark = ring_size / 4;
+	event.attr.mmap = event.attr.mmap2 = false;
 	struct error *err = start_wakeups(events, cpu) ?: event_open(&event, -1, (int)cpu, &fd);
 	if (err)
 		return err;
 	if (events->program_fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, events->program_fd) < 0)
 		return error_system(errno, "cannot attach to the event on CPU %u", cpu);
 	err = perf_rings_add(&events->rings, fd, cpu, ring_size, events->setup->epoll_fd);
-	if (!err)
-		ioctl(TAKE_FD(fd), PERF_EVENT_IOC_ENABLE, 0);
-	return err;
+	if (err)
+		return err;
+	ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+	return start_mappings(events, cpu, TAKE_FD(fd));
 }
 
 static struct error *start_on_new_cpus(struct cpu_events *events)
@@ -99,6 +114,16 @@ bool cpu_events_rearm(struct cpu_events *events, uint64_t now_ns)
 	vec_foreach (ring, &events->wakeups.rings)
 		perf_ring_discard(ring);
 	return false;
+}
+
+void cpu_events_follow_mappings(struct cpu_events *events, bool follows)
+{
+	unsigned long request = follows ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
+
+	idmap_foreach (entry, &events->mapping_fds)
+		ioctl((int)entry->value - 1, request, 0);
+	vec_foreach (ring, &events->wakeups.rings)
+		ioctl(ring->fd, request, 0);
 }
 
 /* Going offline ends a CPU's event for good, even if it is back at once. Only its clock tells. */
@@ -151,10 +176,14 @@ void cpu_events_stop(struct cpu_events *events)
 {
 	vec_foreach (ring, &events->rings.rings)
 		ioctl(ring->fd, PERF_EVENT_IOC_DISABLE, 0);
+	cpu_events_follow_mappings(events, false);
 }
 
 void cpu_events_deinit(struct cpu_events *events)
 {
+	idmap_foreach (entry, &events->mapping_fds)
+		close((int)entry->value - 1);
+	idmap_deinit(&events->mapping_fds);
 	perf_rings_deinit(&events->rings);
 	perf_rings_deinit(&events->wakeups);
 	idmap_deinit(&events->enabled_ns);

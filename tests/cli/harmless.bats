@@ -154,3 +154,30 @@ has_stored() {
 	more_intervals 2
 	has_stored ';main;alpha_work'
 }
+
+perf_events_of() {
+	find "/proc/$1/fd" -lname '*perf_event*' | wc -l
+}
+
+has_events() {
+	test "$(perf_events_of "$daemon")" "$@"
+}
+
+@test "while a bystander maps code in a flood, only the target's mappings are recorded" {
+	local target before
+	build moves
+	mkfifo go
+	background perl -e 'open F, "<go"; <F>; require List::Util; List::Util::shuffle(1..9999) while 1'
+	target=$pid
+	start_daemon --pid "$target"
+	before=$(perf_events_of "$daemon")
+	background sh -c 'while moves flip 0; do :; done'
+	eventually has_events -gt "$before"
+	echo >go
+	eventually grep -qsE '^perl;_start;.*;(\[Util\.so\]|XS_List__Util_shuffle)' store/latest.folded
+	kill "$pid"
+	eventually has_events -eq "$before"
+	stop_daemon
+	stored
+	within "$(share stored.folded '\[(truncated|unknown)\]')" 0 2
+}

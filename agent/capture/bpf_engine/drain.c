@@ -62,6 +62,8 @@ static void pass_side_band(void *context, const struct perf_record *record, stru
 			bpf_map_delete_elem(drain->sampler->layouts_fd, &record->pid);
 			batch_add(drain->now->batch, MESSAGE_SKIPPED, SPAN_OF_OBJECT(record->pid));
 		}
+		drain->thread_events.ignored_count +=
+			relevance == RECORD_IS_IGNORED && record->type == PERF_RECORD_MMAP;
 		if (relevance != RECORD_IS_WANTED)
 			return;
 		drain->skipped_pid = 0;
@@ -74,6 +76,13 @@ static void pass_side_band(void *context, const struct perf_record *record, stru
 		}
 	}
 	engine_pass_side_band(drain->setup, drain->now->batch, record, bytes, LOSS_SIDE_BAND);
+
+	/* A thread loses its events when it runs a set-user-id program. */
+	if (drain->thread_events.fds.count && record->type == PERF_RECORD_COMM &&
+	    perf_record_starts_process(record)) {
+		thread_events_close(&drain->thread_events, &drain->events);
+		batch_add(drain->now->batch, MESSAGE_GAP, SPAN(""));
+	}
 }
 
 /* Stacks are read first and passed on last, so that each follows the mappings that it needs. */
@@ -251,6 +260,9 @@ bool bpf_drain_run(struct bpf_drain *drain, struct drain *now, bool wants_new_ep
 	/* A wait that ended between the swap and the look at open waits is in neither. */
 	if (now->depth == DRAIN_LAST && drain->sampler->times_waits)
 		swap_counts(drain, false);
+	if (now->depth != DRAIN_LAST && drain->setup->pids->count)
+		now->polls |= thread_events_update(&drain->thread_events, &drain->events, sampler,
+						   now->now_ns);
 	if (now->depth == DRAIN_LAST || now->depth == DRAIN_URGENT)
 		return begins_epoch;
 
@@ -286,6 +298,7 @@ struct error *bpf_drain_start(struct bpf_drain *drain, const struct engine_setup
 
 void bpf_drain_deinit(struct bpf_drain *drain)
 {
+	thread_events_close(&drain->thread_events, &drain->events);
 	cpu_events_deinit(&drain->events);
 	target_filter_deinit(&drain->filter);
 	for (size_t i = 0; i < ARRAY_SIZE(drain->readers); i++)

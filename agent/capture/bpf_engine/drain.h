@@ -4,6 +4,7 @@
 #include "agent/capture/bpf_engine/page_mirror.h"
 #include "agent/capture/bpf_engine/sampler.h"
 #include "agent/capture/bpf_engine/target_filter.h"
+#include "agent/capture/bpf_engine/thread_events.h"
 #include "agent/capture/cpu_events.h"
 
 struct ring_buffer;
@@ -19,6 +20,7 @@ struct bpf_drain {
 	const struct engine_setup *setup;
 	const struct sampler *sampler;
 	struct cpu_events events;
+	struct thread_events thread_events;
 	struct target_filter filter;
 	uint32_t skipped_pid; /* the last in this batch */
 	struct ring_reader readers[2];
