@@ -1,4 +1,5 @@
 #include "agent/doctor/doctor.h"
+#include "agent/capture/settings.h"
 #include "agent/cli/command.h"
 #include "symbolize/target/tasks.h"
 

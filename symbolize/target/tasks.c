@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/buffer.h"
+#include "base/idmap.h"
 #include "base/quantity.h"
 #include "base/words.h"
 #include "symbolize/target/proc.h"

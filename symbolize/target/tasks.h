@@ -1,7 +1,11 @@
 /* Finds the processes that a user means: by id, by name or by descent. */
 #pragma once
 
-#include "agent/capture/settings.h"
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/span.h"
+#include "base/vec.h"
 #include "bpf/shared/sampler.h"
 
 struct task_name {

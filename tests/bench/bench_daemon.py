@@ -71,8 +71,8 @@ def cost(group: Cgroup, folder: Path) -> Iterator[Row]:
         f"{total}, of which BPF {share('bpf_seconds_total')}: {sample_cost(minutes)} a sample, "
         f"and {sample_cost(fast)} at {FAST_HZ:,} Hz",
         {},
-        "at most 0.3%",
-        total.median <= 0.3,
+        "at most 0.2%",
+        total.median <= 0.2,
     )
     yield Row(
         "daemon at 99 Hz on mixed programs: peak memory, with BPF maps",

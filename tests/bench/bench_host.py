@@ -166,6 +166,15 @@ def compiles(group: Cgroup, folder: Path) -> Iterator[Row]:
         "0.1 cores; 128 MB",
         outcome.cores <= 0.1 and outcome.peak_mb <= 128,
     )
+    outcome = observe(group, folder / "compiles256", 4 * LARGE_HOST_HZ)
+    yield Row(
+        "daemon on parallel compiles, 256-CPU-sized",
+        f"{outcome.complete_percent:.2f}% of samples stored and complete; "
+        f"{outcome.cores:.3f} cores; {outcome.peak_mb:.0f} MB; {outcome.detail}",
+        {},
+        "99.5%",
+        outcome.complete_percent >= 99.5,
+    )
 
 
 LOADS: list[Callable[[Cgroup, Path], Iterator[Row]]] = [

@@ -157,8 +157,8 @@ def cost_rows(folder, what, job, stack_sizes, other_peers):
     ours = added.pop("ours")
     unwinders = {name: added.pop(name) for name in dwarf}
     what = f"CPU added at {COST_HZ:,} Hz to {what}, up to the finished SVG"
-    met = ours.median <= 1.2 * added["perf record -g"].median
-    target = "at most 1.2 times what perf record -g adds"
+    met = ours.median <= added["perf record -g"].median
+    target = "at most what perf record -g adds"
     yield Row(f"{what}, beside frame pointers", ours, added, target, met)
     met = all(ours.median <= figure.median / 3 for figure in unwinders.values())
     target = "at most a third of what --call-graph dwarf adds"
