@@ -1,6 +1,6 @@
 /*
- * Keeps a draft within its budget by thinning what comes in, as a lower rate would: of several light
- * samples one is kept, and takes the value of them all. Each label set's total stays exact.
+ * Keeps a draft within its budget by thinning what comes in, as a lower rate would: of several
+ * light samples one is kept, and takes the value of them all. Each label set's total stays exact.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ struct thinned_labels {
 
 /* For one draft. All zeros is a new one. */
 struct thinner {
-	uint64_t count, sum;		    /* of all samples so far */
+	uint64_t count, sum;		 /* of all samples so far */
 	VEC(struct thinned_labels) sets; /* by labels_id */
 };
 

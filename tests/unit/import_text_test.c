@@ -122,8 +122,11 @@ static void folded_output_reads_back_the_same(void **state)
 			uint64_t value = 1 + (random_next(&seed) >> shift);
 
 			/* One bare "key: 1" would be no sign of a profile. */
-			caller = caller ?: profile_push(profile, EMPTY_STACK, random_frame(profile, &seed));
-			profile_add(profile, profile_push(profile, caller, random_frame(profile, &seed)),
+			caller = caller
+					 ?: profile_push(profile, EMPTY_STACK,
+							 random_frame(profile, &seed));
+			profile_add(profile,
+				    profile_push(profile, caller, random_frame(profile, &seed)),
 				    NO_LABELS, value);
 		}
 
