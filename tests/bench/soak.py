@@ -24,6 +24,7 @@ CYCLE_SECONDS = 15
 FULL_SECONDS = 4
 HANG_CYCLE_SECONDS = 22
 HANG_FROM = 10
+HUNG = "/mount/program: it does not answer"  # what a query rightly says meanwhile
 BUSY_SHELL = "while sleep 0.2; do i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done; done"
 DISK_BYTES_PER_SECOND = 500_000
 
@@ -72,7 +73,7 @@ def strain(
             signal.SIGSTOP if elapsed % HANG_CYCLE_SECONDS > HANG_FROM else signal.SIGCONT
         )
         printed = call([FLAMEAGENT, "query", "--dir", store, "--from=-30s", "--format", "top"])
-        if "warning" in printed:
+        if any("warning" in line and HUNG not in line for line in printed.splitlines()):
             raise RuntimeError(f"a query complained: {printed}")
         readings.append((daemon.memory_mb(), daemon.descriptors()))
         time.sleep(1)
