@@ -40,7 +40,8 @@ check_compiler() {
 
 check_server() {
 	start_program serve
-	"$node" "$PROGRAMS" load 10000
+	# Long enough that the first samples, from before V8's walker is loaded, weigh little.
+	"$node" "$PROGRAMS" load 80000
 	# The client preempts it at its writes, which V8 then counts. The benchmark keeps them apart.
 	agrees 25
 }
