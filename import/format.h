@@ -36,6 +36,7 @@ void import_ignore_event(const struct import_job *job);
 
 extern const struct import_format import_format_perf_data;
 extern const struct import_format import_format_pack;
+extern const struct import_format import_format_jfr;
 extern const struct import_format import_format_pprof;
 extern const struct import_format import_format_cpuprofile;
 extern const struct import_format import_format_trace;
@@ -43,5 +44,8 @@ extern const struct import_format import_format_v8_log;
 extern const struct import_format import_format_julia;
 extern const struct import_format import_format_bpftrace;
 extern const struct import_format import_format_dtrace;
+extern const struct import_format import_format_jstack;
+extern const struct import_format import_format_eu_stack;
+extern const struct import_format import_format_gdb;
 extern const struct import_format import_format_perf_script;
 extern const struct import_format import_format_folded;

@@ -23,8 +23,6 @@ static const struct unsupported_format formats[] = {
 	{"bzip2 data", "^BZh[1-9]1AY&SY", "pipe it through bzcat", MAGIC("BZh")},
 	{"lz4 data", NULL, "pipe it through lz4cat", MAGIC("\x04\x22\x4d\x18")},
 	{"a program, not a profile", NULL, "`flameagent run` profiles one", MAGIC("\177ELF")},
-	{"a JFR recording", NULL, "async-profiler's jfrconv makes folded stacks of it",
-	 MAGIC("FLR\0")},
 	{"gprof's gmon.out", NULL, PROFILE_IT, MAGIC("gmon\1\0\0\0")},
 	{"a gperftools CPU profile", NULL, "`pprof -proto` converts it",
 	 MAGIC("\0\0\0\0\0\0\0\0\3\0\0\0\0\0\0\0")},
@@ -40,7 +38,8 @@ static const struct unsupported_format formats[] = {
 
 	{"a speedscope profile", "\"https://www\\.speedscope\\.app/file-format-schema\\.json\""},
 	{"a Firefox Profiler profile", "\"(preprocessedProfileVersion|stackwalk)\" *:"},
-	{"the output of `jfr print`", "^jdk\\.[A-Za-z]+ \\{$|^ *\"recording\": \\{$"},
+	{"the output of `jfr print`", "^jdk\\.[A-Za-z]+ \\{$|^ *\"recording\": \\{$",
+	 "give the recording itself"},
 	{"bpftrace's JSON", "^\\{\"type\": \"(attached_probes|map)\"", "run it without `-f json`"},
 	{"an SVG picture", "^(<\\?xml[^>]*>)?<svg[ >]", "give the profile that it was drawn from"},
 
@@ -53,9 +52,7 @@ static const struct unsupported_format formats[] = {
 	{"a jemalloc heap profile", "^heap_v2/[0-9]+$", "`jeprof --collapsed` converts it"},
 	{"a symbolized gperftools or jemalloc profile", "^--- symbol$"},
 
-	{"a Java thread dump", "^Full thread dump |^\".*\" .* tid=" ADDRESS " nid=", PROFILE_IT},
-	{"an eu-stack dump", "^TID [0-9]+:$", PROFILE_IT},
-	{"a gdb or pstack backtrace", "^#[0-9]+ +(" ADDRESS " in |[^ ]+ \\()", PROFILE_IT},
+	{"a sanitizer's report", "^ +#0 " ADDRESS " in "},
 	{"an lldb backtrace", "^[ *]+frame #[0-9]+: " ADDRESS, PROFILE_IT},
 	{"the multi-line output of a bcc tool", "^ +- +.+ \\([0-9]+\\)\n +[0-9]+$",
 	 "run it with -f, for folded stacks"},

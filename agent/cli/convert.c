@@ -12,10 +12,10 @@ const struct command command_convert = {
 	.name = "convert",
 	.summary = "draw profiles from other tools, or change their format",
 	.usage = "[OPTIONS] FILE...",
-	.about =
-		"Reads perf.data, perf script text, folded stacks, pprof, V8 logs, .cpuprofile,\n"
-		"Chrome traces, bpftrace, DTrace and Julia output, plain or compressed, and merges\n"
-		"them. Without -o it writes FILE.svg in the current folder.",
+	.about = "Reads perf.data, perf script text, folded stacks, pprof, V8 logs, .cpuprofile,\n"
+		 "Chrome traces, JFR, thread dumps, bpftrace, DTrace and Julia output, plain or\n"
+		 "compressed, and merges them.\n"
+		 "Without -o it writes FILE.svg in the current folder.",
 	.examples = "flameagent convert perf.data\n"
 		    "flameagent convert app.cpuprofile -o app.svg -o app.pb.gz\n"
 		    "flameagent convert cpu.pb.gz --root-at malloc --icicle -o callers.svg\n"

@@ -136,6 +136,12 @@ void text_reader_add_caller(struct text_reader *reader, frame_id frame)
 		fail_for_depth(reader);
 }
 
+void text_reader_add_truncation(struct text_reader *reader)
+{
+	text_reader_add_caller(
+		reader, profile_named_frame(reader->profile, SPAN("[truncated]"), FRAME_TRUNCATED));
+}
+
 stack_id text_reader_take_stack(struct text_reader *reader)
 {
 	u32_vec *frames = &reader->leaf_first;

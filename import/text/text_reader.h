@@ -58,6 +58,9 @@ stack_id text_reader_push(struct text_reader *reader, stack_id caller, frame_id 
 /* Adds the next frame outwards to the stack being read. */
 void text_reader_add_caller(struct text_reader *reader, frame_id frame);
 
+/* Puts "[truncated]" at the root of the stack being read. */
+void text_reader_add_truncation(struct text_reader *reader);
+
 /* The stack being read, which starts afresh. */
 stack_id text_reader_take_stack(struct text_reader *reader);
 

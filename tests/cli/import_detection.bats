@@ -33,7 +33,6 @@ unknown() {
 	# shellcheck disable=SC2016 # the dollar is JSON's
 	named speedscope '{"$schema":"https://www.speedscope.app/file-format-schema.json","profiles":[]}'
 	named Firefox '{"meta":{"interval":1,"stackwalk":1},"threads":[{"samples":{}}]}'
-	named JFR 'FLR\0\0\02\0\01\na;b 1\n'
 	named 'jfr print' 'jdk.ExecutionSample {\n  stackTrace = [\n    Kiln.glaze() line: 3\n  ]\n}\n'
 	named "bpftrace's JSON" '{"type": "attached_probes", "data": {"probes": 1}}\n'
 	named 'bcc.*-f' '    glaze\n    main\n    -                kiln (41)\n        3\n'
@@ -47,10 +46,8 @@ unknown() {
 
 @test "dumps of stacks and traces are refused by name, whatever their line ends" {
 	for end in '\n' '\r\n'; do
-		named gdb "#0  glaze (n=1) at k.c:3$end#1  0x0000000000401020 in main () at k.c:9$end"
-		named eu-stack "PID 41 - process${end}TID 41:$end#0  0x0000000000401020 main$end"
+		named sanitizer "    #0 0x4010 in glaze(int) k.cc:3$end    #1 0x7f20 in main (/bin/kiln+0x20)$end"
 		named lldb "* thread #1$end  * frame #0: 0x0000000000401020 kiln\`main$end"
-		named Java "\"main\" #1 prio=5 tid=0x00007f00 nid=0x29 runnable$end\tat Kiln.main(Kiln.java:3)$end"
 		named debug=2 "goroutine 1 [running]:${end}main.main()$end\t/k.go:3 +0x1d$end"
 		named Valgrind "==41== Memcheck$end==41==    at 0x4010: main (k.c:3)$end"
 		named strace "close(3)                                = 0${end}getpid() = 41$end"

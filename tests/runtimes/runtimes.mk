@@ -15,4 +15,4 @@ ALL_PERLS := perl532 system perl544
 test-runtimes:
 	@scripts/extra-tools $(filter-out system,$(ALL_JDKS) $(ALL_NODES) $(ALL_RUBIES) $(ALL_PHPS) $(ALL_PERLS)) dotnet erlang
 	@JDKS='$(ALL_JDKS)' NODES='$(ALL_NODES)' RUBIES='$(ALL_RUBIES)' PHPS='$(ALL_PHPS)' PERLS='$(ALL_PERLS)' \
-		$(MAKE) test TESTS='cli/hotspot cli/v8 cli/ruby cli/php cli/perl tests/runtimes/unwalked.bats'
+		$(MAKE) test TESTS='cli/hotspot cli/import_jfr cli/import_dumps cli/v8 cli/ruby cli/php cli/perl tests/runtimes/unwalked.bats'
