@@ -9,12 +9,13 @@
 #include "profile/profile.h"
 
 enum message_type {
-	MESSAGE_SIDE_BAND, /* a perf record */
-	MESSAGE_GAP,	   /* side-band records may have been missed */
-	MESSAGE_SKIPPED,   /* uint32_t: a pid whose mappings were passed over */
-	MESSAGE_LOSS,	   /* struct loss_message */
-	MESSAGE_ROUND,	   /* uint64_t: all samples before this time have been passed on */
-	MESSAGE_CUT,	   /* struct cut_message */
+	MESSAGE_SIDE_BAND,     /* a perf record */
+	MESSAGE_POSSIBLE_EXEC, /* the record of an exit that may have been an exec */
+	MESSAGE_GAP,	       /* side-band records may have been missed */
+	MESSAGE_SKIPPED,       /* uint32_t: a pid whose mappings were passed over */
+	MESSAGE_LOSS,	       /* struct loss_message */
+	MESSAGE_ROUND,	       /* uint64_t: all samples before this time have been passed on */
+	MESSAGE_CUT,	       /* struct cut_message */
 
 	/* These go to the engine. */
 	MESSAGE_SAMPLE,

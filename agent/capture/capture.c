@@ -149,12 +149,18 @@ static void *drain_kernel(void *context)
 	return NULL;
 }
 
-static void take_side_band(struct capture *capture, struct span bytes)
+static void take_side_band(struct capture *capture, struct message message)
 {
 	struct perf_record record;
 
 	/* It decoded once already. */
-	error_free(perf_record_decode(&capture->event.attr, bytes, &record));
+	error_free(perf_record_decode(&capture->event.attr, message.bytes, &record));
+
+	/* An empty address space names nothing wrongly, and /proc fills it if the process lives. */
+	if (message.type == MESSAGE_POSSIBLE_EXEC)
+		record =
+			(struct perf_record){PERF_RECORD_COMM, .pid = record.pid, .tid = record.tid,
+					     .time_ns = record.time_ns, .comm.is_exec = true};
 	recorder_apply(&capture->recorder, &record);
 	capture->engine->observe(capture->engine, &record);
 }
@@ -191,7 +197,8 @@ static bool take_message(struct capture *capture, struct message message)
 
 	switch (message.type) {
 	case MESSAGE_SIDE_BAND:
-		take_side_band(capture, message.bytes);
+	case MESSAGE_POSSIBLE_EXEC:
+		take_side_band(capture, message);
 		break;
 	case MESSAGE_GAP:
 		distrust_all(capture);

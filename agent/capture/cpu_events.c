@@ -19,13 +19,12 @@ enum { WOKEN_BYTES_PER_SECOND = 64 * 1024 };
 
 static struct error *start_wakeups(struct cpu_events *events, uint32_t cpu)
 {
-	struct event event = event_of_mappings(events->setup->event);
+	struct event event = event_of_side_band(events->setup->event);
 	struct perf_ring *dead = perf_rings_find(&events->wakeups, cpu);
 	AUTO(close) int fd = -1;
 
 	if (dead)
 		perf_rings_remove(&events->wakeups, dead);
-	event.attr.comm = event.attr.comm_exec = event.attr.task = true;
 
 	struct error *err = event_open(&event, -1, (int)cpu, &fd)
 				    ?: perf_rings_add(&events->wakeups, fd, cpu, ARCH_PAGE_SIZE,
@@ -35,10 +34,10 @@ static struct error *start_wakeups(struct cpu_events *events, uint32_t cpu)
 	return err;
 }
 
-static struct error *start_mappings(struct cpu_events *events, uint32_t cpu, int ring_fd)
+static struct error *start_side_band(struct cpu_events *events, uint32_t cpu, int ring_fd)
 {
-	struct event event = event_of_mappings(events->setup->event);
-	uint64_t *kept = idmap_slot(&events->mapping_fds, cpu);
+	struct event event = event_of_side_band(events->setup->event);
+	uint64_t *kept = idmap_slot(&events->side_band_fds, cpu);
 	int fd;
 
 	struct error *err = event_open(&event, -1, (int)cpu, &fd);
@@ -46,7 +45,7 @@ static struct error *start_mappings(struct cpu_events *events, uint32_t cpu, int
 		close((int)*kept - 1);
 	*kept = err ? 0 : (uint64_t)fd + 1;
 	if (!err && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) < 0)
-		return error_system(errno, "cannot follow mappings on CPU %u", cpu);
+		return error_system(errno, "cannot follow processes on CPU %u", cpu);
 	return err;
 }
 
@@ -57,10 +56,13 @@ static struct error *start_on_cpu(struct cpu_events *events, uint32_t cpu)
 		events->sample_ring_size ?: test_limit("side-band", SIDE_BAND_RING_SIZE);
 	AUTO(close) int fd = -1;
 
+	/* The kernel offers every record, of any kind, to each event that asks for some kind. */
+	event.attr.mmap = event.attr.mmap2 = false;
+	event.attr.comm = event.attr.comm_exec = event.attr.task = false;
+	event.attr.wakeup_watermark = ring_size / 4;
+
 	/* The kernel writes to the event that was opened last first, so the record precedes the
 	 * wake-up. */
-	event.attr.wakeup_watermark = ring_size / 4;
-	event.attr.mmap = event.attr.mmap2 = false;
 	struct error *err = start_wakeups(events, cpu) ?: event_open(&event, -1, (int)cpu, &fd);
 	if (err)
 		return err;
@@ -70,7 +72,7 @@ static struct error *start_on_cpu(struct cpu_events *events, uint32_t cpu)
 	if (err)
 		return err;
 	ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
-	return start_mappings(events, cpu, TAKE_FD(fd));
+	return start_side_band(events, cpu, TAKE_FD(fd));
 }
 
 static struct error *start_on_new_cpus(struct cpu_events *events)
@@ -116,11 +118,11 @@ bool cpu_events_rearm(struct cpu_events *events, uint64_t now_ns)
 	return false;
 }
 
-void cpu_events_follow_mappings(struct cpu_events *events, bool follows)
+void cpu_events_follow_side_band(struct cpu_events *events, bool follows)
 {
 	unsigned long request = follows ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
 
-	idmap_foreach (entry, &events->mapping_fds)
+	idmap_foreach (entry, &events->side_band_fds)
 		ioctl((int)entry->value - 1, request, 0);
 	vec_foreach (ring, &events->wakeups.rings)
 		ioctl(ring->fd, request, 0);
@@ -176,14 +178,14 @@ void cpu_events_stop(struct cpu_events *events)
 {
 	vec_foreach (ring, &events->rings.rings)
 		ioctl(ring->fd, PERF_EVENT_IOC_DISABLE, 0);
-	cpu_events_follow_mappings(events, false);
+	cpu_events_follow_side_band(events, false);
 }
 
 void cpu_events_deinit(struct cpu_events *events)
 {
-	idmap_foreach (entry, &events->mapping_fds)
+	idmap_foreach (entry, &events->side_band_fds)
 		close((int)entry->value - 1);
-	idmap_deinit(&events->mapping_fds);
+	idmap_deinit(&events->side_band_fds);
 	perf_rings_deinit(&events->rings);
 	perf_rings_deinit(&events->wakeups);
 	idmap_deinit(&events->enabled_ns);

@@ -127,14 +127,13 @@ struct error *event_choose(const struct capture_settings *settings, struct event
 	return fires ? set_rate(settings, ret) : NULL;
 }
 
-struct event event_of_mappings(const struct event *event)
+struct event event_of_side_band(const struct event *event)
 {
 	struct event dummy = *event;
 
 	dummy.attr.type = PERF_TYPE_SOFTWARE;
 	dummy.attr.config = PERF_COUNT_SW_DUMMY;
 	dummy.attr.sample_period = dummy.attr.freq = dummy.attr.disabled = 0;
-	dummy.attr.comm = dummy.attr.comm_exec = dummy.attr.task = false;
 	return dummy;
 }
 

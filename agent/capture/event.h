@@ -18,8 +18,8 @@ struct error *event_check_name(const char *name);
 /* With off-CPU alone, this is an event that never fires and only brings side-band records. */
 struct error *event_choose(const struct capture_settings *settings, struct event *ret);
 
-/* One that is enabled, never fires, and brings only the records of mappings. */
-struct event event_of_mappings(const struct event *event);
+/* One that is enabled, never fires, and brings only side-band records. */
+struct event event_of_side_band(const struct event *event);
 
 /* Says in `profile` what its values measure. */
 void event_set_metric(const struct event *event, struct profile *profile);

@@ -114,6 +114,13 @@ has_stored() {
 	run -1 grep 'build_id=1' calls
 }
 
+@test "the sampling events, which stay on in a flood, are offered no bystander's records" {
+	need strace
+	strace -f -v -e trace=perf_event_open -o calls flameagent run -q -o out.folded "$BUILT/alpha" work 20
+	grep CPU_CLOCK calls >sampling
+	run -1 grep -E ' (mmap2?|comm|task)=1' sampling
+}
+
 @test "past a CPU's budget for walks, deep waits are truncated and their time is kept" {
 	flameagent run -q --off-cpu -o out.folded waits deep 1500 >measured
 	near "$(total out.folded '^waits;')" "$(awk '{ print $2 }' measured)" 25
@@ -180,4 +187,25 @@ has_events() {
 	stop_daemon
 	stored
 	within "$(share stored.folded '\[(truncated|unknown)\]')" 0 2
+}
+
+# The two programs have different functions at the same addresses.
+@test "a target that runs a set-user-id program during such a flood gets that program's names" {
+	local before
+	build moves
+	build_spaces first first_work -no-pie
+	build_spaces second second_work -no-pie
+	chown nobody second && chmod u+s second
+	mkfifo go
+	background sh -c 'read -r _ <go; ./first exec 300 ./second; exec sleep 600'
+	start_daemon --pid "$pid"
+	before=$(perf_events_of "$daemon")
+	background sh -c 'while moves flip 0; do :; done'
+	eventually has_events -gt "$before"
+	echo >go
+	eventually has_stored '^second;.*;main;second_work'
+	stop_daemon
+	stored
+	absent stored.folded '^second;.*first_work'
+	(($(total stored.folded '^first;.*;main;first_work') > 0))
 }

@@ -76,11 +76,9 @@ static void pass_side_band(void *context, const struct perf_record *record, stru
 		}
 	}
 	engine_pass_side_band(drain->setup, drain->now->batch, record, bytes, LOSS_SIDE_BAND);
-
-	/* A thread loses its events when it runs a set-user-id program. */
-	if (drain->thread_events.fds.count && record->type == PERF_RECORD_COMM &&
-	    perf_record_starts_process(record)) {
+	if (thread_events_may_hide_exec(&drain->thread_events, record)) {
 		thread_events_close(&drain->thread_events, &drain->events);
+		batch_add(drain->now->batch, MESSAGE_POSSIBLE_EXEC, bytes);
 		batch_add(drain->now->batch, MESSAGE_GAP, SPAN(""));
 	}
 }
@@ -260,7 +258,8 @@ bool bpf_drain_run(struct bpf_drain *drain, struct drain *now, bool wants_new_ep
 	/* A wait that ended between the swap and the look at open waits is in neither. */
 	if (now->depth == DRAIN_LAST && drain->sampler->times_waits)
 		swap_counts(drain, false);
-	if (now->depth != DRAIN_LAST && drain->setup->pids->count)
+	if (now->depth != DRAIN_LAST && drain->setup->pids->count &&
+	    !drain->setup->settings->wakers)
 		now->polls |= thread_events_update(&drain->thread_events, &drain->events, sampler,
 						   now->now_ns);
 	if (now->depth == DRAIN_LAST || now->depth == DRAIN_URGENT)

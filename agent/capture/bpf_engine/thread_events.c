@@ -26,7 +26,7 @@ static bool open_all(struct thread_events *events, const struct cpu_events *cpus
 {
 	SCOPED(vec_deinit) u32_vec tids = {0};
 	SCOPED(vec_deinit) u32_vec again = {0};
-	struct event event = event_of_mappings(cpus->setup->event);
+	struct event event = event_of_side_band(cpus->setup->event);
 
 	list_threads(sampler, &tids);
 	if (!tids.count ||
@@ -54,11 +54,20 @@ static bool open_all(struct thread_events *events, const struct cpu_events *cpus
 
 void thread_events_close(struct thread_events *events, struct cpu_events *cpus)
 {
-	if (events->fds.count)
-		cpu_events_follow_mappings(cpus, true);
+	if (events->fds.count) {
+		cpu_events_follow_side_band(cpus, true);
+		events->closed_ns = monotonic_ns();
+	}
 	vec_foreach (fd, &events->fds)
 		close(*fd);
 	vec_deinit(&events->fds);
+}
+
+bool thread_events_may_hide_exec(const struct thread_events *events,
+				 const struct perf_record *record)
+{
+	return record->type == PERF_RECORD_EXIT && record->pid == record->tid &&
+	       (events->fds.count || record->time_ns < events->closed_ns);
 }
 
 bool thread_events_update(struct thread_events *events, struct cpu_events *cpus,
@@ -76,7 +85,7 @@ bool thread_events_update(struct thread_events *events, struct cpu_events *cpus,
 
 	events->until_ns = now_ns + OPEN_NS;
 	if (open_all(events, cpus, sampler))
-		cpu_events_follow_mappings(cpus, false);
+		cpu_events_follow_side_band(cpus, false);
 	else
 		thread_events_close(events, cpus);
 	return events->fds.count;
