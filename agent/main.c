@@ -7,9 +7,9 @@
 #include "agent/version.h"
 
 static const struct command *const commands[] = {
-	&command_run,	 &command_attach, &command_daemon, &command_convert,
-	&command_diff,	 &command_top,	  &command_query,  &command_serve,
-	&command_gather, &command_push,	  &command_doctor, &command_parse_upload,
+	&command_run,  &command_attach,	 &command_daemon,	&command_convert, &command_diff,
+	&command_top,  &command_explore, &command_query,	&command_serve,	  &command_gather,
+	&command_push, &command_doctor,	 &command_parse_upload,
 };
 
 static void print_overview(FILE *out)

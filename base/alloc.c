@@ -10,7 +10,7 @@ enum { HUGE_PAGE_SIZE = 2 << 20 };
 void out_of_memory(void)
 {
 	fputs("flameagent: out of memory\n", stderr);
-	_exit(EXIT_FAILURE);
+	quick_exit(EXIT_FAILURE);
 }
 
 static void *checked(void *pointer)

@@ -18,6 +18,7 @@ Recommends:     libarchive
 Recommends:     libcurl
 Recommends:     libmicrohttpd
 Recommends:     libseccomp
+Recommends:     ncurses-libs
 Suggests:       elfutils-debuginfod-client
 Suggests:       graphviz
 

@@ -7,6 +7,18 @@
 
 enum { MAX_EXPANDED_SIZE = 4096, MAX_NESTING = 32 };
 
+#define SPECIAL "\\^$.|?*+()[{"
+
+struct frame_pattern {
+	bool ignores_case;
+	bool has_regex;
+	regex_t regex;
+
+	/* Without one. */
+	struct buffer literal;
+	bool is_at_start, is_at_end;
+};
+
 /* The last byte of the bracket expression that opens at `at`, or of the pattern. */
 static const char *skip_brackets(const char *at)
 {
@@ -72,30 +84,100 @@ static struct error *check_cost(const char *pattern)
 	return NULL;
 }
 
-static struct error *compile(const char *pattern, regex_t *ret)
+/* Most patterns are plain text, which is found many times quicker without regexec(). */
+static bool read_literal(const char *regex, struct frame_pattern *pattern)
 {
-	struct span regex = span_of(pattern);
-	int case_flag = span_drop_prefix(&regex, SPAN("(?i)")) ? REG_ICASE : 0;
-	struct error *err = check_cost(regex.data);
-	int code = err ? 0 : regcomp(ret, regex.data, REG_EXTENDED | REG_NOSUB | case_flag);
+	pattern->is_at_start = *regex == '^';
+	for (const char *at = regex + pattern->is_at_start; *at; at++) {
+		if (*at == '$' && !at[1]) {
+			pattern->is_at_end = true;
+			break;
+		}
+		if (*at == '\\' && at[1] && strchr(SPECIAL, at[1]))
+			at++;
+		else if (strchr(SPECIAL, *at))
+			return false;
+		buffer_add_char(&pattern->literal, *at);
+	}
+	buffer_text(&pattern->literal);
+	return true;
+}
 
-	if (code) {
+struct error *frame_pattern_new(const char *text, struct frame_pattern **ret)
+{
+	AUTO(frame_pattern_free) struct frame_pattern *pattern = xcalloc(1, sizeof(*pattern));
+	struct span regex = span_of(text);
+
+	pattern->ignores_case = span_drop_prefix(&regex, SPAN("(?i)"));
+
+	struct error *err = check_cost(regex.data);
+	if (!err && !read_literal(regex.data, pattern)) {
+		int code =
+			regcomp(&pattern->regex, regex.data,
+				REG_EXTENDED | REG_NOSUB | (pattern->ignores_case ? REG_ICASE : 0));
 		char reason[128];
 
-		regerror(code, ret, reason, sizeof(reason));
-		err = error_new("%s", reason);
+		pattern->has_regex = !code;
+		if (code) {
+			regerror(code, &pattern->regex, reason, sizeof(reason));
+			err = error_new("%s", reason);
+		}
 	}
-	return error_wrap(err, "bad regular expression '%.200s'", pattern);
+	if (!err)
+		*ret = TAKE(pattern);
+	return error_wrap(err, "bad regular expression '%.200s'", text);
+}
+
+bool frame_pattern_matches(const struct frame_pattern *pattern, const char *name)
+{
+	const char *literal = pattern->literal.data;
+	size_t size = pattern->literal.size;
+
+	if (pattern->has_regex)
+		return regexec(&pattern->regex, name, 0, NULL, 0) == 0;
+	if (!pattern->is_at_start && !pattern->is_at_end)
+		return pattern->ignores_case ? strcasestr(name, literal) : strstr(name, literal);
+	if (pattern->is_at_end) {
+		size_t name_size = strlen(name);
+
+		if (name_size < size || (pattern->is_at_start && name_size > size))
+			return false;
+		name += name_size - size;
+	}
+	return !(pattern->ignores_case ? strncasecmp(name, literal, size)
+				       : strncmp(name, literal, size));
+}
+
+void frame_pattern_free(struct frame_pattern *pattern)
+{
+	if (!pattern)
+		return;
+	if (pattern->has_regex)
+		regfree(&pattern->regex);
+	buffer_deinit(&pattern->literal);
+	free(pattern);
 }
 
 struct error *frame_pattern_check(const char *pattern)
 {
-	regex_t regex;
-	struct error *err = compile(pattern, &regex);
+	AUTO(frame_pattern_free) struct frame_pattern *compiled = NULL;
 
-	if (!err)
-		regfree(&regex);
-	return err;
+	return frame_pattern_new(pattern, &compiled);
+}
+
+char *frame_pattern_of_name(const char *name)
+{
+	struct buffer pattern = {0};
+
+	buffer_add_char(&pattern, '^');
+	for (; *name && pattern.size < MAX_EXPANDED_SIZE - 2; name++) {
+		if (strchr(SPECIAL, *name))
+			buffer_add_char(&pattern, '\\');
+		buffer_add_char(&pattern, *name);
+	}
+	if (!*name)
+		buffer_add_char(&pattern, '$');
+	return buffer_take_text(&pattern);
 }
 
 struct error *frame_pattern_mark(const struct profile *profile, const char *pattern, bool lines,
@@ -103,9 +185,9 @@ struct error *frame_pattern_mark(const struct profile *profile, const char *patt
 {
 	SCOPED(buffer_deinit) struct buffer name = {0};
 	bool annotate = strstr(pattern, "_\\[");
-	regex_t regex;
+	AUTO(frame_pattern_free) struct frame_pattern *compiled = NULL;
 
-	struct error *err = compile(pattern, &regex);
+	struct error *err = frame_pattern_new(pattern, &compiled);
 	if (err)
 		return err;
 
@@ -116,16 +198,15 @@ struct error *frame_pattern_mark(const struct profile *profile, const char *patt
 		frame_add_name(profile, frame, lines, &name);
 		if (annotate)
 			buffer_add(&name, frame_annotation(frame->kind));
-		marks[id] |= regexec(&regex, buffer_text(&name), 0, NULL, 0) == 0;
+		marks[id] |= frame_pattern_matches(compiled, buffer_text(&name));
 
 		/* An unnamed function has two spellings, and a view may show either. */
 		for (int has_start = 0; frame->function_start && has_start <= 1; has_start++) {
 			name.size = 0;
 			frame_add_module_name(profile_string(profile, frame->module),
 					      has_start ? frame->function_start : 0, &name);
-			marks[id] |= regexec(&regex, buffer_text(&name), 0, NULL, 0) == 0;
+			marks[id] |= frame_pattern_matches(compiled, buffer_text(&name));
 		}
 	}
-	regfree(&regex);
 	return NULL;
 }

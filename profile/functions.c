@@ -1,21 +1,32 @@
 #include "profile/functions.h"
 
-static void list_functions(struct function_table *table, bool by_name_alone)
-{
-	SCOPED(idmap_deinit) struct idmap numbers = {0};
+#include <sys/param.h>
 
+static void list_functions(struct function_table *table, bool by_name_alone, bool keeps_roots_apart)
+{
+	enum { USER, KERNEL, ROOT, CLASSES };
+	size_t name_count = 1;
+
+	vec_foreach (symbol, &table->tree.symbols)
+		name_count = MAX(name_count, (size_t)symbol->name_id + 1);
+
+	AUTO(free) uint32_t *numbers = xcalloc(name_count, CLASSES * sizeof(*numbers));
 	vec_foreach (symbol, &table->tree.symbols) {
 		bool is_kernel = symbol->kind == FRAME_KERNEL && !by_name_alone;
-		uint64_t *number = idmap_slot(&numbers, idmap_pair(symbol->name_id, is_kernel));
+		bool is_root = symbol->kind == FRAME_GROUP && keeps_roots_apart;
+		uint32_t *number =
+			&numbers[CLASSES * (size_t)symbol->name_id + (is_root	  ? ROOT
+								      : is_kernel ? KERNEL
+										  : USER)];
 
 		if (!*number) {
 			vec_push(&table->functions, (struct function){symbol->name, symbol->kind});
-			*number = table->functions.count;
+			*number = (uint32_t)table->functions.count;
 		}
 
 		struct function *function = &table->functions.items[*number - 1];
 		function->kind = frame_kind_of_both(function->kind, symbol->kind);
-		vec_push(&table->of_symbol, (uint32_t)*number - 1);
+		vec_push(&table->of_symbol, *number - 1);
 	}
 }
 
@@ -27,9 +38,15 @@ static uint32_t function_of(const struct function_table *table, uint32_t node)
 void function_table_init(struct function_table *table, const struct profile *after,
 			 const struct profile *before, bool lines)
 {
+	function_table_init_with(table, after, before, (struct call_tree_options){.lines = lines});
+}
+
+void function_table_init_with(struct function_table *table, const struct profile *after,
+			      const struct profile *before, struct call_tree_options options)
+{
 	*table = (struct function_table){0};
-	call_tree_init(&table->tree, after, before, (struct call_tree_options){.lines = lines});
-	list_functions(table, before != NULL);
+	call_tree_init(&table->tree, after, before, options);
+	list_functions(table, before != NULL, options.merges_tiers);
 
 	/* By function: the nodes before this one are in a subtree that its total has already. */
 	AUTO(free) uint32_t *counted_to = xcalloc(table->functions.count + 1, sizeof(*counted_to));

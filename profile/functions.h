@@ -21,6 +21,10 @@ struct function_table {
  */
 void function_table_init(struct function_table *table, const struct profile *after,
 			 const struct profile *before, bool lines);
+
+/* The same, of a tree with these options. If it merges tiers, a root is no function of its name. */
+void function_table_init_with(struct function_table *table, const struct profile *after,
+			      const struct profile *before, struct call_tree_options options);
 void function_table_deinit(struct function_table *table);
 
 struct call {

@@ -47,8 +47,14 @@ const struct view_format *view_format_named(const char *name)
 
 const struct view_format *view_format_of_path(const char *path)
 {
+	static const struct {
+		const char *ending, *format;
+	} other_endings[] = {{".collapsed", "folded"}, {".pprof", "pprof"}};
 	const struct view_format *best = NULL;
 
+	for (size_t i = 0; i < ARRAY_SIZE(other_endings); i++)
+		if (span_ends_with(span_of(path), span_of(other_endings[i].ending)))
+			return view_format_named(other_endings[i].format);
 	for (const struct view_format *format = formats; format->name; format++)
 		if (span_ends_with(span_of(path), span_of(format->ending)) &&
 		    (!best || strlen(format->ending) > strlen(best->ending)))

@@ -1,5 +1,7 @@
 #include "render/label.h"
 
+#include <wchar.h>
+
 #include "base/utf8.h"
 #include "render/short_name.h"
 
@@ -19,9 +21,19 @@ static const uint8_t ascii_widths[128] = {
 	['t'] = 40,	    ['u' ... 'v'] = 63,	 ['w'] = 82,	     ['x' ... 0x7f] = 62,
 };
 
+/* Where the locale does not know the character, the guess is on the wide side. */
+static int columns_of(int32_t c)
+{
+	if (c < FIRST_WIDE_CHARACTER || c == L'…')
+		return 1;
+	return wcwidth(c) == 1 ? 1 : 2;
+}
+
 /* In units of the font's size. */
 static double character_width(struct font font, int32_t c)
 {
+	if (font.is_terminal)
+		return columns_of(c);
 	if (c < 0 || c >= (int32_t)ARRAY_SIZE(ascii_widths))
 		return c < 0 || c >= FIRST_WIDE_CHARACTER ? 1.05 : 0.75;
 
@@ -93,6 +105,10 @@ void label_add_name(struct buffer *out, struct font font, struct span name, doub
 		size_t own_size = name.size - short_name_scopes_size(name);
 		while (name.size > own_size && !fits(font, name, width))
 			name = short_name_without_outer_scope(name);
+	} else if (!fits(font, name, width) && short_name_package_size(name)) {
+		name = span_skip(name, short_name_package_size(name));
+		if (!fits(font, name, width))
+			span_cut(&name, '.');
 	}
 	label_add_cut(out, font, name, width);
 }

@@ -6,7 +6,11 @@
 struct font {
 	double size;
 	bool maybe_monospace;
+	bool is_terminal;
 };
+
+/* Widths are then in columns. */
+#define TERMINAL_FONT ((struct font){.size = 1, .is_terminal = true})
 
 double label_width(struct font font, struct span text);
 
@@ -15,6 +19,7 @@ void label_add_cut(struct buffer *out, struct font font, struct span text, doubl
 
 /*
  * The same for a function's name, which first gives up what says least: folders, a Rust trait,
- * arguments, then its outer scopes. flame/label.js does the same in the browser.
+ * arguments, then its outer scopes, or its package and class. flame/label.js does the same in the
+ * browser.
  */
 void label_add_name(struct buffer *out, struct font font, struct span name, double width);

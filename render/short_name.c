@@ -185,3 +185,21 @@ size_t short_name_scopes_size(struct span name)
 	}
 	return size;
 }
+
+size_t short_name_package_size(struct span name)
+{
+	size_t at = 0;
+
+	if (span_contains(name, SPAN(" ")))
+		return 0;
+	while (at < name.size && islower((uint8_t)name.data[at])) {
+		while (is_in_word(name, at))
+			at++;
+		if (!is_one_of(name, at++, "."))
+			return 0;
+	}
+
+	struct span method = span_skip(name, at);
+	struct span class = span_cut(&method, '.');
+	return class.size && isupper((uint8_t) class.data[0]) && method.size ? at : 0;
+}

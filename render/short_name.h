@@ -20,3 +20,6 @@ size_t short_name_scopes_size(struct span name);
 
 /* "a::b::c" becomes "b::c". */
 struct span short_name_without_outer_scope(struct span name);
+
+/* The size of "java.util." in "java.util.HashMap.get"; 0 for a name of another form. */
+size_t short_name_package_size(struct span name);

@@ -2,15 +2,16 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "base/quantity.h"
 #include "base/utf8.h"
 #include "profile/frame_name.h"
 #include "render/caption.h"
+#include "render/label.h"
 
-enum { DEFAULT_ROWS = 20 };
+enum { DEFAULT_ROWS = 20, FEWEST_NAME_COLUMNS = 12 };
 
 static const uint64_t *sorted_values(const struct render_job *job, const struct function *function)
 {
@@ -43,13 +44,12 @@ static int compare_rows(const void *left, const void *right, void *job)
 	return order ? order : COMPARE(a->kind, b->kind);
 }
 
-void top_list_init(struct top_list *list, const struct render_job *job)
+void top_list_rank(struct top_list *list, const struct render_job *job)
 {
 	const struct optional_number *asked = &job->drawing.top_rows;
 	size_t limit = asked->given ? (size_t)asked->value : DEFAULT_ROWS;
 
-	*list = (struct top_list){.comparison = job->comparison, .hint = job->hint};
-	function_table_init(&list->table, job->profile, job->before, job->lines);
+	list->rows.count = 0;
 	vec_reserve(&list->rows, list->table.functions.count);
 	vec_foreach (function, &list->table.functions)
 		if (!job->before || comparison_change(&job->comparison, function->self) != 0 ||
@@ -62,6 +62,13 @@ void top_list_init(struct top_list *list, const struct render_job *job)
 		list->rows.count = MIN(list->rows.count, limit);
 }
 
+void top_list_init(struct top_list *list, const struct render_job *job)
+{
+	*list = (struct top_list){.comparison = job->comparison, .hint = job->hint};
+	function_table_init(&list->table, job->profile, job->before, job->lines);
+	top_list_rank(list, job);
+}
+
 void top_list_deinit(struct top_list *list)
 {
 	function_table_deinit(&list->table);
@@ -69,8 +76,7 @@ void top_list_deinit(struct top_list *list)
 	vec_deinit(&list->rows);
 }
 
-/* One word, so that the columns can still be split at spaces. */
-static struct formatted format_value(const struct render_job *job, uint64_t value)
+struct formatted top_format_value(const struct render_job *job, uint64_t value)
 {
 	static const struct {
 		const char *name;
@@ -98,7 +104,7 @@ static void add_shares(struct buffer *out, const struct render_job *job, const u
 {
 	buffer_printf(out, "%6.2f%% %*s  ",
 		      percent_of(values[AFTER], comparison_whole(&job->comparison, AFTER)),
-		      count_width, format_value(job, values[AFTER]).text);
+		      count_width, top_format_value(job, values[AFTER]).text);
 }
 
 static void add_change(struct buffer *out, const struct comparison *comparison,
@@ -110,9 +116,43 @@ static void add_change(struct buffer *out, const struct comparison *comparison,
 	buffer_printf(out, "%+7.2f%c  ", points, is_noise ? '~' : ' ');
 }
 
-static void add_row(struct buffer *out, const struct render_job *job,
-		    const struct function *function, int count_width)
+/* `columns` is a terminal's width, here and below; 0 for no limit. */
+static void add_name(struct buffer *out, struct span name, size_t used, size_t columns)
 {
+	SCOPED(buffer_deinit) struct buffer printable = {0};
+
+	utf8_add_printable(columns ? &printable : out, name);
+	if (columns)
+		label_add_name(out, TERMINAL_FONT, buffer_span(&printable),
+			       (double)(MAX(columns, used + FEWEST_NAME_COLUMNS) - used));
+}
+
+/* Breaks lines at spaces. */
+static void add_paragraph(struct buffer *out, struct span text, size_t columns)
+{
+	SCOPED(buffer_deinit) struct buffer printable = {0};
+	double used = 0;
+
+	utf8_add_printable(columns ? &printable : out, text);
+	for (struct span rest = buffer_span(&printable); rest.size;) {
+		struct span word = span_cut(&rest, ' ');
+		double width = label_width(TERMINAL_FONT, word);
+		bool fits = used + width <= (double)columns;
+
+		if (used > 0)
+			buffer_add_char(out, fits ? ' ' : '\n');
+		used = (fits ? used : 0) + width + 1;
+		buffer_add(out, word);
+	}
+	buffer_add_char(out, '\n');
+}
+
+static void add_row(struct buffer *out, const struct render_job *job,
+		    const struct function *function, int count_width, size_t columns)
+{
+	struct span annotation = job->annotate ? frame_annotation(function->kind) : SPAN("");
+	size_t start = out->size;
+
 	if (job->before) {
 		const uint64_t *values = sorted_values(job, function);
 		struct dispersion dispersion = spread_of_function(&job->spread, function->name);
@@ -122,35 +162,38 @@ static void add_row(struct buffer *out, const struct render_job *job,
 		buffer_printf(
 			out, "%6.2f%% %*s  ",
 			percent_of(values[BEFORE], comparison_whole(&job->comparison, BEFORE)),
-			count_width, format_value(job, values[BEFORE]).text);
+			count_width, top_format_value(job, values[BEFORE]).text);
 		add_shares(out, job, values, count_width);
 	} else {
 		add_shares(out, job, function->self, count_width);
 		add_shares(out, job, function->total, count_width);
 	}
-	utf8_add_printable(out, function->name);
-	if (job->annotate)
-		buffer_add(out, frame_annotation(function->kind));
+	add_name(out, function->name, out->size - start + annotation.size, columns);
+	buffer_add(out, annotation);
 	buffer_add_char(out, '\n');
 }
 
-static void add_heading(struct buffer *out, const struct render_job *job, int count_width)
+static void add_heading(struct buffer *out, const struct render_job *job, int count_width,
+			size_t columns)
 {
 	const char *unit = top_unit_names[job->drawing.top_unit];
 	SCOPED(buffer_deinit) struct buffer caption = {0};
 
 	caption_add(job, &caption);
-	utf8_add_printable(out, buffer_span(&caption));
-	if (job->before)
-		buffer_printf(out,
-			      "\nChanges are in percentage points, and ~ is within noise. "
-			      "Before and after are %s.\n\n%7s   %7s   %7s %*s  %7s %*s  %s\n",
-			      job->drawing.top_order == TOP_BY_TOTAL ? "total" : "self", "self",
-			      "total", "before%", count_width, "before", "after%", count_width,
-			      "after", unit);
-	else
-		buffer_printf(out, "\n\n%7s %*s  %7s %*s  %s\n", "self%", count_width, "self",
+	add_paragraph(out, buffer_span(&caption), columns);
+	if (!job->before) {
+		buffer_printf(out, "\n%7s %*s  %7s %*s  %s\n", "self%", count_width, "self",
 			      "total%", count_width, "total", unit);
+		return;
+	}
+	caption.size = 0;
+	buffer_printf(&caption,
+		      "Changes are in percentage points, and ~ is within noise. "
+		      "Before and after are %s.",
+		      job->drawing.top_order == TOP_BY_TOTAL ? "total" : "self");
+	add_paragraph(out, buffer_span(&caption), columns);
+	buffer_printf(out, "\n%7s   %7s   %7s %*s  %7s %*s  %s\n", "self", "total", "before%",
+		      count_width, "before", "after%", count_width, "after", unit);
 }
 
 struct error *top_write(const struct render_job *job, FILE *out)
@@ -162,11 +205,14 @@ struct error *top_write(const struct render_job *job, FILE *out)
 				  : MAX(digits, (int)strlen("before"));
 	SCOPED(buffer_deinit) struct buffer text = {0};
 	SCOPED(top_list_deinit) struct top_list list;
+	struct winsize window = {0};
 
+	if (isatty(fileno(out)))
+		ioctl(fileno(out), TIOCGWINSZ, &window);
 	top_list_init(&list, job);
-	add_heading(&text, job, count_width);
+	add_heading(&text, job, count_width, window.ws_col);
 	vec_foreach (row, &list.rows)
-		add_row(&text, job, *row, count_width);
+		add_row(&text, job, *row, count_width, window.ws_col);
 	if (list.rows.count < list.candidate_count)
 		buffer_printf(&text, "(%s more; -n 0 lists all)\n",
 			      format_count(list.candidate_count - list.rows.count).text);

@@ -1,6 +1,7 @@
 /* The hottest functions, or in a diff those that changed most. */
 #pragma once
 
+#include "base/quantity.h"
 #include "profile/functions.h"
 #include "render/job.h"
 
@@ -17,4 +18,11 @@ struct top_list {
 void top_list_init(struct top_list *list, const struct render_job *job);
 void top_list_deinit(struct top_list *list);
 
+/* Makes the rows anew from the table, in the job's order. */
+void top_list_rank(struct top_list *list, const struct render_job *job);
+
+/* A count, or a time with its unit. It is one word, so that columns can be split at spaces. */
+struct formatted top_format_value(const struct render_job *job, uint64_t value);
+
+/* On a terminal, names are shortened to its width. */
 render_writer top_write;

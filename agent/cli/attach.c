@@ -10,27 +10,16 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/signals.h"
-#include "symbolize/target/tasks.h"
 
 #define PROGRESS_PERIOD_NS (250 * NS_PER_MS)
 
-static const struct option_table whole_host_options = {
-	"Target",
-	(const struct option_spec[]){
-		{"all", 0, NULL, option_set_flag, 0, "every process on the host"},
-		{0},
-	},
-};
-
 /* PIDS, unless an option chose the target, and then SECONDS. */
-static struct error *read_operands(struct capture_command *call, bool is_all)
+static struct error *read_operands(struct capture_command *call)
 {
 	struct capture_target *target = &call->target;
 	size_t used = 0;
 
-	if (is_all && (target->name || target->cgroup))
-		return error_new("give only one of --all, --name and --cgroup");
-	if (!is_all && !target->name && !target->cgroup) {
+	if (!capture_command_has_target(call)) {
 		if (!call->operands.count)
 			return error_new("give a pid, --name, --cgroup or --all");
 
@@ -40,7 +29,7 @@ static struct error *read_operands(struct capture_command *call, bool is_all)
 	} else if (call->operands.count) {
 		/* A number here could as well be meant as a pid. */
 		return error_new(
-			"'%s': with --name, --cgroup or --all, give no pid, and the time with -d",
+			"'%s': with -p, --name, --cgroup or --all, give no pid, and the time with -d",
 			call->operands.items[0]);
 	}
 	if (call->operands.count > used + 1)
@@ -50,36 +39,7 @@ static struct error *read_operands(struct capture_command *call, bool is_all)
 		return error_new("give the time either as SECONDS or with -d");
 	if (call->operands.count > used)
 		return option_set_duration(&call->duration_ns, call->operands.items[used]);
-	return capture_target_check(target);
-}
-
-/* What the target is called, for file names and the title. Refuses one that is not there. */
-static struct error *name_target(const struct capture_target *target, char **ret)
-{
-	if (target->pids.count) {
-		pid_t pid;
-		struct error *err = process_resolve(target->pids.items[0], &pid);
-
-		*ret = xstrdup(task_read_name(pid).text);
-		return err;
-	}
-	if (target->name) {
-		*ret = xstrdup(target->name);
-		return NULL;
-	}
-
-	struct span cgroup = span_of(target->cgroup);
-	span_drop_suffix(&cgroup, SPAN("/"));
-	*ret = cgroup.size ? xasprintf("%.*s", SPAN_ARG(span_basename(cgroup))) : xstrdup("host");
-	return NULL;
-}
-
-static bool is_name_in_use(const char *name)
-{
-	SCOPED(vec_deinit) u32_vec pids = {0};
-
-	processes_add_named(name, &pids);
-	return pids.count;
+	return capture_command_check_target(call);
 }
 
 static void show_progress(const struct capture_command *call, struct capture *capture,
@@ -138,7 +98,7 @@ static struct error *profile_target(struct capture_command *call, const char *na
 	log_progress_end();
 
 	struct view_subject subject = {result.of[call->capture.kind], .title = name};
-	if (!subject.profile->total && call->target.name && !is_name_in_use(name))
+	if (!subject.profile->total && call->target.name && !is_process_name_in_use(name))
 		return error_new("no samples: no process is named %s; see ps -e", name);
 	if (!subject.profile->total)
 		return capture_command_explain_empty(call, name, subject.profile);
@@ -149,25 +109,21 @@ static struct error *profile_target(struct capture_command *call, const char *na
 static int attach(const struct command *command, char *const arguments[])
 {
 	SCOPED(capture_command_deinit) struct capture_command call = {0};
-	bool is_all = false;
 	const struct option_binding own[] = {{&capture_target_options, &call.target},
-					     {&whole_host_options, &is_all}};
+					     {&live_target_options, &call}};
 	int status = capture_command_parse(&call, command, own, arguments);
 
 	if (status != STATUS_GO_ON)
 		return status;
 
-	struct error *err = read_operands(&call, is_all);
+	struct error *err = read_operands(&call);
 	if (err)
 		return command_misused(command, err);
 
 	AUTO(free) char *name = NULL;
-	err = name_target(&call.target, &name);
+	err = capture_command_name_target(&call, &name);
 	if (err)
 		return command_status(err);
-	if (call.target.name && !call.duration_ns && !is_name_in_use(name))
-		return command_status(error_new(
-			"no process is named %s; see ps -e, or give -d to wait for one", name));
 
 	err = capture_command_open_outputs(&call, name, false);
 	if (err && err->code == EINVAL)
@@ -179,7 +135,7 @@ const struct command command_attach = {
 	.name = "attach",
 	.summary = "profile running processes, a cgroup or the whole host",
 	.usage = "[OPTIONS] PID[,PID...] [SECONDS]\n"
-		 "(--name NAME | --cgroup PATH | --all) [OPTIONS]",
+		 "(-p PIDS | --name NAME | --cgroup PATH | --all) [OPTIONS]",
 	.about =
 		"Samples the processes and their descendants until they exit, the time is up or you\n"
 		"press Ctrl-C. They are never stopped. Without -o it writes NAME-DATE-TIME.svg,\n"

@@ -1,12 +1,11 @@
 #include "agent/cli/capture_command.h"
 
-#include <ctype.h>
-
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "profile/summary.h"
+#include "symbolize/target/tasks.h"
 
-static const struct option_table capture_command_options = {
+const struct option_table capture_command_options = {
 	"Sampling",
 	(const struct option_spec[]){
 		{"duration", 'd', "DURATION", option_set_duration,
@@ -14,6 +13,17 @@ static const struct option_table capture_command_options = {
 		{"no-runtime-flags", 0, NULL, option_set_flag,
 		 offsetof(struct capture_command, no_runtime_flags),
 		 "add no flags to node, the JVM or Julia, and ask them nothing"},
+		{0},
+	},
+};
+
+const struct option_table live_target_options = {
+	"Target",
+	(const struct option_spec[]){
+		{"pid", 'p', "PID,...", capture_target_add_pids,
+		 offsetof(struct capture_command, target), "these processes and their descendants"},
+		{"all", 0, NULL, option_set_flag, offsetof(struct capture_command, is_whole_host),
+		 "every process on the host"},
 		{0},
 	},
 };
@@ -41,21 +51,63 @@ int capture_command_parse(struct capture_command *call, const struct command *co
 	return err ? command_misused(command, err) : STATUS_GO_ON;
 }
 
+bool capture_command_has_target(const struct capture_command *call)
+{
+	return call->is_whole_host || call->target.pids.count || call->target.name ||
+	       call->target.cgroup;
+}
+
+struct error *capture_command_check_target(const struct capture_command *call)
+{
+	const struct capture_target *target = &call->target;
+
+	if (call->is_whole_host && target->pids.count)
+		return error_new("give either --all or pids, not both");
+	if (call->is_whole_host && (target->name || target->cgroup))
+		return error_new("give only one of --all, --name and --cgroup");
+	return capture_target_check(target);
+}
+
+bool is_process_name_in_use(const char *name)
+{
+	SCOPED(vec_deinit) u32_vec pids = {0};
+
+	processes_add_named(name, &pids);
+	return pids.count;
+}
+
+struct error *capture_command_name_target(const struct capture_command *call, char **ret)
+{
+	const struct capture_target *target = &call->target;
+
+	if (target->pids.count) {
+		pid_t pid;
+		struct error *err = process_resolve(target->pids.items[0], &pid);
+
+		if (!err)
+			*ret = xstrdup(task_read_name(pid).text);
+		return err;
+	}
+	if (target->name) {
+		if (!call->duration_ns && !is_process_name_in_use(target->name))
+			return error_new(
+				"no process is named %s; see ps -e, or give -d to wait for one",
+				target->name);
+		*ret = xstrdup(target->name);
+		return NULL;
+	}
+
+	struct span cgroup = span_of(target->cgroup);
+	span_drop_suffix(&cgroup, SPAN("/"));
+	*ret = cgroup.size ? xasprintf("%.*s", SPAN_ARG(span_basename(cgroup))) : xstrdup("host");
+	return NULL;
+}
+
 struct error *capture_command_open_outputs(struct capture_command *call, const char *name,
 					   bool refuse_stdout)
 {
 	static const char *const formats[] = {"svg", "folded", "pprof", NULL};
-	char stamp[32];
-	struct tm now;
-
-	strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime_r(&(time_t){time(NULL)}, &now));
-
-	/* A process chooses its own name, so only what is harmless in a file's name is kept. */
-	AUTO(free) char *stem = xasprintf("%.100s-%s", *name ? name : "profile", stamp);
-	for (char *c = stem; *c; c++)
-		if (!isalnum((unsigned char)*c) && *c != '+' && (c == stem || !strchr(".-", *c)))
-			*c = '_';
-
+	AUTO(free) char *stem = output_stem_now(name);
 	struct output_plan plan = {stem, formats, .refuse_stdout = refuse_stdout};
 	struct error *err = outputs_open(&call->output, &plan, &call->outputs);
 	if (!err)

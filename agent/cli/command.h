@@ -43,6 +43,7 @@ extern const struct command command_daemon;
 extern const struct command command_convert;
 extern const struct command command_diff;
 extern const struct command command_top;
+extern const struct command command_explore;
 extern const struct command command_query;
 extern const struct command command_serve;
 extern const struct command command_gather;

@@ -21,7 +21,7 @@ void file_command_deinit(struct file_command *call)
 	output_settings_deinit(&call->output);
 }
 
-static const struct option_table run_options = {
+const struct option_table run_options = {
 	"Several runs",
 	(const struct option_spec[]){
 		{"before", 0, "FILE", option_add_text, offsetof(struct file_command, runs[BEFORE]),
@@ -58,11 +58,14 @@ int file_command_parse(struct file_command *call, char *const arguments[], bool 
 		{for_diff ? &run_options : NULL, call},
 		{0},
 	};
-	size_t stdin_count = 0;
 
 	int status = command_parse(call->command, bindings, arguments, &call->files, &call->given);
-	if (status != STATUS_GO_ON)
-		return status;
+	return status == STATUS_GO_ON ? file_command_check(call) : status;
+}
+
+int file_command_check(struct file_command *call)
+{
+	size_t stdin_count = 0;
 
 	struct error *err = take_runs(call);
 	if (err)
@@ -117,19 +120,16 @@ int file_command_convert(const struct file_command *call)
 {
 	struct span name = input_name(call->files.items[0]);
 	AUTO(free) char *stem = xasprintf("%.*s", STEM_ARG(name));
-	AUTO(free) char *title = title_of(&call->files);
 	AUTO(outputs_free) struct outputs *outputs = NULL;
-	AUTO(profile_free) struct profile *profile = NULL;
-	unsigned met = 0;
+	SCOPED(file_inputs_deinit) struct file_inputs inputs = {0};
 
 	int status = open_outputs(call, stem, false, &outputs);
 	if (status != STATUS_GO_ON)
 		return status;
 
-	struct error *err = inputs_load(&call->files, &call->input, &call->view, &met, &profile);
+	struct error *err = file_command_load(call, false, &inputs);
 	if (!err)
-		err = write_outputs(call, outputs, met,
-				    &(struct view_subject){.profile = profile, .title = title});
+		err = write_outputs(call, outputs, inputs.met_needs, &inputs.subject);
 	return command_status(err);
 }
 
@@ -143,14 +143,9 @@ static char *diff_title(const text_vec paths[SIDE_COUNT])
 	return xasprintf("%s → %s", first, second);
 }
 
-struct diff_inputs {
-	struct profile *profiles[SIDE_COUNT];
-	run_vec runs[SIDE_COUNT]; /* empty if there is one a side */
-	unsigned met_needs;
-};
-
-static void diff_inputs_deinit(struct diff_inputs *inputs)
+void file_inputs_deinit(struct file_inputs *inputs)
 {
+	free(inputs->title);
 	for (size_t side = 0; side < SIDE_COUNT; side++) {
 		profile_free(inputs->profiles[side]);
 		vec_deinit(&inputs->runs[side]);
@@ -158,7 +153,7 @@ static void diff_inputs_deinit(struct diff_inputs *inputs)
 }
 
 static struct error *load_side(const struct file_command *call, const text_vec *paths,
-			       enum side side, struct diff_inputs *inputs)
+			       enum side side, struct file_inputs *inputs)
 {
 	if (call->files.count == SIDE_COUNT)
 		return inputs_load(paths, &call->input, &call->view, &inputs->met_needs,
@@ -167,33 +162,49 @@ static struct error *load_side(const struct file_command *call, const text_vec *
 				&inputs->runs[side], &inputs->profiles[side]);
 }
 
-int file_command_diff(const struct file_command *call)
+static size_t count_before(const struct file_command *call)
 {
-	size_t before_count = call->runs[BEFORE].count ?: 1;
+	return call->runs[BEFORE].count ?: 1;
+}
+
+struct error *file_command_load(const struct file_command *call, bool is_diff,
+				struct file_inputs *ret)
+{
+	size_t before_count = is_diff ? count_before(call) : 0;
 	const text_vec paths[] = {
 		[BEFORE] = {call->files.items, before_count},
 		[AFTER] = {call->files.items + before_count, call->files.count - before_count},
 	};
-	struct span first = input_name(paths[BEFORE].items[0]);
-	struct span second = input_name(paths[AFTER].items[0]);
+
+	*ret = (struct file_inputs){.title = is_diff ? diff_title(paths) : title_of(&call->files)};
+
+	struct error *err = is_diff ? load_side(call, &paths[BEFORE], BEFORE, ret)
+				    : inputs_load(&call->files, &call->input, &call->view,
+						  &ret->met_needs, &ret->profiles[AFTER]);
+	if (!err && is_diff)
+		err = load_side(call, &paths[AFTER], AFTER, ret);
+	ret->subject =
+		(struct view_subject){ret->profiles[AFTER], ret->profiles[BEFORE], ret->title,
+				      .runs = ret->runs[AFTER].count ? ret->runs : NULL};
+	return err;
+}
+
+int file_command_diff(const struct file_command *call)
+{
+	struct span first = input_name(call->files.items[0]);
+	struct span second = input_name(call->files.items[count_before(call)]);
 	AUTO(free) char *stem = xasprintf("diff-%.*s-%.*s", STEM_ARG(first), STEM_ARG(second));
-	AUTO(free) char *title = diff_title(paths);
 	AUTO(outputs_free) struct outputs *outputs = NULL;
-	SCOPED(diff_inputs_deinit) struct diff_inputs inputs = {0};
+	SCOPED(file_inputs_deinit) struct file_inputs inputs = {0};
 
 	int status = open_outputs(call, stem, true, &outputs);
 	if (status != STATUS_GO_ON)
 		return status;
 
-	struct error *err = load_side(call, &paths[BEFORE], BEFORE, &inputs);
+	struct error *err = file_command_load(call, true, &inputs);
 	if (!err)
-		err = load_side(call, &paths[AFTER], AFTER, &inputs);
-
-	struct view_subject subject = {inputs.profiles[AFTER], inputs.profiles[BEFORE], title,
-				       .runs = inputs.runs[AFTER].count ? inputs.runs : NULL};
-	if (!err)
-		err = write_outputs(call, outputs, inputs.met_needs, &subject);
+		err = write_outputs(call, outputs, inputs.met_needs, &inputs.subject);
 	if (err)
 		return command_status(err);
-	return verdict_passes(&call->view, &subject) ? STATUS_OK : STATUS_REGRESSION;
+	return verdict_passes(&call->view, &inputs.subject) ? STATUS_OK : STATUS_REGRESSION;
 }

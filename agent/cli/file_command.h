@@ -1,4 +1,4 @@
-/* What the commands that draw files share: convert, diff, top and the short form. */
+/* What the commands that draw files share: convert, diff, top, explore and the short form. */
 #pragma once
 
 #include "agent/cli/command.h"
@@ -20,6 +20,26 @@ void file_command_deinit(struct file_command *call);
 
 /* As command_parse(). With `for_diff`, the options for comparing are taken too. */
 int file_command_parse(struct file_command *call, char *const arguments[], bool for_diff);
+
+extern const struct option_table run_options; /* --before and --after, into a struct file_command */
+
+/* The second half of file_command_parse(), for a command that has parsed by itself. */
+int file_command_check(struct file_command *call);
+
+/* The files, read. All zeros is an empty one. */
+struct file_inputs {
+	struct view_subject subject;
+	unsigned met_needs;
+
+	struct profile *profiles[SIDE_COUNT];
+	run_vec runs[SIDE_COUNT]; /* empty if there is one a side */
+	char *title;
+};
+
+/* Call file_inputs_deinit() whatever it returns. */
+struct error *file_command_load(const struct file_command *call, bool is_diff,
+				struct file_inputs *ret);
+void file_inputs_deinit(struct file_inputs *inputs);
 
 /* These return the exit status. The first merges the files, and the second compares two, or the
  * runs. */

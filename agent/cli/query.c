@@ -1,9 +1,9 @@
+#include "agent/cli/query.h"
+
 #include <errno.h>
 #include <inttypes.h>
 
 #include "agent/cli/command.h"
-#include "agent/store/reader.h"
-#include "agent/view/outputs.h"
 #include "agent/view/verdict.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -17,19 +17,7 @@
 /* A query is a guest on the host. Drawing takes as much memory again as merging. */
 enum { PARTS_OF_MEMORY = 8 };
 
-struct query {
-	const char *from, *to;
-	uint64_t versus_ns;
-	bool lists;
-	enum detail_choice detail;
-	struct store_range range;
-	struct naming_options naming;
-	struct view_settings view;
-	struct output_settings output;
-	given_option_vec given;
-};
-
-static const struct option_table query_options = {
+const struct option_table query_options = {
 	"Range",
 	(const struct option_spec[]){
 		{"dir", 0, "DIR", option_set_text, FIELD(range.dir),
@@ -52,14 +40,24 @@ static const struct option_table query_options = {
 		 "name stripped programs' frames from debug files here; repeatable", NEEDS_VIEW},
 		{"symfs", 0, "DIR", option_set_text, FIELD(naming.symfs),
 		 "or from a copy of the profiled machine's files", NEEDS_VIEW},
+		{0},
+	},
+};
+
+static const struct option_table list_options = {
+	"Range",
+	(const struct option_spec[]){
 		{"list", 0, NULL, option_set_flag, FIELD(lists),
 		 "list the stored intervals (all, unless a range is given)"},
 		{0},
 	},
 };
 
-static void query_deinit(struct query *query)
+void query_deinit(struct query *query)
 {
+	profile_free(query->profiles[AFTER]);
+	profile_free(query->profiles[BEFORE]);
+	free(query->title);
 	view_settings_deinit(&query->view);
 	output_settings_deinit(&query->output);
 	vec_deinit(&query->given);
@@ -95,7 +93,7 @@ static struct error *resolve_range(struct query *query)
 	return NULL;
 }
 
-static struct error *check(struct query *query, const text_vec *operands)
+struct error *query_check(struct query *query, const text_vec *operands)
 {
 	if (operands->count)
 		return error_new(
@@ -161,7 +159,7 @@ static struct store_detail choose_detail(const struct query *query)
 {
 	const struct output_settings *output = &query->output;
 	SCOPED(view_label_keys_deinit) struct view_label_keys labels;
-	bool keeps_labels = false, shows_times = false, is_exact = query->view.lines;
+	bool keeps_labels = query->is_explored, shows_times = false, is_exact = query->view.lines;
 
 	vec_foreach (path, &output->paths)
 		note_format(view_format_of_path(*path) ?: output->format, &keeps_labels, &is_exact,
@@ -174,7 +172,8 @@ static struct store_detail choose_detail(const struct query *query)
 	return (struct store_detail){
 		task_id_need_of(&labels.keys, keeps_labels), is_exact ? 0 : STORE_PICTURE_BYTES,
 		memory_limit_bytes() / PARTS_OF_MEMORY,
-		.times = time_need_of(query->view.slice.given, output_settings_use_times(output),
+		.times = time_need_of(query->view.slice.given,
+				      query->is_explored || output_settings_use_times(output),
 				      shows_times)};
 }
 
@@ -202,24 +201,31 @@ static char *title_of(const struct view_subject *subject)
 					 : "");
 }
 
-static int draw(const struct query *query, struct outputs *outputs)
+struct error *query_load(struct query *query, struct view_subject *ret)
 {
-	AUTO(profile_free) struct profile *profile = NULL;
-	AUTO(profile_free) struct profile *before = NULL;
-	struct error *err = load(query, 0, &profile);
+	struct error *err = load(query, 0, &query->profiles[AFTER]);
 
 	if (!err && query->versus_ns)
-		err = error_wrap(load(query, query->versus_ns, &before), "--versus");
+		err = error_wrap(load(query, query->versus_ns, &query->profiles[BEFORE]),
+				 "--versus");
+	if (err)
+		return err;
+	*ret = (struct view_subject){query->profiles[AFTER], query->profiles[BEFORE],
+				     .are_time_ranges = true};
+	ret->title = query->title = title_of(ret);
+	return NULL;
+}
+
+static int draw(struct query *query, struct outputs *outputs)
+{
+	struct view_subject subject = {0};
+	struct error *err = query_load(query, &subject);
+
 	if (err)
 		return command_status(err);
-
-	struct view_subject subject = {
-		.profile = profile, .before = before, .are_time_ranges = true};
-	AUTO(free) char *title = title_of(&subject);
-	subject.title = title;
 	option_needs_warn(&query->given, outputs_needs_met(outputs, &query->view));
 	err = outputs_write(outputs, &query->view, &subject);
-	if (err || !before)
+	if (err || !subject.before)
 		return command_status(err);
 	return verdict_passes(&query->view, &subject) ? STATUS_OK : STATUS_REGRESSION;
 }
@@ -250,18 +256,16 @@ static int run_query(const struct command *command, char *const arguments[])
 	SCOPED(query_deinit) struct query query = {.range.dir = STORE_DEFAULT_DIR};
 	SCOPED(vec_deinit) text_vec operands = {0};
 	const struct option_binding bindings[] = {
-		{&query_options, &query},
-		{&output_options, &query.output},
-		VIEW_BINDINGS(&query.view),
-		{&view_diff_options, &query.view},
-		{0},
+		{&query_options, &query},	   {&list_options, &query},
+		{&output_options, &query.output},  VIEW_BINDINGS(&query.view),
+		{&view_diff_options, &query.view}, {0},
 	};
 
 	int status = command_parse(command, bindings, arguments, &operands, &query.given);
 	if (status != STATUS_GO_ON)
 		return status;
 
-	struct error *err = check(&query, &operands);
+	struct error *err = query_check(&query, &operands);
 	if (err)
 		return command_misused(command, err);
 	if (query.lists) {

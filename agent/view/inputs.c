@@ -161,3 +161,8 @@ struct span input_name(const char *path)
 		;
 	return span_basename(name);
 }
+
+bool input_is_pids(const char *operand)
+{
+	return *operand && !operand[strspn(operand, "0123456789,")] && access(operand, F_OK) != 0;
+}

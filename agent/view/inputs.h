@@ -27,3 +27,6 @@ struct error *inputs_load_runs(const text_vec *paths, const struct import_option
 
 /* What titles and the names of outputs call an input: its base name, or "stdin". */
 struct span input_name(const char *path);
+
+/* Whether an operand is no file, and looks like PID[,PID...]. */
+bool input_is_pids(const char *operand);

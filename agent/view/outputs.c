@@ -1,7 +1,9 @@
 #include "agent/view/outputs.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "agent/option_needs.h"
 #include "agent/view/advice.h"
@@ -70,6 +72,21 @@ const struct option_table output_options = {
 void output_settings_deinit(struct output_settings *settings)
 {
 	vec_deinit(&settings->paths);
+}
+
+char *output_stem_now(const char *name)
+{
+	char stamp[32];
+	struct tm now;
+
+	strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime_r(&(time_t){time(NULL)}, &now));
+
+	/* A process chooses its own name, so only what is harmless in a file's name is kept. */
+	char *stem = xasprintf("%.100s-%s", *name ? name : "profile", stamp);
+	for (char *c = stem; *c; c++)
+		if (!isalnum((unsigned char)*c) && *c != '+' && (c == stem || !strchr(".-", *c)))
+			*c = '_';
+	return stem;
 }
 
 static struct error *as_mistake(struct error *err)
@@ -288,12 +305,15 @@ struct error *outputs_write(struct outputs *outputs, const struct view_settings 
 	SCOPED(buffer_deinit) struct buffer total_change = {0};
 	struct error *failure = NULL;
 	bool shows_stacks = false;
+	bool has_shown_summary = false;
 
 	/* A capture cannot be taken again, so one output's failure does not stop the others. */
 	vec_foreach (output, &outputs->list) {
 		struct error *err = write_output(output, settings, subject, &total_change);
 
 		shows_stacks |= output->format->content == SHOWS_STACKS;
+		has_shown_summary |= !output->path && output->format == view_format_named("top") &&
+				     isatty(STDOUT_FILENO) && isatty(STDERR_FILENO);
 		if (!err && output->path)
 			buffer_printf(&written, "%s%s", written.size ? ", " : "", output->path);
 		if (failure)
@@ -308,7 +328,10 @@ struct error *outputs_write(struct outputs *outputs, const struct view_settings 
 	if (settings->slice.given && !subject->runs)
 		warn_of_untimed(subject);
 	advice_give(settings, subject, shows_stacks);
-	print_closing_line(subject, &total_change, &written);
+	if (!has_shown_summary)
+		print_closing_line(subject, &total_change, &written);
+	else if (written.size)
+		log_note("wrote %s", buffer_text(&written));
 	if (outputs->open)
 		open_best(outputs);
 	return NULL;

@@ -17,6 +17,9 @@ void output_settings_deinit(struct output_settings *settings);
 /* Whether one of the outputs keeps or shows sample times. */
 bool output_settings_use_times(const struct output_settings *settings);
 
+/* NAME-YYYYMMDD-HHMMSS, for a default file name. The caller frees it. */
+char *output_stem_now(const char *name);
+
 struct output_plan {
 	/*
 	 * Without -o: STEM.ENDING in the current folder, for --format or else each of these. The

@@ -1,7 +1,6 @@
 #include "agent/view/view.h"
 
 #include "agent/option_needs.h"
-#include "agent/view/shape.h"
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "profile/group.h"
@@ -11,15 +10,10 @@
 #include "profile/waits.h"
 #include "render/caption.h"
 
-/* A job, and the profiles made for it. */
-struct prepared {
-	struct render_job job;
-	struct shaped sides[SIDE_COUNT];
-	size_t side_count;
-	run_vec runs[SIDE_COUNT]; /* empty for single runs */
-};
+/* No format, but what view_prepare() shapes for. */
+static const struct view_format on_screen = {.content = SHOWS_STACKS, .is_picture = true};
 
-static void prepared_deinit(struct prepared *prepared)
+void prepared_deinit(struct prepared *prepared)
 {
 	for (size_t side = 0; side < SIDE_COUNT; side++) {
 		shaped_deinit(&prepared->sides[side]);
@@ -265,7 +259,7 @@ static struct error *prepare(const struct view_settings *settings,
 		.job.lines = settings->lines,
 		.job.annotate = !settings->no_annotate,
 		.job.reversed = (settings->reverse || settings->icicle) &&
-				format->content != SHOWS_FUNCTIONS,
+				format->content != SHOWS_FUNCTIONS && format != &on_screen,
 		.sides = {[AFTER] = {subject->profile}, [BEFORE] = {subject->before}},
 		.side_count = subject->before ? SIDE_COUNT : 1,
 	};
@@ -292,6 +286,12 @@ static struct error *prepare(const struct view_settings *settings,
 	if (job->comparison.totals[AFTER] || job->comparison.totals[BEFORE] || subject->allow_empty)
 		return NULL;
 	return explain_emptiness(&ret->sides[AFTER], subject->profile);
+}
+
+struct error *view_prepare(const struct view_settings *settings, const struct view_subject *subject,
+			   struct prepared *ret)
+{
+	return prepare(settings, subject, &on_screen, ret);
 }
 
 unsigned view_needs_met(const struct view_settings *settings, const struct view_format *format,
@@ -325,6 +325,7 @@ struct error *view_render_and_sum_up(const struct view_settings *settings,
 	if (!err && subject->before && total_change)
 		caption_add_total_change(&prepared.job, total_change);
 	prepared.job.drawing.human_readable |= isatty(fileno(out));
+	prepared.job.states_total_change |= isatty(fileno(out));
 	return err ? err : format->write(&prepared.job, out);
 }
 

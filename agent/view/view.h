@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/view/settings.h"
+#include "agent/view/shape.h"
 #include "base/buffer.h"
 #include "profile/profile.h"
 #include "render/formats.h"
@@ -21,6 +21,22 @@ struct view_subject {
 	/* By side, if the profiles are sums of several runs (profile/spread.h); else NULL. */
 	const run_vec *runs;
 };
+
+/* A job, and the profiles made for it. */
+struct prepared {
+	struct render_job job;
+	struct shaped sides[SIDE_COUNT];
+	size_t side_count;
+	run_vec runs[SIDE_COUNT]; /* empty for single runs */
+};
+
+/*
+ * Shapes the subject as for a flame graph, but leaves the stacks root first. Call prepared_deinit()
+ * whatever it returns.
+ */
+struct error *view_prepare(const struct view_settings *settings, const struct view_subject *subject,
+			   struct prepared *ret);
+void prepared_deinit(struct prepared *prepared);
 
 /* The option needs (agent/option_needs.h) that writing this format meets. */
 unsigned view_needs_met(const struct view_settings *settings, const struct view_format *format,

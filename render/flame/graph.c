@@ -146,14 +146,13 @@ static uint32_t change_color(const struct flame_graph *graph, uint32_t id, doubl
 	return (uint32_t)(DIFF_SHADES + copysign(shade, change));
 }
 
-/* In a diff both sides count, so that a path that vanished keeps a width. */
-static double weight_of(const struct flame_graph *graph, const struct call_node *node)
+double flame_graph_weight(const struct flame_graph *graph, const uint64_t values[SIDE_COUNT])
 {
-	double after = (double)node->total[AFTER];
+	double after = (double)values[AFTER];
 
 	if (!graph->job->before)
 		return after;
-	return 2 * after - comparison_change(&graph->job->comparison, node->total);
+	return 2 * after - comparison_change(&graph->job->comparison, values);
 }
 
 /* How many boxes from `id` on have its name and its width. */
@@ -174,24 +173,34 @@ struct open_box {
 	double next_x;
 };
 
-static void place_boxes(struct flame_graph *graph)
+void flame_graph_place(struct flame_graph *graph, uint32_t zoom, double width)
 {
 	const struct call_node *nodes = graph->tree.nodes.items;
-	double whole = weight_of(graph, &nodes[0]);
-	double scale = whole > 0 ? (graph->width - 2 * FLAME_MARGIN) / whole : 0;
+	double whole = flame_graph_weight(graph, nodes[zoom].total);
+	double scale = whole > 0 ? width / whole : 0;
 	double largest = graph->job->before ? largest_change(graph) : 0;
 	SCOPED(vec_deinit) VEC(struct open_box) open = {0};
 
+	graph->boxes.count = graph->row_count = 0;
+	graph->is_cut = false;
 	vec_push(&open, (struct open_box){UINT32_MAX});
-	for (uint32_t id = 0; whole > 0 && id < graph->tree.nodes.count;) {
+	for (uint32_t id = 0; whole > 0 && id < nodes[zoom].end;) {
 		const struct call_node *node = &nodes[id];
 
+		if (node->end <= zoom) {
+			id = node->end;
+			continue;
+		}
 		while (vec_last(&open).end <= id)
 			open.count--;
 
 		struct flame_box box = {
-			id, (uint32_t)open.count - 1, 1,
-			0,  vec_last(&open).next_x,   weight_of(graph, node) * scale};
+			id,
+			(uint32_t)open.count - 1,
+			1,
+			0,
+			vec_last(&open).next_x,
+			(id < zoom ? whole : flame_graph_weight(graph, node->total)) * scale};
 		bool is_thin = id && box.width < graph->min_width;
 		vec_last(&open).next_x += box.width;
 		if (is_thin || box.row >= MAX_ROWS_HEIGHT / graph->row_height) {
@@ -246,7 +255,7 @@ void flame_graph_init(struct flame_graph *graph, const struct render_job *job)
 		paint_states(graph);
 	else
 		paint_symbols(graph);
-	place_boxes(graph);
+	flame_graph_place(graph, 0, graph->width - 2 * FLAME_MARGIN);
 }
 
 void flame_graph_deinit(struct flame_graph *graph)

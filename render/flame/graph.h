@@ -46,5 +46,12 @@ struct flame_graph {
 void flame_graph_init(struct flame_graph *graph, const struct render_job *job);
 void flame_graph_deinit(struct flame_graph *graph);
 
+/* Makes the boxes anew, for a graph in which the node `zoom` is `width` wide, as are its callers.
+ */
+void flame_graph_place(struct flame_graph *graph, uint32_t zoom, double width);
+
+/* What a width stands for. In a diff both sides count, so that a path that vanished keeps one. */
+double flame_graph_weight(const struct flame_graph *graph, const uint64_t values[SIDE_COUNT]);
+
 /* Adds the colours and the legend of a diff. Of the graph, only `job` need be set. */
 void flame_graph_paint_changes(struct flame_graph *graph);

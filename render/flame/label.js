@@ -105,6 +105,9 @@ function ownLength(name) {
 	return length;
 }
 
+/** The "java.util." of "java.util.HashMap.get". */
+const PACKAGE = /^(?:[a-z]\w*\.)+(?=[A-Z][^ .]*\.[^ ]+$)/;
+
 class Labeller {
 	/**
 	 * @param {number} size
@@ -163,6 +166,9 @@ class Labeller {
 			if (!fits()) name = withoutArguments(name);
 			const shortest = ownLength(name);
 			while (name.length > shortest && !fits()) name = withoutOuterScope(name);
+		} else if (!fits() && PACKAGE.test(name)) {
+			name = name.replace(PACKAGE, "");
+			if (!fits()) name = name.slice(name.indexOf(".") + 1);
 		}
 		if (fits()) return name + suffix;
 

@@ -1,0 +1,45 @@
+/* A profile under one selection, and what the views draw it from, each made when first needed. */
+#pragma once
+
+#include "agent/view/view.h"
+#include "profile/summary.h"
+#include "render/flame/graph.h"
+
+struct scene {
+	struct prepared prepared; /* its job is root first */
+	struct view_subject subject;
+	char *caption;
+	struct summary summaries[SIDE_COUNT]; /* of the subject, whatever the filters leave */
+
+	struct shaped reversed[SIDE_COUNT];
+	struct render_job flame_job;
+	struct flame_graph flame;
+
+	/* As in `top`, a wait belongs to the call that blocked. */
+	struct shaped up_to_waits[SIDE_COUNT];
+	struct render_job function_job;
+	struct top_list functions;
+	bool is_ranked;
+};
+
+/* The subject's profiles must outlive it. */
+struct error *scene_new(const struct view_settings *settings, const struct view_subject *subject,
+			struct scene **ret);
+void scene_free(struct scene *scene);
+DEFINE_AUTO(struct scene, scene_free)
+
+static inline const struct render_job *scene_job(const struct scene *scene)
+{
+	return &scene->prepared.job;
+}
+
+struct flame_graph *scene_flame(struct scene *scene);
+
+/* It has the roots that labels give too, of the kind FRAME_GROUP. */
+const struct function_table *scene_functions(struct scene *scene);
+
+/* Its rows are all functions but those roots. */
+const struct top_list *scene_ranking(struct scene *scene, enum top_order order);
+
+/* The profile that the table of functions is of. */
+const struct profile *scene_function_profile(struct scene *scene);
