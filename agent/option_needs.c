@@ -26,7 +26,7 @@ static const struct {
 	{NEEDS_FILES, "unless an input is a perf.data, a V8 log or pprof, or is source-mapped"},
 	{NEEDS_SCRIPTS, "unless an input is a .cpuprofile, a trace or a V8 log"},
 	{NEEDS_PERF_DATA, "unless an input is a perf.data"},
-	{NEEDS_PERIODS, "unless an input is perf's or pprof"},
+	{NEEDS_PERIODS, "unless an input is perf's, JFR or pprof"},
 	{NEEDS_SERVER, "without --listen"},
 	{NEEDS_PUSH, "without --push"},
 	{NEEDS_HTTPS, "without an https:// URL"},

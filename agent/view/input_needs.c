@@ -20,6 +20,7 @@ static const struct {
 	{&import_format_cpuprofile, NEEDS_SCRIPTS},
 	{&import_format_trace, NEEDS_SCRIPTS},
 	{&import_format_perf_script, NEEDS_PERIODS},
+	{&import_format_jfr, NEEDS_PERIODS},
 	{&import_format_pprof, NEEDS_PERIODS | NEEDS_ADDRESSES | NEEDS_FILES},
 	{&import_format_pack, NEEDS_PERIODS | NEEDS_ADDRESSES | NEEDS_FILES},
 };

@@ -43,6 +43,7 @@ static size_t place_in_chunk(const struct jfr_chunk *chunk, const struct cursor 
 	return in->origin + in->at - chunk->origin;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): no deeper than MAX_NESTING */
 static void take_fields(struct jfr_chunk *chunk, const struct jfr_type *type, struct cursor *in,
 			unsigned depth, struct jfr_record *ret);
 
@@ -102,6 +103,7 @@ static void take_fields(struct jfr_chunk *chunk, const struct jfr_type *type, st
 		}
 	}
 }
+/* NOLINTEND(misc-no-recursion) */
 
 static void check_value(struct jfr_chunk *chunk, const struct jfr_type *type,
 			const struct cursor *in)

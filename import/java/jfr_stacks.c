@@ -120,7 +120,9 @@ static uint32_t make_stack(struct jfr_stacks *stacks, struct jfr_value value)
 
 	struct jfr_value frames = jfr_get(&trace, JFR_FRAMES);
 	struct cursor in = jfr_content(&stacks->chunk, frames);
-	uint64_t left = frames.field && frames.field->is_array ? frames.number : 0;
+	uint64_t left = frames.field && frames.field->is_array && !frames.field->is_constant
+				? frames.number
+				: 0;
 
 	for (; left && !in.failed && !text->failure; left--) {
 		jfr_read(&stacks->chunk, frames.field->type, &in, &frame);

@@ -170,6 +170,7 @@ static uint64_t parse_id(struct cursor *in, struct span text)
 	return id;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_ELEMENT_DEPTH */
 static void read_element(struct jfr_types *types, struct cursor *in, unsigned depth,
 			 bool is_in_class)
 {
@@ -188,6 +189,7 @@ static void read_element(struct jfr_types *types, struct cursor *in, unsigned de
 							    .is_array = element.is_array,
 							    .is_constant = element.is_constant});
 		vec_last(&types->all).field_count++;
+		vec_last(&types->all).layout = JFR_STRUCT;
 	}
 	if (depth == MAX_ELEMENT_DEPTH)
 		cursor_fail(in);

@@ -14,6 +14,7 @@
 #include "import/text/thread_dump.h"
 
 #define SIGNAL_FRAME SPAN("<signal handler called>")
+#define NO_BREAK_SPACE SPAN("\xc2\xa0")
 
 struct gdb_reader {
 	struct thread_dump dump;
@@ -103,11 +104,33 @@ static bool parse_frame(struct span text, bool *ret_has_address, struct named_fr
 	return true;
 }
 
+/* Trimmed, less a terminal's colours, and with a space for a web page's no-break space. */
+static struct span plain_line(struct span line, struct buffer *scratch)
+{
+	if (!span_contains(line, SPAN("\033[")) && !span_contains(line, NO_BREAK_SPACE))
+		return span_trim(line);
+	scratch->size = 0;
+	while (line.size) {
+		if (span_drop_prefix(&line, SPAN("\033["))) {
+			for (bool is_over = false; line.size && !is_over; line = span_skip(line, 1))
+				is_over = isalpha((unsigned char)line.data[0]);
+		} else if (span_drop_prefix(&line, NO_BREAK_SPACE)) {
+			buffer_add_char(scratch, ' ');
+		} else {
+			buffer_add_char(scratch, line.data[0]);
+			line = span_skip(line, 1);
+		}
+	}
+	return span_trim(buffer_span(scratch));
+}
+
 /* The sanitizers print much the same, but do not pad a frame's number. */
 static bool detect(struct span head)
 {
+	SCOPED(buffer_deinit) struct buffer scratch = {0};
+
 	while (head.size) {
-		struct span line = span_trim(span_cut(&head, '\n'));
+		struct span line = plain_line(span_cut(&head, '\n'), &scratch);
 		struct named_frame frame;
 		bool has_address = false;
 
@@ -270,11 +293,12 @@ static void add_bare_stacks(struct gdb_reader *reader)
 static struct error *read_gdb(const struct import_job *job, struct profile **ret)
 {
 	SCOPED(gdb_reader_deinit) struct gdb_reader reader = {0};
+	SCOPED(buffer_deinit) struct buffer scratch = {0};
 	struct span line;
 
 	text_reader_init(&reader.dump.text, job);
 	while (text_reader_line(&reader.dump.text, &line)) {
-		line = span_trim(line);
+		line = plain_line(line, &scratch);
 		if (line.size)
 			read_line(&reader, line);
 	}

@@ -64,7 +64,9 @@ def weight(values, field):
 
 
 def time_ns(values):
-    day, fraction, zone = re.fullmatch(r"([^.]*?)(\.\d+)?(Z|[+-]\d\d:\d\d)", values["startTime"]).groups("")
+    day, fraction, zone = re.fullmatch(
+        r"([^.]*?)(\.\d+)?(Z|[+-]\d\d:\d\d)", values["startTime"]
+    ).groups("")
     return nanoseconds(f"{datetime.fromisoformat(day + zone).timestamp():.0f}{fraction}")
 
 
@@ -74,7 +76,9 @@ def check(what, found, expected):
 
 
 names = ",".join(name for types in TYPES.values() for name in types)
-printed = subprocess.check_output([jfr, "print", "--json", "--stack-depth", "2048", "--events", names, path])
+printed = subprocess.check_output(
+    [jfr, "print", "--json", "--stack-depth", "2048", "--events", names, path]
+)
 events = json.loads(printed)["recording"]["events"]
 
 for option, types in TYPES.items():

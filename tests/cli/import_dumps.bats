@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Thread dumps: those of jstack, gdb and eu-stack on programs that we start, and what files do to them.
+# shellcheck disable=SC2154 # common.bash sets $pid
 
 load common
 load import
@@ -51,6 +52,11 @@ backtrace() {
 	END
 	cat in in | gives 'main;glaze (kiln.c:7);[unknown];std::function<void ()>::operator()() const;[libc.so.6] 2' --lines -
 	no_warning
+}
+
+@test "gdb: a terminal's colours and a web page's spaces are no part of a name" {
+	printf '#0 \302\240\033[34m0x4010\033[m in \033[33mmain\033[m () at \033[32mk.c\033[m:9\r\n' >in
+	gives 'main (k.c:9) 1' --lines in
 }
 
 @test "gdb: a stack that stops early, lacks lines or is cut short is marked" {

@@ -61,6 +61,7 @@ patched() {
 @test "-e chooses events by our names or by their types, and never adds unlike ones" {
 	gives "$JAVA_STACK 250000000" -e park "$KILN"
 	gives "$JAVA_STACK 1" -e jdk.ThreadPark --weight samples "$KILN"
+	no_warning
 	gives "$JAVA_STACK 1" -e kiln.Firing "$KILN"
 	gives "int[][];$JAVA_STACK $((1 << 62))" -e alloc --group-by class "$KILN"
 	gives 'kiln.Kiln.main;write;vfs_write 1000' -e tlab "$KILN"
@@ -113,6 +114,13 @@ patched() {
 	rejects 'offset [0-9]+: a jdk.types.Symbol is damaged' in.jfr
 	cat "$KILN" - <<<'and more' >in.jfr
 	rejects "offset $(stat -c %s "$KILN"): no JFR chunk starts here" in.jfr
+}
+
+@test "metadata that gives a known type another shape is not read as the usual one" {
+	made_up constant-frames
+	gives '[unknown] 1' in.jfr
+	made_up long-with-fields
+	rejects 'offset [0-9]+: the type long is nested deeper' in.jfr
 }
 
 @test "what is past a limit is refused" {

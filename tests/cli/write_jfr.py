@@ -71,7 +71,7 @@ def metadata():
 
     def field(text):
         name, kind = text.split(":")
-        flags = {"constantPool": "true"} if "*" in kind else {"dimension": int("[]" in kind)}
+        flags = {"dimension": int("[]" in kind)} | ({"constantPool": "true"} if "*" in kind else {})
         return element("field", {"name": name, "class": IDS[kind.strip("*[]")], **flags})
 
     classes = [
@@ -96,7 +96,7 @@ def sample(name, seconds, stack, *more, thread=1):
 
 
 def chunk(second, events, **pools):
-    """One second long. The stacks are: 1, Java; 2, Java into the kernel; 3, with a missing method."""
+    """One second long. Stack 1 is Java, 2 goes into the kernel, and 3 has a missing method."""
     symbols = ["kiln/Kiln", "main", "()V", "write", "()L;", "vfs_write", "(Lk;)L;", "[[I"]
     constants = {
         "java.lang.String": [utf16("gl\U0001f525ze")],
@@ -135,7 +135,9 @@ def kiln():
 
 def lossy():
     events = [sample("jdk.CPUTimeSample", 0, stack, 30_000_000) for stack in (0, 1, 3, 77)]
-    losses = [event(IDS[name], ints(0, 2048)) for name in ("jdk.DataLoss", "jdk.CPUTimeSamplesLost")]
+    losses = [
+        event(IDS[name], ints(0, 2048)) for name in ("jdk.DataLoss", "jdk.CPUTimeSamplesLost")
+    ]
     return chunk(0, events + losses)
 
 
@@ -144,11 +146,30 @@ def one_stack(frames, **pools):
     return chunk(0, [sample("jdk.ExecutionSample", 0, 4)], stacks=[stack], **pools)
 
 
+def redefined(name, fields, make):
+    TYPES[name] = fields
+    return make()
+
+
 CASES = {
+    "constant-frames": lambda: redefined(
+        "jdk.types.StackTrace",
+        "truncated:boolean frames:*jdk.types.StackFrame[]",
+        lambda: chunk(
+            0,
+            [sample("jdk.ExecutionSample", 0, 1)],
+            others={"jdk.types.StackTrace": [ints(0, 3, 1, 1, 1)]},
+        ),
+    ),
+    "long-with-fields": lambda: redefined("long", "inner:long", kiln),
     "kiln": kiln,
     "lossy": lossy,
     "nested": lambda: one_stack([ints(1, 1, 1)], others={"kiln.Nest": [b"\0"]}),
     "deep": lambda: one_stack([ints(1, 1, 1)] * 524_289),
-    "expanding": lambda: one_stack([ints(method, 1, 1) for method in range(5, 1005)], name=utf8("n" * 60_000), methods=[ints(1, 9, 3)] * 1000),
+    "expanding": lambda: one_stack(
+        [ints(method, 1, 1) for method in range(5, 1005)],
+        name=utf8("n" * 60_000),
+        methods=[ints(1, 9, 3)] * 1000,
+    ),
 }
 sys.stdout.buffer.write(CASES[sys.argv[1]]())
