@@ -71,7 +71,9 @@ def metadata():
 
     def field(text):
         name, kind = text.split(":")
-        flags = {"dimension": int("[]" in kind)} | ({"constantPool": "true"} if "*" in kind else {})
+        flags = {"constantPool": "true"} if "*" in kind else {"dimension": int("[]" in kind)}
+        if "[]" in kind:
+            flags["dimension"] = 1
         return element("field", {"name": name, "class": IDS[kind.strip("*[]")], **flags})
 
     classes = [
