@@ -7,12 +7,16 @@
 # make clean
 #
 # SANITIZE=1 builds with ASan and UBSan, in build/sanitize.
+# CC=aarch64-linux-gnu-gcc BUILD=build/arm64 cross-builds; docs/development.md has the libraries.
 
 PREFIX ?= /usr/local
 BUILD ?= build$(if $(SANITIZE),/sanitize)
 CLANG ?= clang
 BPFTOOL ?= $(shell scripts/find-bpftool)
 CFLAGS ?= -O2 -g
+
+TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null)
+IS_ARM64 := $(filter aarch64-%,$(TRIPLET))
 
 # Parallel unless told otherwise.
 MAKEFLAGS += --no-print-directory $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
@@ -21,15 +25,16 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wno-unused-parameter -Wno-missing-field-initializers \
 	$(if $(WERROR),-Werror)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-C_DIALECT := -std=gnu11 -D_GNU_SOURCE -iquote . -isystem $(BUILD)/generated
+C_DIALECT := -std=gnu11 -fsigned-char -D_GNU_SOURCE -iquote . -isystem $(BUILD)/generated
 ALL_CFLAGS = $(C_DIALECT) $(WARNINGS) -pthread $(if $(SANITIZE),$(SANITIZERS)) $(CPPFLAGS) $(CFLAGS)
-BPF_CFLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -std=gnu11 -O2 -g -iquote . \
+BPF_CFLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_$(if $(IS_ARM64),arm64,x86) -std=gnu11 -O2 -g -iquote . \
 	-ffile-prefix-map=$(CURDIR)=. -Wall -Wextra -Wno-unused-parameter \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
 LIBS := -Wl,--as-needed -lbpf -lelf -liberty -lz -lzstd -llzma -lm -ldl
 
 # Every layer but main.c and the commands goes into one archive, which the tests link too.
-SOURCES := $(sort $(shell find base profile symbolize import render agent -name '*.c'))
+SOURCES := $(sort $(shell find base profile symbolize import render agent -name '*.c' \
+	! -name '*_$(if $(IS_ARM64),x86_64,arm64).c'))
 PROGRAM_SOURCES := $(filter agent/main.c agent/cli/%,$(SOURCES))
 LIBRARY_SOURCES := $(filter-out $(PROGRAM_SOURCES),$(SOURCES))
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)

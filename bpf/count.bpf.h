@@ -34,8 +34,11 @@ static __always_inline bool find_own_slot(enum profile_kind kind, struct slot *r
 
 static __always_inline void enter(struct slot slot)
 {
-	/* Atomic for the barrier's sake: the phase must be read after this is seen. */
-	__sync_fetch_and_add(&slot.statistics->entered, 1);
+	/* The phase must be read after this is seen. On arm64, only an atomic that fetches says so.
+	 */
+	__u64 fetched = __sync_fetch_and_add(&slot.statistics->entered, 1);
+
+	OPAQUE(fetched);
 	slot.walker->phase = READ_ONCE(phase);
 }
 
@@ -45,7 +48,7 @@ static __always_inline __u64 leave(struct slot slot, __u64 start_ns)
 	__u64 busy_ns = bpf_ktime_get_ns() - start_ns;
 
 	slot.statistics->busy_ns += busy_ns;
-	READ_ONCE(slot.statistics->left) = slot.statistics->entered;
+	STORE_RELEASE(slot.statistics->left, slot.statistics->entered);
 	return busy_ns;
 }
 

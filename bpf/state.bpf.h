@@ -9,7 +9,7 @@
 
 enum {
 	CACHE_LINE_SIZE = 64,
-	WINDOW_SIZE = ARCH_PAGE_SIZE,
+	WINDOW_SIZE = SMALLEST_PAGE_SIZE,
 	ROW_CACHE_BITS = 10,
 	ROW_CACHE_WAYS = 4,
 	ROW_CACHE_REACH = 128, /* bytes of code that share their ways */
@@ -132,5 +132,5 @@ DEFINE_HASH(waits, __u32, struct wait);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, ARCH_PAGE_SIZE);
+	__uint(max_entries, SMALLEST_PAGE_SIZE);
 } stack_ring SEC(".maps"), copy_ring SEC(".maps");

@@ -1,9 +1,10 @@
-# make deb    build/flameagent_VERSION_amd64.deb, built from a copy of the sources
+# make deb    build/flameagent_VERSION_ARCH.deb, built from a copy of the sources
 #
 # Also what `make install` puts beside the binary: the unit, the man page and the completions.
 
 UNIT_DIR ?= $(PREFIX)/lib/systemd/system
 ZSH_DIR ?= $(PREFIX)/share/zsh/site-functions
+NATIVE_BINARY ?= $(BINARY) # a cross build needs another that runs here, to print the help
 DEB_TREE := $(BUILD)/deb/flameagent
 
 # KIND:DESTINATION, for scripts/from-help.
@@ -23,7 +24,7 @@ uninstall: uninstall-support
 install-support: $(BINARY)
 	@set -e; for pair in $(GENERATED_FILES); do \
 		install -D -m 644 /dev/null "$(DESTDIR)$${pair#*:}"; \
-		scripts/from-help "$${pair%%:*}" $(BINARY) >"$(DESTDIR)$${pair#*:}"; \
+		scripts/from-help "$${pair%%:*}" $(NATIVE_BINARY) >"$(DESTDIR)$${pair#*:}"; \
 	done
 	install -D -m 644 systemd/flameagent.sysusers "$(INSTALLED_USERS)"
 	install -D -m 644 systemd/flameagent.service "$(INSTALLED_UNIT)"

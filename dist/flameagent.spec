@@ -11,8 +11,8 @@ Summary:        Continuous CPU profiler with whole stacks at any depth
 Group:          Development/Tools
 License:        MIT AND BSD-2-Clause AND LGPL-2.1-or-later
 Packager:       The flameagent authors <maintainers@flameagent.invalid>
-Source0:        flameagent-%{version}-linux-x86_64.tar.gz
-ExclusiveArch:  x86_64
+Source0:        flameagent-%{version}-linux-%{_target_cpu}.tar.gz
+ExclusiveArch:  x86_64 aarch64
 Requires(post): systemd
 Recommends:     libarchive
 Recommends:     libcurl
@@ -29,7 +29,7 @@ of other tools. Its service profiles the host without pause and keeps a week
 of profiles, which can be queried by time and by process.
 
 %prep
-%setup -q -n flameagent-%{version}-linux-x86_64
+%setup -q -n flameagent-%{version}-linux-%{_target_cpu}
 
 %build
 
@@ -37,12 +37,12 @@ of profiles, which can be queried by time and by process.
 mkdir -p %{buildroot}/usr
 cp -a bin lib share %{buildroot}/usr
 gzip -9n %{buildroot}/usr/share/man/man1/flameagent.1
-strip %{buildroot}/usr/bin/flameagent
+%{__strip} %{buildroot}/usr/bin/flameagent
 sed -i 's|^ExecStart=/usr/local|ExecStart=/usr|' %{buildroot}%{units}/flameagent.service
 install -D -m 644 %{project}/systemd/flameagent.default %{buildroot}/etc/default/flameagent
 
 %check
-%{buildroot}/usr/bin/flameagent --version
+[ "$(uname -m)" != %{_target_cpu} ] || %{buildroot}/usr/bin/flameagent --version
 
 %post
 systemd-sysusers flameagent.conf

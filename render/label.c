@@ -26,7 +26,7 @@ static int columns_of(int32_t c)
 {
 	if (c < FIRST_WIDE_CHARACTER || c == L'…')
 		return 1;
-	return wcwidth(c) == 1 ? 1 : 2;
+	return wcwidth((wchar_t)c) == 1 ? 1 : 2;
 }
 
 /* In units of the font's size. */

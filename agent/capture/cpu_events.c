@@ -27,7 +27,7 @@ static struct error *start_wakeups(struct cpu_events *events, uint32_t cpu)
 		perf_rings_remove(&events->wakeups, dead);
 
 	struct error *err = event_open(&event, -1, (int)cpu, &fd)
-				    ?: perf_rings_add(&events->wakeups, fd, cpu, ARCH_PAGE_SIZE,
+				    ?: perf_rings_add(&events->wakeups, fd, cpu, SMALLEST_PAGE_SIZE,
 						      events->setup->epoll_fd);
 	if (!err)
 		TAKE_FD(fd);

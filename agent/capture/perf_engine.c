@@ -367,7 +367,7 @@ static uint32_t choose_ring_size(size_t cpu_count)
 		host_has_capability(CAP_IPC_LOCK) ? ALL_RINGS : MIN(locked.rlim_cur / 2, ALL_RINGS);
 	size_t allowed =
 		(size_t)host_sysctl("kernel/perf_event_mlock_kb", 0) * 1024 + total / cpu_count;
-	while (size > SMALLEST_RING && size + ARCH_PAGE_SIZE > allowed)
+	while (size > SMALLEST_RING && size + (size_t)getpagesize() > allowed)
 		size /= 2;
 	return test_limit("perf-ring", (uint32_t)size);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 
@@ -12,7 +13,10 @@ struct error *perf_rings_add(struct perf_rings *rings, int fd, uint32_t cpu, siz
 	/* By edge: the event of a task that has exited stays readable for ever. */
 	struct epoll_event watch = {.events = EPOLLIN | EPOLLET};
 
-	void *memory = mmap(NULL, ARCH_PAGE_SIZE + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	size = MAX(size, (size_t)getpagesize());
+
+	void *memory =
+		mmap(NULL, (size_t)getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (memory == MAP_FAILED)
 		return error_advise(
 			error_system(errno, "cannot map a perf ring"),
@@ -33,7 +37,7 @@ struct perf_ring *perf_rings_find(const struct perf_rings *rings, uint32_t cpu)
 
 void perf_rings_remove(struct perf_rings *rings, struct perf_ring *ring)
 {
-	munmap(ring->control, ARCH_PAGE_SIZE + ring->size);
+	munmap(ring->control, ring->control->data_offset + ring->size);
 	close(ring->fd);
 	buffer_deinit(&ring->unwrapped);
 	*ring = rings->rings.items[--rings->rings.count];
@@ -61,7 +65,7 @@ static void drop_record(struct perf_ring *ring)
 static bool peek_record(struct perf_ring *ring, const struct perf_event_attr *attr,
 			uint64_t until_ns)
 {
-	const char *data = (const char *)ring->control + ARCH_PAGE_SIZE;
+	const char *data = (const char *)ring->control + ring->control->data_offset;
 	uint64_t tail = ring->control->data_tail;
 
 	if (tail == __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE))

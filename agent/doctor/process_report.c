@@ -161,7 +161,7 @@ struct error *doctor_report_process(pid_t pid, const struct naming_options *nami
 		report_runtime(runtime_description(runtime_of(space)));
 	vec_foreach (mapping, &mappings) {
 		/* Above the user addresses lies only the vsyscall page. */
-		if (!mapping->module || mapping->start >= ARCH_USER_ADDRESS_END ||
+		if (!mapping->module || mapping->start >= USER_ADDRESS_END ||
 		    (*idmap_slot(&reported, (uintptr_t)mapping->module))++)
 			continue;
 		bool is_program = reported.count == 1;

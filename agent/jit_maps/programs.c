@@ -55,7 +55,8 @@ static bool is_read_directly(struct binary *binary)
 /* The library that node was linked with, if any; else node itself. */
 static struct binary *open_v8(const char *program)
 {
-	static const char *const folders[] = {"lib", "lib64", "lib/x86_64-linux-gnu"};
+	static const char *const folders[] = {"lib", "lib64", "lib/x86_64-linux-gnu",
+					      "lib/aarch64-linux-gnu"};
 	AUTO(binary_free) struct binary *node = open_binary(find_program(program));
 	struct binary_section strings;
 
@@ -109,7 +110,8 @@ static long jdk_version(struct span home)
 
 struct jvm_facts jvm_facts_of(const char *program)
 {
-	static const char *const folders[] = {"lib", "lib/amd64", "jre/lib/amd64"};
+	static const char *const folders[] = {"lib", "lib/amd64", "jre/lib/amd64", "lib/aarch64",
+					      "jre/lib/aarch64"};
 	AUTO(free) char *path = find_program(program);
 	AUTO(binary_free) struct binary *jvm = NULL;
 	struct span home = span_of(path);

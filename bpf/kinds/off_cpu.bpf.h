@@ -20,7 +20,7 @@ static __always_inline void begin_wait(void *context, struct slot slot, struct w
 	/* The frames of the interrupt that preempted it would say nothing. */
 	struct place_request request = {has_user_stack,
 					state == STATE_BLOCKED || !has_user_stack ||
-						is_in_system_call(&walker->user),
+						ARCH_IS_IN_SYSTEM_CALL(&walker->user),
 					state};
 	if (!identify_place(context, slot, &wait->places, request)) {
 		if (!records_wall_time()) {
@@ -31,7 +31,7 @@ static __always_inline void begin_wait(void *context, struct slot slot, struct w
 	}
 	wait->key = walker->key;
 	wait->key.state = state;
-	READ_ONCE(wait->since_ns) = walker->end.time_ns;
+	STORE_RELEASE(wait->since_ns, walker->end.time_ns);
 }
 
 /* Counts that span under walker->key. */
@@ -148,11 +148,11 @@ static __always_inline bool send_registers(struct walker *walker, struct task_st
 	start_walk(walker);
 	begin_message(walker, RING_COPIES);
 	walker->key.stack.user_callers = walker->end.id = unique_stack_id(walker);
-	walker->key.stack.user_leaf = walker->user.ip;
+	walker->key.stack.user_leaf = ARCH_PC(&walker->user);
 	walker->end.end = WALK_NEEDS_TABLE;
 	walker->end.native_count = 0;
 	walker->end.copy_was_cut = false;
-	walker->end.read_until = find_stack_end(task, walker->user.sp);
+	walker->end.read_until = find_stack_end(task, ARCH_SP(&walker->user));
 	return finish_message(walker->slot);
 }
 
@@ -187,7 +187,7 @@ static __always_inline void adopt_wait(struct task_struct *task)
 	}
 	if (is_blocked(task) && !wait->places.window_start_ns) {
 		wait->key = walker->key;
-		READ_ONCE(wait->since_ns) = now_ns;
+		STORE_RELEASE(wait->since_ns, now_ns);
 	}
 }
 

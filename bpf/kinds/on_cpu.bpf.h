@@ -35,10 +35,10 @@ static __always_inline void spend_budget(struct walker *walker, __u64 now_ns, __
 static __always_inline bool identify_stacks(struct bpf_perf_event_data *event,
 					    struct walker *walker, struct task_struct *task)
 {
-	if (event->regs.cs & 3) {
+	if (ARCH_IS_USER_MODE(&event->regs)) {
 		/* Word by word, which is the only way that the verifier lets a context be read. */
 #pragma unroll
-		for (unsigned int i = 0; i < sizeof(struct pt_regs) / 8; i++)
+		for (unsigned int i = 0; i < sizeof(event->regs) / 8; i++)
 			((__u64 *)&walker->user)[i] = ((const volatile __u64 *)&event->regs)[i];
 		return identify_user_stack(walker->slot);
 	}

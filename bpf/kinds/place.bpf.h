@@ -33,7 +33,8 @@ static __always_inline __u64 fingerprint_place(struct walker *walker, struct pla
 	if (!request.has_user_stack)
 		return stack_id(request.salt, walker->phase);
 	hash_user_stack(walker, bpf_get_current_task_btf(), PLACE_DEPTH);
-	return stack_id(mix(mix(walker->hash, walker->user.ip), walker->user.sp) ^ request.salt,
+	return stack_id(mix(mix(walker->hash, ARCH_PC(&walker->user)), ARCH_SP(&walker->user)) ^
+				request.salt,
 			walker->phase);
 }
 
@@ -100,7 +101,7 @@ static __always_inline bool identify_place(void *context, struct slot slot, stru
 		return true;
 	} else {
 		walker->key.stack = (struct stack_ids){
-			UNWALKED_STACK, request.has_user_stack ? walker->user.ip : 0};
+			UNWALKED_STACK, request.has_user_stack ? ARCH_PC(&walker->user) : 0};
 		if (!must_save)
 			return false;
 	}

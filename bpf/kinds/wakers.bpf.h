@@ -49,7 +49,7 @@ static __always_inline void identify_waker(void *context, struct slot slot, stru
 	 */
 	bool has_registers = begin_waker_sample(walker->slot, pid, now_ns);
 	struct place_request request = {
-		has_registers && is_in_system_call(&walker->user), true,
+		has_registers && ARCH_IS_IN_SYSTEM_CALL(&walker->user), true,
 		mix(mix(woken->user_callers, woken->kernel_callers), task->pid)};
 	if (!identify_place(context, slot, &wait->waker_places, request))
 		slot.statistics->reweighted++;

@@ -31,7 +31,7 @@ static __always_inline void start_running(struct run_time *run, __u64 now_ns)
 {
 	if (!run->owed_since_ns)
 		run->owed_since_ns = now_ns;
-	READ_ONCE(run->since_ns) = now_ns;
+	STORE_RELEASE(run->since_ns, now_ns);
 }
 
 /* For the current task. Userspace may look meanwhile, and must not see this run twice. */
@@ -43,7 +43,7 @@ static __always_inline void stop_running(struct wait *wait, __u64 now_ns)
 	READ_ONCE(wait->since_ns) = 0;
 	READ_ONCE(wait->run.since_ns) = 0;
 	if (since_ns && since_ns < now_ns)
-		READ_ONCE(wait->run.owed_ns) += now_ns - since_ns;
+		STORE_RELEASE(wait->run.owed_ns, wait->run.owed_ns + now_ns - since_ns);
 }
 
 /* Counts what the thread has run under walker->key. */
@@ -94,7 +94,7 @@ static __always_inline void begin_life(struct task_struct *task, enum thread_sta
 	if (state == STATE_RUNNING)
 		start_running(&wait->run, now_ns);
 	else
-		READ_ONCE(wait->since_ns) = now_ns;
+		STORE_RELEASE(wait->since_ns, now_ns);
 }
 
 static __always_inline void follow_exec(struct task_struct *task, __u32 old_tid)

@@ -36,6 +36,7 @@ struct sampler_settings {
 	__u64 cgroup_id;
 	__u64 min_block_ns;
 	__u64 tick_ns; /* 0 unless the event is the clock */
+	__u64 address_mask;
 	__u64 name[TASK_NAME_SIZE / 8];
 	__u32 target_kind;
 	__u32 max_depth;
@@ -228,7 +229,7 @@ struct piece_header {
 
 struct memory_piece {
 	struct piece_header header;
-	__u8 bytes[ARCH_PAGE_SIZE];
+	__u8 bytes[SMALLEST_PAGE_SIZE];
 };
 
 /* A runtime's leaf, when first seen. Its count comes too late: by then the code may be gone. */

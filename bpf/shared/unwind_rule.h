@@ -8,7 +8,7 @@
 
 /* The CFA, or canonical frame address, is the caller's stack pointer. */
 enum rule_kind {
-	RULE_FRAME_POINTER, /* nothing is known: follow rbp */
+	RULE_FRAME_POINTER, /* nothing is known: follow the frame pointer */
 	RULE_CFA,	    /* CFA = register + cfa_offset */
 	RULE_CFA_LOADED,    /* CFA = *(register + cfa_offset [+ 8 * operand]) + cfa_addend */
 	RULE_PLT,	    /* CFA = rsp + 8, or rsp + 16 once pc mod 16 reaches `operand` */
@@ -24,6 +24,10 @@ enum rule_flag {
 	RULE_SAVES_BP = 1 << 3,
 	RULE_SAVES_BX = 1 << 4,
 	RULE_ENDS_IN_CHILD = 1 << 5, /* clone() has just returned: with rax 0, nothing called us */
+
+	/* On arm64, whose large frames save registers at their bottom: all three offsets count from
+	 * `cfa_register`. */
+	RULE_SAVED_FROM_BASE = 1 << 6,
 };
 
 /* Interned byte for byte: fields that a kind does not use are 0. */

@@ -10,7 +10,7 @@ enum {
 	MAX_COPIED_PAGES = 2048,
 
 	/* Copying stops here, so that each message under way can still be ended. */
-	COPY_RING_RESERVE = 4 * ARCH_PAGE_SIZE,
+	COPY_RING_RESERVE = 4 * SMALLEST_PAGE_SIZE,
 };
 
 static __always_inline __u64 stack_id(__u64 hash, __u32 at_phase)
@@ -140,14 +140,15 @@ __noinline int finish_message(__u32 slot)
 /* Where the thread's own stack ends. libc puts a thread's descriptor there. */
 static __always_inline __u64 own_stack_end(struct task_struct *task)
 {
-	return task->pid == task->tgid ? task->mm->start_stack + 8 : task->thread.fsbase;
+	return task->pid == task->tgid ? task->mm->start_stack + 8 : ARCH_THREAD_POINTER(task);
 }
 
 /* Where the stack that `sp` is in ends, as far as we can tell. */
 static __always_inline __u64 find_stack_end(struct task_struct *task, __u64 sp)
 {
 	__u64 main_end = task->mm->start_stack + 8;
-	__u64 thread_end = task->thread.fsbase; /* also a main thread's, if a thread forked it */
+	__u64 thread_end =
+		ARCH_THREAD_POINTER(task); /* also a main thread's, if a thread forked it */
 
 	if (main_end - sp < LARGEST_STACK)
 		return main_end;
@@ -168,7 +169,7 @@ struct copy {
 static long copy_page(__u32 index, struct copy *copy)
 {
 	struct walker *walker = copy->walker;
-	const char *page = (const char *)copy->first_page + (__u64)index * ARCH_PAGE_SIZE;
+	const char *page = (const char *)copy->first_page + (__u64)index * SMALLEST_PAGE_SIZE;
 	struct memory_piece *piece = 0;
 	char byte;
 
@@ -185,7 +186,7 @@ static long copy_page(__u32 index, struct copy *copy)
 	piece->header = walker->piece.header;
 	piece->header.kind = PIECE_OF_MEMORY;
 	piece->header.address = (__u64)page;
-	if (bpf_probe_read_user(piece->bytes, ARCH_PAGE_SIZE, page))
+	if (bpf_probe_read_user(piece->bytes, SMALLEST_PAGE_SIZE, page))
 		bpf_ringbuf_discard(piece, BPF_RB_NO_WAKEUP);
 	else
 		bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
@@ -194,8 +195,8 @@ static long copy_page(__u32 index, struct copy *copy)
 
 static __always_inline void copy_range(struct walker *walker, __u64 start, __u64 end)
 {
-	struct copy copy = {walker, start & -(__u64)ARCH_PAGE_SIZE};
-	__u64 pages = (end - copy.first_page - 1) / ARCH_PAGE_SIZE + 1;
+	struct copy copy = {walker, start & -(__u64)SMALLEST_PAGE_SIZE};
+	__u64 pages = (end - copy.first_page - 1) / SMALLEST_PAGE_SIZE + 1;
 
 	if (pages > MAX_COPIED_PAGES) {
 		pages = MAX_COPIED_PAGES;

@@ -15,7 +15,6 @@
 #include "bpf/walk/rules.bpf.h"
 
 enum {
-	SYSCALL_INSTRUCTION_SIZE = 2,
 	FRAMES_PER_CALL = 16,
 	WORD_IN_WINDOW = WINDOW_SIZE - 8, /* the bits of an address that choose it */
 	NO_WINDOW = 8,			  /* what no address is without those */
@@ -62,9 +61,9 @@ __noinline int find_generated_rule(__u32 slot)
 {
 	struct walker *walker = bpf_map_lookup_elem(&walkers, &slot);
 
-	if (walker && !interpreter_jit_rule(&walker->interpreter.layout, &walker->end.registers,
-					    &walker->memory, &walker->rule))
-		generated_code_rule(&walker->end.registers, &walker->memory, &walker->rule);
+	if (walker)
+		generated_code_rule(&walker->interpreter.layout, &walker->end.registers,
+				    &walker->memory, &walker->rule);
 	return 0;
 }
 
@@ -118,12 +117,13 @@ static long walk_frames(__u32 index, struct walker **context)
 
 static __always_inline void start_walk(struct walker *walker)
 {
-	UNWIND_REGISTERS_LOAD(&walker->end.registers, &walker->user);
+	ARCH_REGISTERS_LOAD(&walker->end.registers, &walker->user);
+	walker->end.registers.address_mask = settings.address_mask;
 	walker->end.registers.stack_switches = 0;
 
 	/* Mixing in the first frame cancels its address here. The leaf is in the count key instead.
 	 */
-	walker->hash = mix(walker->layout_id, walker->end.pid) ^ walker->user.ip;
+	walker->hash = mix(walker->layout_id, walker->end.pid) ^ ARCH_PC(&walker->user);
 	walker->flushed = walker->buffered = walker->tagged_count = 0;
 	walker->leaf.frame.count = 0;
 	walker->rule_address = walker->range.end = 0;
@@ -147,8 +147,8 @@ __noinline int walk_user_stack(__u32 slot)
 		return 0;
 	start_walk(walker);
 	walker->end.end = WALK_TRUNCATED; /* unless it ends before the loop does */
-	if ((__u16)walker->user.cs != ARCH_USER_CS_64)
-		emit(walker, walker->user.ip);
+	if (!ARCH_IS_64_BIT(&walker->user))
+		emit(walker, ARCH_PC(&walker->user));
 	else if (!walker->layout_id || awaits_interpreter_program(walker))
 		walker->end.end = WALK_NEEDS_TABLE;
 	else
@@ -158,11 +158,6 @@ __noinline int walk_user_stack(__u32 slot)
 	if (walker->interpreter.layout.kind == WALKED_INTERPRETER)
 		walk_interpreter(slot);
 	return 0;
-}
-
-static __always_inline bool is_in_system_call(const struct pt_regs *user)
-{
-	return (__s64)user->orig_ax >= 0;
 }
 
 /* Loads walker->user with what the task had when it entered the kernel. False if it has none. */
@@ -176,9 +171,9 @@ static __always_inline bool load_saved_registers(struct walker *walker, struct t
 		return false;
 
 	/* In a system call, which may be the last instruction that its function has a rule for. */
-	if (is_in_system_call(user) && user->cx == user->ip && user->ip)
-		user->ip -= SYSCALL_INSTRUCTION_SIZE;
-	return user->ip != 0; /* io_uring's workers have none */
+	if (ARCH_IS_IN_SYSTEM_CALL(user) && ARCH_PC(user))
+		ARCH_PC(user) -= ARCH_SYSTEM_CALL_SIZE(user);
+	return ARCH_PC(user) != 0; /* io_uring's workers have none */
 }
 
 static __always_inline void identify_space(struct walker *walker, struct task_struct *task)
@@ -286,7 +281,7 @@ __noinline int identify_user_stack(__u32 slot)
 	__u64 id = is_unfinished ? unique_stack_id(walker)
 				 : stack_id(mix(walker->hash, walker->end.end), walker->phase);
 	walker->key.stack.user_callers = walker->end.id = id;
-	walker->key.stack.user_leaf = walker->user.ip;
+	walker->key.stack.user_leaf = ARCH_PC(&walker->user);
 	if (!is_unfinished && was_sent(id))
 		return 1;
 	if (!send_user_stack(walker, task))

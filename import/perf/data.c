@@ -346,7 +346,7 @@ static void warn_of_losses(struct reader *reader)
 			    plural(losses[LOSS_SKIPPED_INPUT]), reader->first_skipped_offset);
 	if (unsupported)
 		log_warning(
-			"%s: %s stack%s truncated, since only copies of x86-64 stacks are unwound; run perf script where it was recorded, and convert that",
+			"%s: %s stack%s truncated, since only copies of x86-64 and arm64 stacks are unwound; run perf script where it was recorded, and convert that",
 			name, format_count(unsupported).text, unsupported == 1 ? " is" : "s are");
 }
 

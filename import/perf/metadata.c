@@ -197,7 +197,8 @@ static void read_feature(struct perf_metadata *metadata, uint64_t feature, struc
 		break;
 	case FEATURE_ARCH:
 		text = sized_text(&in);
-		metadata->is_foreign = text.size && !span_equal(text, SPAN("x86_64"));
+		metadata->is_foreign = text.size && !span_equal(text, SPAN("x86_64")) &&
+				       !span_equal(text, SPAN("aarch64"));
 		break;
 	case FEATURE_EVENT_DESC:
 		read_event_names(metadata, &in);

@@ -40,7 +40,7 @@ struct perf_metadata {
 	uint64_t data_size; /* 0 in a pipe, and if perf was killed */
 	uint64_t features;  /* those still to be read, as bits */
 
-	bool is_foreign;	  /* its registers are not those of our architecture */
+	bool is_foreign;	  /* its registers are neither x86-64's nor arm64's */
 	bool is_part_of_folder;	  /* perf record --threads */
 	bool is_from_stat;	  /* perf stat record */
 	uint64_t clock_offset_ns; /* from its times to those since 1970; 0 when unknown */

@@ -1,7 +1,5 @@
 #include "import/perf/stacks.h"
 
-#include <asm/perf_regs.h>
-
 #include "symbolize/unwind/unwinder.h"
 
 enum { UNWIND_TABLES_BUDGET = 256 << 20, RECENT_THREADS = 64 };
@@ -18,7 +16,7 @@ struct recent_stack {
 struct perf_stacks {
 	struct tracker *tracker;
 	struct draft *draft;
-	struct unwinder *unwinder; /* NULL until needed */
+	struct unwinder *unwinder;
 	uint64_t unsupported;
 	struct recent_stack recent[RECENT_THREADS];
 
@@ -34,6 +32,7 @@ struct perf_stacks *perf_stacks_new(struct tracker *tracker, struct draft *draft
 
 	stacks->tracker = tracker;
 	stacks->draft = draft;
+	stacks->unwinder = unwinder_new(UNWIND_TABLES_BUDGET);
 	return stacks;
 }
 
@@ -134,17 +133,36 @@ static void walk_copy(struct perf_stacks *stacks, const struct perf_event_attr *
 	/* A kernel thread, or a process within exec or exit. */
 	if (!copy.bytes.size && stacks->kernel.count)
 		return;
-	if (is_foreign || attr->sample_regs_user >> PERF_REG_X86_64_MAX ||
-	    !perf_sample_registers(attr, sample, &request.registers)) {
+	if (is_foreign || !perf_sample_registers(attr, sample, &request.registers)) {
 		stacks->is_truncated = true;
 		stacks->unsupported++;
 		return;
 	}
-	if (!stacks->unwinder)
-		stacks->unwinder = unwinder_new(UNWIND_TABLES_BUDGET);
 	copy.address = request.registers.general[REGISTER_SP];
 	stacks->is_truncated =
 		unwinder_walk(stacks->unwinder, &request, &stacks->user) != WALK_COMPLETE;
+}
+
+/* On arm64, frame pointers skip the caller of a leaf that has no frame. So perf records x30 too. */
+static void add_caller_of_leaf(struct perf_stacks *stacks, const struct perf_event_attr *attr,
+			       const struct perf_record *record, struct space *space)
+{
+	struct walk_request request = {space, record->time_ns, .max_frames = 2};
+	SCOPED(vec_deinit) u64_vec found = {0};
+	u64_vec *user = &stacks->user;
+
+	perf_sample_registers(attr, &record->sample, &request.registers);
+	if (request.registers.arch != ARCH_ARM64)
+		return;
+	request.registers.pc = user->items[0];
+
+	/* With no stack to read, a walk finds a caller only if that is in x30. */
+	unwinder_walk(stacks->unwinder, &request, &found);
+	if (found.count < 2 || (user->count > 1 && user->items[1] == found.items[1]))
+		return;
+	vec_push(user, 0);
+	memmove(user->items + 2, user->items + 1, (user->count - 2) * sizeof(*user->items));
+	user->items[1] = found.items[1];
 }
 
 static stack_id push_user_part(struct perf_stacks *stacks, const struct perf_record *record,
@@ -194,6 +212,8 @@ stack_id perf_stacks_build(struct perf_stacks *stacks, const struct perf_event_a
 		read_branches(stacks, record->sample.branches);
 	else if (attr->sample_type & PERF_SAMPLE_STACK_USER && !stacks->user.count)
 		walk_copy(stacks, attr, record, space, is_foreign);
+	else if (attr->sample_type & PERF_SAMPLE_REGS_USER && stacks->user.count && !is_foreign)
+		add_caller_of_leaf(stacks, attr, record, space);
 	if (!sampled->count && sampled == &stacks->user)
 		vec_push(sampled, record->sample.ip);
 

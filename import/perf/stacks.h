@@ -14,7 +14,7 @@ void perf_stacks_free(struct perf_stacks *stacks);
 /* Whether samples of this event have more than the sampled address. */
 bool perf_attr_has_stacks(const struct perf_event_attr *attr);
 
-/* `is_foreign`: the recording is known to be of another architecture. */
+/* `is_foreign`: the recording is known to be of neither x86-64 nor arm64. */
 stack_id perf_stacks_build(struct perf_stacks *stacks, const struct perf_event_attr *attr,
 			   const struct perf_record *record, bool is_foreign);
 

@@ -5,6 +5,7 @@
 #include "symbolize/elf/plt.h"
 
 #include "base/cursor.h"
+#include "bpf/shared/arm64/instruction.h"
 #include "symbolize/elf/symtab.h"
 
 enum { STUB_SIZE = 16, SHORT_STUB_SIZE = 8, MAX_RELOCATIONS = 65536 };
@@ -55,8 +56,8 @@ static uint64_t stub_size(const struct elf_file *file, const struct elf_section 
 		       : STUB_SIZE;
 }
 
-static bool find_slot(const struct elf_file *file, const struct elf_section *stubs,
-		      uint64_t elf_vaddr, uint64_t *ret_vaddr)
+static bool find_x86_64_slot(const struct elf_file *file, const struct elf_section *stubs,
+			     uint64_t elf_vaddr, uint64_t *ret_vaddr)
 {
 	uint64_t size = stub_size(file, stubs);
 	uint64_t start = (elf_vaddr - stubs->header.sh_addr) / size * size;
@@ -67,6 +68,42 @@ static bool find_slot(const struct elf_file *file, const struct elf_section *stu
 		return false;
 	*ret_vaddr = stubs->header.sh_addr + start + in.at + (uint64_t)displacement;
 	return true;
+}
+
+/* [bti c]; adrp x16, slot; ldr x17, [x16, slot]; add x16, x16, slot; [autia1716]; br x17 */
+static bool find_arm64_slot(const struct elf_file *file, const struct elf_section *stubs,
+			    uint64_t elf_vaddr, uint64_t *ret_vaddr)
+{
+	enum { BEFORE_JUMP = 4 * A64_SIZE, JUMP_TO_X17 = 0xd61f0220 };
+	uint64_t offset = (elf_vaddr - stubs->header.sh_addr) / A64_SIZE * A64_SIZE;
+	uint64_t start = offset > BEFORE_JUMP ? offset - BEFORE_JUMP : 0;
+	struct cursor in = cursor_over(elf_file_read(file, stubs->bytes, start, 3 * BEFORE_JUMP));
+	uint32_t last = 0;
+
+	*ret_vaddr = 0;
+	while (cursor_left(&in)) {
+		uint64_t at = start + in.at;
+		uint32_t word = cursor_u32(&in);
+
+		if (a64_is_adrp(last) && a64_is_plain_access(word))
+			*ret_vaddr = a64_page(last, stubs->header.sh_addr + at - A64_SIZE) +
+				     a64_plain_offset(word);
+		if (word == JUMP_TO_X17 && at >= offset)
+			return *ret_vaddr;
+		if (word == JUMP_TO_X17)
+			*ret_vaddr = 0;
+		last = word;
+	}
+	return false;
+}
+
+static bool find_slot(const struct elf_file *file, const struct elf_section *stubs,
+		      uint64_t elf_vaddr, uint64_t *ret_vaddr)
+{
+	if (file->header.e_machine == EM_AARCH64)
+		return find_arm64_slot(file, stubs, elf_vaddr, ret_vaddr);
+	return file->header.e_machine == EM_X86_64 &&
+	       find_x86_64_slot(file, stubs, elf_vaddr, ret_vaddr);
 }
 
 /* From the end: relative relocations come first, and can number millions. */
@@ -92,8 +129,7 @@ bool plt_find_target(const struct elf_file *file, uint64_t elf_vaddr, struct plt
 	uint64_t slot_vaddr;
 	Elf64_Rela relocation;
 
-	if (file->header.e_machine != EM_X86_64 || !stubs ||
-	    !find_slot(file, stubs, elf_vaddr, &slot_vaddr))
+	if (!stubs || !find_slot(file, stubs, elf_vaddr, &slot_vaddr))
 		return false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
@@ -104,7 +140,8 @@ bool plt_find_target(const struct elf_file *file, uint64_t elf_vaddr, struct plt
 		ret->name = symtab_name_of_entry(file, elf_file_linked_section(file, section),
 						 ELF64_R_SYM(relocation.r_info));
 		ret->resolver_vaddr = (uint64_t)relocation.r_addend;
-		return ret->name.size || ELF64_R_TYPE(relocation.r_info) == R_X86_64_IRELATIVE;
+		return ret->name.size || ELF64_R_TYPE(relocation.r_info) == R_X86_64_IRELATIVE ||
+		       ELF64_R_TYPE(relocation.r_info) == R_AARCH64_IRELATIVE;
 	}
 	return false;
 }

@@ -1,4 +1,4 @@
-/* Which function an x86-64 PLT stub jumps to. No symbol covers these stubs. */
+/* Which function a PLT stub jumps to. No symbol covers these stubs. */
 #pragma once
 
 #include "symbolize/elf/elf_file.h"

@@ -95,6 +95,12 @@ static const GElf_Shdr *code_section_of(const struct elf_file *file, const GElf_
 	    symbol->st_value - section->header.sh_addr >= section->header.sh_size)
 		return NULL;
 
+	/* On arm64 such labels are nearly all $x and $d, which only say where code and data begin.
+	 */
+	if (type == STT_NOTYPE && file->header.e_machine == EM_AARCH64 &&
+	    GELF_ST_BIND(symbol->st_info) == STB_LOCAL && !symbol->st_size)
+		return NULL;
+
 	/* lld labels only some stubs, so a label would lend its name to those after it. */
 	return !symbol->st_size && elf_section_is_plt(section) ? NULL : &section->header;
 }

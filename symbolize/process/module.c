@@ -280,22 +280,29 @@ struct binary *module_known_binary(const struct module *module)
  * A debug file that stands in for its binary has kept the addresses of the code, but not where that
  * lay in the file. A mapping of just its size can only be that code.
  */
-static const GElf_Phdr *absent_code_segment(const struct module *module,
-					    const struct binary *binary)
+static bool find_absent_code(const struct module *module, const struct binary *binary,
+			     uint64_t *ret_vaddr)
 {
-	const GElf_Phdr *found = NULL;
+	enum { LARGEST_PAGE_SIZE = 64 * 1024 };
+	const GElf_Phdr *code = NULL;
 
 	vec_foreach (segment, &binary_file(binary)->segments) {
-		uint64_t span = segment->p_vaddr % ARCH_PAGE_SIZE + segment->p_memsz;
-
 		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
 			continue;
-		if (found || segment->p_filesz >= segment->p_memsz ||
-		    module->first_size - span >= ARCH_PAGE_SIZE)
-			return NULL;
-		found = segment;
+		if (code || segment->p_filesz >= segment->p_memsz)
+			return false;
+		code = segment;
 	}
-	return found;
+
+	/* The recording's machine may have had pages of any size that the binary allows. */
+	for (uint64_t page = SMALLEST_PAGE_SIZE; code && page <= LARGEST_PAGE_SIZE; page *= 4) {
+		*ret_vaddr = code->p_vaddr - code->p_vaddr % page;
+		if (module->first_size - (code->p_vaddr % page + code->p_memsz) < page)
+			return true;
+		if (binary_file(binary)->header.e_machine != EM_AARCH64)
+			break;
+	}
+	return false;
 }
 
 bool module_vaddr_of_offset(struct module *module, uint64_t file_offset, uint64_t *ret_vaddr)
@@ -305,11 +312,9 @@ bool module_vaddr_of_offset(struct module *module, uint64_t file_offset, uint64_
 	if (!binary)
 		return false;
 
-	const GElf_Phdr *absent = absent_code_segment(module, binary);
-	if (!absent)
+	if (!find_absent_code(module, binary, ret_vaddr))
 		return binary_vaddr_of_offset(binary, file_offset, ret_vaddr);
-	*ret_vaddr = absent->p_vaddr - absent->p_vaddr % ARCH_PAGE_SIZE +
-		     (file_offset - module->first_offset);
+	*ret_vaddr += file_offset - module->first_offset;
 	return true;
 }
 

@@ -21,7 +21,7 @@ bool is_anonymous_path(struct span path)
 
 static uint64_t page_floor(uint64_t address)
 {
-	return address - address % ARCH_PAGE_SIZE;
+	return address - address % (uint64_t)getpagesize();
 }
 
 /* The nearest mapping of a file, `direction` (1 or -1) from `copy`, past any other copies. */
@@ -84,7 +84,7 @@ static bool find_in_binary(const struct binary *binary, const struct perf_mmap *
 		ret->start = MAX(copy->start, start);
 		ret->end = MIN(copy->start + copy->size,
 			       page_floor(load_bias + code->p_vaddr + code->p_filesz +
-					  ARCH_PAGE_SIZE - 1));
+					  (uint64_t)getpagesize() - 1));
 		ret->file_offset = page_floor(code->p_offset) + ret->start - start;
 		if (ret->start < ret->end)
 			return true;

@@ -1,8 +1,6 @@
 /* The layouts are those of perf_event_open(2), "MMAP layout". */
 #include "symbolize/process/perf_record.h"
 
-#include <asm/perf_regs.h>
-
 enum { WORD_SIZE = sizeof(uint64_t), MMAP_BUILD_ID_SIZE = 20 };
 
 #define SAMPLE_ID_FIELDS                                                                           \
@@ -244,24 +242,25 @@ uint64_t perf_record_event_id(const struct perf_event_attr *attr, struct span by
 	return word_from_end(bytes, has_identifier ? WORD_SIZE : size_of_fields(from_id));
 }
 
-/* perf's number for each of DWARF's. */
-static const uint8_t perf_registers[GENERAL_REGISTER_COUNT] = {
-	[REGISTER_AX] = PERF_REG_X86_AX,   [REGISTER_DX] = PERF_REG_X86_DX,
-	[REGISTER_CX] = PERF_REG_X86_CX,   [REGISTER_BX] = PERF_REG_X86_BX,
-	[REGISTER_SI] = PERF_REG_X86_SI,   [REGISTER_DI] = PERF_REG_X86_DI,
-	[REGISTER_BP] = PERF_REG_X86_BP,   [REGISTER_SP] = PERF_REG_X86_SP,
-	[REGISTER_R8] = PERF_REG_X86_R8,   [REGISTER_R9] = PERF_REG_X86_R9,
-	[REGISTER_R10] = PERF_REG_X86_R10, [REGISTER_R11] = PERF_REG_X86_R11,
-	[REGISTER_R12] = PERF_REG_X86_R12, [REGISTER_R13] = PERF_REG_X86_R13,
-	[REGISTER_R14] = PERF_REG_X86_R14, [REGISTER_R15] = PERF_REG_X86_R15,
+#define ARM64_PERF_NUMBER(number, place) [place] = (number),
+
+/* perf's numbers, from each architecture's <asm/perf_regs.h>. */
+static const struct perf_registers {
+	uint8_t general[GENERAL_REGISTER_COUNT], pc;
+} perf_registers[] = {
+	[ARCH_X86_64] = {{0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23}, 8},
+	[ARCH_ARM64] = {{ARM64_REGISTERS(ARM64_PERF_NUMBER)}, 32},
 };
+
+enum { X86_64_PERF_REGISTER_COUNT = 24 };
 
 uint64_t perf_unwind_register_mask(void)
 {
-	uint64_t mask = UINT64_C(1) << PERF_REG_X86_IP;
+	const struct perf_registers *own = &perf_registers[NATIVE_ARM64 ? ARCH_ARM64 : ARCH_X86_64];
+	uint64_t mask = UINT64_C(1) << own->pc;
 
 	for (size_t i = 0; i < GENERAL_REGISTER_COUNT; i++)
-		mask |= UINT64_C(1) << perf_registers[i];
+		mask |= UINT64_C(1) << own->general[i];
 	return mask;
 }
 
@@ -279,15 +278,17 @@ bool perf_sample_registers(const struct perf_event_attr *attr, const struct perf
 			   struct unwind_registers *ret)
 {
 	uint64_t mask = attr->sample_regs_user;
-	uint64_t needed = UINT64_C(1) << PERF_REG_X86_IP | UINT64_C(1) << PERF_REG_X86_SP;
+	enum arch arch = mask >> X86_64_PERF_REGISTER_COUNT ? ARCH_ARM64 : ARCH_X86_64;
+	const struct perf_registers *numbers = &perf_registers[arch];
 
-	if (sample->user_abi != PERF_SAMPLE_REGS_ABI_64 || (mask & needed) != needed)
+	if (sample->user_abi != PERF_SAMPLE_REGS_ABI_64)
 		return false;
 	*ret = (struct unwind_registers){
-		.pc = register_value(mask, sample->user_registers, PERF_REG_X86_IP),
+		.pc = register_value(mask, sample->user_registers, numbers->pc),
 		.exact = 1,
+		.arch = (uint8_t)arch,
 	};
 	for (size_t i = 0; i < GENERAL_REGISTER_COUNT; i++)
-		ret->general[i] = register_value(mask, sample->user_registers, perf_registers[i]);
-	return true;
+		ret->general[i] = register_value(mask, sample->user_registers, numbers->general[i]);
+	return mask >> numbers->pc & mask >> numbers->general[REGISTER_SP] & 1;
 }

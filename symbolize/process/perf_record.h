@@ -78,7 +78,10 @@ uint64_t perf_record_event_id(const struct perf_event_attr *attr, struct span by
 /* The sample_regs_user that a walk needs. */
 uint64_t perf_unwind_register_mask(void);
 
-/* False if the sample has no 64-bit user registers. */
+/*
+ * Which were recorded tells x86-64's from arm64's. False unless a 64-bit pc and sp are among them;
+ * `ret` then has the others.
+ */
 bool perf_sample_registers(const struct perf_event_attr *attr, const struct perf_sample *sample,
 			   struct unwind_registers *ret);
 

@@ -371,6 +371,13 @@ const struct mapping *space_mapping_at(struct space *space, uint64_t address, ui
 	return NULL;
 }
 
+uint64_t space_last_address(const struct space *space)
+{
+	const timed_mapping_vec *mappings = &space->layout->mappings;
+
+	return mappings->count ? vec_last(mappings).mapping.end - 1 : 0;
+}
+
 void space_mappings(struct space *space, mapping_vec *ret)
 {
 	ret->count = 0;

@@ -106,6 +106,9 @@ bool space_has_ended(const struct space *space);
 /* NULL if no executable memory was there. */
 const struct mapping *space_mapping_at(struct space *space, uint64_t address, uint64_t time_ns);
 
+/* The highest that its latest mappings hold, or 0. */
+uint64_t space_last_address(const struct space *space);
+
 /* Replaces the content of `ret` with the latest mappings, in order of address. */
 void space_mappings(struct space *space, mapping_vec *ret);
 

@@ -1,13 +1,7 @@
-#include <sys/param.h>
-
-#include "base/bisect.h"
-#include "base/cursor.h"
-#include "symbolize/binary/function_index.h"
-#include "symbolize/elf/symtab.h"
 #include "symbolize/runtimes/machine_code.h"
 #include "symbolize/unwind/x86_64/x86_decode.h"
 
-enum { LARGEST_FUNCTION = 16 * 1024, LARGEST_FRAME = 32 * 1024 };
+enum { LARGEST_FRAME = 32 * 1024 };
 
 /* As instructions number them. */
 enum { ENCODED_BX = 3, ENCODED_BP = 5 };
@@ -32,11 +26,7 @@ struct reader {
 
 static struct reader read_function(struct binary *binary, struct binary_symbol function)
 {
-	const struct elf_file *file = binary_file(binary);
-
-	return (struct reader){elf_file_read(file, elf_file_bytes_at(file, function.elf_vaddr), 0,
-					     MIN(function.size, LARGEST_FUNCTION)),
-			       function.elf_vaddr};
+	return (struct reader){function_code(binary, function), function.elf_vaddr};
 }
 
 static bool read_instruction(struct reader *in)
@@ -71,41 +61,18 @@ static uint64_t relative_address(const struct reader *in)
 	return in->next_vaddr + (uint64_t)(int64_t)last_four_bytes(in);
 }
 
-/* Of no size unless a function starts there. */
-static struct binary_symbol function_at(const struct function_index *index, uint64_t elf_vaddr)
+void find_references(struct binary *binary, struct binary_symbol function, u64_vec *targets,
+		     u64_vec *data)
 {
-	int64_t start = (int64_t)(elf_vaddr - index->elf_vaddr);
-	size_t after = UPPER_BOUND(index->entries, index->count, start, start);
-
-	if (!after || after == index->count || index->entries[after - 1].start != start)
-		return (struct binary_symbol){0};
-	return (struct binary_symbol){elf_vaddr, (uint64_t)(index->entries[after].start - start)};
-}
-
-void code_references_add(struct code_references *references, struct binary *binary,
-			 struct binary_symbol function)
-{
-	SCOPED(function_index_deinit) struct function_index index;
-
-	function_index_init(&index, binary);
 	for (struct reader in = read_function(binary, function); read_instruction(&in);) {
 		enum x86_effect effect = in.instruction.effect;
-		struct binary_symbol callee = {0};
 
 		if (effect == X86_CALL || effect == X86_JUMP)
-			callee = function_at(
-				&index, in.next_vaddr + (uint64_t)(int64_t)in.instruction.operand);
-		if (callee.size)
-			vec_push(&references->callees, callee);
+			vec_push(targets,
+				 in.next_vaddr + (uint64_t)(int64_t)in.instruction.operand);
 		if (relative_address(&in))
-			vec_push(&references->data, relative_address(&in));
+			vec_push(data, relative_address(&in));
 	}
-}
-
-void code_references_deinit(struct code_references *references)
-{
-	vec_deinit(&references->callees);
-	vec_deinit(&references->data);
 }
 
 bool find_thread_local(struct binary *binary, struct binary_symbol function,
@@ -133,27 +100,6 @@ bool find_thread_local(struct binary *binary, struct binary_symbol function,
 		return true;
 	}
 	return false;
-}
-
-uint64_t find_variable_slot(struct binary *binary, const char *name)
-{
-	const struct elf_file *file = binary_file(binary);
-	const struct elf_section *section = elf_file_section(file, ".rela.dyn");
-	const struct elf_section *symbols = section ? elf_file_linked_section(file, section) : NULL;
-
-	if (!symbols)
-		return 0;
-	for (struct cursor in = cursor_over(section->bytes); cursor_left(&in);) {
-		uint64_t slot = cursor_u64(&in);
-		uint64_t info = cursor_u64(&in);
-
-		cursor_skip(&in, sizeof(Elf64_Sxword));
-		if (ELF64_R_TYPE(info) == R_X86_64_GLOB_DAT &&
-		    span_equal(symtab_name_of_entry(file, symbols, ELF64_R_SYM(info)),
-			       span_of(name)))
-			return slot;
-	}
-	return 0;
 }
 
 struct unwind_rule rule_after_prologue(struct binary *binary, struct binary_symbol function)

@@ -1,13 +1,13 @@
 #include "symbolize/unwind/code_layout.h"
 
 #include "symbolize/elf/elf_file.h"
-#include "symbolize/unwind/row_writer.h"
+#include "symbolize/unwind/arch.h"
 
 enum { EH_FRAME_HDR_VERSION = 1 };
 
 static void add_code(struct code_layout *layout, struct machine_code range)
 {
-	if (range.bytes.size && range.elf_vaddr < ARCH_USER_ADDRESS_END)
+	if (range.bytes.size && range.elf_vaddr < USER_ADDRESS_END)
 		vec_push(&layout->code, range);
 }
 
@@ -82,8 +82,10 @@ static void keep_sound_ranges(struct code_layout *layout, size_t file_size)
 
 void code_layout_init(struct code_layout *layout, const struct elf_file *file)
 {
-	*layout = (struct code_layout){0};
-	if (file->header.e_machine != EM_X86_64 || !elf_file_is_64_bit(file))
+	bool is_arm64 = file->header.e_machine == EM_AARCH64;
+
+	*layout = (struct code_layout){is_arm64 ? &arm64_arch : &x86_64_arch};
+	if ((!is_arm64 && file->header.e_machine != EM_X86_64) || !elf_file_is_64_bit(file))
 		return;
 	layout->entry_vaddr = file->header.e_entry;
 	layout->eh_frame = find_eh_frame(file);

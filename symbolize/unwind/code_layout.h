@@ -4,6 +4,8 @@
 #include "symbolize/elf/elf_file.h"
 #include "symbolize/unwind/cfi/cfi_entry.h"
 
+struct unwind_arch;
+
 struct machine_code {
 	uint64_t elf_vaddr;
 	struct span bytes;
@@ -16,6 +18,7 @@ static inline uint64_t machine_code_end(const struct machine_code *range)
 
 /* The bytes are the binary's. */
 struct code_layout {
+	const struct unwind_arch *arch;
 	VEC(struct machine_code) code; /* in order of address, without overlaps */
 	uint64_t entry_vaddr;	       /* where a process starts, or 0 */
 	struct cfi_section eh_frame;

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "base/bisect.h"
-#include "symbolize/unwind/x86_64/go_code.h"
+#include "symbolize/unwind/go_code.h"
 
 /* With less code a scan costs nothing. With fewer entries, .eh_frame may describe only a part. */
 enum { LEAST_INDEXED_CODE = 256 * 1024, MOST_CODE_PER_ENTRY = 2048 };
@@ -101,7 +101,8 @@ static void list_functions(struct outline *outline, struct binary *binary, bool 
 	outline->depends_on_debug_file = !is_go && !eh_frame_covers_most(outline) &&
 					 !elf_file_section(outline->file, ".debug_frame");
 	if (is_go) {
-		/* Its .debug_frame says less: nothing of rbp, nor of switches between stacks. */
+		/* Its .debug_frame says less: nothing of frame pointers, nor of switches between
+		 * stacks. */
 		list_go_functions(outline);
 	} else if (wants_debug_frame(outline) &&
 		   binary_find_section(binary, ".debug_frame", &section)) {
@@ -226,7 +227,7 @@ const char *outline_describe(const struct outline *outline)
 	if (bytes[SOURCE_DEBUG_FRAME])
 		return bytes[SOURCE_EH_FRAME] ? ".eh_frame and .debug_frame" : ".debug_frame";
 	if (!outline->layout.code.count)
-		return "nothing: it holds no x86-64 code";
+		return "nothing: it holds no x86-64 or arm64 code";
 	if (!bytes[SOURCE_EH_FRAME])
 		return "instructions and frame pointers";
 	return eh_frame_covers_most(outline) ? ".eh_frame" : ".eh_frame and instructions";

@@ -35,12 +35,3 @@ static inline struct unwind_rule rule_of_kind(enum rule_kind kind)
 {
 	return (struct unwind_rule){.kind = (uint8_t)kind};
 }
-
-/* For a function that has taken `depth` bytes of stack below its return address. */
-static inline struct unwind_rule rule_of_depth(int32_t depth)
-{
-	return (struct unwind_rule){.kind = RULE_CFA,
-				    .cfa_register = REGISTER_SP,
-				    .cfa_offset = depth + 8,
-				    .return_offset = -8};
-}

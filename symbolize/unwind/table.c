@@ -8,9 +8,8 @@
 
 #include "base/bisect.h"
 #include "symbolize/unwind/cfi/cfi_program.h"
+#include "symbolize/unwind/go_code.h"
 #include "symbolize/unwind/outline.h"
-#include "symbolize/unwind/x86_64/bare_code.h"
-#include "symbolize/unwind/x86_64/go_code.h"
 
 /* For the padding at the start of a gap, which keeps the rule of the code before it. */
 #define RULE_UNWRITTEN (RULE_UNUSABLE + 1)
@@ -24,6 +23,7 @@ struct compiler {
 struct builder {
 	struct compiler *compiler;
 	const struct outline *outline;
+	const struct unwind_arch *arch;
 	struct cfi_reader readers[SOURCE_GO];
 	uint64_t from, until; /* ELF addresses */
 	struct row_writer writer;
@@ -59,7 +59,7 @@ static bool write_go_function(struct builder *builder, const struct machine_code
 
 	struct machine_code code =
 		read_code(builder, range, function.elf_vaddr, function.elf_vaddr + function.size);
-	return go_function_describe(&function, &code, &builder->writer);
+	return go_function_describe(builder->arch, &function, &code, &builder->writer);
 }
 
 /* False if it is damaged. */
@@ -74,7 +74,7 @@ static bool write_function(struct builder *builder, const struct machine_code *r
 
 	reader->next_offset = function->where;
 	if (cfi_next_fde(reader, &fde) == CFI_FDE)
-		return cfi_program_run(&reader->cie, &fde, &builder->writer);
+		return cfi_program_run(builder->arch, &reader->cie, &fde, &builder->writer);
 	row_writer_add(&builder->writer, builder->outline->base_vaddr + function->start,
 		       rule_of_kind(RULE_UNUSABLE));
 	return false;
@@ -94,7 +94,7 @@ large_gap(struct builder *builder, const struct machine_code *range, uint64_t st
 	struct machine_code gap = read_code(builder, range, start, end);
 	row_writer_init(&writer, table);
 	row_writer_add(&writer, start, rule_of_kind(RULE_UNWRITTEN));
-	bare_code_describe(&gap, builder->outline->layout.entry_vaddr, &writer);
+	builder->arch->describe_bare_code(&gap, builder->outline->layout.entry_vaddr, &writer);
 	row_writer_deinit(&writer);
 	idmap_put_pointer(&builder->compiler->large_gaps, start, table);
 	return table;
@@ -125,9 +125,11 @@ static void write_gap(struct builder *builder, const struct machine_code *range,
 	 * end.
 	 */
 	if (end - start < FUNCTION_ALIGNMENT && end % FUNCTION_ALIGNMENT == 0 &&
-	    start > range->elf_vaddr && !builder->outline->lost_count) {
+	    start > range->elf_vaddr && end < machine_code_end(range) &&
+	    !builder->outline->lost_count) {
 		if (row_writer_last(&builder->writer)->kind != RULE_SIGNAL)
-			row_writer_add(&builder->writer, start, rule_of_depth(0));
+			row_writer_add(&builder->writer, start,
+				       builder->arch->rule_of_go_frame(0, false));
 		return;
 	}
 	if (builder->outline->lost_count) {
@@ -141,7 +143,8 @@ static void write_gap(struct builder *builder, const struct machine_code *range,
 	}
 
 	struct machine_code gap = read_code(builder, range, start, end);
-	bare_code_describe(&gap, builder->outline->layout.entry_vaddr, &builder->writer);
+	builder->arch->describe_bare_code(&gap, builder->outline->layout.entry_vaddr,
+					  &builder->writer);
 }
 
 /* Also what starts right at `until`, since a trampoline's rule holds from the byte before it. */
@@ -182,6 +185,7 @@ static struct unwind_table *compile(struct compiler *compiler, const function_ve
 	const struct outline *outline = &compiler->outline;
 	struct builder builder = {compiler,
 				  outline,
+				  outline->layout.arch,
 				  {{&outline->layout.eh_frame}, {&outline->debug_frame}},
 				  from,
 				  until};

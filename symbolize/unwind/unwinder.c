@@ -168,6 +168,8 @@ enum walk_end unwinder_walk(struct unwinder *unwinder, const struct walk_request
 	struct code_place place = {0};
 	enum walk_end end = WALK_GOING;
 
+	if (registers.arch == ARCH_ARM64 && request->space)
+		registers.address_mask = ADDRESS_MASK_UP_TO(space_last_address(request->space));
 	for (size_t depth = 0; end == WALK_GOING && depth < request->max_frames; depth++) {
 		uint64_t address = unwind_lookup_address(&registers);
 
@@ -186,10 +188,7 @@ enum walk_end unwinder_walk(struct unwinder *unwinder, const struct walk_request
 		struct unwind_rule generated;
 		const struct unwind_rule *rule = rule_at(unwinder, &place, address);
 		if (!rule) {
-			if (!request->interpreter ||
-			    !interpreter_jit_rule(request->interpreter, &registers, &memory,
-						  &generated))
-				generated_code_rule(&registers, &memory, &generated);
+			generated_code_rule(request->interpreter, &registers, &memory, &generated);
 			rule = &generated;
 		}
 		vec_push(addresses, unwind_frame_address(&registers, rule));

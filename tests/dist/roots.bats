@@ -24,7 +24,7 @@ in_root() {
 profiles_in() {
 	need_root
 	fresh_root "$@"
-	tar -xf "${TARBALL:?}" -C root/usr/local --strip-components=1 --no-overwrite-dir
+	tar -xf "${PACKAGES:?}-linux-x86_64.tar.gz" -C root/usr/local --strip-components=1 --no-overwrite-dir
 	cc -O2 -static -o root/deep "$WORKLOADS/deep.c"
 	in_root flameagent run --engine bpf -o /bpf.folded /deep 1000 1
 	within "$(share root/bpf.folded ';main;descend;.*;spin')" 90 100
@@ -43,6 +43,41 @@ profiles_in() {
 
 @test "the tarball profiles in Debian 13" {
 	profiles_in trixie libelf1t64
+}
+
+@test "the arm64 tarball profiles in Debian 11, 12 and 13" {
+	local suite
+	need_root
+	for suite in bullseye:libelf1 bookworm:libelf1 trixie:libelf1t64; do
+		mkdir -p "${suite%:*}"/{usr/{lib,local},proc,sys,dev}
+		ln -s usr/lib "${suite%:*}"
+		"$ROOT/scripts/debian-unpack" --depends "${suite%:*}:arm64" "${suite%:*}" "${suite#*:}" zlib1g libzstd1 liblzma5
+		tar -xf "${PACKAGES:?}-linux-aarch64.tar.gz" -C "${suite%:*}/usr/local" --strip-components=1
+	done
+	aarch64-linux-gnu-gcc -O2 -static -o deep "$WORKLOADS/deep.c"
+	cat >job <<-'END'
+		set -e
+		for suite in bullseye bookworm trixie; do
+			cp deep $suite
+			for each in proc sys dev; do ./mount --rbind /$each $suite/$each; done
+			chroot $suite /usr/local/bin/flameagent run --engine bpf -o /bpf.folded /deep 1000 1
+		done
+	END
+	cp "$("$ROOT/tests/vm/prepare" 6.1-arm64)/busybox" mount
+	"$ROOT/tests/vm/run" --arm64 build 6.1 bash job
+	for suite in bullseye bookworm trixie; do
+		within "$(share $suite/bpf.folded ';main;descend;.*;spin')" 70 100
+	done
+}
+
+@test "the RPM installs, and its binary profiles" {
+	need_root
+	fresh_root bookworm libelf1
+	rpm --root "$PWD/root" --install --nodeps --noscripts "${PACKAGES:?}-1.x86_64.rpm"
+	cc -O2 -static -o root/deep "$WORKLOADS/deep.c"
+	in_root flameagent run -o /out.folded /deep 1000 1
+	within "$(share root/out.folded ';main;descend;.*;spin')" 90 100
+	grep -q '^ExecStart=/usr/bin/flameagent ' root/usr/lib/systemd/system/flameagent.service
 }
 
 @test "make demo builds without a warning in Debian 13" {

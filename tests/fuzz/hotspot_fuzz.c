@@ -29,7 +29,7 @@ static struct jvm invent_jvm(struct target_memory *memory, struct cursor *in)
 	layout->entries_end = layout->entries_start + cursor_u8(in);
 	layout->interpreter_end = layout->entries_end + cursor_u8(in);
 	layout->call_stub_return = cursor_u16(in);
-	fill_offsets(&layout->entries[0].popped, layout + 1, in);
+	fill_offsets(&layout->entries[0].start, layout + 1, in);
 	fill_offsets(&jvm.symbol_length, &jvm.pool_has_source_file, in);
 	fill_offsets(&jvm.root_method, &jvm.scopes_is_address, in);
 	fill_offsets(&jvm.pc_size, &jvm.pc_scope + 1, in);

@@ -129,8 +129,8 @@ static void mirrored_pages_come_out_as_they_went_in(void **state)
 
 	for (int i = 0; i < 20000; i++) {
 		piece.header.address =
-			random_below(&seed, (size_t)3 * MIRRORED_PAGES) * ARCH_PAGE_SIZE;
-		piece.bytes[ARCH_PAGE_SIZE - 1] = (uint8_t)random_below(&seed, 3);
+			random_below(&seed, (size_t)3 * MIRRORED_PAGES) * SMALLEST_PAGE_SIZE;
+		piece.bytes[SMALLEST_PAGE_SIZE - 1] = (uint8_t)random_below(&seed, 3);
 
 		struct span queued = page_mirror_shorten(&keys, SPAN_OF_OBJECT(piece));
 		shortened += queued.size < sizeof(piece);

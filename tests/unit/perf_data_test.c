@@ -212,11 +212,17 @@ static void a_call_stack_from_the_branch_recorder_is_used(void **state)
 
 static void another_architectures_stack_copy_is_not_walked(void **state)
 {
+	const struct {
+		uint64_t feature;
+		uint32_t size;
+		char name[12];
+	} arch = {6, sizeof(arch.name), "riscv64"};
 	BUILDER(builder);
 
 	builder.attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	builder.attr.sample_regs_user = (UINT64_C(1) << 33) - 1; /* arm64's */
+	builder.attr.sample_regs_user = UINT32_MAX;
 	start_pipe(&builder);
+	build_record(&builder, PERF_USER_RECORD_FEATURE, 0, SPAN_OF_OBJECT(arch));
 	sample_at(&builder, B);
 	assert_stacks(read_pipe(&builder, &plain), "app;[truncated];[b] 1\n");
 }

@@ -167,12 +167,18 @@ OWN_FRAME static void in_noreturn(void)
 /* Generated code with a frame pointer, between native frames with none. */
 OWN_FRAME static void in_jit(void)
 {
+#ifdef __aarch64__
+	/* stp x29, x30, [sp, #-16]!; mov x29, sp; blr x0; ldp x29, x30, [sp], #16; ret */
+	static const unsigned code[] = {0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd, 0xd65f03c0};
+#else
 	/* push rbp; mov rbp, rsp; call rdi; pop rbp; ret */
 	static const char code[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
-	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+#endif
+	char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	memcpy(page, code, sizeof(code));
+	__builtin___clear_cache(page, page + sizeof(code));
 	((void (*)(void (*)(void)))page)(spin);
 	KEEP(page);
 }

@@ -58,7 +58,7 @@ static struct capture_status report_status(struct engine *base)
 		.lost = on_cpu.lost_map_full + on_cpu.lost_ring_full,
 		.bpf_ns = busy_ns,
 		.map_bytes = engine->sampler.fixed_bytes + engine->layouts.programs.map_bytes +
-			     engine->layouts.map.count * ARCH_PAGE_SIZE + table_bytes,
+			     engine->layouts.map.count * SMALLEST_PAGE_SIZE + table_bytes,
 		.table_bytes = table_bytes,
 		.engine = "bpf",
 	};

@@ -107,7 +107,7 @@ static void describe_runtime(const struct runtime *runtime, code_range_vec *rang
 	for (size_t i = 0; runtime && i < MAX_RUNTIME_RANGES; i++) {
 		struct runtime_range own = runtime_description(runtime)->ranges[i];
 
-		if (own.start < own.end && own.end < ARCH_USER_ADDRESS_END &&
+		if (own.start < own.end && own.end < USER_ADDRESS_END &&
 		    !find_overlap(ranges, own.start, own.end))
 			vec_push(ranges,
 				 (struct code_range){own.start, own.end, .kind = RANGE_RUNTIME});

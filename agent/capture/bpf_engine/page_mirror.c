@@ -7,7 +7,7 @@
 /* The pages of one stack take neighbouring places, and so never each other's. */
 static size_t place_of(struct span piece)
 {
-	uint64_t page = ((const struct piece_header *)piece.data)->address / ARCH_PAGE_SIZE;
+	uint64_t page = ((const struct piece_header *)piece.data)->address / SMALLEST_PAGE_SIZE;
 
 	return (page + hash_u64(page / MIRRORED_PAGES)) % MIRRORED_PAGES;
 }
@@ -29,9 +29,9 @@ struct span page_mirror_restore(struct page_mirror *mirror, struct span queued)
 	char **page = &mirror->pages[place_of(queued)];
 
 	if (!*page)
-		*page = xmalloc(ARCH_PAGE_SIZE);
+		*page = xmalloc(SMALLEST_PAGE_SIZE);
 	memcpy(*page, bytes.data, bytes.size);
-	return (struct span){*page, ARCH_PAGE_SIZE};
+	return (struct span){*page, SMALLEST_PAGE_SIZE};
 }
 
 void page_mirror_clear(struct page_mirror *mirror)

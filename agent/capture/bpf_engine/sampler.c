@@ -175,6 +175,7 @@ static struct error *configure(struct sampler *sampler, const struct engine_setu
 	sampler->time_log_size = choose_time_log_size(sampler, setup, (size_t)cpu_count);
 	size_maps(sampler, setup, (size_t)cpu_count);
 	*settings = (struct sampler_settings){
+		.address_mask = ADDRESS_MASK_UP_TO((uintptr_t)&cpu_count), /* stacks are high up */
 		.min_block_ns = setup->settings->min_block_ns,
 		.tick_ns = setup->event->is_clock ? setup->event->attr.sample_period : 0,
 		.max_depth = (uint32_t)setup->settings->max_depth,

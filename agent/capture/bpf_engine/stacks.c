@@ -46,12 +46,12 @@ static void read_blocked_stack(struct assembly *assembly, const struct stack_end
 {
 	AUTO(target_memory_free)
 	struct target_memory *memory = target_memory_of_process((pid_t)end->pid);
-	uint64_t page = end->registers.general[REGISTER_SP] & -(uint64_t)ARCH_PAGE_SIZE;
+	uint64_t page = end->registers.general[REGISTER_SP] & -(uint64_t)SMALLEST_PAGE_SIZE;
 	uint64_t limit = MIN(end->read_until, page + MOST_READ_BYTES);
 
-	for (;
-	     page < limit && target_memory_append(memory, page, ARCH_PAGE_SIZE, &assembly->memory);
-	     page += ARCH_PAGE_SIZE)
+	for (; page < limit &&
+	       target_memory_append(memory, page, SMALLEST_PAGE_SIZE, &assembly->memory);
+	     page += SMALLEST_PAGE_SIZE)
 		vec_push(&assembly->pages, page);
 }
 
@@ -78,9 +78,10 @@ static enum walk_end finish_walk(struct sent_stacks *stacks, struct assembly *as
 	if (end->read_until)
 		read_blocked_stack(assembly, end);
 	for (size_t i = 0; i < assembly->pages.count; i++)
-		vec_push(&pieces, (struct stack_piece){assembly->pages.items[i],
-						       {assembly->memory.data + i * ARCH_PAGE_SIZE,
-							ARCH_PAGE_SIZE}});
+		vec_push(&pieces,
+			 (struct stack_piece){assembly->pages.items[i],
+					      {assembly->memory.data + i * SMALLEST_PAGE_SIZE,
+					       SMALLEST_PAGE_SIZE}});
 
 	vec_sort(&pieces, compare_pieces);
 

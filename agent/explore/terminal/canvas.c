@@ -32,10 +32,11 @@ void canvas_set_caret(const struct pen *pen)
 }
 
 /* A character with no width of its own could reorder or hide its neighbours. */
-static wchar_t shown_as(wchar_t c)
+static wchar_t shown_as(int32_t code_point)
 {
 	static const wchar_t ours[] = L"…·▏│░─▸▾→←↑↓━×";
-	static const char plain[] = "~-||.-+-><^v=x";
+	static const wchar_t plain[] = L"~-||.-+-><^v=x";
+	wchar_t c = (wchar_t)code_point;
 
 	if (c < 0x80)
 		return c;
@@ -43,7 +44,7 @@ static wchar_t shown_as(wchar_t c)
 		return wcwidth(c) > 0 ? c : UTF8_REPLACEMENT;
 
 	const wchar_t *known = wcschr(ours, c);
-	return known ? plain[known - ours] : '?';
+	return known ? plain[known - ours] : L'?';
 }
 
 static int columns_of(wchar_t c)

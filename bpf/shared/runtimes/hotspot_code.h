@@ -58,7 +58,7 @@ UNWIND_INLINE __u64 blob_place(const struct hotspot_blob *blob, const struct hot
 
 UNWIND_INLINE enum hotspot_blob_kind blob_kind(struct unwind_memory *memory, __u64 name)
 {
-	__u64 start = hotspot_read(memory, name, 8);
+	__u64 start = step_read(memory, name, 8);
 
 	if (start == NAME_START("nmethod") || start == NAME_START("native nmethod"))
 		return BLOB_NMETHOD;
@@ -67,17 +67,17 @@ UNWIND_INLINE enum hotspot_blob_kind blob_kind(struct unwind_memory *memory, __u
 	if (start == NAME_START("DeoptimizationBlob") || start == NAME_START("UncommonTrapBlob"))
 		return BLOB_DEOPTIMIZER;
 	if (start == NAME_START("StubRoutines") &&
-	    hotspot_read(memory, name + sizeof("StubRoutines"), 8) == NAME_START("(continuation"))
+	    step_read(memory, name + sizeof("StubRoutines"), 8) == NAME_START("(continuation"))
 		return BLOB_CONTINUATION;
 	return BLOB_STUB;
 }
 
 /* Describes the blob at `blob->start`. False if that is freed or makes no sense. */
-HOTSPOT_FUNCTION hotspot_read_blob(const struct hotspot_layout *jvm, struct unwind_memory *memory,
-				   struct hotspot_blob *blob)
+STEP_FUNCTION hotspot_read_blob(const struct hotspot_layout *jvm, struct unwind_memory *memory,
+				struct hotspot_blob *blob)
 {
 	if (!jvm || !blob ||
-	    !hotspot_read(memory, blob->start - jvm->block_size + jvm->block_used, 1) ||
+	    !step_read(memory, blob->start - jvm->block_size + jvm->block_used, 1) ||
 	    !unwind_read_bytes(memory, blob->start, HOTSPOT_BLOB_HEADER_SIZE, blob->header))
 		return false;
 
@@ -106,8 +106,8 @@ HOTSPOT_FUNCTION hotspot_read_blob(const struct hotspot_layout *jvm, struct unwi
  * Sets `ret->start`. A heap's map has a byte for each segment: how far to go back towards the start
  * of its block.
  */
-HOTSPOT_FUNCTION hotspot_find_blob(const struct hotspot_layout *jvm, struct unwind_memory *memory,
-				   __u64 address, struct hotspot_blob *ret)
+STEP_FUNCTION hotspot_find_blob(const struct hotspot_layout *jvm, struct unwind_memory *memory,
+				__u64 address, struct hotspot_blob *ret)
 {
 	if (!jvm || !ret)
 		return false;
@@ -122,7 +122,7 @@ HOTSPOT_FUNCTION hotspot_find_blob(const struct hotspot_layout *jvm, struct unwi
 	__u32 shift = jvm->segment_shift & 31;
 	__u64 segment = (address - heap->start) >> shift;
 	for (int hops = 0;; hops++) {
-		__u64 back = hotspot_read(memory, heap->segment_map + segment, 1);
+		__u64 back = step_read(memory, heap->segment_map + segment, 1);
 
 		if (hops == MAX_SEGMENT_HOPS ||
 
@@ -137,26 +137,26 @@ HOTSPOT_FUNCTION hotspot_find_blob(const struct hotspot_layout *jvm, struct unwi
 }
 
 /* False if no Method is at that address. */
-HOTSPOT_FUNCTION hotspot_identify_method(const struct hotspot_layout *jvm,
-					 struct unwind_memory *memory, __u64 method,
-					 struct hotspot_method *ret)
+STEP_FUNCTION hotspot_identify_method(const struct hotspot_layout *jvm,
+				      struct unwind_memory *memory, __u64 method,
+				      struct hotspot_method *ret)
 {
 	if (!jvm || !ret)
 		return false;
 
-	__u64 body = hotspot_read(memory, method + jvm->const_method, 8);
-	__u64 pool = hotspot_read(memory, body + jvm->constants, 8);
-	__u64 index = hotspot_read(memory, body + jvm->name_index, 2);
-	__u64 name = hotspot_read(memory, pool + jvm->pool_size + 8 * index, 8);
-	__u64 holder = hotspot_read(memory, pool + jvm->pool_holder, 8);
-	__u64 class_name = hotspot_read(memory, holder + jvm->class_name, 8);
+	__u64 body = step_read(memory, method + jvm->const_method, 8);
+	__u64 pool = step_read(memory, body + jvm->constants, 8);
+	__u64 index = step_read(memory, body + jvm->name_index, 2);
+	__u64 name = step_read(memory, pool + jvm->pool_size + 8 * index, 8);
+	__u64 holder = step_read(memory, pool + jvm->pool_holder, 8);
+	__u64 class_name = step_read(memory, holder + jvm->class_name, 8);
 
 	/* A Symbol's address is reused too, but each gets a random hash. */
-	__u64 hash = hotspot_mix(name, hotspot_read(memory, name + jvm->symbol_hash, 2));
+	__u64 hash = hotspot_mix(name, step_read(memory, name + jvm->symbol_hash, 2));
 	hash = hotspot_mix(hotspot_mix(hash, class_name),
-			   hotspot_read(memory, class_name + jvm->symbol_hash, 2));
+			   step_read(memory, class_name + jvm->symbol_hash, 2));
 	ret->bytecodes = body + jvm->const_method_size;
-	ret->code_size = (__u32)hotspot_read(memory, body + jvm->code_size, 2);
+	ret->code_size = (__u32)step_read(memory, body + jvm->code_size, 2);
 	ret->fingerprint = (__u32)(hotspot_mix(hash, ret->code_size) >> 32);
 	return name && class_name;
 }

@@ -4,17 +4,6 @@
 #include "bpf/shared/runtime.h"
 #include "bpf/shared/unwind_step.h"
 
-/*
- * In BPF these are global functions, which are verified once and not for each path that leads to
- * them. The verifier takes their pointers for possibly NULL, so each checks them. Linux
- * 6.1 leaves the step three levels of calls and little stack, so it makes most of the calls itself.
- */
-#ifdef __bpf__
-#define HOTSPOT_FUNCTION __attribute__((noinline)) int
-#else
-#define HOTSPOT_FUNCTION static inline __attribute__((unused)) int
-#endif
-
 enum hotspot_tag {
 	HOTSPOT_HIDDEN = 1, /* glue between two methods */
 	HOTSPOT_STUB,	    /* the address of its blob's name */
@@ -60,12 +49,16 @@ struct __attribute__((may_alias)) hotspot_layout {
 	/* The interpreter's code for entering methods, and offsets in it of what builds a frame. */
 	__u64 entries_start, entries_end;
 	struct hotspot_entry {
-		__u16 popped; /* from here on the return address is in rax */
-		__u16 push_bp, end;
+		/*
+		 * On x86-64, the return address is in rax from `start` on, and `opens` pushes rbp.
+		 * On arm64, `opens` sets x29, and the frame is whole at `end`.
+		 */
+		__u16 start, opens, end;
 	} entries[HOTSPOT_MAX_ENTRIES];
 
 	__u16 segment_shift, block_size, block_used;
-	__u16 saved_bcp; /* this far below rbp in an interpreted frame */
+	__u16 saved_bcp; /* this far below bp in an interpreted frame */
+	__u16 sender_sp; /* on arm64, the register in which a method gets its caller's sp */
 
 	/* Offsets of fields. */
 	__u16 blob_name, blob_size, frame_size, frame_complete;
@@ -77,6 +70,11 @@ struct __attribute__((may_alias)) hotspot_layout {
 _Static_assert(sizeof(struct hotspot_layout) <= sizeof(((struct runtime_layout *)0)->fields),
 	       "hotspot_layout does not fit");
 
+/* Where an instruction may lead; 0 where it does not. */
+struct hotspot_flow {
+	__u64 next, target;
+};
+
 UNWIND_INLINE bool hotspot_is_code(const struct hotspot_layout *jvm, __u64 address)
 {
 	return address >= jvm->code_start && address < jvm->code_end;
@@ -85,18 +83,6 @@ UNWIND_INLINE bool hotspot_is_code(const struct hotspot_layout *jvm, __u64 addre
 UNWIND_INLINE bool hotspot_is_interpreter(const struct hotspot_layout *jvm, __u64 address)
 {
 	return address >= jvm->interpreter_start && address < jvm->interpreter_end;
-}
-
-/* A little-endian number that is not on the stack; 0 if it cannot be read. */
-UNWIND_INLINE __u64 hotspot_read(struct unwind_memory *memory, __u64 address, __u32 size)
-{
-	__u64 number = 0;
-
-	/* In BPF this needs no `memory`, so clang would not pass it on, which the verifier refuses.
-	 */
-	__asm__ volatile("" : : "r"(memory));
-	unwind_read_bytes(memory, address, size, &number);
-	return number;
 }
 
 UNWIND_INLINE __u64 hotspot_mix(__u64 hash, __u64 word)

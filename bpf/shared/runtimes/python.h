@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/shared/interpreter_walk.h"
+#include "bpf/shared/thread_local.h"
 
 /* Where CPython keeps things, in bytes from the start of the struct that the name begins with. */
 struct python_offsets {
@@ -64,7 +64,7 @@ UNWIND_INLINE __u64 python_own_frame(struct interpreter_walk *walk, __u64 state)
 {
 	const struct python_offsets *at = &python_layout(walk)->at;
 
-	if (read_word(walk, state + at->thread_id) != ARCH_PTHREAD_SELF(walk->thread_pointer))
+	if (!is_own_thread(walk, read_word(walk, state + at->thread_id)))
 		return 0;
 
 	__u64 frame = read_word(walk, state + at->thread_frame);

@@ -1,22 +1,26 @@
 /*
  * The step through V8's generated code and builtins.
  *
- * Every frame is linked by rbp. Below the saved rbp lies an even marker in V8's own frames, and in
- * a function's frame its context and then its closure. The work is in telling whose frame rbp is:
+ * Every frame is linked by bp. Below the saved bp lies an even marker in V8's own frames, and in
+ * a function's frame its context and then its closure. The work is in telling whose frame bp is:
  * an interrupted function may not have built its own yet, and a builtin may run on its caller's.
  */
 #pragma once
 
 #include "bpf/shared/runtimes/v8_frame.h"
-#include "bpf/shared/runtimes/v8_leaf.h"
 
-/* Bytes below rbp, but for the last. */
+#if NATIVE_ARM64
+#include "bpf/shared/arm64/v8_leaf.h"
+#else
+#include "bpf/shared/x86_64/v8_leaf.h"
+#endif
+
+/* Bytes below bp. */
 enum {
 	V8_FRAME_MARKER = 8,
 	V8_FRAME_CLOSURE = 16,
 	V8_FRAME_BYTECODE = 32,
 	V8_FRAME_BYTECODE_OFFSET = 40,
-	V8_FRAME_REGEXP_ARGUMENT = 32,
 };
 
 enum {
@@ -24,7 +28,7 @@ enum {
 	V8_THREAD_SHIFT = 20, /* no two threads run JavaScript in one such part of memory */
 };
 
-/* Who has the frame at rbp. */
+/* Who has the frame at bp. */
 enum v8_owner { V8_OWNER_OTHER, V8_OWNER_MARKED, V8_OWNER_BUILTIN, V8_OWNER_SCRIPT };
 
 struct v8_state {
@@ -42,9 +46,9 @@ struct v8_state {
 	__u32 lost_return_address;
 
 	/* Of this frame. They are here so that the verifier forgets their values. */
-	__u32 in_interpreter, owner, edge, call;
+	__u32 in_interpreter, owner;
 	__u64 marker, builtins, bytecode;
-	struct v8_nearby_code code;
+	struct v8_leaf leaf;
 };
 
 UNWIND_INLINE void v8_add_word(struct runtime_frame *frame, __u32 index, enum v8_tag tag,
@@ -116,37 +120,23 @@ UNWIND_INLINE enum v8_owner v8_find_owner(const struct v8_layout *layout, struct
 	__u64 closure = v8_read_slot(registers, memory, V8_FRAME_CLOSURE);
 
 	state->marker = v8_read_slot(registers, memory, V8_FRAME_MARKER);
-	if (state->marker && !(state->marker & 1) && !state->edge)
-		return V8_OWNER_MARKED;
+
+	/* Before node 20, a regular expression on arm64 has its isolate's address there. */
+	if (state->marker && !(state->marker & 1) && !state->leaf.edge)
+		return NATIVE_ARM64 && state->marker >= SMALLEST_PAGE_SIZE ? V8_OWNER_OTHER
+									   : V8_OWNER_MARKED;
 
 	/* Until a function has pushed its closure, that is where its caller put it. */
-	if (registers->exact && (!closure || state->edge))
-		closure = state->edge == V8_EDGE_AFTER_FRAME ? 0 : registers->general[REGISTER_DI];
+	if (registers->exact && (!closure || state->leaf.edge))
+		closure = state->leaf.edge == V8_EDGE_AFTER_FRAME
+				  ? 0
+				  : registers->general[V8_CLOSURE_REGISTER];
 	if (state->defers_reading && !registers->exact && v8_is_object(closure)) {
 		state->function.closure = closure;
 		return state->builtins && !state->in_interpreter ? V8_OWNER_BUILTIN
 								 : V8_OWNER_SCRIPT;
 	}
 	return v8_read_closure(layout, state, memory, closure);
-}
-
-/* Sets state->edge if the code has surely no frame, and state->call. */
-UNWIND_INLINE void v8_examine_leaf(const struct v8_layout *layout, struct v8_state *state,
-				   const struct unwind_registers *registers,
-				   struct unwind_memory *memory)
-{
-	__u64 top = 0;
-
-	state->edge = v8_find_edge(memory, registers->pc, &state->code);
-	if (state->in_interpreter && !state->edge &&
-	    registers->pc - state->builtins < layout->interpreter_framed)
-		state->edge = V8_EDGE_BEFORE_FRAME;
-	unwind_read_word(memory,
-			 registers->general[REGISTER_SP] + (state->edge == V8_EDGE_OPENING ? 8 : 0),
-			 &top);
-	state->call = v8_call_before(memory, top, registers->pc);
-	if (state->call == V8_CALL_NONE)
-		state->edge = V8_EDGE_NONE;
 }
 
 UNWIND_INLINE void v8_add_code(struct v8_state *state, struct unwind_memory *memory,
@@ -178,7 +168,7 @@ UNWIND_INLINE void v8_add_bytecode(struct v8_state *state, const struct unwind_r
 	bool may_be_compiled = registers->exact || state->lost_return_address;
 
 	state->bytecode = v8_read_slot(registers, memory, V8_FRAME_BYTECODE);
-	if (state->edge || (__u32)offset ||
+	if (state->leaf.edge || (__u32)offset ||
 	    (may_be_compiled && state->bytecode != state->function.data))
 		return;
 	v8_add_word(frame, 2, V8_TAG_BYTECODE,
@@ -195,8 +185,9 @@ UNWIND_INLINE void v8_describe_generated(const struct v8_layout *layout, struct 
 	if (state->owner == V8_OWNER_SCRIPT) {
 		v8_add_function(state, registers, ret);
 		v8_add_code(state, memory, ret, 2);
-	} else if (!state->edge && (layout->regexp_marker ? state->marker == layout->regexp_marker
-							  : state->owner == V8_OWNER_OTHER)) {
+	} else if (!state->leaf.edge &&
+		   (layout->regexp_marker ? state->marker == layout->regexp_marker
+					  : state->owner == V8_OWNER_OTHER)) {
 		unwind_read_word(memory, registers->general[REGISTER_BP] + V8_FRAME_REGEXP_ARGUMENT,
 				 &regexp);
 		if (layout->regexp_data)
@@ -214,12 +205,17 @@ UNWIND_INLINE enum walk_end v8_leave(const struct v8_state *state,
 {
 	__u64 sp = registers->general[REGISTER_SP];
 	__u64 bp = registers->general[REGISTER_BP];
-	__u64 return_slot = !state->edge ? bp + 8 : state->edge == V8_EDGE_OPENING ? sp + 8 : sp;
 
-	if ((!state->edge && !unwind_read_word(memory, bp, &registers->general[REGISTER_BP])) ||
-	    !unwind_read_word(memory, return_slot, &registers->pc))
+	if (state->leaf.edge) {
+		v8_leave_bare_code(&state->leaf, registers);
+	} else if (unwind_read_word(memory, bp, &registers->general[REGISTER_BP]) &&
+		   unwind_read_word(memory, bp + 8, &registers->pc)) {
+		registers->general[REGISTER_SP] = bp + 16;
+	} else {
 		return WALK_TRUNCATED;
-	registers->general[REGISTER_SP] = return_slot + 8;
+	}
+	if (NATIVE_ARM64)
+		registers->sp_is_least = true;
 	registers->exact = 0;
 	return unwind_arrive(registers, sp);
 }
@@ -229,19 +225,19 @@ UNWIND_INLINE enum walk_end v8_step_builtin(const struct v8_layout *layout, stru
 					    struct unwind_memory *memory, struct runtime_frame *ret)
 {
 	__u64 offset = ret->address - state->builtins;
-	bool on_script_frame = state->owner == V8_OWNER_SCRIPT && !state->edge;
+	bool on_script_frame = state->owner == V8_OWNER_SCRIPT && !state->leaf.edge;
 
 	v8_add_word(ret, 0, V8_TAG_BUILTIN, state->builtins);
 
-	/* A handler keeps the bytecode in r12 and the offset in r9, which it stores in the frame
-	 * only before a call. */
+	/* A handler keeps the offset in a register, and stores it in the frame only before a call.
+	 */
 	if (registers->exact && offset >= layout->handlers &&
-	    registers->general[REGISTER_R9] < V8_LONGEST_BYTECODE) {
-		state->running_offset = registers->general[REGISTER_R9];
-		state->running_bytecode = registers->general[REGISTER_R12];
+	    registers->general[V8_OFFSET_REGISTER] < V8_LONGEST_BYTECODE) {
+		state->running_offset = registers->general[V8_OFFSET_REGISTER];
+		state->running_bytecode = registers->general[V8_BYTECODE_REGISTER];
 	}
 
-	if (on_script_frame && state->call == V8_CALL_NONE) {
+	if (on_script_frame && state->leaf.call == V8_CALL_NONE) {
 		/* Its return address is in a register or buried. The frame still tells the caller.
 		 */
 		state->lost_return_address = true;
@@ -249,8 +245,8 @@ UNWIND_INLINE enum walk_end v8_step_builtin(const struct v8_layout *layout, stru
 		registers->exact = 0;
 		return WALK_GOING;
 	}
-	if (!state->edge && (on_script_frame || state->call == V8_CALL_TO_HERE))
-		state->edge = V8_EDGE_BEFORE_FRAME;
+	if (!state->leaf.edge && (on_script_frame || state->leaf.call == V8_CALL_TO_HERE))
+		state->leaf.edge = V8_EDGE_BEFORE_FRAME;
 	return v8_leave(state, registers, memory);
 }
 
@@ -270,10 +266,12 @@ UNWIND_INLINE enum walk_end v8_step(const struct runtime_layout *runtime, struct
 	state->builtins = v8_find_builtins(layout, state, memory, ret);
 	state->in_interpreter = ret->address - state->builtins - layout->interpreter <
 				layout->interpreter_end - layout->interpreter;
-	state->edge = V8_EDGE_NONE;
-	state->call = V8_CALL_NONE;
+	state->leaf.edge = V8_EDGE_NONE;
+	state->leaf.call = V8_CALL_NONE;
 	if (registers->exact)
-		v8_examine_leaf(layout, state, registers, memory);
+		v8_examine_leaf(&state->leaf, registers, memory,
+				state->in_interpreter && registers->pc - state->builtins <
+								 layout->interpreter_framed);
 	state->owner = v8_find_owner(layout, state, registers, memory);
 
 	bool is_interpreted = state->in_interpreter && state->owner == V8_OWNER_SCRIPT;

@@ -33,6 +33,7 @@ enum {
 	V8_CHUNK_SIZE = 256 * 1024, /* a copy of the builtins starts at a multiple */
 	V8_BUILTIN_CHUNKS = 16,
 	V8_BLOCK_WORDS = 8,
+	V8_NEAR_CALL = 1024, /* from a small builtin's start to its end is no further */
 };
 
 /* Offsets in objects that are the same in every version. */
@@ -57,6 +58,12 @@ struct v8_layout {
 };
 _Static_assert(sizeof(struct v8_layout) <= sizeof(((struct runtime_layout *)0)->fields),
 	       "v8_layout is too large");
+
+/* Whether interrupted code has surely no frame, and if so why. */
+enum v8_edge { V8_EDGE_NONE, V8_EDGE_BEFORE_FRAME, V8_EDGE_OPENING, V8_EDGE_AFTER_FRAME };
+
+/* What its return address follows, if it has no frame. */
+enum v8_call { V8_CALL_NONE, V8_CALL_ANY, V8_CALL_TO_HERE };
 
 /* What was last read. It holds only within a walk, since the collector runs between them. */
 struct v8_function {

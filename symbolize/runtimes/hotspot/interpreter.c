@@ -1,40 +1,32 @@
 #include "symbolize/runtimes/hotspot/interpreter.h"
 
 #include "base/cleanup.h"
+#include "symbolize/runtimes/hotspot/entry.h"
 
 enum { LARGEST_INTERPRETER = 4 * 1024 * 1024, LONGEST_DESCRIPTION = 128 };
-
-/* push %rax; push %rbp; mov %rsp, %rbp */
-#define OPENS_FRAME SPAN("\x50\x55\x48\x8b\xec")
-
-/* pop %rax; lea -8(%rsp, %rcx, 8), %r14 */
-#define POPS_RETURN_ADDRESS SPAN("\x58\x4c\x8d\x74\xcc\xf8")
-
-static const char *search(struct span code, struct span part)
-{
-	return memmem(code.data, code.size, part.data, part.size);
-}
 
 /* Notes the codelet at `address`, which enters one kind of method. False if we do not follow it. */
 static bool add_entry(struct hotspot_layout *layout, size_t *count, uint64_t address,
 		      struct span code)
 {
-	const char *opens = search(code, OPENS_FRAME);
-	const char *pops = search(code, POPS_RETURN_ADDRESS);
+	struct hotspot_entry entry;
 
 	layout->entries_start = layout->entries_start ?: address;
 	layout->entries_end = address + code.size;
-	if (!opens)
+	if (!hotspot_read_entry(code, layout, &entry))
+		return false;
+	if (!entry.end)
 		return true;
-	if (!pops || pops > opens || *count == HOTSPOT_MAX_ENTRIES ||
+	if (*count == HOTSPOT_MAX_ENTRIES ||
 	    layout->entries_end - layout->entries_start > UINT16_MAX)
 		return false;
 
-	size_t offset = address - layout->entries_start;
-	layout->entries[(*count)++] = (struct hotspot_entry){
-		.popped = (uint16_t)(offset + (size_t)(pops - code.data) + 1),
-		.push_bp = (uint16_t)(offset + (size_t)(opens - code.data) + 1),
-		.end = (uint16_t)(offset + code.size)};
+	/* Those that open no frame share an entry with their neighbours. */
+	uint16_t offset = (uint16_t)(address - layout->entries_start);
+	if (entry.opens || !*count || layout->entries[*count - 1].opens)
+		layout->entries[(*count)++] = (struct hotspot_entry){
+			offset + entry.start, entry.opens ? offset + entry.opens : 0};
+	layout->entries[*count - 1].end = offset + entry.end;
 	return true;
 }
 
@@ -56,7 +48,7 @@ enum interpreter_state hotspot_describe_interpreter(struct vm_tables *tables, st
 		jvm_pointer(jvm, vm_tables_need(tables, "StubRoutines::_call_stub_return_address"));
 	layout->interpreter_start = start;
 	layout->interpreter_end = start + size;
-	layout->saved_bcp = jvm->release == 8 ? 7 * 8 : 8 * 8; /* JDK 9 added the class's mirror */
+	layout->saved_bcp = hotspot_saved_bcp(jvm->release);
 	if (size > LARGEST_INTERPRETER)
 		return INTERPRETER_IS_UNKNOWN;
 	if (!target_memory_append(jvm->memory, start, size, &code))

@@ -1,7 +1,7 @@
 #include "symbolize/runtimes/hotspot/scopes.h"
 
 #include "bpf/shared/runtimes/hotspot_code.h"
-#include "bpf/shared/runtimes/hotspot_instruction.h"
+#include "bpf/shared/runtimes/hotspot_frame.h"
 
 /* Method handles are inlined beyond MaxInlineLevel, up to MaxForceInlineLevel. */
 enum { DEEPEST_INLINING = 256, LONGEST_SCOPE_START = 3 * 5 };
@@ -63,27 +63,19 @@ uint64_t nmethod_next_recorded_pc(const struct jvm *jvm, struct nmethod nmethod,
 {
 	struct unwind_memory memory = {.live = jvm->memory};
 	struct hotspot_blob blob = {.start = nmethod.address};
-	struct hotspot_instruction in = {0};
+	struct hotspot_flow flow = {address};
 	struct record next, in_loop;
 
 	if (!hotspot_read_blob(&jvm->layout, &memory, &blob) ||
 	    !find_record(jvm, &blob, address + 1, &next))
 		return address + 1;
 
-	uint64_t pc = address;
-	for (int i = 0; i < LONGEST_LOOP_END && pc < next.pc; i++) {
-		if (!target_memory_read(jvm->memory, pc, LONGEST_INSTRUCTION + 1, in.bytes) ||
-		    !hotspot_decode(&in))
-			break;
-		pc += in.length;
-
-		uint64_t target = pc + (uint64_t)(int64_t)in.immediate;
-		if ((instruction_is_branch(&in) || instruction_is_jump(&in)) && target <= address &&
-		    find_record(jvm, &blob, target, &in_loop) && in_loop.pc <= address)
+	for (int i = 0; i < LONGEST_LOOP_END && flow.next && flow.next < next.pc &&
+			hotspot_read_flow(&memory, flow.next, &flow);
+	     i++)
+		if (flow.target && flow.target <= address &&
+		    find_record(jvm, &blob, flow.target, &in_loop) && in_loop.pc <= address)
 			return in_loop.pc;
-		if (instruction_is_jump(&in) || in.opcode == 0xc3)
-			break;
-	}
 	return address + 1;
 }
 

@@ -103,7 +103,7 @@ static void note_interpreter(struct target_memory *memory, struct v8_builtin bui
 			     struct v8_layout *layout)
 {
 	SCOPED(buffer_deinit) struct buffer code = {0};
-	const uint32_t prologue = X86_OPEN_FRAME;
+	const uint32_t prologue = SETS_FRAME_POINTER;
 
 	if (builtin.size > LARGEST_INTERPRETER ||
 	    !target_memory_append(memory, layout->builtins + builtin.start, builtin.size, &code))

@@ -29,7 +29,7 @@ static bool find_object(const struct v8_heap *heap, uint64_t address, struct v8_
 
 		if (!target_memory_read(heap->memory, holder - 1, sizeof(map), &map))
 			return false;
-		if (!v8_is_object(map) || map >= ARCH_USER_ADDRESS_END ||
+		if (!v8_is_object(map) || map >= USER_ADDRESS_END ||
 		    v8_type(heap, holder) != (facts->type.instruction_stream ?: facts->type.code))
 			continue;
 		ret->object = facts->type.instruction_stream ? v8_field(heap, holder, STREAM_CODE)

@@ -100,7 +100,8 @@ static bool read_augmentation(struct cursor *in, struct span letters, struct cie
 			read_number(&data, cursor_u8(&data));
 		else if (letters.data[i] == 'L')
 			cursor_u8(&data);
-		else if (letters.data[i] != 'S')
+		else if (!strchr("SBG",
+				 letters.data[i])) /* a signal frame; arm64's key B, and tags */
 			return false;
 	}
 	return !data.failed;

@@ -7,9 +7,14 @@
 enum {
 	PRIMARY_OPCODE = 0xc0, /* three opcodes keep their operand in the other bits */
 	MAX_REMEMBERED = 16,   /* compilers nest one deep */
+
+	/* They say when arm64's return address is signed. A walk strips every one. */
+	NEGATE_RA_STATE_WITH_PC = 0x2c,
+	NEGATE_RA_STATE = 0x2d,
 };
 
 struct machine {
+	const struct unwind_arch *arch;
 	const struct cie *cie;
 	struct row_writer *writer;
 	struct cursor in;
@@ -24,6 +29,7 @@ static enum cfi_column column_of(const struct machine *machine, uint64_t number)
 {
 	if (number == machine->cie->return_column)
 		return COLUMN_RETURN;
+	number = machine->arch->register_of_dwarf(number);
 	if (number == REGISTER_BX)
 		return COLUMN_BX;
 	if (number == REGISTER_BP)
@@ -62,7 +68,7 @@ static void write_row(struct machine *machine)
 {
 	if (machine->location < machine->end)
 		row_writer_add(machine->writer, machine->location,
-			       cfi_rule_of_state(&machine->state));
+			       cfi_rule_of_state(machine->arch, &machine->state));
 }
 
 static void move_to(struct machine *machine, uint64_t location)
@@ -112,15 +118,16 @@ static void run_register_instruction(struct machine *machine, uint8_t opcode)
 		place.kind = PLACE_UNCHANGED;
 		break;
 	case DW_CFA_register:
-		place = (struct cfi_place){PLACE_REGISTER, (int64_t)cursor_uleb(in)};
+		place = (struct cfi_place){PLACE_REGISTER,
+					   machine->arch->register_of_dwarf(cursor_uleb(in))};
 		break;
 	case DW_CFA_expression:
-		place = cfi_place_of_expression(read_block(in));
+		place = cfi_place_of_expression(machine->arch, read_block(in));
 		break;
 	case DW_CFA_val_offset:
 	case DW_CFA_val_offset_sf:
-		/* That the caller's rsp is the CFA goes without saying. */
-		if (!cursor_uleb(in) && number == REGISTER_SP)
+		/* That the caller's sp is the CFA goes without saying. */
+		if (!cursor_uleb(in) && column_of(machine, number) == COLUMN_SP)
 			place.kind = PLACE_UNCHANGED;
 		break;
 	case DW_CFA_val_expression:
@@ -134,7 +141,7 @@ static void run_register_instruction(struct machine *machine, uint8_t opcode)
 
 static void set_cfa_register(struct machine *machine)
 {
-	machine->state.cfa_register = cursor_uleb(&machine->in);
+	machine->state.cfa_register = machine->arch->register_of_dwarf(cursor_uleb(&machine->in));
 	machine->state.cfa_expression.size = 0;
 }
 
@@ -147,6 +154,8 @@ static void run_instruction(struct machine *machine)
 
 	switch (opcode & PRIMARY_OPCODE ? opcode & PRIMARY_OPCODE : opcode) {
 	case DW_CFA_nop:
+	case NEGATE_RA_STATE:
+	case NEGATE_RA_STATE_WITH_PC:
 		break;
 	case DW_CFA_advance_loc:
 		advance(machine, operand);
@@ -219,15 +228,18 @@ static bool run_instructions(struct machine *machine, struct cursor instructions
 	return !machine->in.failed;
 }
 
-bool cfi_program_run(const struct cie *cie, const struct fde *fde, struct row_writer *writer)
+bool cfi_program_run(const struct unwind_arch *arch, const struct cie *cie, const struct fde *fde,
+		     struct row_writer *writer)
 {
 	struct cfi_state remembered[MAX_REMEMBERED];
 	struct machine machine = {
+		.arch = arch,
 		.cie = cie,
 		.writer = writer,
 		.location = fde->start,
 		.end = fde->end,
 		.state.cfa_register = GENERAL_REGISTER_COUNT,
+		.state.return_register = arch->register_of_dwarf(cie->return_column),
 		.remembered = remembered,
 	};
 

@@ -7,12 +7,11 @@
 #include <dwarf.h>
 
 #include "base/cursor.h"
-#include "symbolize/unwind/row_writer.h"
 
 enum {
 	DWARF_REGISTER_IP = 16,
-	SIGNAL_SAVED_SP_AT = ARCH_SIGNAL_CONTEXT_AT + offsetof(struct signal_context, sp),
-	SIGNAL_SAVED_IP_AT = ARCH_SIGNAL_CONTEXT_AT + offsetof(struct signal_context, ip),
+	SIGNAL_SAVED_SP_AT = X86_64_SIGNAL_CONTEXT_AT + offsetof(struct signal_context, x86_64.sp),
+	SIGNAL_SAVED_IP_AT = X86_64_SIGNAL_CONTEXT_AT + offsetof(struct signal_context, x86_64.ip),
 };
 
 #define FITS(type, value) ((type)(value) == (value))
@@ -30,20 +29,21 @@ static bool take_bytes(struct cursor *in, const uint8_t *bytes, size_t size)
 }
 
 /* DW_OP_bregN OFFSET */
-static bool read_register_offset(struct cursor *in, uint8_t *ret_register, int64_t *ret_offset)
+static bool read_register_offset(const struct unwind_arch *arch, struct cursor *in,
+				 uint8_t *ret_register, int64_t *ret_offset)
 {
-	*ret_register = (uint8_t)(cursor_u8(in) - DW_OP_breg0);
+	*ret_register = arch->register_of_dwarf((uint8_t)(cursor_u8(in) - DW_OP_breg0));
 	*ret_offset = cursor_sleb(in);
 	return *ret_register < GENERAL_REGISTER_COUNT && !in->failed;
 }
 
-struct cfi_place cfi_place_of_expression(struct span expression)
+struct cfi_place cfi_place_of_expression(const struct unwind_arch *arch, struct span expression)
 {
 	struct cursor in = cursor_over(expression);
 	uint8_t base;
 	int64_t offset;
 
-	if (read_register_offset(&in, &base, &offset) && !cursor_left(&in)) {
+	if (read_register_offset(arch, &in, &base, &offset) && !cursor_left(&in)) {
 		if (base == REGISTER_BP)
 			return (struct cfi_place){PLACE_FROM_BP, offset};
 		if (base == REGISTER_SP)
@@ -65,14 +65,14 @@ static bool read_plt_threshold(struct cursor *in, struct unwind_rule *rule)
 }
 
 /* The rest of *(REGISTER + OFFSET [+ INDEX * 8]) [+ ADDEND]. */
-static bool read_load(struct cursor *in, struct unwind_rule *rule)
+static bool read_load(const struct unwind_arch *arch, struct cursor *in, struct unwind_rule *rule)
 {
 	rule->kind = RULE_CFA_LOADED;
 	if (!TAKE_OPERATIONS(in, DW_OP_deref)) {
 		int64_t offset;
 
 		rule->flags |= RULE_INDEXED;
-		if (!read_register_offset(in, &rule->operand, &offset) || offset ||
+		if (!read_register_offset(arch, in, &rule->operand, &offset) || offset ||
 		    !TAKE_OPERATIONS(in, DW_OP_lit8, DW_OP_mul, DW_OP_plus, DW_OP_deref))
 			return false;
 	}
@@ -82,10 +82,11 @@ static bool read_load(struct cursor *in, struct unwind_rule *rule)
 	return addend <= INT16_MAX;
 }
 
-static bool translate_cfa(const struct cfi_state *state, struct unwind_rule *rule)
+static bool translate_cfa(const struct unwind_arch *arch, const struct cfi_state *state,
+			  struct unwind_rule *rule)
 {
 	if (!state->cfa_expression.size) {
-		rule->cfa_register = (uint8_t)state->cfa_register;
+		rule->cfa_register = state->cfa_register;
 		rule->cfa_offset = (int32_t)state->cfa_offset;
 		return state->cfa_register < GENERAL_REGISTER_COUNT &&
 		       FITS(int32_t, state->cfa_offset);
@@ -93,7 +94,8 @@ static bool translate_cfa(const struct cfi_state *state, struct unwind_rule *rul
 
 	struct cursor in = cursor_over(state->cfa_expression);
 	int64_t offset;
-	if (!read_register_offset(&in, &rule->cfa_register, &offset) || !FITS(int32_t, offset))
+	if (!read_register_offset(arch, &in, &rule->cfa_register, &offset) ||
+	    !FITS(int32_t, offset))
 		return false;
 	rule->cfa_offset = (int32_t)offset;
 	if (!cursor_left(&in))
@@ -101,7 +103,7 @@ static bool translate_cfa(const struct cfi_state *state, struct unwind_rule *rul
 
 	bool is_plt =
 		TAKE_OPERATIONS(&in, DW_OP_breg0 + DWARF_REGISTER_IP, 0, DW_OP_lit15, DW_OP_and);
-	return (is_plt ? read_plt_threshold(&in, rule) : read_load(&in, rule)) &&
+	return (is_plt ? read_plt_threshold(&in, rule) : read_load(arch, &in, rule)) &&
 	       !cursor_left(&in) && !in.failed;
 }
 
@@ -125,7 +127,7 @@ static bool is_in_memory(struct cfi_place place)
 	       FITS(int16_t, place.offset);
 }
 
-/* Callers often need rbp, so it must be right. They seldom need rbx, so it may be lost. */
+/* Callers often need bp, so it must be right. They seldom need bx, so it may be lost. */
 static bool translate_saved(struct cfi_place bp, struct cfi_place bx, struct unwind_rule *rule)
 {
 	if (is_in_memory(bp)) {
@@ -153,16 +155,40 @@ static bool is_signal_frame(const struct unwind_rule *rule, struct cfi_place ret
 	       return_place.offset == SIGNAL_SAVED_IP_AT;
 }
 
-struct unwind_rule cfi_rule_of_state(const struct cfi_state *state)
+/* Where registers are saved beyond a rule's reach from the CFA, counts from the CFA's register. */
+static void count_from_base(struct cfi_place places[COLUMN_COUNT], struct unwind_rule *rule)
 {
-	const struct cfi_place *places = state->places;
+	bool is_far = false;
+
+	for (size_t i = 0; i < COLUMN_COUNT; i++) {
+		if (places[i].kind == PLACE_FROM_BP)
+			return;
+		is_far |= places[i].kind == PLACE_FROM_CFA && !FITS(int16_t, places[i].offset);
+	}
+	if (!is_far || rule->kind != RULE_CFA)
+		return;
+	rule->flags |= RULE_SAVED_FROM_BASE;
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		if (places[i].kind == PLACE_FROM_CFA)
+			places[i].offset =
+				(int64_t)((uint64_t)places[i].offset + (uint64_t)rule->cfa_offset);
+}
+
+struct unwind_rule cfi_rule_of_state(const struct unwind_arch *arch, const struct cfi_state *state)
+{
+	struct cfi_place places[COLUMN_COUNT];
 	struct unwind_rule rule = {.kind = RULE_CFA};
 
+	memcpy(places, state->places, sizeof(places));
+	if (places[COLUMN_RETURN].kind == PLACE_UNCHANGED)
+		places[COLUMN_RETURN] = (struct cfi_place){PLACE_REGISTER, state->return_register};
 	if (places[COLUMN_RETURN].kind == PLACE_UNDEFINED)
 		return rule_of_kind(RULE_OUTERMOST);
-	if (!translate_cfa(state, &rule))
+	if (!translate_cfa(arch, state, &rule))
 		return rule_of_kind(RULE_UNUSABLE);
-	if (is_signal_frame(&rule, places[COLUMN_RETURN]))
+	if (arch->id == ARCH_ARM64)
+		count_from_base(places, &rule);
+	else if (is_signal_frame(&rule, places[COLUMN_RETURN]))
 		return rule_of_kind(RULE_SIGNAL);
 	if (places[COLUMN_SP].kind != PLACE_UNCHANGED ||
 	    !translate_return(places[COLUMN_RETURN], &rule) ||

@@ -27,3 +27,12 @@ bool frame_shape_advance(struct frame_shape *shape, struct x86_instruction instr
 bool frame_shapes_agree(struct frame_shape a, struct frame_shape b);
 
 struct unwind_rule frame_shape_rule(struct frame_shape shape);
+
+/* For a function that has taken `depth` bytes of stack below its return address. */
+static inline struct unwind_rule rule_of_depth(int32_t depth)
+{
+	return (struct unwind_rule){.kind = RULE_CFA,
+				    .cfa_register = REGISTER_SP,
+				    .cfa_offset = depth + 8,
+				    .return_offset = -8};
+}

@@ -5,17 +5,22 @@
 #pragma once
 
 #include "bpf/shared/generated_code.h"
+#include "bpf/shared/runtimes/v8_frame.h"
+
+enum {
+	V8_CLOSURE_REGISTER = REGISTER_DI,
+	V8_OFFSET_REGISTER = REGISTER_R9,
+	V8_BYTECODE_REGISTER = REGISTER_R12,
+	V8_FRAME_REGEXP_ARGUMENT = 32, /* above bp */
+};
 
 enum {
 	V8_CODE_BEFORE = 16, /* from an epilogue's start to its return is no further */
 	V8_CODE_AFTER = 64,  /* nor from a function's start to its prologue */
-	V8_NEAR_CALL = 1024, /* nor from a small builtin's start to its end */
 	X86_CALL_RELATIVE = 0xe8,
 	X86_CALL_INDIRECT = 0xff,
 };
 #define V8_CLOSE_FRAME 0x5de58b48U /* mov %rbp, %rsp; pop %rbp */
-
-enum v8_edge { V8_EDGE_NONE, V8_EDGE_BEFORE_FRAME, V8_EDGE_OPENING, V8_EDGE_AFTER_FRAME };
 
 struct v8_nearby_code {
 	__u8 bytes[V8_CODE_BEFORE + V8_CODE_AFTER + 8];
@@ -56,8 +61,6 @@ UNWIND_INLINE bool v8_is_indirect_call(__u64 bytes, __u32 mode)
 	return (bytes & 0xf8ff) == (X86_CALL_INDIRECT | 0x1000 | mode << 14);
 }
 
-enum v8_call { V8_CALL_NONE, V8_CALL_ANY, V8_CALL_TO_HERE };
-
 /* What kind of call `address` would return from, to code that was interrupted at `pc`. */
 UNWIND_INLINE enum v8_call v8_call_before(struct unwind_memory *memory, __u64 address, __u64 pc)
 {
@@ -71,4 +74,33 @@ UNWIND_INLINE enum v8_call v8_call_before(struct unwind_memory *memory, __u64 ad
 			       v8_is_indirect_call(code >> 16, 2)
 		       ? V8_CALL_ANY
 		       : V8_CALL_NONE;
+}
+
+struct v8_leaf {
+	__u32 edge, call;
+	__u64 return_address; /* if it has no frame */
+	struct v8_nearby_code code;
+};
+
+/* `is_opening`: it is known not to have built its frame yet. */
+UNWIND_INLINE void v8_examine_leaf(struct v8_leaf *leaf, const struct unwind_registers *registers,
+				   struct unwind_memory *memory, bool is_opening)
+{
+	leaf->edge = v8_find_edge(memory, registers->pc, &leaf->code);
+	if (is_opening && !leaf->edge)
+		leaf->edge = V8_EDGE_BEFORE_FRAME;
+	leaf->return_address = 0;
+	unwind_read_word(memory,
+			 registers->general[REGISTER_SP] + (leaf->edge == V8_EDGE_OPENING ? 8 : 0),
+			 &leaf->return_address);
+	leaf->call = v8_call_before(memory, leaf->return_address, registers->pc);
+	if (leaf->call == V8_CALL_NONE)
+		leaf->edge = V8_EDGE_NONE;
+}
+
+UNWIND_INLINE void v8_leave_bare_code(const struct v8_leaf *leaf,
+				      struct unwind_registers *registers)
+{
+	registers->pc = leaf->return_address;
+	registers->general[REGISTER_SP] += leaf->edge == V8_EDGE_OPENING ? 16 : 8;
 }

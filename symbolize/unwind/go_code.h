@@ -5,8 +5,7 @@
 #pragma once
 
 #include "symbolize/elf/gopclntab.h"
-#include "symbolize/unwind/code_layout.h"
-#include "symbolize/unwind/row_writer.h"
+#include "symbolize/unwind/arch.h"
 
 struct go_function {
 	uint64_t elf_vaddr, size;
@@ -18,5 +17,5 @@ struct go_function {
 bool go_function_read(const struct gopclntab *table, size_t index, struct go_function *ret);
 
 /* `code` is the function's. If its table is damaged, the rule is RULE_UNUSABLE. */
-bool go_function_describe(const struct go_function *function, const struct machine_code *code,
-			  struct row_writer *writer);
+bool go_function_describe(const struct unwind_arch *arch, const struct go_function *function,
+			  const struct machine_code *code, struct row_writer *writer);

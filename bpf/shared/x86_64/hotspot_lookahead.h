@@ -7,9 +7,9 @@
 #pragma once
 
 #include "bpf/shared/runtimes/hotspot_code.h"
-#include "bpf/shared/runtimes/hotspot_instruction.h"
+#include "bpf/shared/x86_64/hotspot_instruction.h"
 
-enum { MAX_LOOKAHEAD = 72 };
+enum { MAX_LOOKAHEAD = 72, HOTSPOT_BCP_REGISTER = REGISTER_R13 };
 
 /* Where the look ahead stopped. */
 enum lookahead_end {
@@ -159,8 +159,8 @@ UNWIND_INLINE enum lookahead_end lookahead_execute(struct hotspot_lookahead *ahe
 }
 
 /* Follows the instruction that has been decoded. Returns an enum lookahead_end. */
-HOTSPOT_FUNCTION hotspot_follow(struct hotspot_lookahead *ahead, const struct hotspot_blob *blob,
-				struct unwind_memory *memory)
+STEP_FUNCTION hotspot_follow(struct hotspot_lookahead *ahead, const struct hotspot_blob *blob,
+			     struct unwind_memory *memory)
 {
 	if (!ahead || !blob || !memory)
 		return AHEAD_UNKNOWN;
@@ -180,10 +180,9 @@ HOTSPOT_FUNCTION hotspot_follow(struct hotspot_lookahead *ahead, const struct ho
 }
 
 /* Returns an enum lookahead_end. */
-HOTSPOT_FUNCTION hotspot_look_ahead(struct hotspot_lookahead *ahead,
-				    const struct hotspot_blob *blob,
-				    const struct unwind_registers *registers,
-				    struct unwind_memory *memory)
+STEP_FUNCTION hotspot_look_ahead(struct hotspot_lookahead *ahead, const struct hotspot_blob *blob,
+				 const struct unwind_registers *registers,
+				 struct unwind_memory *memory)
 {
 	if (!ahead || !blob || !registers)
 		return AHEAD_UNKNOWN;

@@ -1,7 +1,4 @@
-#include "symbolize/unwind/x86_64/go_code.h"
-
-#include "symbolize/unwind/x86_64/bare_code.h"
-#include "symbolize/unwind/x86_64/x86_decode.h"
+#include "symbolize/unwind/go_code.h"
 
 enum { MAX_FRAME_SIZE = 1 << 30 };
 
@@ -36,7 +33,7 @@ static bool is_outermost(struct span name)
 	const char *const names[] = {"goexit", "mstart", "mcall", "morestack", "rt0_go"};
 
 	if (!span_drop_prefix(&name, SPAN("runtime.")))
-		return span_starts_with(name, SPAN("_rt0_amd64"));
+		return span_starts_with(name, SPAN("_rt0_"));
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (span_equal(name, span_of(names[i])))
 			return true;
@@ -47,37 +44,23 @@ static bool is_outermost(struct span name)
  * The offset from which the function may be on another stack, where pcsp does not hold; or its
  * size. Only the runtime does that, and it keeps the chain of frame pointers as it goes.
  */
-static size_t find_stack_switch(struct span code, struct span name)
+static size_t find_stack_switch(const struct unwind_arch *arch, struct span code, struct span name)
 {
-	size_t at = 0;
-
 	if (!span_starts_with(name, SPAN("runtime.")) && !span_equal(name, SPAN("time.now")))
 		return code.size;
-	while (at < code.size) {
-		struct x86_instruction instruction = x86_decode(span_skip(code, at));
-
-		at += instruction.size;
-		if (instruction.effect == X86_SET_SP)
-			break;
-	}
-	return at;
+	return arch->find_stack_switch(code);
 }
 
-/* Every function that has a frame keeps the caller's rbp at its top. */
-static struct unwind_rule rule_of_frame(int32_t size)
+/* A signal handler makes these calls. On arm64 it pushes x30 first, which pcsp does not tell. */
+static bool is_injected(struct span name)
 {
-	struct unwind_rule rule = rule_of_depth(size);
-
-	if (size) {
-		rule.flags = RULE_SAVES_BP;
-		rule.bp_offset = -16;
-	}
-	return rule;
+	return span_equal(name, SPAN("runtime.asyncPreempt")) ||
+	       span_equal(name, SPAN("runtime.sigpanic"));
 }
 
 /* Pairs of a zig-zag change in value, which starts at -1, and a count of bytes; then a 0. */
-static bool write_frame_sizes(uint64_t elf_vaddr, size_t size, struct span pcsp,
-			      struct row_writer *writer)
+static bool write_frame_sizes(const struct unwind_arch *arch, uint64_t elf_vaddr, size_t size,
+			      struct span pcsp, struct row_writer *writer)
 {
 	struct cursor in = cursor_over(pcsp);
 	uint64_t frame_size = UINT64_MAX;
@@ -89,22 +72,25 @@ static bool write_frame_sizes(uint64_t elf_vaddr, size_t size, struct span pcsp,
 		frame_size += change & 1 ? ~(change >> 1) : change >> 1;
 		if (frame_size > MAX_FRAME_SIZE || !length || length > UINT32_MAX)
 			return false;
+		length *= arch->instruction_unit;
 
-		/* Before Go 1.21, the prologue makes room first and saves rbp next. */
+		/* The prologue may make room first, and save the frame pointer next. */
 		if (frame_size && !had_frame) {
-			row_writer_add(writer, elf_vaddr + at, rule_of_depth((int32_t)frame_size));
-			at++;
-			length--;
+			row_writer_add(writer, elf_vaddr + at,
+				       arch->rule_of_go_frame((int32_t)frame_size, false));
+			at += arch->instruction_unit;
+			length -= arch->instruction_unit;
 			had_frame = true;
 		}
-		row_writer_add(writer, elf_vaddr + at, rule_of_frame((int32_t)frame_size));
+		row_writer_add(writer, elf_vaddr + at,
+			       arch->rule_of_go_frame((int32_t)frame_size, frame_size));
 		at += length;
 	}
 	return frame_size != UINT64_MAX && !in.failed;
 }
 
-bool go_function_describe(const struct go_function *function, const struct machine_code *code,
-			  struct row_writer *writer)
+bool go_function_describe(const struct unwind_arch *arch, const struct go_function *function,
+			  const struct machine_code *code, struct row_writer *writer)
 {
 	struct span name = function->name;
 
@@ -113,12 +99,16 @@ bool go_function_describe(const struct go_function *function, const struct machi
 		return true;
 	}
 	if (span_starts_with(name, SPAN("runtime.sigreturn"))) {
-		bare_code_describe(code, 0, writer);
+		arch->describe_bare_code(code, 0, writer);
+		return true;
+	}
+	if (arch->id == ARCH_ARM64 && is_injected(name)) {
+		row_writer_add(writer, code->elf_vaddr, rule_of_kind(RULE_UNUSABLE));
 		return true;
 	}
 
-	size_t switch_at = find_stack_switch(code->bytes, name);
-	if (!write_frame_sizes(code->elf_vaddr, switch_at, function->pcsp, writer)) {
+	size_t switch_at = find_stack_switch(arch, code->bytes, name);
+	if (!write_frame_sizes(arch, code->elf_vaddr, switch_at, function->pcsp, writer)) {
 		row_writer_add(writer, code->elf_vaddr, rule_of_kind(RULE_UNUSABLE));
 		return false;
 	}

@@ -60,7 +60,7 @@ UNWIND_INLINE bool instruction_has_modrm(__u16 opcode)
 				    OPCODES(0xfe, 0xff));
 }
 
-HOTSPOT_FUNCTION hotspot_immediate_size(const struct hotspot_instruction *in)
+STEP_FUNCTION hotspot_immediate_size(const struct hotspot_instruction *in)
 {
 	if (!in)
 		return 0;
@@ -89,7 +89,7 @@ HOTSPOT_FUNCTION hotspot_immediate_size(const struct hotspot_instruction *in)
 }
 
 /* False for traps, and for what a compiler does not emit. */
-HOTSPOT_FUNCTION hotspot_decode_opcode(struct hotspot_instruction *in)
+STEP_FUNCTION hotspot_decode_opcode(struct hotspot_instruction *in)
 {
 	if (!in)
 		return false;
@@ -133,7 +133,7 @@ HOTSPOT_FUNCTION hotspot_decode_opcode(struct hotspot_instruction *in)
 }
 
 /* Decodes `in->bytes`. */
-HOTSPOT_FUNCTION hotspot_decode(struct hotspot_instruction *in)
+STEP_FUNCTION hotspot_decode(struct hotspot_instruction *in)
 {
 	if (!in)
 		return false;
@@ -159,4 +159,21 @@ HOTSPOT_FUNCTION hotspot_decode(struct hotspot_instruction *in)
 					    (__u32)last[3] << 24);
 	in->length = (__u8)(in->length + size);
 	return in->length <= LONGEST_INSTRUCTION;
+}
+
+/* False if the bytes make no sense. */
+UNWIND_INLINE bool hotspot_read_flow(struct unwind_memory *memory, __u64 pc,
+				     struct hotspot_flow *ret)
+{
+	struct hotspot_instruction in = {0};
+
+	if (!unwind_read_bytes(memory, pc, LONGEST_INSTRUCTION + 1, in.bytes) ||
+	    !hotspot_decode(&in))
+		return false;
+	*ret = (struct hotspot_flow){.next = pc + in.length};
+	if (instruction_is_branch(&in) || instruction_is_jump(&in))
+		ret->target = ret->next + (__u64)(__s64)in.immediate;
+	if (instruction_is_jump(&in) || in.opcode == 0xc3)
+		ret->next = 0;
+	return true;
 }
