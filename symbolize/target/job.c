@@ -86,7 +86,7 @@ static struct job *take_job(struct worker *worker, bool *ret_is_refused)
 	return worker->running;
 }
 
-static void finish_job(struct worker *worker, bool has_run)
+static void mark_finished(struct worker *worker, bool has_run)
 {
 	LOCKED(&lock);
 	struct job *job = TAKE(worker->running);
@@ -99,7 +99,6 @@ static void finish_job(struct worker *worker, bool has_run)
 		if (!--*idmap_slot(&stalls, job->resource))
 			idmap_remove(&stalls, job->resource);
 	}
-	pthread_cond_signal(&worker->has_finished);
 }
 
 static void *work(void *context)
@@ -116,7 +115,8 @@ static void *work(void *context)
 	for (struct job *job; (job = take_job(worker, &is_refused)); job_release(&job)) {
 		if (!is_refused)
 			job->run(job);
-		finish_job(worker, !is_refused);
+		mark_finished(worker, !is_refused);
+		pthread_cond_signal(&worker->has_finished);
 	}
 	return NULL;
 }
@@ -186,7 +186,12 @@ static void enqueue(struct job *job)
 	*(worker->first ? &worker->last->next : &worker->first) = job;
 	worker->last = job;
 	worker->queued_count++;
-	pthread_cond_signal(&worker->has_work);
+}
+
+/* Without the lock, or it would wake only to wait for that. */
+static void wake_worker(void)
+{
+	pthread_cond_signal(&own.worker->has_work);
 }
 
 static bool is_late(void)
@@ -227,9 +232,14 @@ bool job_call(struct job *job)
 		return true;
 	}
 
-	LOCKED(&lock);
 	job->extra_references++;
-	enqueue(job);
+	{
+		LOCKED(&lock);
+		enqueue(job);
+	}
+	wake_worker();
+
+	LOCKED(&lock);
 	return wait_for_worker() && job->is_done;
 }
 
@@ -247,10 +257,12 @@ static bool try_to_post(struct job *job)
 
 void job_post(struct job *job)
 {
+	if (own.uses_worker && try_to_post(job)) {
+		wake_worker();
+		return;
+	}
 	if (!own.uses_worker)
 		job_call(job);
-	else if (try_to_post(job))
-		return;
 	job_release(&job);
 }
 
