@@ -11,7 +11,7 @@
 
 #define LIST_FOLDER "/var/lib/dpkg/info/"
 
-enum { MOST_FILE_BYTES = 16 * 1024 * 1024 };
+enum { MOST_FILE_BYTES = 16 * 1024 * 1024, SHORT_LIST_BYTES = 8 * 1024 };
 
 static const struct distribution {
 	const char *id, *archive, *server;
@@ -43,18 +43,28 @@ static const struct distribution *find_distribution(void)
 static char *find_owner(struct span path)
 {
 	AUTO(free) char *line = xasprintf("\n%.*s\n", SPAN_ARG(path));
-	SCOPED(globfree) glob_t lists = {0};
+	SCOPED(globfree) glob_t found = {0};
+	SCOPED(vec_deinit) text_vec lists = {0};
+	SCOPED(buffer_deinit) struct buffer files = {0};
 
 	/* /lib is a link to /usr/lib, and a package may list either. */
 	span_drop_prefix(&path, SPAN("/usr"));
 	AUTO(free) char *other_line = xasprintf("\n%.*s\n", SPAN_ARG(path));
 
-	glob(LIST_FOLDER "*.list", GLOB_NOSORT, NULL, &lists);
-	for (size_t i = 0; i < lists.gl_pathc; i++) {
-		SCOPED(buffer_deinit) struct buffer files = {0};
-		struct span name = span_basename(span_of(lists.gl_pathv[i]));
+	glob(LIST_FOLDER "*.list", GLOB_NOSORT, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		vec_push(&lists, found.gl_pathv[i]);
 
-		error_free(buffer_read_file(&files, lists.gl_pathv[i], MOST_FILE_BYTES));
+	/* Most bytes are in a few lists of headers, icons and the like. Those are put off. */
+	for (size_t i = 0; i < lists.count; i++) {
+		bool is_first_look = i < found.gl_pathc;
+		struct span name = span_basename(span_of(lists.items[i]));
+
+		files.size = 0;
+		error_free(buffer_read_file(&files, lists.items[i],
+					    is_first_look ? SHORT_LIST_BYTES : MOST_FILE_BYTES));
+		if (is_first_look && files.size > SHORT_LIST_BYTES)
+			vec_push(&lists, lists.items[i]);
 		if (!strstr(buffer_text(&files), line) && !strstr(buffer_text(&files), other_line))
 			continue;
 		span_drop_suffix(&name, SPAN(".list"));

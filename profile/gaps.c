@@ -14,10 +14,10 @@ enum {
 
 /* The user frames of a stack. */
 struct stack_facts {
-	bool has_ended;		       /* what follows is a state or a waker */
 	stack_id outermost, innermost; /* the stacks that end in them; EMPTY_STACK for none */
-	uint32_t depth;		       /* without inlined frames */
-	bool is_cut, has_unnamed_jit;
+	uint32_t depth : 29;	       /* without inlined frames */
+	bool has_ended : 1;	       /* what follows is a state or a waker */
+	bool is_cut : 1, has_unnamed_jit : 1;
 };
 
 struct tally {
@@ -34,7 +34,8 @@ struct survey {
 	struct sampler_limits limits;
 	double sample_value;
 	struct stack_facts *stacks;
-	bool *was_unwound; /* by string: some walk found the caller of this function or module */
+	uint8_t *name_causes; /* by frame: cause_of_name() */
+	bool *was_unwound;    /* by string: some walk found the caller of this function or module */
 	bool blames_copies, blames_late_files;
 
 	struct interner processes;
@@ -45,6 +46,7 @@ struct survey {
 static void survey_deinit(struct survey *survey)
 {
 	free(survey->stacks);
+	free(survey->name_causes);
 	free(survey->was_unwound);
 	interner_deinit(&survey->processes);
 	vec_deinit(&survey->tallies);
@@ -99,6 +101,10 @@ static void study_stacks(struct survey *survey)
 
 	survey->stacks = xcalloc(profile->nodes.count, sizeof(*survey->stacks));
 	survey->was_unwound = xcalloc(interner_count(&profile->strings), sizeof(bool));
+	survey->name_causes = xcalloc(profile_frame_count(profile), 1);
+	for (frame_id id = 0; id < profile_frame_count(profile); id++)
+		survey->name_causes[id] =
+			(uint8_t)cause_of_name(profile, profile_frame(profile, id));
 	for (stack_id id = 1; id < profile->nodes.count; id++) {
 		const struct frame *frame = last_frame(profile, id);
 		struct stack_facts *stack = &survey->stacks[id];
@@ -113,7 +119,7 @@ static void study_stacks(struct survey *survey)
 		    frame->kind == FRAME_GROUP)
 			continue;
 
-		enum gap_cause nameless = cause_of_name(profile, frame);
+		enum gap_cause nameless = survey->name_causes[profile->nodes.items[id].frame];
 		stack->has_unnamed_jit |= nameless == GAP_UNNAMED_JIT;
 		stack->innermost = id;
 		if (!stack->outermost)
@@ -133,7 +139,7 @@ static enum gap_cause cause_of_unnamed(const struct survey *survey, const struct
 	if (stack->has_unnamed_jit)
 		cause = GAP_UNNAMED_JIT;
 	else if (stack->innermost)
-		cause = cause_of_name(profile, last_frame(profile, stack->innermost));
+		cause = survey->name_causes[profile->nodes.items[stack->innermost].frame];
 	if (survey->blames_late_files && (cause == GAP_UNNAMED_JIT || cause == GAP_NO_SYMBOLS))
 		return GAP_LATE_FILES;
 	return cause;
