@@ -9,7 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "base/idmap.h"
+#include "base/hash.h"
 #include "base/interner.h"
 #include "base/words.h"
 #include "symbolize/target/proc.h"
@@ -210,20 +210,26 @@ uint64_t cgroups_current_id(const struct cgroups *cgroups, pid_t pid)
 	return path.size && cgroups->mount ? folder_id(cgroups->mount, path) : 0;
 }
 
-bool cgroups_is_below(const struct cgroups *cgroups, uint64_t id, pid_t pid, bool *ret)
+bool cgroups_is_below(const struct cgroups *cgroups, uint64_t id, pid_t pid, struct idmap *known,
+		      bool *ret)
 {
 	SCOPED(buffer_deinit) struct buffer buffer = {0};
 	struct span path = read_current_path(pid, &buffer);
 
 	if (!path.size || !cgroups->mount)
 		return false;
-	for (;; path.size -= last_part(path, '/').size + 1) {
+
+	uint64_t key = hash_bytes(path);
+	for (; !idmap_find(known, key); path.size -= last_part(path, '/').size + 1) {
 		uint64_t found = folder_id(cgroups->mount, path);
 
-		*ret = found == id;
-		if (!found || *ret || !span_starts_with(path, SPAN("/")))
-			return found;
+		if (!found)
+			return false;
+		if (found == id || !span_starts_with(path, SPAN("/")))
+			*idmap_slot(known, key) = found == id;
 	}
+	*ret = *idmap_find(known, key);
+	return true;
 }
 
 /* For a process that has exited or moved. */

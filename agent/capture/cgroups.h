@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "base/idmap.h"
 #include "base/span.h"
 
 /* `path` is a folder, or a path as in /proc/PID/cgroup. */
@@ -34,8 +35,10 @@ void cgroups_free(struct cgroups *cgroups);
  */
 struct span cgroups_path(struct cgroups *cgroups, uint64_t id, pid_t pid);
 
-/* Whether the process is in the cgroup `id` or below it. False if that cannot be told. */
-bool cgroups_is_below(const struct cgroups *cgroups, uint64_t id, pid_t pid, bool *ret);
+/* Whether the process is in the cgroup `id` or below it. False if that cannot be told.
+ * `known` keeps the answers for that `id`, by the hash of a path. */
+bool cgroups_is_below(const struct cgroups *cgroups, uint64_t id, pid_t pid, struct idmap *known,
+		      bool *ret);
 
 /* The id of the v2 cgroup that a process is in now, or 0. Safe from any thread. */
 uint64_t cgroups_current_id(const struct cgroups *cgroups, pid_t pid);

@@ -51,6 +51,7 @@ struct space {
 	pid_t parent_pid;
 	bool is_forked;	       /* it began with its parent's mappings */
 	bool is_partial;       /* it has mappings that no record told of, and /proc was not asked */
+	bool was_skipped;      /* likewise, since their records were passed over */
 	uint64_t scanned_ns;   /* when /proc was last read, or 0 */
 	uint64_t losses_known; /* how many losses of records it has been checked after */
 };

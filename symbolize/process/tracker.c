@@ -357,6 +357,7 @@ static void apply_fork(struct tracker *tracker, const struct perf_record *record
 	if (parent && is_running_at(parent, record->time_ns)) {
 		space_inherit(space, parent);
 		space->is_partial = parent->is_partial;
+		space->was_skipped = parent->was_skipped;
 		space->losses_known = parent->losses_known;
 	}
 }
@@ -429,12 +430,17 @@ void tracker_distrust_process(struct tracker *tracker, pid_t pid)
 	struct space *space = latest_space(tracker, (uint32_t)pid);
 
 	if (space)
-		space->losses_known = tracker->loss_count - 1;
+		space->was_skipped = true;
 }
 
 void tracker_distrust(struct tracker *tracker)
 {
 	tracker->loss_count += tracker->context.options.live;
+}
+
+static bool is_distrusted(const struct tracker *tracker, const struct space *space)
+{
+	return space->was_skipped || space->losses_known != tracker->loss_count;
 }
 
 /* By name, since on overlayfs a record and /proc may give different inodes. */
@@ -464,7 +470,7 @@ static void add_scanned(struct space *space, struct mapping mapping, bool overru
 static bool scan(struct tracker *tracker, struct space *space, uint64_t time_ns)
 {
 	SCOPED(process_maps_deinit) struct process_maps maps = {0};
-	bool overrules = space->losses_known != tracker->loss_count;
+	bool overrules = is_distrusted(tracker, space);
 
 	if (space_has_ended(space) || !process_maps_read(&maps, space->pid))
 		return false;
@@ -545,10 +551,11 @@ struct space *tracker_space_at(struct tracker *tracker, pid_t pid, uint64_t time
 {
 	struct space *space = find_space(tracker, pid, time_ns);
 
-	if (space && space->losses_known != tracker->loss_count) {
+	if (space && is_distrusted(tracker, space)) {
 		space->is_partial &= !scan(tracker, space, time_ns);
+		space->knows_threads &= space->losses_known == tracker->loss_count;
 		space->losses_known = tracker->loss_count;
-		space->knows_threads = false;
+		space->was_skipped = false;
 	}
 	if (space && space->is_partial)
 		complete(tracker, space, time_ns);

@@ -42,7 +42,8 @@ static enum verdict judge_process(struct target_filter *filter, uint32_t pid)
 	if (filter->setup->target->name)
 		return judge_name(filter, task_read_name((pid_t)pid));
 	filter->cgroups = filter->cgroups ?: cgroups_new();
-	if (!cgroups_is_below(filter->cgroups, filter->sampler->cgroup_id, (pid_t)pid, &is_below))
+	if (!cgroups_is_below(filter->cgroups, filter->sampler->cgroup_id, (pid_t)pid,
+			      &filter->known_cgroups, &is_below))
 		return VERDICT_NONE;
 	return is_below ? VERDICT_TARGET : VERDICT_BYSTANDER;
 }
@@ -93,11 +94,12 @@ enum relevance target_filter_judge(struct target_filter *filter, const struct pe
 void target_filter_reset(struct target_filter *filter)
 {
 	idmap_deinit(&filter->verdicts);
+	idmap_deinit(&filter->known_cgroups);
 	filter->last_pid = 0;
 }
 
 void target_filter_deinit(struct target_filter *filter)
 {
-	idmap_deinit(&filter->verdicts);
+	target_filter_reset(filter);
 	cgroups_free(filter->cgroups);
 }

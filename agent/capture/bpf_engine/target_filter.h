@@ -12,6 +12,7 @@ struct target_filter {
 	const struct sampler *sampler;
 	struct cgroups *cgroups;
 	struct idmap verdicts; /* by pid, for a name or a cgroup */
+	struct idmap known_cgroups;
 	uint32_t last_pid;
 	uint32_t last_state; /* its value in the map of targets, or 0 */
 };
