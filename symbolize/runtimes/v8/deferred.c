@@ -34,8 +34,11 @@ void v8_defer_frame(struct v8_hints *hints, struct v8_slots slots, struct runtim
 		frame->words[0] =
 			TAGGED_WORD(V8_TAG_CLOSURE, tag == V8_TAG_FUNCTION ? slots.closure : 0);
 	frame->words[1] = TAGGED_WORD(V8_TAG_ARRAY, slots.bytecode);
-	frame->words[2] =
-		TAGGED_WORD(V8_TAG_MOMENT, current_moment() << OFFSET_BITS | (offset & LOW_BITS));
+
+	/* Nothing leads to its function, and the search for its code would read megabytes. */
+	bool is_hopeless = slots.is_in_builtins && !slots.bytecode;
+	uint64_t moment = current_moment() - (is_hopeless ? MOMENTS_TRUSTED + 1 : 0);
+	frame->words[2] = TAGGED_WORD(V8_TAG_MOMENT, moment << OFFSET_BITS | (offset & LOW_BITS));
 	frame->count = 3;
 }
 
@@ -60,6 +63,11 @@ static uint64_t find_shared(const struct v8_heap *heap, struct v8_hints *hints, 
 	return 0;
 }
 
+static bool is_trusted(uint64_t moment)
+{
+	return ((current_moment() - moment) & LOW_BITS) <= MOMENTS_TRUSTED;
+}
+
 bool v8_resolve_frame(const struct v8_namer *namer, struct v8_hints *hints,
 		      struct runtime_frame *frame)
 {
@@ -71,6 +79,8 @@ bool v8_resolve_frame(const struct v8_namer *namer, struct v8_hints *hints,
 
 	if (WORD_TAG(frame->words[2]) != V8_TAG_MOMENT)
 		return true;
+	if (WORD_TAG(frame->words[0]) != V8_TAG_REGEXP && !is_trusted(moment))
+		return false;
 	if (!bytecode) {
 		uint32_t identity = v8_code_identity_at(heap, frame->address);
 
@@ -90,5 +100,5 @@ bool v8_resolve_frame(const struct v8_namer *namer, struct v8_hints *hints,
 	frame->words[0] = TAGGED_WORD(V8_TAG_FUNCTION, shared);
 	frame->words[1] = TAGGED_WORD(V8_TAG_IDENTITY, v8_identity_at(&namer->functions, shared));
 	frame->words[2] = last;
-	return shared && ((current_moment() - moment) & LOW_BITS) <= MOMENTS_TRUSTED;
+	return shared && is_trusted(moment);
 }

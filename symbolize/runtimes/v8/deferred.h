@@ -10,6 +10,7 @@
 /* What a function's frame holds. Only an interpreted one's `bytecode` is given. */
 struct v8_slots {
 	uint64_t closure, bytecode, feedback;
+	bool is_in_builtins; /* its address: no code object holds that */
 };
 
 /*

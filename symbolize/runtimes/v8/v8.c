@@ -79,7 +79,9 @@ static enum walk_end step(void *pointer, const struct runtime_layout *layout,
 
 	enum walk_end end = v8_step(layout, state, registers, memory, ret);
 	v8_defer_frame(&reader->hints,
-		       (struct v8_slots){state->function.closure, state->bytecode, feedback}, ret);
+		       (struct v8_slots){state->function.closure, state->bytecode, feedback,
+					 state->builtins != 0},
+		       ret);
 	return end;
 }
 
