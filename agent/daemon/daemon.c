@@ -29,6 +29,9 @@
 /* How long roll-ups and ageing may hold up a stop. */
 #define LONGEST_SETTLING_NS (NS_PER_SECOND / 2)
 
+/* Larger blocks are mapped apart, and so go back to the kernel as soon as they are freed. */
+enum { LARGEST_HEAP_BLOCK = 512 * 1024 };
+
 struct daemon {
 	const struct daemon_settings *settings;
 	int signal_fd;
@@ -169,13 +172,14 @@ static void cut(struct daemon *daemon, bool is_last)
 	scrapes_add_piece(daemon->scrapes, cpu, cut_ns);
 }
 
-static void set_span(struct profile *profile, uint64_t start_ns, uint64_t duration_ns)
+static void finish_profile(struct profile *profile, uint64_t start_ns, uint64_t duration_ns)
 {
 	if (!profile)
 		return;
 	profile->start_ns = start_ns;
 	profile->duration_ns = duration_ns;
 	profile->unrecorded_ns = 0;
+	profile_seal(profile);
 }
 
 static void store_interval(struct daemon *daemon, bool is_last)
@@ -188,7 +192,7 @@ static void store_interval(struct daemon *daemon, bool is_last)
 	SCOPED(kind_profiles_deinit) struct kind_profiles interval = daemon->interval;
 	daemon->interval = (struct kind_profiles){0};
 	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
-		set_span(interval.of[kind], start_ns, duration_ns);
+		finish_profile(interval.of[kind], start_ns, duration_ns);
 	store_writer_add(daemon->store, &interval);
 	if (daemon->pusher)
 		pusher_wake(daemon->pusher);
@@ -243,6 +247,9 @@ struct error *daemon_run(const struct daemon_settings *settings)
 {
 	SCOPED(daemon_deinit) struct daemon daemon = {settings, .signal_fd = -1};
 
+	/* glibc would raise both as large blocks come and go, until each thread kept 64 MB. */
+	mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK);
+	mallopt(M_TRIM_THRESHOLD, 2 * LARGEST_HEAP_BLOCK);
 	notifier_init(&daemon.notifier);
 
 	struct error *err = start(&daemon);
