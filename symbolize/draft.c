@@ -1,5 +1,6 @@
 #include "symbolize/draft.h"
 
+#include <sys/mman.h>
 #include <sys/param.h>
 
 #include "base/hash.h"
@@ -13,10 +14,13 @@
 #include "symbolize/process/module_file.h"
 #include "symbolize/process/space.h"
 
-/* The kind of a frame that stands for a site. Its `line` is the site's number. */
-#define FRAME_SITE FRAME_KIND_COUNT
+/* Set in a frame id that is the number of a site, and no frame of the draft's profile. */
+#define SITE_BIT 0x80000000U
 
-enum { RECENT_BITS = 12, MAX_MODULE_WARNINGS = 5 };
+/* In the place of a space's version. */
+#define KERNEL_VERSION UINT64_MAX
+
+enum { RECENT_BITS = 12, MAX_MODULE_WARNINGS = 5, NODES_BETWEEN_PAUSES = 16384 };
 
 enum origin_kind { ORIGIN_KERNEL, ORIGIN_MODULE, ORIGIN_JIT };
 
@@ -25,8 +29,7 @@ struct origin {
 	enum origin_kind kind;
 	struct module *module;
 	struct jit_source *jit;
-	struct idmap frames; /* by a site's key: its frame plus one */
-	u32_vec sites;
+	struct idmap frames;	   /* by a site's key: its frame */
 	struct module_names names; /* by a site's key */
 	char *path, *build_id;	   /* of the module */
 };
@@ -39,6 +42,8 @@ struct site {
 	uint32_t number;
 };
 
+typedef VEC(struct site) site_vec;
+
 struct recent_frame {
 	uint64_t space_version, address;
 	frame_id frame;
@@ -50,7 +55,7 @@ struct draft {
 	VEC(struct origin) origins;
 	struct idmap
 		origin_numbers; /* by the address of the module or source: the number plus one */
-	VEC(struct site) sites;
+	site_vec sites;
 	size_t missing_modules;
 	struct idmap frame_notes;
 	struct idmap kept_runs; /* the first of `kept_frames` and the count, as an idmap_pair() */
@@ -75,7 +80,6 @@ void draft_free(struct draft *draft)
 		module_release_after_naming(origin->module);
 		jit_source_release(origin->jit);
 		idmap_deinit(&origin->frames);
-		vec_deinit(&origin->sites);
 		module_names_deinit(&origin->names);
 		free(origin->path);
 		free(origin->build_id);
@@ -103,7 +107,8 @@ size_t draft_size(const struct draft *draft)
 
 	return profile->nodes.count * NODE_BYTES + profile->node_index.count * BRANCH_BYTES +
 	       profile->samples.count * SAMPLE_BYTES +
-	       (size_t)profile_frame_count(profile) * FRAME_BYTES + profile->strings.byte_count;
+	       (profile_frame_count(profile) + draft->sites.count) * FRAME_BYTES +
+	       profile->strings.byte_count;
 }
 
 static uint32_t origin_number(struct draft *draft, struct module *module, struct jit_source *jit)
@@ -130,12 +135,9 @@ static frame_id site_frame(struct draft *draft, struct site site)
 	if (!*frame) {
 		site.number = (uint32_t)draft->sites.count;
 		vec_push(&draft->sites, site);
-		vec_push(&origin->sites, site.number);
-		*frame = 1 +
-			 profile_intern_frame(draft->profile, (struct frame){.line = site.number,
-									     .kind = FRAME_SITE});
+		*frame = SITE_BIT | site.number;
 	}
-	return (frame_id)*frame - 1;
+	return (frame_id)*frame;
 }
 
 static void keep_name(struct origin *origin, uint64_t key, struct named_frame *frame)
@@ -162,8 +164,7 @@ static frame_id generated_frame(struct draft *draft, struct jit_source *jit, uin
 	}
 	*ret_is_lasting = !tracker_is_live(draft->tracker) && answer <= JIT_NAMED;
 	frame_id frame = site_frame(draft, site);
-	struct time_span *sampled =
-		&draft->sites.items[profile_frame(draft->profile, frame)->line].sampled;
+	struct time_span *sampled = &draft->sites.items[frame & ~SITE_BIT].sampled;
 	*sampled = (struct time_span){MIN(sampled->from_ns, when.from_ns),
 				      MAX(sampled->until_ns, when.until_ns)};
 	return frame;
@@ -187,15 +188,19 @@ static frame_id look_up_user_frame(struct draft *draft, struct space *space, uin
 					.origin = origin_number(draft, mapping->module, NULL)});
 }
 
+/* A collision costs only a lookup, so one multiplication is hash enough. */
+static struct recent_frame *recent_place(struct draft *draft, uint64_t version, uint64_t address)
+{
+	return &draft->recent[(address + version) * 0x9e3779b97f4a7c15U >> (64 - RECENT_BITS)];
+}
+
 frame_id draft_user_frame(struct draft *draft, struct space *space, uint64_t address,
 			  struct time_span when)
 {
 	uint64_t version = space_version_at(space, when.from_ns);
+	struct recent_frame *recent = recent_place(draft, version, address);
 	bool is_lasting;
 
-	/* A collision costs only a lookup, so one multiplication is hash enough. */
-	uint64_t mixed = (address + version) * 0x9e3779b97f4a7c15U;
-	struct recent_frame *recent = &draft->recent[mixed >> (64 - RECENT_BITS)];
 	if (version && recent->address == address && recent->space_version == version)
 		return recent->frame;
 
@@ -212,8 +217,14 @@ uint64_t draft_names_version(struct space *space)
 
 frame_id draft_kernel_frame(struct draft *draft, uint64_t address)
 {
-	return site_frame(
-		draft, (struct site){address, address, .origin = origin_number(draft, NULL, NULL)});
+	struct recent_frame *recent = recent_place(draft, KERNEL_VERSION, address);
+
+	if (recent->address != address || recent->space_version != KERNEL_VERSION) {
+		struct site site = {address, address, .origin = origin_number(draft, NULL, NULL)};
+
+		*recent = (struct recent_frame){KERNEL_VERSION, address, site_frame(draft, site)};
+	}
+	return recent->frame;
 }
 
 uint64_t *draft_frame_note(struct draft *draft, uint64_t key)
@@ -254,7 +265,15 @@ struct naming {
 	struct profile *named;
 	struct frame_run *runs; /* by site: what it became, in `frames` */
 	u32_vec frames;
+	struct draft_pause pause;
+	bool *is_reached; /* by node: whether any sample's stack passes through it */
 };
+
+static void make_pause(const struct naming *naming)
+{
+	if (naming->pause.call)
+		naming->pause.call(naming->pause.context);
+}
 
 struct site_list {
 	const struct site *items;
@@ -405,12 +424,12 @@ bool draft_release_mounts(struct draft *draft)
 	bool has_released = false;
 
 	vec_foreach (origin, &draft->origins) {
-		SCOPED(vec_deinit) VEC(struct site) sites = {0};
+		SCOPED(vec_deinit) site_vec sites = {0};
 
 		if (!blocks_unmount(origin))
 			continue;
-		vec_foreach (number, &origin->sites)
-			vec_push(&sites, draft->sites.items[*number]);
+		idmap_foreach (entry, &origin->frames)
+			vec_push(&sites, draft->sites.items[entry->value & ~SITE_BIT]);
 		vec_sort(&sites, compare_sites);
 		read_names(draft, origin, (struct site_list){sites.items, sites.count});
 		idmap_remove(&draft->origin_numbers,
@@ -422,22 +441,20 @@ bool draft_release_mounts(struct draft *draft)
 	return has_released;
 }
 
-/* By site: whether any sample's stack passes through it. The caller frees it. */
-static bool *find_sampled_sites(const struct draft *draft)
+/* Fills `is_reached`, and gives the same by site. The caller frees that. */
+static bool *find_sampled_sites(const struct draft *draft, bool *is_reached)
 {
 	const struct profile *profile = draft->profile;
-	AUTO(free) bool *is_reached = xcalloc(profile->nodes.count, sizeof(bool));
 	bool *is_sampled = xcalloc(draft->sites.count, sizeof(bool));
 
 	vec_foreach (sample, &profile->samples)
 		is_reached[sample->stack] = true;
 	for (size_t id = profile->nodes.count - 1; id != EMPTY_STACK; id--) {
 		const struct stack_node *node = &profile->nodes.items[id];
-		const struct frame *frame = profile_frame(profile, node->frame);
 
 		is_reached[node->caller] |= is_reached[id];
-		if (frame->kind == FRAME_SITE)
-			is_sampled[frame->line] |= is_reached[id];
+		if (node->frame & SITE_BIT)
+			is_sampled[node->frame & ~SITE_BIT] |= is_reached[id];
 	}
 	return is_sampled;
 }
@@ -446,12 +463,15 @@ static bool *find_sampled_sites(const struct draft *draft)
 static void name_sites(struct naming *naming)
 {
 	struct draft *draft = naming->draft;
-	AUTO(free) bool *is_sampled = find_sampled_sites(draft);
-	SCOPED(vec_deinit) VEC(struct site) sites = {0};
+	AUTO(free) bool *is_sampled = find_sampled_sites(draft, naming->is_reached);
+	SCOPED(vec_deinit) site_vec sites = draft->sites;
 
-	vec_foreach (site, &draft->sites)
+	draft->sites = (site_vec){0};
+	size_t kept = 0;
+	vec_foreach (site, &sites)
 		if (is_sampled[site->number])
-			vec_push(&sites, *site);
+			sites.items[kept++] = *site;
+	sites.count = kept;
 	vec_sort(&sites, compare_sites);
 
 	for (size_t first = 0, end = 0; first < sites.count; first = end) {
@@ -461,6 +481,7 @@ static void name_sites(struct naming *naming)
 			end++;
 
 		struct site_list list = {sites.items + first, end - first};
+		make_pause(naming);
 		read_names(draft, origin, list);
 		if (origin->kind == ORIGIN_KERNEL)
 			name_in_kernel(naming, list);
@@ -469,33 +490,69 @@ static void name_sites(struct naming *naming)
 	}
 }
 
-static stack_id push_named(struct copier *copier, stack_id caller, frame_id id)
+static stack_id push_named(const struct naming *naming, struct copier *copier, stack_id caller,
+			   frame_id id)
 {
-	const struct naming *naming = copier->context;
-	const struct frame *frame = profile_frame(copier->from, id);
-
-	if (frame->kind != FRAME_SITE)
+	if (!(id & SITE_BIT))
 		return profile_push(copier->to, caller, copier_frame(copier, id));
 
-	struct frame_run run = naming->runs[frame->line];
+	struct frame_run run = naming->runs[id & ~SITE_BIT];
 	for (uint32_t i = 0; i < run.count; i++)
 		caller = profile_push(copier->to, caller, naming->frames.items[run.first + i]);
 	return caller;
 }
 
-void draft_seal(struct draft *draft)
+/* The whole pages from `start` to `end`, which are never read again. */
+static void give_back(const void *start, const void *end)
+{
+	uintptr_t page_size = (uintptr_t)getpagesize();
+	uintptr_t first = roundup((uintptr_t)start, page_size);
+	uintptr_t last = (uintptr_t)end / page_size * page_size;
+
+	if (first < last)
+		madvise((void *)first, last - first, MADV_DONTNEED);
+}
+
+/* The old tree shrinks as the new one grows: the two are most of a busy daemon's memory. */
+static void move_nodes(const struct naming *naming, struct copier *copier)
+{
+	const struct stack_node *nodes = copier->from->nodes.items;
+
+	for (size_t id = 1; id < copier->from->nodes.count; id++) {
+		if (id % NODES_BETWEEN_PAUSES == 0) {
+			give_back(&nodes[id - NODES_BETWEEN_PAUSES], &nodes[id]);
+			make_pause(naming);
+		}
+		if (naming->is_reached[id])
+			copier->stacks[id] =
+				1 + push_named(naming, copier, copier->stacks[nodes[id].caller] - 1,
+					       nodes[id].frame);
+	}
+}
+
+static void free_indexes(struct draft *draft)
 {
 	vec_foreach (origin, &draft->origins)
 		idmap_deinit(&origin->frames);
+	idmap_deinit(&draft->frame_notes);
+	idmap_deinit(&draft->kept_runs);
 	profile_seal(draft->profile);
 }
 
 struct profile *draft_name(struct draft *draft)
 {
+	return draft_name_with_pauses(draft, (struct draft_pause){0});
+}
+
+struct profile *draft_name_with_pauses(struct draft *draft, struct draft_pause pause)
+{
 	AUTO(free) struct frame_run *runs = xcalloc(draft->sites.count, sizeof(*runs));
-	struct naming naming = {draft, profile_new_like(draft->profile), runs};
+	AUTO(free) bool *is_reached = xcalloc(draft->profile->nodes.count, sizeof(bool));
+	struct naming naming = {draft, profile_new_like(draft->profile), runs, .pause = pause,
+				.is_reached = is_reached};
 	SCOPED(copier_deinit) struct copier copier;
 
+	free_indexes(draft);
 	name_sites(&naming);
 	naming.named->losses[LOSS_LATE_NAMES] = draft->profile->losses[LOSS_LATE_NAMES];
 	if (draft->missing_modules)
@@ -505,8 +562,7 @@ struct profile *draft_name(struct draft *draft)
 			draft->missing_modules, plural(draft->missing_modules));
 
 	copier_init(&copier, draft->profile, naming.named);
-	copier.rewrite = push_named;
-	copier.context = &naming;
+	move_nodes(&naming, &copier);
 	copier_add_samples(&copier, 1);
 	vec_deinit(&naming.frames);
 	return naming.named;

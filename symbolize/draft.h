@@ -18,7 +18,8 @@ struct draft *draft_new(struct tracker *tracker);
 void draft_free(struct draft *draft);
 DEFINE_AUTO(struct draft, draft_free)
 
-/* Push stacks, labels and samples here as on any profile. Named frames may be mixed in. */
+/* Push stacks, labels and samples here as on any profile. Named frames may be mixed in; only
+ * those can be looked up in it. */
 struct profile *draft_profile(struct draft *draft);
 
 /* Roughly the bytes that it takes. */
@@ -46,8 +47,13 @@ bool draft_push_kept(struct draft *draft, uint64_t key, stack_id *stack);
  * does. */
 bool draft_release_mounts(struct draft *draft);
 
-/* Frees what only adding to it needs. */
-void draft_seal(struct draft *draft);
+/* Called every few milliseconds of naming. It may use the tracker, but not that draft. */
+struct draft_pause {
+	void (*call)(void *context);
+	void *context;
+};
 
-/* The same profile with every frame named, and inlined functions as frames of their own. */
+/* The same profile with every frame named, and inlined functions as frames of their own. The
+ * draft is used up, and can only be freed. */
 struct profile *draft_name(struct draft *draft);
+struct profile *draft_name_with_pauses(struct draft *draft, struct draft_pause pause);

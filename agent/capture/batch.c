@@ -94,13 +94,13 @@ void batch_queue_push(struct batch_queue *queue, struct buffer *batch, bool wake
 	batch_clear(batch);
 }
 
-void batch_queue_take(struct batch_queue *queue, struct buffer *batch)
+void batch_queue_take(struct batch_queue *queue, struct buffer *batch, bool waits)
 {
 	batch_clear(batch);
 	{
 		LOCKED(&queue->lock);
 		queue->reader_sleeps = true;
-		while (!queue->waiting.size)
+		while (waits && !queue->waiting.size)
 			pthread_cond_wait(&queue->changed, &queue->lock);
 		queue->reader_sleeps = false;
 		swap_buffers(&queue->waiting, batch);

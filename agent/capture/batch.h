@@ -70,8 +70,8 @@ void batch_queue_deinit(struct batch_queue *queue);
  */
 void batch_queue_push(struct batch_queue *queue, struct buffer *batch, bool wakes);
 
-/* Waits for messages, and replaces the content of `batch` with them. */
-void batch_queue_take(struct batch_queue *queue, struct buffer *batch);
+/* Replaces the content of `batch` with the messages. With `waits`, there is at least one. */
+void batch_queue_take(struct batch_queue *queue, struct buffer *batch, bool waits);
 
 enum reader_state {
 	READER_SLEEPS,

@@ -31,9 +31,10 @@
 
 #define SHORTEST_POLL_NS (4 * NS_PER_MS)
 #define LONGEST_POLL_NS (20 * NS_PER_MS)
+#define LONGEST_PATIENCE_NS (200 * NS_PER_MS)
 #define USUAL_MIN_BLOCK_NS (50 * NS_PER_US)
 
-enum { DRAIN_NICENESS = -10, MOST_EVENTS = 16 };
+enum { DRAIN_NICENESS = -10, MOST_EVENTS = 16, SETTLED_TIME_DIVISOR = 100 };
 
 enum { PROMPT_WAKEUPS = 100 /* in a round */, STORM_PAUSE_US = 1000, LONGEST_PAUSE_US = 5000 };
 
@@ -62,6 +63,12 @@ struct capture {
 	pthread_mutex_t cut_lock;	     /* one cut at a time */
 	pthread_barrier_t result_is_ready;
 	struct kind_profiles result;
+
+	/* The recorder's. */
+	struct buffer batch;
+	struct span unread; /* in that */
+	uint64_t next_pause_ns;
+	bool has_ended;
 };
 
 static void wait_for_wakeup(struct capture *capture, uint64_t deadline_ns)
@@ -90,18 +97,34 @@ static void pause_for_more(const struct event *event, const struct drain *drain,
 		usleep((useconds_t)MIN(half_tick_us, LONGEST_PAUSE_US));
 }
 
-/* When to look again unasked. Names can wait for two samples, so that waking costs less than those.
- */
-static uint64_t next_poll_ns(const struct event *event, const struct drain *drain)
+/* Two samples' time, so that waking costs less than those. */
+static uint64_t poll_gap_ns(const struct event *event)
 {
 	uint64_t two_ticks_ns = event->is_clock ? 2 * event->attr.sample_period : 0;
 
+	return MIN(MAX(two_ticks_ns, SHORTEST_POLL_NS), LONGEST_POLL_NS);
+}
+
+/*
+ * A name is lost if its code is freed or its process ends first. So the daemon waits for a small
+ * part of the time for which no runtime has started and no name has been lost.
+ */
+static uint64_t patience_ns(const struct capture *capture)
+{
+	uint64_t unsettled_ns = capture->recorder.runtimes.unsettled_ns;
+	uint64_t settled_ns = capture->settings.is_continuous ? monotonic_ns() - unsettled_ns : 0;
+
+	return MAX(poll_gap_ns(&capture->event),
+		   MIN(settled_ns / SETTLED_TIME_DIVISOR, LONGEST_PATIENCE_NS));
+}
+
+/* When to look again unasked. */
+static uint64_t next_poll_ns(const struct event *event, const struct drain *drain)
+{
 	if (drain->is_flooded)
 		return drain->now_ns +
 		       (drain->saw_start ? STORM_PAUSE_US * NS_PER_US : SHORTEST_POLL_NS);
-	return drain->polls
-		       ? drain->now_ns + MIN(MAX(two_ticks_ns, SHORTEST_POLL_NS), LONGEST_POLL_NS)
-		       : UINT64_MAX;
+	return drain->polls ? drain->now_ns + poll_gap_ns(event) : drain->names_due_ns ?: UINT64_MAX;
 }
 
 static void *drain_kernel(void *context)
@@ -130,6 +153,7 @@ static void *drain_kernel(void *context)
 		drain.is_urgent = recorder != READER_SLEEPS;
 		drain.saw_start = drain.polls = drain.is_flooded = false;
 		drain.is_congested = recorder == READER_IS_BEHIND;
+		drain.patience_ns = patience_ns(capture);
 		if (drain.depth == DRAIN_URGENT && drain.now_ns >= round_ns)
 			drain.depth = DRAIN_ROUND;
 
@@ -187,8 +211,35 @@ static void follow_stalls(struct capture *capture)
 	capture->stalled_count = count;
 }
 
-/* False after the last cut. */
-static bool take_message(struct capture *capture, struct message message)
+static void take_messages(struct capture *capture, bool waits);
+
+/*
+ * Naming a large profile takes a second, in which each sample of a new process would queue up with
+ * a copy of its stack. So recording goes on meanwhile, for at most half of the time.
+ */
+static void record_meanwhile(void *context)
+{
+	struct capture *capture = context;
+	uint64_t start_ns = monotonic_ns();
+	uint64_t deadline_ns = capture->naming_deadline_ns ?: UINT64_MAX;
+
+	if (capture->has_ended || start_ns < capture->next_pause_ns || start_ns >= deadline_ns)
+		return;
+	take_messages(capture, false);
+	capture->next_pause_ns = 2 * monotonic_ns() - start_ns;
+}
+
+static void take_cut(struct capture *capture, struct cut_message cut)
+{
+	capture->has_ended = cut.is_last;
+	recorder_cut(&capture->recorder, cut.monotonic_ns, cut.realtime_ns,
+		     (struct draft_pause){record_meanwhile, capture}, &capture->result);
+	capture->naming_deadline_ns = 0;
+	follow_stalls(capture);
+	pthread_barrier_wait(&capture->result_is_ready);
+}
+
+static void take_message(struct capture *capture, struct message message)
 {
 	struct recorder *recorder = &capture->recorder;
 	const struct loss_message *loss = (const void *)message.bytes.data;
@@ -215,30 +266,35 @@ static bool take_message(struct capture *capture, struct message message)
 		follow_stalls(capture);
 		break;
 	case MESSAGE_CUT:
-		recorder_cut(recorder, cut->monotonic_ns, cut->realtime_ns, &capture->result);
-		capture->naming_deadline_ns = 0;
-		follow_stalls(capture);
-		pthread_barrier_wait(&capture->result_is_ready);
-		return !cut->is_last;
+		take_cut(capture, *cut);
+		break;
 	default:
 		capture->engine->digest(capture->engine, message);
 	}
-	return true;
+}
+
+/* The rest of the batch, or the next one. */
+static void take_messages(struct capture *capture, bool waits)
+{
+	struct message message;
+
+	if (!capture->unread.size) {
+		batch_queue_take(&capture->queue, &capture->batch, waits);
+		capture->unread = buffer_span(&capture->batch);
+	}
+	while (!capture->has_ended && batch_next(&capture->unread, &message))
+		take_message(capture, message);
+	runtimes_learn(&capture->recorder.runtimes);
 }
 
 static void *record_samples(void *context)
 {
 	struct capture *capture = context;
-	SCOPED(buffer_deinit) struct buffer batch = {0};
-	struct message message;
 
 	job_start_worker(&capture->naming_deadline_ns);
-	for (bool goes_on = true; goes_on;) {
-		batch_queue_take(&capture->queue, &batch);
-		for (struct span rest = buffer_span(&batch);
-		     goes_on && batch_next(&rest, &message);)
-			goes_on = take_message(capture, message);
-	}
+	while (!capture->has_ended)
+		take_messages(capture, true);
+	buffer_deinit(&capture->batch);
 	job_stop_worker();
 	return NULL;
 }

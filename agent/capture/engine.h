@@ -27,12 +27,14 @@ enum drain_depth {
 struct drain {
 	enum drain_depth depth;
 	uint64_t now_ns;
-	bool is_congested; /* leave out copies of stacks */
+	bool is_congested;    /* leave out copies of stacks */
+	uint64_t patience_ns; /* how long new frames of a runtime may wait for their names */
 	struct buffer *batch;
 	/* The engine sets these. */
-	bool is_urgent; /* samples suffer until the recorder has seen the batch */
-	bool saw_start; /* a process has just forked or called exec */
-	bool polls;	/* more is likely to come that will not wake us, and should not wait long */
+	uint64_t names_due_ns; /* until then, such frames do not wake us; or 0 */
+	bool is_urgent;	       /* samples suffer until the recorder has seen the batch */
+	bool saw_start;	       /* a process has just forked or called exec */
+	bool polls; /* more is likely to come that will not wake us, and should not wait long */
 	bool is_flooded; /* likewise, and it is side-band records */
 };
 

@@ -130,6 +130,7 @@ void pods_refresh(struct pods *pods)
 {
 	if (pods->has_unknown)
 		learn(pods);
+	pods->has_unknown = false;
 }
 
 static labels_id copy_with_names(const struct pods *pods, struct copier *copier, labels_id id)
@@ -167,11 +168,12 @@ struct profile *pods_label(const struct pods *pods, struct profile *profile)
 	return copier.to;
 }
 
-void pods_forget(struct pods *pods)
+bool pods_trim(struct pods *pods)
 {
-	pods->has_noticed = pods->has_unknown = false;
-	if (pods->entry_of_key.count > MOST_ENTRIES)
-		pods_deinit(pods);
+	if (pods->entry_of_key.count <= MOST_ENTRIES)
+		return false;
+	pods_deinit(pods);
+	return true;
 }
 
 void pods_deinit(struct pods *pods)

@@ -8,8 +8,8 @@ struct pods {
 	struct interner keys, entries;
 	u32_vec entry_of_key;
 	uint64_t next_listing_ns;
-	bool has_noticed; /* a pod was noticed since pods_forget() */
-	bool has_unknown; /* and some name was missing */
+	bool has_noticed; /* any pod */
+	bool has_unknown; /* some name was missing since pods_refresh() */
 	bool has_warned;
 };
 
@@ -23,7 +23,7 @@ void pods_refresh(struct pods *pods);
  */
 struct profile *pods_label(const struct pods *pods, struct profile *profile);
 
-/* Trims the cache. */
-void pods_forget(struct pods *pods);
+/* True if it knew too many, so that the running ones must be noticed again. */
+bool pods_trim(struct pods *pods);
 
 void pods_deinit(struct pods *pods);

@@ -115,8 +115,10 @@ enum walk_end recorder_walk(struct recorder *recorder, struct walk_request reque
 	request.live = live;
 
 	enum walk_end end = unwinder_walk(recorder->unwinder, &request, words);
-	if (request.runtime)
-		runtime_learn(request.runtime, words->items, words->count);
+	if (request.runtime) {
+		runtime_want(request.runtime, words->items, words->count);
+		runtime_learn(request.runtime);
+	}
 	return end;
 }
 
@@ -301,10 +303,9 @@ void recorder_forget(struct recorder *recorder, uint64_t time_ns)
 		tracker_forget(recorder->tracker, time_ns);
 }
 
-static struct profile *name_draft(struct recorder *recorder, enum profile_kind kind,
-				  uint64_t end_ns)
+static struct draft *end_draft(struct recorder *recorder, enum profile_kind kind, uint64_t end_ns)
 {
-	AUTO(draft_free) struct draft *draft = TAKE(recorder->drafts[kind]);
+	struct draft *draft = TAKE(recorder->drafts[kind]);
 
 	if (!draft)
 		return NULL;
@@ -314,28 +315,40 @@ static struct profile *name_draft(struct recorder *recorder, enum profile_kind k
 	unnamed->start_ns = recorder->start_realtime_ns;
 	unnamed->duration_ns = end_ns - recorder->start_monotonic_ns;
 	unnamed->group_by = profile_intern(unnamed, SPAN(LABEL_PROCESS));
-	draft_seal(draft);
+	return draft;
+}
 
-	AUTO(profile_free) struct profile *named = draft_name(draft);
-	return kinds[kind].times_waits ? wait_frames_tidied(named) : TAKE(named);
+/* Frees the draft, which may be NULL. */
+static struct profile *name_draft(struct draft *draft, enum profile_kind kind,
+				  struct draft_pause pause)
+{
+	AUTO(profile_free)
+	struct profile *named = draft ? draft_name_with_pauses(draft, pause) : NULL;
+
+	draft_free(draft);
+	return named && kinds[kind].times_waits ? wait_frames_tidied(named) : TAKE(named);
 }
 
 void recorder_cut(struct recorder *recorder, uint64_t monotonic_ns, uint64_t realtime_ns,
-		  struct kind_profiles *ret)
+		  struct draft_pause pause, struct kind_profiles *ret)
 {
+	struct draft *ended[KIND_COUNT];
+
 	if (recorder->jit_maps)
 		jit_maps_refresh(recorder->jit_maps);
 	pods_refresh(&recorder->pods);
 	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
-		ret->of[kind] =
-			pods_label(&recorder->pods, name_draft(recorder, kind, monotonic_ns));
-
+		ended[kind] = end_draft(recorder, kind, monotonic_ns);
 	idmap_deinit(&recorder->noticed_pids);
 	idmap_deinit(&recorder->labels);
 	cgroups_forget(recorder->cgroups);
-	pods_forget(&recorder->pods);
 	commands_trim(&recorder->commands);
 	recorder->start_monotonic_ns = monotonic_ns;
 	recorder->start_realtime_ns = realtime_ns;
 	start_drafts(recorder);
+
+	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
+		ret->of[kind] = pods_label(&recorder->pods, name_draft(ended[kind], kind, pause));
+	if (pods_trim(&recorder->pods))
+		idmap_deinit(&recorder->labels);
 }

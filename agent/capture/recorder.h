@@ -102,6 +102,6 @@ void recorder_lose(struct recorder *recorder, enum profile_kind kind, enum loss 
 /* Once a round: forgets what ended before `time_ns`, and lets go of its files. */
 void recorder_forget(struct recorder *recorder, uint64_t time_ns);
 
-/* Names what has been recorded, and starts new drafts at the time given. */
+/* Starts new drafts at the time given, and names the old ones. `pause` may go on recording. */
 void recorder_cut(struct recorder *recorder, uint64_t monotonic_ns, uint64_t realtime_ns,
-		  struct kind_profiles *ret);
+		  struct draft_pause pause, struct kind_profiles *ret);

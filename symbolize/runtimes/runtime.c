@@ -23,6 +23,11 @@ static const struct runtime_support *const supported[RUNTIME_COUNT] = {
 /* Binaries come and go, so past this many what is known of them is found out afresh. */
 enum { MOST_REMEMBERED = 4096 };
 
+/* More would not make a job cheaper, and their code may be freed while they wait. */
+enum { MOST_WANTED_FRAMES = 64 };
+
+typedef VEC(struct runtime_frame) runtime_frame_vec;
+
 struct finding {
 	enum runtime_kind kind;
 	struct buffer facts;
@@ -37,6 +42,8 @@ struct runtime {
 	const struct runtime_support *support;
 	const struct module *module; /* only ever compared */
 	uint64_t file_start;	     /* where the mapping of its code puts the file's first byte */
+	struct runtimes *all;
+	runtime_frame_vec wanted;
 	struct runtime_description description;
 
 	struct runtime_site site;
@@ -53,7 +60,8 @@ struct runtime_job {
 	struct runtime *runtime;
 	struct error *failure;
 	pid_t tid;
-	VEC(struct runtime_frame) frames;
+	runtime_frame_vec frames;
+	bool has_failed; /* for one of them */
 };
 
 static void runtime_release(void *pointer)
@@ -67,6 +75,7 @@ static void runtime_release(void *pointer)
 	source_maps_free(runtime->source_maps);
 	frame_names_deinit(&runtime->names);
 	buffer_deinit(&runtime->thread_name);
+	vec_deinit(&runtime->wanted);
 	target_memory_free(runtime->site.memory);
 	free((void *)runtime->site.facts);
 	pin_release(runtime->root);
@@ -112,6 +121,9 @@ static void forget_binaries(struct runtimes *runtimes)
 
 void runtimes_deinit(struct runtimes *runtimes)
 {
+	vec_foreach (learner, &runtimes->learners)
+		runtime_release(*learner);
+	vec_deinit(&runtimes->learners);
 	forget_binaries(runtimes);
 	interner_deinit(&runtimes->warnings);
 }
@@ -258,7 +270,8 @@ static void try_to_attach(struct runtimes *runtimes, struct runtime *runtime)
 
 	if (monotonic_ns() < runtime->next_attach_ns || !job_call(&job->job))
 		return;
-	runtime->next_attach_ns = monotonic_ns() + RETRY_ATTACH_NS;
+	runtimes->unsettled_ns = monotonic_ns();
+	runtime->next_attach_ns = runtimes->unsettled_ns + RETRY_ATTACH_NS;
 
 	/* One that is exiting fails in all kinds of ways. */
 	if (job->failure && process_live_thread(runtime->site.pid))
@@ -267,12 +280,13 @@ static void try_to_attach(struct runtimes *runtimes, struct runtime *runtime)
 		runtime->state = RUNTIME_READY;
 }
 
-static struct runtime *runtime_new(const struct naming_options *naming, pid_t pid)
+static struct runtime *runtime_new(struct runtimes *all, pid_t pid)
 {
 	struct runtime *runtime = xcalloc(1, sizeof(*runtime));
 
 	runtime->references = 1;
-	runtime->naming = *naming;
+	runtime->all = all;
+	runtime->naming = *all->naming;
 	runtime->naming.debug_dirs = (text_vec){0}; /* a late job may outlive them */
 	runtime->site = (struct runtime_site){pid, .naming = &runtime->naming};
 	return runtime;
@@ -285,7 +299,7 @@ enum runtime_state runtimes_attach(struct runtimes *runtimes, struct space *spac
 	if (!space || space_has_ended(space) || runtimes->is_off)
 		return runtime ? runtime->state : RUNTIME_ABSENT;
 	if (!runtime) {
-		runtime = runtime_new(runtimes->naming, space_pid(space));
+		runtime = runtime_new(runtimes, space_pid(space));
 		space_set_runtime(space, runtime, runtime_release);
 	}
 
@@ -355,7 +369,7 @@ uint64_t runtime_frame_key(const struct runtime *runtime, const struct runtime_f
 
 static void run_naming(struct job *base)
 {
-	const struct runtime_job *job = (struct runtime_job *)base;
+	struct runtime_job *job = (struct runtime_job *)base;
 	struct runtime *runtime = job->runtime;
 	const struct runtime_support *support = runtime->support;
 	SCOPED(vec_deinit) named_frame_vec named = {0};
@@ -378,12 +392,34 @@ static void run_naming(struct job *base)
 		for (size_t i = 0; is_named && i < named.count; i++)
 			source_maps_apply(runtime->source_maps, &named.items[i]);
 		frame_names_add(&runtime->names, key, is_named ? &named : NULL);
+		job->has_failed |= !is_named;
 	}
 }
 
-void runtime_learn(struct runtime *runtime, const uint64_t *words, size_t count)
+void runtime_learn(struct runtime *runtime)
 {
+	if (!runtime->wanted.count)
+		return;
+
 	SCOPED(job_release) struct runtime_job *job = runtime_job_new(runtime, run_naming);
+	job->frames = runtime->wanted;
+	runtime->wanted = (runtime_frame_vec){0};
+	if (job_call(&job->job) && job->has_failed)
+		runtime->all->unsettled_ns = monotonic_ns();
+}
+
+void runtimes_learn(struct runtimes *runtimes)
+{
+	vec_foreach (learner, &runtimes->learners) {
+		runtime_learn(*learner);
+		runtime_release(*learner);
+	}
+	runtimes->learners.count = 0;
+}
+
+void runtime_want(struct runtime *runtime, const uint64_t *words, size_t count)
+{
+	bool was_learner = runtime->wanted.count;
 
 	for (size_t i = 0; i < count && !runtime->is_busy;) {
 		struct runtime_frame frame = {words[i++]};
@@ -392,10 +428,14 @@ void runtime_learn(struct runtime *runtime, const uint64_t *words, size_t count)
 			frame.words[frame.count++] = words[i++];
 		if (frame.count &&
 		    frame_names_want(&runtime->names, runtime_frame_key(runtime, &frame)))
-			vec_push(&job->frames, frame);
+			vec_push(&runtime->wanted, frame);
 	}
-	if (job->frames.count)
-		job_call(&job->job);
+	if (runtime->wanted.count >= MOST_WANTED_FRAMES) {
+		runtime_learn(runtime);
+	} else if (runtime->wanted.count && !was_learner) {
+		runtime->references++;
+		vec_push(&runtime->all->learners, runtime);
+	}
 }
 
 bool runtime_name_frame(struct runtime *runtime, const struct runtime_frame *frame,
@@ -404,7 +444,8 @@ bool runtime_name_frame(struct runtime *runtime, const struct runtime_frame *fra
 	uint64_t words[1 + MAX_TAGGED_WORDS] = {frame->address};
 
 	memcpy(words + 1, frame->words, sizeof(frame->words));
-	runtime_learn(runtime, words, 1 + frame->count);
+	runtime_want(runtime, words, 1 + frame->count);
+	runtime_learn(runtime);
 	return !runtime->is_busy &&
 	       frame_names_find(&runtime->names, runtime_frame_key(runtime, frame), ret);
 }

@@ -18,6 +18,10 @@ struct runtimes {
 	bool is_off; /* none is looked for */
 	struct idmap by_binary;
 	struct interner warnings;
+	VEC(struct runtime *) learners; /* that have frames to learn, with a reference each */
+
+	/* When one last became ready, or a frame could not be read. Any thread may look. */
+	_Atomic uint64_t unsettled_ns;
 };
 
 void runtimes_deinit(struct runtimes *runtimes);
@@ -54,8 +58,12 @@ enum walk_end runtime_step(struct runtime *runtime, uint64_t shift,
 			   struct unwind_registers *registers, struct unwind_memory *memory,
 			   u64_vec *words);
 
-/* Reads the names of the frames in a list of words now, unless they are known, and keeps them. */
-void runtime_learn(struct runtime *runtime, const uint64_t *words, size_t count);
+/* Notes the frames in a list of words whose names are not known, for the next of the two below. */
+void runtime_want(struct runtime *runtime, const uint64_t *words, size_t count);
+
+/* Read the wanted names, in one job for each runtime, and keep them. */
+void runtime_learn(struct runtime *runtime);
+void runtimes_learn(struct runtimes *runtimes);
 
 /* Tells a frame from every other, of any process. */
 uint64_t runtime_frame_key(const struct runtime *runtime, const struct runtime_frame *frame);

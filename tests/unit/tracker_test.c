@@ -197,7 +197,47 @@ static void after_a_loss_proc_overrules_the_records(void **state)
 	map(tracker, getpid(), now_ns, 0, UINT64_C(1) << 47, "/outdated");
 	assert_named(draft, own_frame(draft, tracker, getpid(), now_ns + 1), "[outdated]");
 	tracker_distrust(tracker);
-	assert_named(draft, own_frame(draft, tracker, getpid(), now_ns + 2), "own_frame");
+
+	AUTO(draft_free) struct draft *later = draft_new(tracker);
+	assert_named(later, own_frame(later, tracker, getpid(), now_ns + 2), "own_frame");
+}
+
+static void count_pause(void *count)
+{
+	++*(unsigned *)count;
+}
+
+static void a_large_draft_keeps_every_stack_and_pauses_while_it_is_named(void **state)
+{
+	enum { DEPTH = 100000, STEP = 7 };
+	LIVE(tracker);
+	AUTO(draft_free) struct draft *draft = draft_new(tracker);
+	struct profile *unnamed = draft_profile(draft);
+	frame_id site = own_frame(draft, tracker, getpid(), monotonic_ns());
+	frame_id plain = profile_named_frame(unnamed, SPAN("plain"), FRAME_NATIVE);
+	stack_id stack = EMPTY_STACK;
+	unsigned pauses = 0;
+
+	for (uint32_t depth = 1; depth <= DEPTH; depth++) {
+		profile_push(unnamed, stack, depth % STEP ? site : plain); /* never sampled */
+		stack = profile_push(unnamed, stack, depth % STEP ? plain : site);
+		profile_add(unnamed, stack, NO_LABELS, depth);
+	}
+
+	AUTO(profile_free)
+	struct profile *named =
+		draft_name_with_pauses(draft, (struct draft_pause){count_pause, &pauses});
+	assert_int_equal(named->samples.count, DEPTH);
+	assert_int_equal(named->nodes.count, DEPTH + 1);
+	vec_foreach (sample, &named->samples) {
+		const struct stack_node *node = &named->nodes.items[sample->stack];
+
+		assert_int_equal(node->depth, sample->value);
+		assert_string_equal(
+			profile_string(named, profile_frame(named, node->frame)->name).data,
+			node->depth % STEP ? "plain" : "own_frame");
+	}
+	assert_true(pauses >= 10);
 }
 
 static void a_file_with_another_inode_is_not_used(void **state)
@@ -302,6 +342,7 @@ int main(void)
 		cmocka_unit_test(endless_generated_code_is_bounded_and_spares_files),
 		cmocka_unit_test(a_dead_child_of_an_older_process_is_named_through_its_parent),
 		cmocka_unit_test(after_a_loss_proc_overrules_the_records),
+		cmocka_unit_test(a_large_draft_keeps_every_stack_and_pauses_while_it_is_named),
 		cmocka_unit_test(a_file_with_another_inode_is_not_used),
 		cmocka_unit_test(brief_processes_share_one_mapping_and_hold_no_descriptor),
 		cmocka_unit_test(a_deleted_file_is_let_go_once_nothing_maps_it),

@@ -43,13 +43,13 @@ static void push_user_stack(struct counts *counts, struct sent_stack *stack, uin
 					    : ROLE_NONE;
 	struct pushed_callers unkept = {0};
 	struct pushed_callers *pushed = stack ? &stack->pushed[leaf_role] : &unkept;
+	uint32_t draft_number = counts->recorder->cut_number * KIND_COUNT + builder->kind;
 
-	if (pushed->cut_number != counts->recorder->cut_number || pushed->draft != builder->draft ||
-	    pushed->names_version != draft_names_version(builder->space)) {
+	if (pushed->draft_number != draft_number ||
+	    pushed->names_version != (uint32_t)draft_names_version(builder->space)) {
 		pushed->has_leaf = push_callers(counts, stack, leaf_role, builder);
-		pushed->cut_number = counts->recorder->cut_number;
-		pushed->draft = builder->draft;
-		pushed->names_version = draft_names_version(builder->space);
+		pushed->draft_number = draft_number;
+		pushed->names_version = (uint32_t)draft_names_version(builder->space);
 		pushed->stack = builder->stack;
 	}
 	builder->stack = pushed->stack;
@@ -83,7 +83,8 @@ static void push_waker(struct counts *counts, const struct count_message *count,
 		       struct stack_builder *woken)
 {
 	const struct waker *waker = &count->key.waker;
-	struct stack_builder builder = {.draft = woken->draft,
+	struct stack_builder builder = {.kind = woken->kind,
+					.draft = woken->draft,
 					.time_ns = count->value.woken_ns,
 					.last_ns = count->value.woken_ns};
 	struct task_name name = task_name_of(SPAN_OF_OBJECT(waker->name));

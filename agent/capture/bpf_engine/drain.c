@@ -12,6 +12,16 @@
 
 enum { EXITS_BETWEEN_SWEEPS = 512 };
 
+/* The first new frame of a runtime has woken us. Those that follow it closely need not. */
+static void expect_more_names(struct bpf_drain *drain)
+{
+	struct drain *now = drain->now;
+
+	*drain->sampler->is_ring_polled = now->is_urgent = true;
+	if (!now->names_due_ns)
+		now->names_due_ns = now->now_ns + now->patience_ns;
+}
+
 static void hold_piece(struct bpf_drain *drain, enum message_type ring, struct span piece)
 {
 	const struct piece_header *header = (const struct piece_header *)piece.data;
@@ -27,7 +37,7 @@ static void hold_piece(struct bpf_drain *drain, enum message_type ring, struct s
 		memcpy(batch_reserve(&drain->pieces, ring, piece.size), piece.data, piece.size);
 	if (header->kind == PIECE_OF_LEAF ||
 	    (header->kind == PIECE_END && ((const struct stack_end *)header)->has_tagged_words))
-		*drain->sampler->is_ring_polled = drain->now->is_urgent = drain->now->polls = true;
+		expect_more_names(drain);
 	if (header->kind == PIECE_OF_CODE)
 		drain->now->is_urgent |=
 			((const struct interpreted_code *)(header + 1))->is_partial;
@@ -97,11 +107,29 @@ static void drain_rings(struct bpf_drain *drain)
 	batch_clear(&drain->pieces);
 }
 
-static void pass_count(void *context, const void *key, const void *value)
+struct counted {
+	struct count_key key;
+	struct count_value value;
+};
+
+typedef VEC(struct counted) counted_vec;
+
+static void list_count(void *context, const void *key, const void *value)
 {
-	struct bpf_drain *drain = context;
+	vec_push((counted_vec *)context, (struct counted){*(const struct count_key *)key,
+							  *(const struct count_value *)value});
+}
+
+static int compare_counts(const void *a, const void *b)
+{
+	return COMPARE(((const struct counted *)a)->value.first_ns,
+		       ((const struct counted *)b)->value.first_ns);
+}
+
+static void pass_count(struct bpf_drain *drain, const struct count_key *key,
+		       const struct count_value *counted)
+{
 	const struct sampler *sampler = drain->sampler;
-	const struct count_value *counted = value;
 	const struct logged_time *log =
 		sampler->time_logs +
 		(size_t)!PHASE_LIVE_MAP(*sampler->phase) * sampler->time_log_size;
@@ -112,9 +140,23 @@ static void pass_count(void *context, const void *key, const void *value)
 
 	struct count_message *count = batch_reserve(drain->now->batch, MESSAGE_COUNT,
 						    sizeof(*count) + time_count * sizeof(*log));
-	*count = (struct count_message){*(const struct count_key *)key, *counted, time_count};
+	*count = (struct count_message){*key, *counted, time_count};
 	for (uint64_t number = counted->last_time; number; number = log[number - 1].previous)
 		count->times[--time_count] = log[number - 1];
+}
+
+/* In order of time: neighbours then share their callers, which stay in the CPU's caches. */
+static bool pass_counts(struct bpf_drain *drain, int fd)
+{
+	SCOPED(vec_deinit) counted_vec counts = {0};
+	bool is_whole =
+		map_scan((struct map_scan){fd, sizeof(struct count_key), sizeof(struct count_value),
+					   true, list_count, &counts});
+
+	vec_sort(&counts, compare_counts);
+	vec_foreach (count, &counts)
+		pass_count(drain, &count->key, &count->value);
+	return is_whole;
 }
 
 /* Between cuts it has no amount, and only keeps its stacks from being forgotten. */
@@ -196,9 +238,7 @@ static void swap_counts(struct bpf_drain *drain, bool begins_epoch)
 
 	/* What a failed scan leaves in the map is taken by the next. */
 	uint64_t failed_scans =
-		sampler->live_keys[drained] &&
-		!map_scan((struct map_scan){sampler->counts_fds[drained], sizeof(struct count_key),
-					    sizeof(struct count_value), true, pass_count, drain});
+		sampler->live_keys[drained] && !pass_counts(drain, sampler->counts_fds[drained]);
 	sampler->live_keys[drained] = (uint32_t)failed_scans;
 	if (!failed_scans)
 		sampler->live_times[drained] = 0;
@@ -247,7 +287,10 @@ bool bpf_drain_run(struct bpf_drain *drain, struct drain *now, bool wants_new_ep
 			  sampler->live_times[live_map] > sampler->time_log_size / 2;
 
 	drain->now = now;
-	*sampler->is_ring_polled = false;
+	if (now->now_ns >= now->names_due_ns) {
+		now->names_due_ns = 0;
+		*sampler->is_ring_polled = false;
+	}
 	if (now->depth == DRAIN_LAST)
 		cpu_events_stop(&drain->events);
 	if (begins_epoch || now->depth >= DRAIN_ROUND || is_filling)

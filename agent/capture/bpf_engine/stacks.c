@@ -115,14 +115,14 @@ static enum walk_end finish_walk(struct sent_stacks *stacks, struct assembly *as
 	return result;
 }
 
-static void learn_names(struct sent_stacks *stacks, pid_t pid, uint64_t time_ns,
-			const uint64_t *words, size_t count)
+static void want_names(struct sent_stacks *stacks, pid_t pid, uint64_t time_ns,
+		       const uint64_t *words, size_t count)
 {
 	struct runtime *runtime =
 		runtime_of(tracker_space_at(stacks->recorder->tracker, pid, time_ns));
 
 	if (runtime)
-		runtime_learn(runtime, words, count);
+		runtime_want(runtime, words, count);
 }
 
 static void take_leaf(struct sent_stacks *stacks, const struct leaf_piece *leaf)
@@ -130,8 +130,8 @@ static void take_leaf(struct sent_stacks *stacks, const struct leaf_piece *leaf)
 	uint64_t words[1 + MAX_TAGGED_WORDS] = {leaf->frame.address};
 
 	memcpy(words + 1, leaf->frame.words, sizeof(leaf->frame.words));
-	learn_names(stacks, (pid_t)leaf->pid, leaf->time_ns, words,
-		    1 + MIN(leaf->frame.count, MAX_TAGGED_WORDS));
+	want_names(stacks, (pid_t)leaf->pid, leaf->time_ns, words,
+		   1 + MIN(leaf->frame.count, MAX_TAGGED_WORDS));
 }
 
 /* Even, unlike the id of a function. */
@@ -242,8 +242,8 @@ static void keep_stack(struct sent_stacks *stacks, struct assembly *assembly,
 		vec_push(&words, addresses->items[i]);
 	addresses->count -= words.count;
 	if (end->has_tagged_words)
-		learn_names(stacks, (pid_t)end->pid, end->time_ns, addresses->items,
-			    addresses->count);
+		want_names(stacks, (pid_t)end->pid, end->time_ns, addresses->items,
+			   addresses->count);
 
 	enum walk_end result = end->end == WALK_NEEDS_TABLE
 				       ? finish_stack(stacks, assembly, end, &words)

@@ -18,9 +18,8 @@ struct sent_stack {
 
 	/* Where its callers are in a draft, by the role of the leaf. */
 	struct pushed_callers {
-		uint32_t cut_number; /* the recorder's, while this holds */
-		const struct draft *draft;
-		uint64_t names_version;
+		uint32_t draft_number; /* of the cut and the kind; 0 for none */
+		uint32_t names_version;
 		stack_id stack;
 		bool has_leaf;
 	} pushed[ROLE_COUNT];
