@@ -4,16 +4,29 @@ The cost of a frame comes from the kernel's own account of our BPF programs: a t
 2,000 deep, less a tick at the bottom of a few calls. In `deep` every frame is the same function,
 and in `varied` no two neighbours are. The server answers a fixed number of requests on loopback,
 from a client that is not measured. "CPU added" is all the CPU time of the server and its profiler,
-less that of the server alone. Every profiler samples at 99 Hz.
+less that of the server alone. Every profiler samples at 99 Hz. That includes our start and our
+naming, while perf only writes its addresses.
+
+Such runs differ by more than 1% with no profiler at all. So the lasting cost is also measured on
+one server under endless load, 5 s after we attach. Every 0.1 s the agent and its perf events are
+stopped or resumed, in the order on, off, off, on. The figure compares the responses in those turns,
+and gives two standard errors.
+
+Shares are compared in one run that both profile at about 1,000 Hz, by tests/cli/v8_shares.py. The
+program with known shares gives two functions the same CPU time, by the kernel's clock.
 """
 
 import ctypes
+import fcntl
 import os
+import signal
+import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from bench_sampler import BPF_ENABLE_STATS, SYS_BPF, bpf_facts
@@ -36,6 +49,10 @@ PROGRAMS = WORKLOADS / "v8" / "programs.js"
 REQUESTS = int(os.environ.get("REQUESTS", "300000"))
 DEPTH = 2000
 HZ = 199
+TURN_SECONDS = 0.1
+STEADY_SECONDS = int(os.environ.get("STEADY_SECONDS", "80"))
+SYS_PIDFD_GETFD = 438
+PERF_EVENT_IOC_ENABLE, PERF_EVENT_IOC_DISABLE = 0x2400, 0x2401
 PERF_FLAGS = ["--perf-basic-prof", "--interpreted-frames-native-stack"]
 SERVERS: dict[str, Command] = {
     "alone": ["node"],
@@ -114,24 +131,107 @@ def server_rows(folder: Path) -> Iterator[Row]:
     yield Row("CPU added to an HTTP server at 99 Hz", ours, peers, "≤ both", ours.median <= least)
 
 
-def shares_row(folder: Path) -> Row:
+def perf_events_of(pid: int, cleanup: ExitStack) -> list[int]:
+    """Our own descriptors for them."""
+    pidfd = os.pidfd_open(pid)
+    events = [
+        ctypes.CDLL(None).syscall(SYS_PIDFD_GETFD, pidfd, int(link.name), 0)
+        for link in Path(f"/proc/{pid}/fd").iterdir()
+        if "perf_event" in str(link.resolve())
+    ]
+    for fd in (pidfd, *events):
+        cleanup.callback(os.close, fd)
+    return events
+
+
+def steady_row(folder: Path) -> Row:
+    def start(command: Command) -> int:
+        child = cleanup.enter_context(subprocess.Popen(words(command), cwd=folder))
+        cleanup.callback(child.kill)
+        return child.pid
+
+    def responses() -> int:
+        """Each is one write."""
+        return int(Path(f"/proc/{server}/io").read_text().split("syscw:")[1].split()[0])
+
+    def rate(is_on: bool) -> float:
+        started, before = time.perf_counter(), responses()
+        for fd in events:
+            fcntl.ioctl(fd, PERF_EVENT_IOC_ENABLE if is_on else PERF_EVENT_IOC_DISABLE)
+        os.kill(agent, signal.SIGCONT if is_on else signal.SIGSTOP)
+        time.sleep(TURN_SECONDS)
+        return (responses() - before) / (time.perf_counter() - started)
+
     (folder / "ready").unlink(missing_ok=True)
-    # V8 samples by the wall clock, so the client must not take the server's CPU.
-    first, *_, last = sorted(os.sched_getaffinity(0))
-    node = ["node", "--cpu-prof", "--cpu-prof-name=own.cpuprofile"]
-    with subprocess.Popen(words([*node, PROGRAMS, "serve"]), cwd=folder) as server:
+    with ExitStack() as cleanup:
+        server = start(["node", PROGRAMS, "serve"])
         await_ready(folder)
-        os.sched_setaffinity(server.pid, {first})
-        attach = [FLAMEAGENT, "attach", "-q", "-F", 997, "-o", "ours.folded", server.pid]
+        start(["node", PROGRAMS, "load", "Infinity"])
+        agent = start([FLAMEAGENT, "attach", "-q", "-F", 99, "-o", "out.pb.gz", server])
+        time.sleep(5)
+        events = perf_events_of(agent, cleanup)
+        cycles = [
+            [rate(is_on) for is_on in (True, False, False, True)]
+            for _ in range(round(STEADY_SECONDS / TURN_SECONDS / 4))
+        ]
+    unprofiled = statistics.mean(b + c for _, b, c, _ in cycles)
+    changes = [100 * (a - b - c + d) / unprofiled for a, b, c, d in cycles]
+    change, error = statistics.mean(changes), 2 * statistics.stdev(changes) / len(changes) ** 0.5
+    what = "an HTTP server's throughput at 99 Hz, after our start, in alternating turns"
+    return Row(what, f"{change:.2f}% ± {error:.2f}", {}, "≥ -1%", change >= -1)
+
+
+@contextmanager
+def profiled_by_both(folder: Path, program: Command) -> Iterator[int]:
+    """Gives node's pid. Once that has ended, ours.folded and own.folded hold the two profiles."""
+    for name in ("ready", "go"):
+        (folder / name).unlink(missing_ok=True)
+    node = ["node", "--cpu-prof", "--cpu-prof-name=own.cpuprofile"]
+    with subprocess.Popen(words([*node, PROGRAMS, *program]), cwd=folder) as target:
+        await_ready(folder)
+        attach = [FLAMEAGENT, "attach", "-q", "-F", 997, "-o", "ours.folded", target.pid]
         with subprocess.Popen(words(attach), cwd=folder):
             time.sleep(0.5)
-            call(["taskset", "-c", last, "node", PROGRAMS, "load", REQUESTS], folder)
+            yield target.pid
     call([FLAMEAGENT, "convert", "-q", "-o", "own.folded", "own.cpuprofile"], folder)
-    judge = [sys.executable, WORKLOADS.parent / "cli" / "v8_shares.py"]
-    named, gap = map(float, call([*judge, "ours.folded", "own.folded"], folder).split()[:2])
+
+
+def judge(folder: Path) -> list[float]:
+    """The percentage named, the widest gap, and that gap as V8 sees our samples."""
+    script = WORKLOADS.parent / "cli" / "v8_shares.py"
+    version = call(["node", "-v"])
+    printed = call([sys.executable, script, "ours.folded", "own.folded", version], folder)
+    return [float(word) for word in printed.split()[:3]]
+
+
+def known_row(folder: Path) -> Row:
+    def error(name: str) -> float:
+        lines = (folder / name).read_text().splitlines()
+        counts = {line: int(line.rsplit(" ", 1)[1]) for line in lines if ";spends " in line}
+        shares = (
+            100 * sum(n for line, n in counts.items() if leaf in line) / sum(counts.values())
+            for leaf in (";compares ", ";mixes ")
+        )
+        return max(abs(share - 50) for share in shares)
+
+    with profiled_by_both(folder, ["known", 2000]):
+        (folder / "go").touch()
+    ours = Figure([error("ours.folded")], "points")
+    peers = {"--cpu-prof": Figure([error("own.folded")], "points")}
+    what = "widest error in the shares of two functions that each take half"
+    return Row(what, ours, dict(peers), "3 points", ours.median <= 3)
+
+
+def shares_row(folder: Path) -> Row:
+    # V8 samples by the wall clock, so the client must not take the server's CPU.
+    first, *_, last = sorted(os.sched_getaffinity(0))
+    with profiled_by_both(folder, ["serve"]) as server:
+        os.sched_setaffinity(server, {first})
+        call(["taskset", "-c", last, "node", PROGRAMS, "load", REQUESTS], folder)
+    named, gap, gap_as_v8_sees = judge(folder)
     return Row(
         "an HTTP server: JavaScript frames named; widest gap to `--cpu-prof` in ten self shares",
-        f"{named}%; {gap} points",
+        f"{named}%; {gap} points, or {gap_as_v8_sees} once we copy its errors",
         {},
         "99%; 3 points",
         named >= 99 and gap <= 3,
@@ -143,4 +243,6 @@ def run(folder: Path) -> Iterator[Row]:
     yield frame_row(folder, "among compiled functions", "varied", ["--no-turbo-inlining"])
     yield frame_row(folder, "among interpreted functions", "varied", ["--jitless"])
     yield from server_rows(folder)
+    yield steady_row(folder)
     yield shares_row(folder)
+    yield known_row(folder)

@@ -1,6 +1,7 @@
-// usage: node programs.js compile|serve|load [COUNT]
+// usage: node programs.js compile|known|serve|load [COUNT]
 // Creates ./ready. Then it waits for ./go and checks COUNT programs with the TypeScript compiler, or
-// serves on the port that ./ready gives. `load` sends COUNT requests there, and prints their rate.
+// gives COUNT ms of CPU time to each of `compares` and `mixes`; or it serves on the port that ./ready
+// gives. `load` sends COUNT requests there, and prints their rate.
 "use strict";
 
 const fs = require("fs");
@@ -19,6 +20,44 @@ function compile(typescript) {
     const options = { allowJs: true, checkJs: true, noEmit: true, types: [] };
     typescript.getPreEmitDiagnostics(typescript.createProgram([__filename], options));
   }
+}
+
+// Nearly all of its time is in a builtin that has no frame.
+function compares(texts) {
+  let below = 0;
+  for (let i = 0; i < 1000; i++) below += texts[i & 1] < texts[~i & 1];
+  return below;
+}
+
+// It is inlined into `repeats`, which does a thousandth of the work.
+function mixes(seed) {
+  for (let i = 0; i < 1000; i++) seed = Math.imul(seed, 48271) ^ i;
+  return seed;
+}
+
+function repeats(seed) {
+  for (let i = 0; i < 1000; i++) seed = mixes(seed);
+  return seed;
+}
+
+function spends(milliseconds, work, input) {
+  const inputs = Array(8).fill(input);
+  const start = process.cpuUsage();
+  for (let used = { user: 0, system: 0 }; used.user + used.system < 1000 * milliseconds; ) {
+    inputs.map(work);
+    used = process.cpuUsage(start);
+  }
+}
+
+function known(milliseconds) {
+  const texts = ["a", "b"].map((last) => Buffer.from(last.padStart(2000, "x")).toString());
+  spends(milliseconds, compares, texts);
+  spends(milliseconds, repeats, 1);
+}
+
+function whenTold(action) {
+  announce("");
+  const timer = setInterval(() => fs.existsSync("go") && (clearInterval(timer), action()), 20);
 }
 
 function render(query) {
@@ -54,8 +93,11 @@ async function load() {
 const programs = {
   compile() {
     const typescript = require("typescript");
-    announce("");
-    const timer = setInterval(() => fs.existsSync("go") && (clearInterval(timer), compile(typescript)), 20);
+    whenTold(() => compile(typescript));
+  },
+  known() {
+    known(100);
+    whenTold(() => known(count));
   },
   serve() {
     const server = http.createServer(answer);
