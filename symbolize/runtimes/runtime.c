@@ -133,9 +133,9 @@ static void *detect(struct binary *binary)
 {
 	struct finding finding = {0};
 
-	for (finding.kind = 0; finding.kind < RUNTIME_COUNT; finding.kind++) {
-		if (supported[finding.kind])
-			finding.refusal = supported[finding.kind]->detect(binary, &finding.facts);
+	/* V8 first: looking for HotSpot's symbols in node would search megabytes of names. */
+	for (finding.kind = RUNTIME_COUNT - 1; finding.kind != RUNTIME_NONE; finding.kind--) {
+		finding.refusal = supported[finding.kind]->detect(binary, &finding.facts);
 		if (finding.refusal || finding.facts.size)
 			return xmemdup(&finding, sizeof(finding));
 	}
