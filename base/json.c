@@ -29,15 +29,25 @@ static bool has_stopped(const struct json *json)
 	return json->failure || json->is_cut_short;
 }
 
+uint64_t json_offset(const struct json *json)
+{
+	return stream_offset(json->in) + json->peeked_size - json->rest.size;
+}
+
 void json_fail(struct json *json, const char *format, ...)
 {
 	if (json->failure)
 		return;
 
 	AUTO(free) char *text = FORMATTED(format);
-	uint64_t offset = stream_offset(json->in) + json->peeked_size - json->rest.size;
 	json->failure = error_new("line %" PRIu64 ", offset %" PRIu64 ": %s", json->line_breaks + 1,
-				  offset, text);
+				  json_offset(json), text);
+}
+
+void json_fail_unless_cut(struct json *json, const char *text)
+{
+	if (!json->is_cut_short)
+		json_fail(json, "%s", text);
 }
 
 struct error *json_check(struct json *json)
@@ -335,6 +345,14 @@ struct span json_text(struct json *json)
 	if (has_stopped(json) || (type != JSON_STRING && type != JSON_NUMBER))
 		json->text.size = 0;
 	return buffer_span(&json->text);
+}
+
+bool json_is_true(struct json *json)
+{
+	bool is_true = next_sign(json) == 't';
+
+	json_skip(json);
+	return is_true && !has_stopped(json);
 }
 
 bool json_number(struct json *json, double *ret)

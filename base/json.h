@@ -51,13 +51,22 @@ bool json_number(struct json *json, double *ret);
 /* The same for a whole number, exactly. */
 bool json_integer(struct json *json, int64_t *ret);
 
+/* Takes any value. */
+bool json_is_true(struct json *json);
+
 void json_skip(struct json *json);
 
 /* Whether only blanks are left. For use after the outermost value. */
 bool json_is_at_end(struct json *json);
 
+/* How many bytes have been taken. */
+uint64_t json_offset(const struct json *json);
+
 /* Ends the reading with an error at the current place. */
 void json_fail(struct json *json, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* For a value that was not as expected, which is no fault if the input ended inside it. */
+void json_fail_unless_cut(struct json *json, const char *text);
 
 /* Hands over the error, if there was one. Call it last. */
 struct error *json_check(struct json *json);

@@ -13,11 +13,13 @@
 
 /* In order of detection: those with the surest signs come first. */
 static const struct import_format *const formats[] = {
-	&import_format_perf_data, &import_format_pack,	      &import_format_jfr,
-	&import_format_pprof,	  &import_format_trace,	      &import_format_cpuprofile,
-	&import_format_v8_log,	  &import_format_julia,	      &import_format_bpftrace,
-	&import_format_dtrace,	  &import_format_jstack,      &import_format_eu_stack,
-	&import_format_gdb,	  &import_format_perf_script, &import_format_folded,
+	&import_format_perf_data,   &import_format_pack,       &import_format_jfr,
+	&import_format_gperftools,  &import_format_pprof,      &import_format_firefox,
+	&import_format_speedscope,  &import_format_trace,      &import_format_cpuprofile,
+	&import_format_v8_log,	    &import_format_pprof_text, &import_format_bcc,
+	&import_format_julia,	    &import_format_bpftrace,   &import_format_dtrace,
+	&import_format_jstack,	    &import_format_eu_stack,   &import_format_gdb,
+	&import_format_perf_script, &import_format_folded,
 };
 
 static const char *format_names[ARRAY_SIZE(formats) + 1];

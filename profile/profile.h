@@ -55,6 +55,9 @@ struct segment {
 /* For a file whose headers were not read. */
 #define UNREAD_SEGMENT ((struct segment){.size = UINT64_C(1) << 39})
 
+/* Added, in that segment, to an address that counts from the file's first PT_LOAD in memory. */
+#define FROM_LOAD_BASE (UINT64_C(1) << 38)
+
 /* Hashed byte for byte, so it has no padding. Only the name is required. */
 struct frame {
 	string_id name; /* with no _[k] and no line: views add those */

@@ -63,7 +63,7 @@ struct error *profile_check_times(const struct profile *profile)
 		return NULL;
 	return error_advise(error_new("this profile has no sample times"),
 			    "our captures' .pb.gz, the store's newer intervals, perf's files, "
-			    ".cpuprofile, traces and V8 logs have them");
+			    ".cpuprofile, traces, V8 logs and samply's files have them");
 }
 
 struct profile *profile_sliced(const struct profile *profile, struct slice slice)

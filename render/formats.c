@@ -6,6 +6,7 @@
 #include "render/folded.h"
 #include "render/heat/page.h"
 #include "render/pprof.h"
+#include "render/speedscope.h"
 #include "render/top.h"
 
 static struct error *pprof_write(const struct render_job *job, FILE *out)
@@ -29,6 +30,8 @@ static const struct view_format formats[] = {
 	{"top", ".top.txt", "text/plain; charset=utf-8", top_write, SHOWS_FUNCTIONS, true},
 	{"heatmap", ".heatmap.html", "text/html; charset=utf-8", heat_page_write, SHOWS_STACKS,
 	 false, true, .times = SHOWS_TIMES},
+	{"speedscope", ".speedscope.json", "application/json", speedscope_write, SHOWS_STACKS,
+	 .times = KEEPS_TIMES},
 	{0},
 };
 

@@ -11,7 +11,7 @@ enum format_content {
 };
 
 struct view_format {
-	const char *name;   /* folded, svg, pprof, dot, callgraph, top, heatmap */
+	const char *name;   /* folded, svg, pprof, dot, callgraph, top, heatmap, speedscope */
 	const char *ending; /* ".folded", ".callgraph.svg" */
 	const char *content_type;
 	render_writer *write;

@@ -22,6 +22,10 @@ static const struct {
 	{&import_format_perf_script, NEEDS_PERIODS},
 	{&import_format_jfr, NEEDS_PERIODS},
 	{&import_format_pprof, NEEDS_PERIODS | NEEDS_ADDRESSES | NEEDS_FILES},
+	{&import_format_firefox, NEEDS_ADDRESSES | NEEDS_FILES},
+	{&import_format_speedscope, NEEDS_PERIODS},
+	{&import_format_pprof_text, NEEDS_ADDRESSES | NEEDS_FILES},
+	{&import_format_gperftools, NEEDS_ADDRESSES | NEEDS_FILES},
 	{&import_format_pack, NEEDS_PERIODS | NEEDS_ADDRESSES | NEEDS_FILES},
 };
 

@@ -59,9 +59,10 @@ const struct option_table output_options = {
 	"Output",
 	(const struct option_spec[]){
 		{"output", 'o', "FILE", option_add_text, offsetof(struct output_settings, paths),
-		 "repeatable: .svg .folded .pb.gz .dot .callgraph.svg .top.txt .heatmap.html, or -"},
+		 "repeatable: .svg .folded .pb.gz .dot .callgraph.svg .top.txt .heatmap.html .speedscope.json, or -"},
 		{"format", 0, "FORMAT", set_format, offsetof(struct output_settings, format),
-		 "folded, svg, pprof, dot, callgraph, top or heatmap", NEEDS_OPEN_FORMAT},
+		 "folded, svg, pprof, dot, callgraph, top, heatmap or speedscope",
+		 NEEDS_OPEN_FORMAT},
 		{"open", 0, NULL, set_open, 0, "show the result, through $BROWSER or xdg-open"},
 		{"no-open", 0, NULL, set_no_open, 0, "never do"},
 		{0},

@@ -1,13 +1,14 @@
 /*
  * The CPU profiles inside a Chrome or node trace. A "Profile" event opens one, on the thread that
  * it samples, and "ProfileChunk" events with the same pid and id add to it from another thread.
+ * A trace that has none may hold samples in the format's own way: see trace_samples.h.
  */
 #include <inttypes.h>
 #include <math.h>
 
 #include "base/log.h"
 #include "base/quantity.h"
-#include "import/v8/tree.h"
+#include "import/v8/trace_samples.h"
 
 enum { MAX_RECORDINGS = 1 << 16 };
 
@@ -19,6 +20,12 @@ struct event {
 	int64_t pid, tid;
 	struct buffer id, name_argument;
 	struct v8_tree tree;
+
+	bool is_sample; /* its phase is P */
+	bool has_time;
+	struct buffer name;
+	uint32_t stack_entry;
+	double time_us;
 };
 
 struct recording {
@@ -32,11 +39,14 @@ struct trace_reader {
 	struct interner recording_keys; /* the pid, then the id */
 	VEC(struct recording) recordings;
 	struct idmap thread_names, process_names; /* to string ids */
+	struct idmap thread_pids;		  /* of the named threads, by tid */
+	struct trace_samples samples;
 };
 
 static void event_deinit(struct event *event)
 {
 	buffer_deinit(&event->id);
+	buffer_deinit(&event->name);
 	buffer_deinit(&event->name_argument);
 	v8_tree_deinit(&event->tree);
 }
@@ -50,11 +60,14 @@ static void trace_reader_deinit(struct trace_reader *reader)
 	vec_deinit(&reader->recordings);
 	idmap_deinit(&reader->thread_names);
 	idmap_deinit(&reader->process_names);
+	idmap_deinit(&reader->thread_pids);
+	trace_samples_deinit(&reader->samples);
 }
 
 static bool detect(struct span head)
 {
-	static const char *const document_keys[] = {"traceEvents", NULL};
+	static const char *const document_keys[] = {"traceEvents", "stackFrames", NULL};
+	static const char *const sample_keys[] = {"samples", NULL};
 	static const char *const devtools_keys[] = {"metadata", NULL};
 	static const char *const event_keys[] = {"ph", "cat", "args", NULL};
 
@@ -64,6 +77,7 @@ static bool detect(struct span head)
 
 	/* DevTools puts its metadata first, and that may fill the head. */
 	return json_head_has_key(head, document_keys) ||
+	       (json_head_has_key(head, sample_keys) && span_contains(head, SPAN("\"sf\":"))) ||
 	       (json_head_has_key(head, devtools_keys) && !import_format_cpuprofile.detect(head));
 }
 
@@ -131,12 +145,26 @@ static void read_id(struct json *json, struct event *event)
 	buffer_add(&event->id, json_text(json));
 }
 
-static void read_event_member(struct v8_reader *v8, struct event *event, struct span key)
+static void read_name(struct json *json, struct event *event)
 {
+	event->name.size = 0;
+	buffer_add(&event->name, json_text(json));
+	event->kind = kind_of(buffer_span(&event->name));
+}
+
+static void read_event_member(struct trace_reader *reader, struct event *event, struct span key)
+{
+	struct v8_reader *v8 = &reader->v8;
 	struct json *json = &v8->json;
 
 	if (span_equal(key, SPAN("name")))
-		event->kind = kind_of(json_text(json));
+		read_name(json, event);
+	else if (span_equal(key, SPAN("ph")))
+		event->is_sample = span_equal(json_text(json), SPAN("P"));
+	else if (span_equal(key, SPAN("sf")))
+		event->stack_entry = trace_samples_read_id(&reader->samples, json);
+	else if (span_equal(key, SPAN("ts")) && v8->text.job->options->keeps_times)
+		event->has_time = json_number(json, &event->time_us);
 	else if (span_equal(key, SPAN("pid")))
 		json_integer(json, &event->pid);
 	else if (span_equal(key, SPAN("tid")))
@@ -175,6 +203,16 @@ static void add_to_recording(struct trace_reader *reader, const struct event *ev
 			  format_count(MAX_RECORDINGS).text);
 }
 
+static void add_as_sample(struct trace_reader *reader, const struct event *event)
+{
+	string_id name = profile_intern(reader->v8.text.profile, buffer_span(&event->name));
+	struct trace_sample sample = {{event->pid, event->tid, name, event->stack_entry},
+				      .weight = 1,
+				      .time_us = event->has_time ? event->time_us : NAN};
+
+	trace_samples_add(&reader->samples, &reader->v8, sample);
+}
+
 static void read_event(struct trace_reader *reader)
 {
 	SCOPED(event_deinit) struct event event = {0};
@@ -184,10 +222,14 @@ static void read_event(struct trace_reader *reader)
 	if (!json_enter_object(&reader->v8.json))
 		return;
 	while (json_next_key(&reader->v8.json, &key))
-		read_event_member(&reader->v8, &event, key);
+		read_event_member(reader, &event, key);
 
+	if (event.kind == EVENT_THREAD_NAME)
+		*idmap_slot(&reader->thread_pids, (uint64_t)event.tid) = (uint64_t)event.pid;
 	if (event.kind == EVENT_PROFILE || event.kind == EVENT_CHUNK)
 		add_to_recording(reader, &event);
+	else if (event.is_sample && event.stack_entry && !reader->v8.json.is_cut_short)
+		add_as_sample(reader, &event);
 	else if (event.kind == EVENT_THREAD_NAME)
 		*idmap_slot(&reader->thread_names, thread_key(event.pid, event.tid)) =
 			profile_intern(profile, buffer_span(&event.name_argument));
@@ -217,6 +259,10 @@ static void read_document(struct trace_reader *reader)
 	while (json_next_key(json, &key)) {
 		if (span_equal(key, SPAN("traceEvents")))
 			read_events(reader);
+		else if (span_equal(key, SPAN("samples")))
+			trace_samples_read_list(&reader->samples, &reader->v8);
+		else if (span_equal(key, SPAN("stackFrames")))
+			trace_samples_read_frames(&reader->samples, &reader->v8);
 		else
 			json_skip(json);
 	}
@@ -242,7 +288,8 @@ static labels_id labels_of(struct trace_reader *reader, const struct recording *
 	struct label labels[4];
 	size_t count = 0;
 
-	labels[count++] = number_label(profile, LABEL_PID, recording->pid);
+	if (recording->pid != TRACE_NO_PID)
+		labels[count++] = number_label(profile, LABEL_PID, recording->pid);
 	labels[count++] = name_label(profile, LABEL_PROCESS,
 				     idmap_find(&reader->process_names, (uint64_t)recording->pid));
 	if (recording->has_tid) {
@@ -251,6 +298,17 @@ static labels_id labels_of(struct trace_reader *reader, const struct recording *
 					     idmap_find(&reader->thread_names, thread));
 	}
 	return profile_intern_labels(profile, labels, count);
+}
+
+/* A sample need not say which process its thread belongs to. */
+static labels_id labels_of_sample(void *context, int64_t pid, int64_t tid)
+{
+	struct trace_reader *reader = context;
+	const uint64_t *known = idmap_find(&reader->thread_pids, (uint64_t)tid);
+
+	if (pid == TRACE_NO_PID && known)
+		pid = (int64_t)*known;
+	return labels_of(reader, &(struct recording){pid, tid, .has_tid = true});
 }
 
 /* Two profilers on one thread saw the same work, so only the fuller one counts. */
@@ -294,17 +352,27 @@ static struct error *read_trace(const struct import_job *job, struct profile **r
 
 	v8_reader_init(&reader.v8, job);
 	read_document(&reader);
+	if (!reader.recordings.count && !json->failure && reader.samples.count)
+		return trace_samples_add_to_profile(&reader.samples, &reader.v8, labels_of_sample,
+						    &reader)
+			       ?: json_finish_profile(&reader.v8.json, &reader.v8.text,
+						      "stack frame", ret);
 	if (!reader.recordings.count && !json->failure && !json->is_cut_short)
 		return error_new(
 			"the trace holds no CPU profile, so no samples; it needs the category "
 			"disabled-by-default-v8.cpu_profiler, and in node also --cpu-prof");
+	import_ignore_event(job);
+	if (reader.samples.count && !json->failure)
+		log_warning(
+			"%s: using V8's CPU profiles, and leaving out the trace's %s other sample%s",
+			job->name, format_count(reader.samples.count).text,
+			plural(reader.samples.count));
 	add_recordings(&reader);
 	return v8_reader_finish(&reader.v8, ret);
 }
 
 const struct import_format import_format_trace = {
 	.name = "trace",
-	.has_one_event = true,
 	.detect = detect,
 	.read = read_trace,
 };

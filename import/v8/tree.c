@@ -4,7 +4,6 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "base/log.h"
 #include "base/quantity.h"
 #include "symbolize/jit/jit_name.h"
 
@@ -28,44 +27,7 @@ void v8_reader_deinit(struct v8_reader *reader)
 
 struct error *v8_reader_finish(struct v8_reader *reader, struct profile **ret)
 {
-	const struct profile *profile = reader->text.profile;
-	const char *name = reader->text.job->name;
-	struct json *json = &reader->json;
-	uint64_t orphans = profile->losses[LOSS_SKIPPED_INPUT];
-
-	if (!json->is_cut_short && !json_is_at_end(json))
-		json_fail(json, "more follows the end of the JSON");
-	if (json->is_cut_short && !profile->total && !reader->text.failure)
-		json_fail(json, "cut short before any sample");
-	if (json->failure)
-		return json_check(json);
-	if (orphans && !profile->total && !reader->text.failure)
-		return error_new("no sample names a node that the file defines");
-
-	struct error *err = text_reader_finish(&reader->text, ret);
-	if (!err && json->is_cut_short)
-		log_warning("%s: the JSON is cut short; using what it holds", name);
-	if (!err && orphans)
-		log_warning("%s: skipped %s sample%s of nodes that the file does not define", name,
-			    format_count(orphans).text, plural(orphans));
-	return err;
-}
-
-bool json_head_has_key(struct span head, const char *const *keys)
-{
-	if (!span_starts_with(span_trim(head), SPAN("{")))
-		return false;
-
-	AUTO(stream_free) struct stream *in = stream_from_memory(head);
-	SCOPED(json_deinit) struct json json;
-	json_init(&json, in);
-	if (!json_enter_object(&json))
-		return false;
-	for (struct span key; json_next_key(&json, &key); json_skip(&json))
-		for (const char *const *wanted = keys; *wanted; wanted++)
-			if (span_equal(key, span_of(*wanted)))
-				return true;
-	return false;
+	return json_finish_profile(&reader->json, &reader->text, "node", ret);
 }
 
 void v8_tree_deinit(struct v8_tree *tree)

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "base/json.h"
-#include "import/text/text_reader.h"
+#include "import/json/document.h"
 #include "symbolize/source_maps/source_maps.h"
 
 /* A text reader whose input is JSON. */
@@ -49,9 +48,6 @@ void v8_reader_deinit(struct v8_reader *reader);
 
 /* Hands over the profile or the failure, and warns of what was cut or left out. */
 struct error *v8_reader_finish(struct v8_reader *reader, struct profile **ret);
-
-/* Whether `head` starts a JSON object that has one of `keys`, which end with NULL. */
-bool json_head_has_key(struct span head, const char *const *keys);
 
 /* Reads the value of `key` if it is "head", "nodes", "samples", "timeDeltas" or "timestamps"; else
  * leaves it and gives false.

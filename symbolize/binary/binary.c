@@ -330,11 +330,32 @@ static bool vaddr_in_debug_file(const struct elf_file *file, uint64_t file_offse
 	return false;
 }
 
+static bool locate_from_load_base(const struct binary *binary, uint64_t distance,
+				  uint64_t *ret_vaddr, struct segment *ret)
+{
+	const GElf_Phdr *first = NULL;
+
+	vec_foreach (header, &binary->file->segments) {
+		if (header->p_type != PT_LOAD)
+			continue;
+		first = first ?: header;
+		*ret_vaddr = first->p_vaddr + distance;
+
+		uint64_t within = *ret_vaddr - header->p_vaddr;
+		if (within < header->p_memsz)
+			return binary_find_segment(binary, *ret_vaddr, header->p_offset + within,
+						   ret);
+	}
+	return false;
+}
+
 bool binary_locate_offset(const struct binary *binary, uint64_t file_offset, uint64_t *ret_vaddr,
 			  struct segment *ret)
 {
 	bool has_code = false;
 
+	if (file_offset & FROM_LOAD_BASE)
+		return locate_from_load_base(binary, file_offset - FROM_LOAD_BASE, ret_vaddr, ret);
 	vec_foreach (header, &binary->file->segments)
 		has_code |= header->p_type == PT_LOAD && header->p_flags & PF_X &&
 			    header->p_filesz == header->p_memsz;

@@ -105,7 +105,8 @@ bool binary_find_segment(const struct binary *binary, uint64_t elf_vaddr, uint64
 
 /*
  * Both of the above. A debug file has lost its code's place in the file, but linkers lay a file's
- * first segments out in order, from which that follows.
+ * first segments out in order, from which that follows. An offset with FROM_LOAD_BASE is none, but
+ * a place in memory.
  */
 bool binary_locate_offset(const struct binary *binary, uint64_t file_offset, uint64_t *ret_vaddr,
 			  struct segment *ret);

@@ -169,7 +169,7 @@ bool process_identify(pid_t pid, struct process_identity *ret)
 }
 
 /* "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE   PATH" */
-static bool parse_mapping(struct span line, struct perf_mmap *ret)
+bool process_parse_mapping(struct span line, struct perf_mmap *ret)
 {
 	struct span start = span_cut(&line, '-');
 	struct span end = span_cut(&line, ' ');
@@ -204,7 +204,7 @@ static bool read_maps(struct process_maps *maps, pid_t pid)
 	for (char *line; (line = strsep(&rest, "\n"));) {
 		struct perf_mmap mmap;
 
-		if (parse_mapping(span_of(line), &mmap))
+		if (process_parse_mapping(span_of(line), &mmap))
 			vec_push(&maps->mmaps, mmap);
 	}
 	return maps->mmaps.count > 0;

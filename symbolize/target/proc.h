@@ -56,6 +56,9 @@ struct process_identity {
 
 bool process_identify(pid_t pid, struct process_identity *ret);
 
+/* A line of /proc/PID/maps. The path is a part of it. */
+bool process_parse_mapping(struct span line, struct perf_mmap *ret);
+
 struct process_maps {
 	pid_t tid;		     /* through which they were read */
 	VEC(struct perf_mmap) mmaps; /* in order of address */

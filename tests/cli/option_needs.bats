@@ -49,10 +49,10 @@ warns() {
 
 @test "reading options need an input that they apply to" {
 	local unless='has no effect unless an input is'
-	warns "--symfs $unless a perf.data, a V8 log or pprof, or is source-mapped" top a.folded --symfs .
+	warns "--symfs $unless source-mapped, or has addresses, as a perf.data does" top a.folded --symfs .
 	warns "--source-maps $unless a .cpuprofile, a trace or a V8 log" top a.folded --source-maps
 	warns "--kallsyms $unless a perf.data" top - --kallsyms a.folded < <(gzip <a.folded)
-	warns "--weight $unless perf's, JFR or pprof" top a.folded --weight samples
+	warns "--weight $unless perf's, JFR, pprof or speedscope's" top a.folded --weight samples
 	flameagent convert -q a.folded -o a.pb.gz
 	warns '' top a.folded a.pb.gz --weight samples
 }

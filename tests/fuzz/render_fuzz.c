@@ -59,7 +59,8 @@ static struct profile *read_profile(struct span bytes)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const char *const formats[] = {"folded", "svg", "dot", "top", "heatmap"};
+	static const char *const formats[] = {"folded", "svg",	   "dot",
+					      "top",	"heatmap", "speedscope"};
 	const char *pattern = "a";
 	uint16_t choices;
 

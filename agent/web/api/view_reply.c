@@ -51,7 +51,7 @@ static struct error *choose_format(struct view_reply *view, const char *ending)
 			view->request, MHD_HTTP_NOT_FOUND,
 			error_new(
 				"there is no view '.%s'; there are .svg, .folded, .pb.gz, "
-				".callgraph.svg, .dot, .heatmap.html, .top.txt and ." FORMAT_TOP_JSON,
+				".callgraph.svg, .dot, .heatmap.html, .speedscope.json, .top.txt and ." FORMAT_TOP_JSON,
 				ending));
 	}
 	return NULL;

@@ -1,0 +1,3 @@
+#include "tests/fuzz/fuzz.h"
+
+FUZZ_IMPORT(import_format_firefox)
