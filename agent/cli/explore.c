@@ -61,27 +61,18 @@ static const struct option_table source_options = {
 	},
 };
 
-#define FILE_BINDINGS(explore)                                                                     \
-	{&input_options, &(explore)->files.input},                                                 \
-	{                                                                                          \
-		&run_options, &(explore)->files                                                    \
-	}
-#define TARGET_BINDINGS(explore)                                                                   \
-	{&live_target_options, &(explore)->capture},                                               \
-		{&capture_target_options, &(explore)->capture.target},                             \
-	{                                                                                          \
-		&live_options, &(explore)->live                                                    \
-	}
-#define SAMPLING_BINDINGS(explore)                                                                 \
-	{&capture_options, &(explore)->capture.capture},                                           \
-	{                                                                                          \
-		&capture_command_options, &(explore)->capture                                      \
-	}
-#define COMMON_BINDINGS(explore, view)                                                             \
-	{&source_options, &(explore)->source_dirs}, VIEW_BINDINGS(view),                           \
-	{                                                                                          \
-		&view_diff_options, view                                                           \
-	}
+/* clang-format off */
+#define FILE_BINDINGS(explore) \
+	{&input_options, &(explore)->files.input}, {&run_options, &(explore)->files}
+#define TARGET_BINDINGS(explore) \
+	{&live_target_options, &(explore)->capture}, \
+	{&capture_target_options, &(explore)->capture.target}, {&live_options, &(explore)->live}
+#define SAMPLING_BINDINGS(explore) \
+	{&capture_options, &(explore)->capture.capture}, \
+	{&capture_command_options, &(explore)->capture}
+#define COMMON_BINDINGS(explore, view) \
+	{&source_options, &(explore)->source_dirs}, VIEW_BINDINGS(view), {&view_diff_options, view}
+/* clang-format on */
 
 static void explore_deinit(struct explore *explore)
 {
@@ -177,12 +168,10 @@ static int explore_store(const struct command *command, char *const arguments[],
 		return command_status(err);
 	messages_hold();
 	err = query_load(query, &subject);
-	return finish(err
-			      ?: show(first,
-				      (struct explore_source){subject, .view = &query->view,
-							      .store = query->range.dir,
-							      .symfs = query->naming.symfs},
-				      0));
+
+	struct explore_source source = {subject, .view = &query->view, .store = query->range.dir,
+					.symfs = query->naming.symfs};
+	return finish(err ?: show(first, source, 0));
 }
 
 static struct error *check_live(struct capture_command *call)
@@ -215,9 +204,10 @@ static struct error *sample_and_show(struct explore *explore, const struct explo
 	explore->live.asks_jvms = !call->no_runtime_flags;
 
 	struct error *err = live_start(explore->live, &call->capture, &call->target, &live);
-	return err
-		       ?: show(first, (struct explore_source){{.title = name}, live, &call->view},
-			       NEEDS_FRESH_NAMES | NEEDS_ADDRESSES | NEEDS_SCRIPTS);
+	if (err)
+		return err;
+	return show(first, (struct explore_source){{.title = name}, live, &call->view},
+		    NEEDS_FRESH_NAMES | NEEDS_ADDRESSES | NEEDS_SCRIPTS);
 }
 
 static int explore_live(const struct command *command, char *const arguments[],
@@ -273,8 +263,7 @@ static int run_explore(const struct command *command, char *const arguments[])
 		return explore_store(command, arguments, &first);
 	return command_misused(
 		command,
-		error_new(
-			"name a file, a live target such as -p PID, or a range of the store such as --from -15m"));
+		error_new("give a file, a target such as -p PID, or a range such as --from -15m"));
 }
 
 const struct command command_explore = {

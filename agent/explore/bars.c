@@ -3,8 +3,10 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "agent/explore/panes/figures.h"
 #include "agent/explore/terminal/messages.h"
 #include "agent/explore/terminal/terminal.h"
+#include "profile/code_kind.h"
 #include "render/caption.h"
 
 #define SEPARATOR SPAN(" · ")
@@ -78,17 +80,16 @@ static void draw_losses(const struct scene *scene, struct pen *row, button_vec *
 {
 	const struct profile *sides[] = {
 		[AFTER] = scene->subject.profile, [BEFORE] = scene->subject.before};
-	uint64_t lost = scene->summaries[AFTER].lost + scene->summaries[BEFORE].lost, all = 0;
+	uint64_t lost = scene->summaries[AFTER].lost + scene->summaries[BEFORE].lost;
+	bool has_losses = false; /* also of names, times or mappings */
 	SCOPED(buffer_deinit) struct buffer text = {0};
 
 	for (size_t side = 0; side < SIDE_COUNT; side++)
 		for (size_t loss = 0; sides[side] && loss < LOSS_COUNT; loss++)
-			all += sides[side]->losses[loss];
-	buffer_printf(&text, " %s lost ", format_count(lost).text);
-	if (all > lost)
-		buffer_printf(&text, "(%s other: see =) ", format_count(all - lost).text);
-	add_right_button(row, all ? ROLE_WARNING : ROLE_PLAIN, buffer_span(&text), SHOW_DETAILS,
-			 buttons);
+			has_losses |= sides[side]->losses[loss] > 0;
+	buffer_printf(&text, " %s lost %s", format_count(lost).text, has_losses ? "(see =) " : "");
+	add_right_button(row, has_losses ? ROLE_WARNING : ROLE_PLAIN, buffer_span(&text),
+			 SHOW_DETAILS, buttons);
 	if (!sides[AFTER]->total)
 		return;
 
@@ -99,16 +100,20 @@ static void draw_losses(const struct scene *scene, struct pen *row, button_vec *
 		buffer_add(&text, SPAN(" → "));
 	}
 	add_complete_share(sides[AFTER], scene->summaries[AFTER], &text);
-	buffer_add(&text, all ? SPAN(" complete ") : SPAN(" complete ·"));
+	buffer_add(&text, has_losses ? SPAN(" complete ") : SPAN(" complete ·"));
 	add_right_button(row, ROLE_PLAIN, buffer_span(&text), SHOW_DETAILS, buttons);
 }
 
-/* As many of its parts as fit. */
+/* As many of its parts as fit. What is in brackets or after a colon counts as one. */
 static void draw_parts(struct pen *pen, struct span text)
 {
-	for (size_t size = text.size; size && text_columns(text) > pen_room(pen); size--)
-		if (span_starts_with(span_skip(text, size - 1), SEPARATOR))
+	for (size_t size = text.size; size && text_columns(text) > pen_room(pen); size--) {
+		struct span rest = span_skip(text, size - 1);
+
+		if (span_starts_with(rest, SEPARATOR) || span_starts_with(rest, SPAN(" (")) ||
+		    span_starts_with(rest, SPAN(": ")))
 			text.size = size - 1;
+	}
 	pen_text(pen, text);
 }
 
@@ -131,16 +136,14 @@ void bars_draw_totals(const struct session *session, button_vec *buttons)
 
 	/* A diff's caption is too long for most screens, and has the outcome at its end. */
 	if (job->before && text_columns(span_of(session->scene->caption)) > pen_room(&row)) {
-		buffer_printf(&text, "%s → ", top_format_value(job, job->before->total).text);
-		buffer_printf(&text, "%s%s%s · ", top_format_value(job, job->profile->total).text,
-			      caption_as_duration(job, 0, &(uint64_t){0}) ? "" : " ",
-			      caption_as_duration(job, 0, &(uint64_t){0}) ? "" : caption_unit(job));
+		buffer_printf(&text, "%s → ", format_amount(job, job->before->total).text);
+		buffer_printf(&text, "%s", format_amount(job, job->profile->total).text);
+		if (!caption_as_duration(job, 0, &(uint64_t){0}))
+			buffer_printf(&text, " %s", caption_unit(job));
+		buffer_add(&text, SEPARATOR);
 		caption_add_total_change(job, &text);
 	}
-	if (text.size)
-		pen_text(&row, buffer_span(&text));
-	else
-		draw_parts(&row, span_of(session->scene->caption));
+	draw_parts(&row, text.size ? buffer_span(&text) : span_of(session->scene->caption));
 }
 
 void bars_describe_filters(const struct session *session, struct buffer *out)
@@ -190,8 +193,14 @@ void bars_draw_hints(const struct session *session, const struct pane *pane, boo
 		{"t", "thread", PICK_THREAD},
 		{"p", "process", PICK_PROCESS},
 		{"r", "recursion", FOLD_RECURSION},
-		{"m", "managed", ONLY_MANAGED},
 		{"=", "details", SHOW_DETAILS},
+		{0},
+	};
+	const struct hint managed[] = {
+		{"m",
+		 selection_now(&session->selection)->only == 1U << CODE_MANAGED ? "all code"
+										: "managed",
+		 ONLY_MANAGED},
 		{0},
 	};
 	const struct hint live[] = {
@@ -213,6 +222,8 @@ void bars_draw_hints(const struct session *session, const struct pane *pane, boo
 	draw_hints(&row, pane->type->hints, buttons);
 	if (is_view && session->source->live)
 		draw_hints(&row, live, buttons);
+	if (is_view && session->has_managed_code)
+		draw_hints(&row, managed, buttons);
 	if (is_view)
 		draw_hints(&row, usual, buttons);
 }

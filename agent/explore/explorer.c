@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 
 #include "agent/explore/bars.h"
 #include "agent/explore/filters.h"
@@ -149,6 +150,7 @@ static void show_page(struct explorer *explorer, const struct pane_type *type)
 	ready_pane(explorer, true);
 }
 
+/* The flame graph is not left, since there the same key zooms out and may come once too often. */
 static void go_back(struct explorer *explorer)
 {
 	u32_vec *earlier = &explorer->earlier_views;
@@ -157,7 +159,7 @@ static void go_back(struct explorer *explorer)
 		pane_free(TAKE(explorer->page));
 	else if (explorer->session.search)
 		error_free(session_search(&explorer->session, ""));
-	else if (earlier->count)
+	else if (earlier->count && explorer->view != FLAME)
 		show_view(explorer, earlier->items[--earlier->count], true);
 }
 
@@ -247,11 +249,14 @@ static void offer_to_pane(struct explorer *explorer, enum action action, struct 
 static void save_unless_taken(struct explorer *explorer, const char *typed)
 {
 	AUTO(free) char *path = save_expand_path(typed);
+	struct stat status;
 
-	if (access(path, F_OK) != 0) {
+	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) {
 		save_selection(&explorer->session, path);
 		return;
 	}
+	if (session_warn(&explorer->session, save_check(&explorer->session, path)))
+		return;
 	session_warn(&explorer->session, error_new("Replace %s? y/n", path));
 	explorer->path_to_replace = TAKE(path);
 }
@@ -268,9 +273,9 @@ static void type_in_prompt(struct explorer *explorer, int32_t key)
 	if (state != PROMPT_ENTERED)
 		return;
 	if (purpose == SEARCH) {
+		/* The view under a page has new matches too. */
 		if (explorer->page)
-			explorer->views[explorer->view]->scene_number =
-				0; /* it has new matches too */
+			explorer->views[explorer->view]->scene_number = 0;
 		if (!session_warn(session, session_search(session, text)) && session->search)
 			offer_to_pane(explorer, SEARCH, (struct input){0});
 	} else if (*text && purpose == SAVE) {

@@ -28,10 +28,9 @@ static struct error *add_pattern(struct session *session, enum action action, co
 static struct error *toggle_managed(struct session *session)
 {
 	const unsigned managed = 1U << CODE_MANAGED;
-	const struct profile *profile = session->scene->subject.profile;
 	bool is_on = selection_now(&session->selection)->only == managed;
 
-	if (!is_on && profile->total && !profile_has_code(profile, managed))
+	if (!is_on && session->scene->subject.profile->total && !session->has_managed_code)
 		return error_new(
 			"there are no managed frames, which are those of a JIT or an interpreter");
 	selection_change(&session->selection)->only = is_on ? 0 : managed;

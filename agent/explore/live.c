@@ -39,6 +39,7 @@ struct live {
 
 	profile_vec recent; /* oldest first */
 	struct profile *all;
+	size_t cut_count;
 	bool has_ended;
 	struct interner advised;
 };
@@ -141,6 +142,11 @@ void live_collect(struct live *live)
 	vec_foreach (part, &live->arrived) {
 		add_to_all(live, *part);
 		add_to_recent(live, *part);
+
+		/* Ever more seldom, since it goes through all stacks. */
+		live->cut_count++;
+		if (!(live->cut_count & (live->cut_count - 1)))
+			live_advise(live);
 	}
 	live->arrived.count = 0;
 	live->has_ended = live->is_finished;

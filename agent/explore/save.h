@@ -7,5 +7,8 @@
 char *save_suggest_path(const struct session *session, const char *format_name);
 char *save_expand_path(const char *typed);
 
+/* Why the file could not be written, which it leaves as it is. */
+struct error *save_check(const struct session *session, const char *path);
+
 /* Says how it went in the session's notice. */
 void save_selection(struct session *session, const char *path);

@@ -1,6 +1,14 @@
 #include "agent/explore/session.h"
 
 #include "agent/explore/c_locale.h"
+#include "agent/view/advice.h"
+#include "profile/code_kind.h"
+
+static void look_for_managed_code(struct session *session, const struct profile *profile)
+{
+	if (profile && !session->has_managed_code)
+		session->has_managed_code = profile_has_code(profile, 1U << CODE_MANAGED);
+}
 
 static struct error *make_scene(struct session *session)
 {
@@ -14,6 +22,7 @@ static struct error *make_scene(struct session *session)
 		*profile = *profile ?: live_profile(session->source->live, session->shows_all);
 		subject.profile = *profile;
 		subject.allow_empty = true;
+		look_for_managed_code(session, *profile);
 	}
 
 	struct error *err = scene_new(selection_now(&session->selection), &subject, &scene);
@@ -29,7 +38,13 @@ struct error *session_init(struct session *session, const struct explore_source 
 {
 	*session = (struct session){source, .order = source->view->drawing.top_order};
 	selection_init(&session->selection, source->view);
-	return make_scene(session);
+	look_for_managed_code(session, source->subject.profile);
+	look_for_managed_code(session, source->subject.before);
+
+	struct error *err = make_scene(session);
+	if (!err && !source->live)
+		advice_give(source->view, &source->subject, true);
+	return err;
 }
 
 void session_deinit(struct session *session)

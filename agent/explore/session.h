@@ -28,6 +28,7 @@ struct session {
 	struct selection selection;
 	struct scene *scene;
 	unsigned scene_number; /* from 1 */
+	bool has_managed_code; /* whatever the filters leave */
 
 	struct choice chosen;
 	enum top_order order;

@@ -1,5 +1,4 @@
-/* A profile can name any file, so only regular ones are read, and by a job that can be left behind.
- */
+/* A profile can name any file, so only regular ones are read, by a job that can be left behind. */
 #include "agent/explore/source_file.h"
 
 #include <fcntl.h>

@@ -175,7 +175,7 @@ static struct error *open_output(struct output *output, const struct output_plan
 	if (err)
 		return err;
 	if (is_an_input(output, plan->inputs))
-		return error_new("%s is an input, and would be replaced; name another file with -o",
+		return error_new("%s is an input, and would be replaced; name another file",
 				 output->path);
 	if (output->path)
 		return atomic_file_open(output->path,

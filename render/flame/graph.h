@@ -46,8 +46,7 @@ struct flame_graph {
 void flame_graph_init(struct flame_graph *graph, const struct render_job *job);
 void flame_graph_deinit(struct flame_graph *graph);
 
-/* Makes the boxes anew, for a graph in which the node `zoom` is `width` wide, as are its callers.
- */
+/* Makes the boxes anew, so that the node `zoom` and its callers are `width` wide. */
 void flame_graph_place(struct flame_graph *graph, uint32_t zoom, double width);
 
 /* What a width stands for. In a diff both sides count, so that a path that vanished keeps one. */

@@ -2,8 +2,8 @@
 
 The explorer runs on a pseudo-terminal of 200 by 50 cells, in 256 colours. A key is timed from its
 write until the last byte of the finished screen. The profiles are those of bench_render.py. A round
-goes through all four views with the keys in MOVES, and then with those in FILTERS, each of which
-shapes the whole profile anew. The figure is the slowest key of a round.
+presses the keys of one row of ROUNDS, and its figure is the slowest of them. Each filter shapes the
+whole profile anew.
 
 For the live view, `explore` and `attach` sample one real program at the same time, both with their
 defaults, so `attach` also writes its three files. The figure is the ratio of their processes' CPU
@@ -27,12 +27,17 @@ from bench_render import FRAMES, write_stacks
 from harness import FLAMEAGENT, REPEATS, WORKLOADS, Command, Figure, Row, call, measure, words
 
 KEY_LIMIT_MS = 50
-LIVE_SECONDS = int(os.environ.get("LIVE_SECONDS", "30"))
+LIVE_SECONDS = 30
 SILENCE_SECONDS = 0.05
 
 # Of a word with several keys, only the last is timed.
-MOVES = "j j j l \r G - g /work_12\r n n 2 j s G g j \r e k 4 1 ? ?".split(" ")
-FILTERS = "j j j x u f u o u r u 2 j x u f u r u 3 x u".split(" ")
+ROUNDS = {
+    "moves, zooms, searches or switches views": (
+        "j j j l \r G - g /work_12\r n n 2 j s G g j \r e k 4 1 ? ? = = t t"
+    ),
+    "filters": "j j j x u f u d u o u r u 2 j x u f u d u r u 3 x u",
+    "merges from the leaf": "v j u",
+}
 
 PYTHON_JOB = """
 import argparse, ast, inspect
@@ -99,11 +104,11 @@ class Explorer:
 
 def time_keys(folder: Path, functions: int) -> Iterator[Row]:
     write_stacks(folder / "stacks.folded", functions)
-    for what, keys in (("moves, zooms, searches or switches views", MOVES), ("filters", FILTERS)):
+    for what, keys in ROUNDS.items():
         slowest = Figure([], "ms")
         for _ in range(REPEATS):
             explorer = Explorer(["stacks.folded"], folder)
-            slowest.values.append(max(explorer.press(key) for key in keys))
+            slowest.values.append(max(explorer.press(key) for key in keys.split(" ")))
             explorer.quit()
         yield Row(
             f"the slowest key that {what}, on {FRAMES:,} frames of {functions:,} functions",

@@ -39,7 +39,7 @@ setup_file() {
 	MANWIDTH=200 LC_ALL=C.UTF-8 man --warnings -l "$PREFIX/share/man/man1/flameagent.1" >page 2>warnings
 	[[ ! -s warnings ]]
 	grep -qxE ' +-F, --frequency HZ' page
-	for command in run daemon query gather; do
+	for command in run daemon query gather explore; do
 		options=$(flameagent "$command" --help | grep -oE -- '--[a-z-]+')
 		for option in $options; do
 			grep -qe "$option" page || fail "no $option"

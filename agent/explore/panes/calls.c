@@ -221,7 +221,7 @@ static void load(struct pane *pane, bool is_entered)
 	    (is_entered &&
 	     !(chosen->is_made &&
 	       choice_is(&view->subject, buffer_span(&chosen->name), chosen->kind)))) {
-		take_chosen(pane->session, &view->subject);
+		take_chosen(pane->session, true, &view->subject);
 		idmap_deinit(&view->open_paths);
 	}
 	if (is_entered)

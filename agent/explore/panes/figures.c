@@ -18,6 +18,12 @@ static bool is_on_cursor(const struct pen *pen)
 	return pen->style.pair == selected.pair && pen->style.attributes == selected.attributes;
 }
 
+struct formatted format_amount(const struct render_job *job, uint64_t value)
+{
+	return caption_as_duration(job, value, &(uint64_t){0}) ? top_format_value(job, value)
+							       : format_count(value);
+}
+
 void draw_tinted(struct pen *pen, enum role role, struct span text)
 {
 	if (is_on_cursor(pen))
@@ -126,7 +132,7 @@ void draw_status(struct pen *status, const struct render_job *job, const uint64_
 			   percent_of(total[AFTER], whole));
 	else
 		pen_printf(status, " %.1f%% (%s)", percent_of(total[AFTER], whole),
-			   top_format_value(job, total[AFTER]).text);
+			   format_amount(job, total[AFTER]).text);
 	if (self && !job->before && pen_room(status) > 2 * FEWEST_NAME_COLUMNS)
 		pen_printf(status, ", self %.1f%%", percent_of(self[AFTER], whole));
 	pen_text(status, SPAN("  "));
@@ -145,12 +151,12 @@ const struct call_symbol **symbols_of_functions(const struct function_table *tab
 	return symbols;
 }
 
-void take_chosen(struct session *session, struct choice *subject)
+void take_chosen(struct session *session, bool takes_roots, struct choice *subject)
 {
 	const struct choice *chosen = &session->chosen;
 
 	subject->is_made = false;
-	if (chosen->is_made) {
+	if (chosen->is_made && (takes_roots || chosen->kind != FRAME_GROUP)) {
 		choice_set(subject, buffer_span(&chosen->name), chosen->kind);
 		return;
 	}

@@ -305,10 +305,10 @@ static void draw_position(const struct flame *flame, uint32_t row, struct pen *s
 
 	if (flame->pane.session->search)
 		buffer_printf(
-			&text, " %.1f%% match ·",
+			&text, "  %.1f%% match ·",
 			percent_of(flame->matched[AFTER], comparison_whole(comparison, AFTER)));
 	if (flame->zoom)
-		buffer_add(&text, SPAN(" zoomed ·"));
+		buffer_add(&text, text.size ? SPAN(" zoomed ·") : SPAN("  zoomed ·"));
 	buffer_printf(&text, " %u/%u%s ", row + 1, flame->graph->row_count,
 		      flame->graph->is_cut ? "+" : "");
 

@@ -4,7 +4,7 @@
 #include "agent/explore/terminal/terminal.h"
 #include "render/caption.h"
 
-enum { WIDE_COLUMNS = 110, COUNT_COLUMNS = 11, BAR_COLUMNS = 10, MODULE_COLUMNS = 24 };
+enum { WIDE_COLUMNS = 110, COUNT_COLUMNS = 13, BAR_COLUMNS = 10, MODULE_COLUMNS = 24 };
 
 struct functions {
 	struct pane pane;
@@ -55,16 +55,17 @@ static const uint64_t *sorted_values(const struct functions *view, size_t row)
 	return view->pane.session->order == TOP_BY_TOTAL ? function->total : function->self;
 }
 
-static void draw_heading(const struct pane *pane, bool is_diff, bool is_wide)
+static void draw_heading(const struct pane *pane, const struct render_job *job, bool is_wide)
 {
 	struct pen pen = pen_at_row(pane->top, ROLE_HEADING);
 	bool by_self = pane->session->order == TOP_BY_SELF;
 
-	pen_printf(&pen, "%s", by_self ? "   ↓self    total " : "    self   ↓total ");
-	if (is_diff)
+	pen_printf(&pen, "%s", by_self ? "  ↓ self    total " : "    self  ↓ total ");
+	if (job->before)
 		pen_printf(&pen, "%8s %8s ", "before", "after");
 	else if (is_wide)
-		pen_printf(&pen, "%*s  %*s", COUNT_COLUMNS - 2, by_self ? "self" : "total",
+		pen_printf(&pen, "%*s  %*s", COUNT_COLUMNS - 2,
+			   caption_as_duration(job, 0, &(uint64_t){0}) ? "time" : "count",
 			   BAR_COLUMNS, "");
 	pen_text(&pen, SPAN(" function"));
 
@@ -91,7 +92,7 @@ static void draw_row(const struct functions *view, const struct render_job *job,
 			   percent_of(values[AFTER], comparison_whole(&job->comparison, AFTER)));
 	} else if (is_wide) {
 		pen_printf(&pen, "%*s  ", COUNT_COLUMNS - 2,
-			   top_format_value(job, values[AFTER]).text);
+			   format_amount(job, values[AFTER]).text);
 		draw_bar(pen_take(&pen, BAR_COLUMNS),
 			 percent_of(values[AFTER], sorted_values(view, 0)[AFTER]) / 100);
 	}
@@ -117,7 +118,7 @@ static void draw(struct pane *pane, struct pen *status)
 		return;
 	}
 	list_place(&view->list, pane->top + 1, pane->height - 1);
-	draw_heading(pane, job->before, is_wide);
+	draw_heading(pane, job, is_wide);
 	for (size_t row = view->list.first; row < list_end(&view->list); row++)
 		draw_row(view, job, row, is_wide);
 

@@ -1,5 +1,5 @@
-/* A function's hottest source lines, and under them, the text around the one that the cursor is on.
- */
+/* A function's hottest source lines, and under them, the text around the cursor's. */
+#include <ctype.h>
 #include <sys/param.h>
 
 #include "agent/explore/panes/figures.h"
@@ -34,6 +34,21 @@ struct lines {
 	VEC(struct source_file) files; /* the first of them: they are read in turn */
 	struct buffer text;
 };
+
+/* A JFR recording names no files, but Java's are named after their outermost class. */
+static uint32_t add_file(struct lines *view, struct span name)
+{
+	struct span function = buffer_span(&view->subject.name);
+	struct span method = span_skip(function, short_name_package_size(function));
+	struct span class = span_cut(&method, '.');
+
+	if (name.size || !method.size || !isupper((uint8_t) * class.data))
+		return interner_add(&view->file_names, name);
+
+	struct span outermost = span_cut(&class, '$');
+	AUTO(free) char *file = xasprintf("%.*s.java", SPAN_ARG(outermost));
+	return interner_add(&view->file_names, span_of(file));
+}
 
 /* A JVM keeps only a file's own name, and the folders are those of the package. */
 static char *path_of(const struct lines *view, uint32_t file)
@@ -111,8 +126,7 @@ static void list_lines(struct lines *view, const struct profile *profile, bool n
 		frame_add_name(profile, frame, true, &name);
 		if (interner_add(&names, buffer_span(&name)) == view->rows.count)
 			vec_push(&view->rows,
-				 (struct line){interner_add(&view->file_names,
-							    profile_string(profile, frame->file)),
+				 (struct line){add_file(view, profile_string(profile, frame->file)),
 					       frame->line});
 	}
 	if (view->rows.count == 1 && !view->rows.items[0].number)
@@ -146,7 +160,7 @@ static void load(struct pane *pane, bool is_entered)
 	const struct function_table *table = scene_functions(scene);
 
 	if (is_entered || !view->subject.is_made) {
-		take_chosen(pane->session, &view->subject);
+		take_chosen(pane->session, false, &view->subject);
 		forget_files(view);
 		view->list.cursor = view->follows = false;
 	}
@@ -256,7 +270,7 @@ static void draw_heading(const struct lines *view, bool is_diff)
 	struct pen pen = pen_at_row(view->pane.top, ROLE_HEADING);
 
 	pen_printf(&pen, "%s  lines%s of ",
-		   view->is_by_self ? "   ↓self    total " : "    self   ↓total ",
+		   view->is_by_self ? "  ↓ self    total " : "    self  ↓ total ",
 		   is_diff ? ", after," : "");
 	pen_name(&pen, view->symbol->name);
 	pen_fill(&pen, " ");

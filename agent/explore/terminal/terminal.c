@@ -9,8 +9,10 @@
 #include "agent/explore/terminal/canvas.h"
 #include "agent/explore/terminal/curses_library.h"
 #include "base/buffer.h"
+#include "base/log.h"
 
 #define MOUSE_OFF "\033[?1006l\033[?1000l"
+#define USUAL_TYPE "xterm-256color"
 #define USE_TOP "use 'flameagent top' for a plain list"
 
 enum { ESCAPE_DELAY_MS = 20, USUAL_COLUMNS = 80, USUAL_ROWS = 24 };
@@ -95,11 +97,17 @@ struct error *terminal_open(void)
 
 	tcgetattr(STDOUT_FILENO, &terminal.modes);
 	setlocale(LC_CTYPE, "");
-	terminal.screen = *type ? curses->newterm(type, stdout, terminal.input) : NULL;
-	if (!terminal.screen)
-		return error_new("this host does not know the terminal TERM='%s'; try "
-				 "TERM=xterm-256color, or " USE_TOP,
-				 type);
+	if (!*type)
+		return error_new("TERM is not set; try TERM=" USUAL_TYPE ", or " USE_TOP);
+
+	/* A server seldom knows the newest terminals, and all of those follow xterm. */
+	terminal.screen = curses->newterm(type, stdout, terminal.input);
+	if (!terminal.screen) {
+		terminal.screen = curses->newterm(USUAL_TYPE, stdout, terminal.input);
+		if (!terminal.screen)
+			return error_new("this host has no terminfo for TERM='%s'; " USE_TOP, type);
+		log_warning("this host has no terminfo for TERM='%s'; using " USUAL_TYPE, type);
+	}
 	if (!curses->tigetstr("cup")) {
 		terminal_close();
 		return error_new("the terminal TERM='%s' cannot move its cursor; " USE_TOP, type);
@@ -151,6 +159,7 @@ void terminal_reclaim(void)
 {
 	curses->endwin();
 	curses->doupdate();
+	curses->keypad(whole_window, true);
 	terminal_follow_size();
 }
 
