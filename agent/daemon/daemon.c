@@ -193,6 +193,9 @@ static void store_interval(struct daemon *daemon, bool is_last)
 	daemon->interval = (struct kind_profiles){0};
 	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++)
 		finish_profile(interval.of[kind], start_ns, duration_ns);
+
+	/* What naming has freed is in another thread's heap, where writing cannot use it. */
+	malloc_trim(0);
 	store_writer_add(daemon->store, &interval);
 	if (daemon->pusher)
 		pusher_wake(daemon->pusher);

@@ -47,9 +47,9 @@ static struct binary *open_binary(char *path)
 	return binary;
 }
 
-static bool is_read_directly(struct binary *binary)
+static bool is_read_directly(struct binary *binary, enum runtime_kind kind)
 {
-	return binary && test_limit("runtimes", true) && runtime_is_known_in(binary);
+	return binary && test_limit("runtimes", true) && runtime_is_known_in(binary, kind);
 }
 
 /* The library that node was linked with, if any; else node itself. */
@@ -85,7 +85,7 @@ struct node_facts node_facts_of(const char *program)
 	AUTO(binary_free) struct binary *v8 = open_v8(program);
 	struct binary_symbol major;
 
-	if (is_read_directly(v8))
+	if (is_read_directly(v8, RUNTIME_V8))
 		return (struct node_facts){.is_read_directly = true};
 	if (!v8 || !binary_find_symbol(v8, "_ZN2v88internal7Version6major_E", &major))
 		return (struct node_facts){0};
@@ -123,7 +123,8 @@ struct jvm_facts jvm_facts_of(const char *program)
 			xasprintf("%.*s/%s/server/libjvm.so", SPAN_ARG(home), folders[i]));
 
 	long version = jdk_version(home);
-	return (struct jvm_facts){version <= NEWEST_KNOWN_JDK && is_read_directly(jvm),
+	return (struct jvm_facts){version <= NEWEST_KNOWN_JDK &&
+					  is_read_directly(jvm, RUNTIME_HOTSPOT),
 				  version >= FIRST_JDK_WITH_MAPS};
 }
 

@@ -71,8 +71,9 @@ static void add_line(struct table *table, struct span line)
 	if (line.size)
 		symbol.module = (uint16_t)interner_add(
 			&table->modules, span_trim((struct span){line.data - 1, line.size + 1}));
-	symbol.is_code = span_contains(SPAN("TtWw"), type);
 	symbol.is_global = type.data[0] == 'T';
+	symbol.is_code = symbol.is_global || type.data[0] == 't' || type.data[0] == 'W' ||
+			 type.data[0] == 'w';
 
 	/* Of a run of the kernel's data symbols, only the first ends a function. */
 	if (!symbol.is_code && !symbol.module && table->symbols.count &&

@@ -143,13 +143,12 @@ static void *detect(struct binary *binary)
 	return NULL;
 }
 
-bool runtime_is_known_in(struct binary *binary)
+bool runtime_is_known_in(struct binary *binary, enum runtime_kind kind)
 {
-	struct finding *finding = detect(binary);
-	bool is_known = finding && !finding->refusal;
+	SCOPED(buffer_deinit) struct buffer facts = {0};
+	AUTO(error_free) struct error *refusal = supported[kind]->detect(binary, &facts);
 
-	finding_free(finding);
-	return is_known;
+	return !refusal && facts.size;
 }
 
 static const struct finding *examine(struct runtimes *runtimes, struct module *module)

@@ -26,8 +26,8 @@ struct runtimes {
 
 void runtimes_deinit(struct runtimes *runtimes);
 
-/* Whether the binary holds a runtime, and one that we know. It reads the file in place. */
-bool runtime_is_known_in(struct binary *binary);
+/* Whether the binary holds that runtime, in a build that we know. It reads the file in place. */
+bool runtime_is_known_in(struct binary *binary, enum runtime_kind kind);
 
 enum runtime_state {
 	RUNTIME_ABSENT,

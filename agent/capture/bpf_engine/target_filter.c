@@ -57,6 +57,17 @@ static enum verdict verdict_on(struct target_filter *filter, uint32_t pid)
 	return (enum verdict) * verdict;
 }
 
+/* A target that has left the cgroup costs only its records, until the next reset. */
+static enum verdict judge_new_name(struct target_filter *filter, const struct perf_record *record)
+{
+	const uint64_t *known = idmap_find(&filter->verdicts, record->pid);
+
+	if (filter->setup->target->name)
+		return judge_name(filter, task_name_of(record->comm.name));
+	return known && *known == VERDICT_TARGET ? VERDICT_TARGET
+						 : judge_process(filter, record->pid);
+}
+
 static void follow(struct target_filter *filter, const struct perf_record *record)
 {
 	enum verdict verdict = VERDICT_NONE;
@@ -64,9 +75,7 @@ static void follow(struct target_filter *filter, const struct perf_record *recor
 	if (record->type == PERF_RECORD_FORK && record->pid != record->task.parent_pid)
 		verdict = verdict_on(filter, record->task.parent_pid);
 	else if (record->type == PERF_RECORD_COMM && record->pid == record->tid)
-		verdict = filter->setup->target->name
-				  ? judge_name(filter, task_name_of(record->comm.name))
-				  : judge_process(filter, record->pid);
+		verdict = judge_new_name(filter, record);
 	if (verdict != VERDICT_NONE)
 		*idmap_slot(&filter->verdicts, record->pid) = verdict;
 }
