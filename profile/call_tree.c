@@ -7,9 +7,11 @@ enum { LISTED_CHILDREN = 6 };
 
 /* A node before the nodes are put in order. */
 struct draft_node {
-	uint32_t symbol;
+	union {
+		uint32_t symbol;
+		uint32_t node; /* once it has its place */
+	};
 	uint32_t first_child, next_sibling; /* 0 for none */
-	uint64_t self[SIDE_COUNT];
 };
 
 /* What is known of a symbol only while the tree is built. */
@@ -23,6 +25,7 @@ struct builder {
 	struct call_tree_options options;
 	bool borrows_names; /* name ids are the string ids of the only profile */
 	VEC(struct draft_node) drafts;
+	u32_vec ends[SIDE_COUNT]; /* by sample: the draft that its stack ends in */
 	struct idmap
 		later_children; /* by parent and match key, for those past the LISTED_CHILDREN */
 	u32_vec first_of_name;	/* by name id: a symbol plus one */
@@ -33,6 +36,8 @@ struct builder {
 static void builder_deinit(struct builder *builder)
 {
 	vec_deinit(&builder->drafts);
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		vec_deinit(&builder->ends[side]);
 	idmap_deinit(&builder->later_children);
 	vec_deinit(&builder->first_of_name);
 	vec_deinit(&builder->facts);
@@ -186,11 +191,9 @@ static void add_side(struct builder *builder, const struct profile *profile, enu
 	if (stackless)
 		drafts[EMPTY_STACK] = child_of(
 			builder, 0, intern_symbol(builder, profile, &(struct frame){0}, 0));
+	vec_reserve(&builder->ends[side], profile->samples.count);
 	vec_foreach (sample, &profile->samples)
-		builder->drafts.items[drafts[sample->stack]].self[side] += sample->value;
-	if (builder->options.lists_samples && side == AFTER)
-		vec_foreach (sample, &profile->samples)
-			vec_push(&builder->tree->sample_nodes, drafts[sample->stack]);
+		vec_push(&builder->ends[side], drafts[sample->stack]);
 }
 
 struct pending_node {
@@ -210,30 +213,24 @@ static int compare_last_first(const void *left, const void *right)
 static void put_in_order(const struct builder *builder)
 {
 	struct call_tree *tree = builder->tree;
-	const struct draft_node *drafts = builder->drafts.items;
+	struct draft_node *drafts = builder->drafts.items;
 	SCOPED(vec_deinit) VEC(struct pending_node) pending = {0};
-	AUTO(free)
-	uint32_t *ids =
-		tree->sample_nodes.count ? xcalloc(builder->drafts.count, sizeof(*ids)) : NULL;
 
 	vec_reserve_table(&tree->nodes, builder->drafts.count);
 	vec_push(&pending, (struct pending_node){0});
 	while (pending.count) {
 		struct pending_node next = pending.items[--pending.count];
-		const struct draft_node *draft = &drafts[next.draft];
+		struct draft_node *draft = &drafts[next.draft];
 		uint32_t id = (uint32_t)tree->nodes.count++;
 		size_t first = pending.count;
 
-		if (ids)
-			ids[next.draft] = id;
 		tree->nodes.items[id] = (struct call_node){
 			.parent = next.parent,
 			.end = id + 1,
 			.depth = id ? tree->nodes.items[next.parent].depth + 1 : 0,
 			.symbol = draft->symbol,
-			.self = {draft->self[AFTER], draft->self[BEFORE]},
-			.total = {draft->self[AFTER], draft->self[BEFORE]},
 		};
+		draft->node = id;
 		for (uint32_t child = draft->first_child; child; child = drafts[child].next_sibling)
 			vec_push(&pending,
 				 (struct pending_node){&tree->symbols.items[drafts[child].symbol],
@@ -242,8 +239,20 @@ static void put_in_order(const struct builder *builder)
 			qsort(pending.items + first, pending.count - first, sizeof(*pending.items),
 			      compare_last_first);
 	}
-	for (size_t i = 0; ids && i < tree->sample_nodes.count; i++)
-		tree->sample_nodes.items[i] = ids[tree->sample_nodes.items[i]];
+}
+
+static void add_values(const struct builder *builder, const struct profile *profile, enum side side)
+{
+	struct call_tree *tree = builder->tree;
+
+	for (size_t i = 0; i < builder->ends[side].count; i++) {
+		uint32_t id = builder->drafts.items[builder->ends[side].items[i]].node;
+
+		tree->nodes.items[id].self[side] += profile->samples.items[i].value;
+		tree->nodes.items[id].total[side] += profile->samples.items[i].value;
+		if (builder->options.lists_samples && side == AFTER)
+			vec_push(&tree->sample_nodes, id);
+	}
 }
 
 static void add_up(struct call_tree *tree)
@@ -273,7 +282,11 @@ void call_tree_init(struct call_tree *tree, const struct profile *after,
 	add_side(&builder, after, AFTER);
 	if (before)
 		add_side(&builder, before, BEFORE);
+	idmap_deinit(&builder.later_children);
 	put_in_order(&builder);
+	add_values(&builder, after, AFTER);
+	if (before)
+		add_values(&builder, before, BEFORE);
 	add_up(tree);
 }
 

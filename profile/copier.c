@@ -92,7 +92,7 @@ static void add_scaled(struct copier *copier, const struct sample *sample, stack
 	const struct profile *from = copier->from;
 	uint32_t copy = profile_add(copier->to, stack, labels, sample->value * factor);
 
-	if (!from->times.count)
+	if (!from->times.count || copier->drops_times)
 		return;
 	if (!copier->times.firsts)
 		time_index_init(&copier->times, from);

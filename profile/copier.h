@@ -18,6 +18,7 @@ struct copier {
 	frame_rewriter *rewrite; /* optional; set it after copier_init() */
 	void *context;		 /* the rewriter's */
 	uint64_t delay_ms;	 /* added to times; optional likewise */
+	bool drops_times;	 /* likewise */
 
 	/* By id in the source: the id in `to` plus one, or 0. */
 	uint32_t *strings, *frames, *stacks, *label_sets;

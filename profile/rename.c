@@ -17,7 +17,7 @@ struct renaming {
 	uint32_t *frames; /* by id in the source: the new id plus one */
 
 	struct idmap builds, other_builds; /* by the hash of a module's base name: that of its id */
-	bool is_diff;
+	bool is_diff, drops_times;
 	enum top_unit unit;
 };
 
@@ -63,6 +63,7 @@ static struct profile *renamed(const struct profile *profile, struct renaming *r
 	copier_init(&copier, profile, profile_new_like(profile));
 	copier.rewrite = push_renamed;
 	copier.context = renaming;
+	copier.drops_times = renaming->drops_times;
 	copier_add_samples(&copier, 1);
 	return copier.to;
 }
@@ -125,6 +126,22 @@ struct profile *profile_with_function_starts(const struct profile *profile,
 		return NULL;
 	note_builds(other, true, &renaming.other_builds);
 	return renamed(profile, &renaming);
+}
+
+static void forget_place(struct renaming *renaming, struct frame *frame, const struct profile *from)
+{
+	frame->line = 0;
+	frame->function_start = 0;
+}
+
+struct profile *profile_by_names_alone(const struct profile *profile)
+{
+	SCOPED(renaming_deinit) struct renaming renaming = {forget_place, .drops_times = true};
+
+	for (frame_id id = 0; id < profile_frame_count(profile); id++)
+		if (profile_frame(profile, id)->segment)
+			return renamed(profile, &renaming);
+	return NULL;
 }
 
 static void name_by_unit(struct renaming *renaming, struct frame *frame, const struct profile *from)

@@ -14,6 +14,9 @@
 struct profile *profile_with_function_starts(const struct profile *profile,
 					     const struct profile *other);
 
+/* Without addresses, lines and times, and so a fraction of the size. NULL if it has no address. */
+struct profile *profile_by_names_alone(const struct profile *profile);
+
 enum top_unit { BY_FUNCTION, BY_FILE, BY_MODULE };
 
 extern const char *const top_unit_names[]; /* ends with NULL */

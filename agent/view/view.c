@@ -174,6 +174,17 @@ static void tell_functions_apart(struct prepared *prepared)
 			shaped_replace(&sides[side], renamed[side]);
 }
 
+/* Each later step copies the profile, and folded text shows little of it. */
+static void keep_names_alone(struct prepared *prepared)
+{
+	for (size_t side = 0; side < prepared->side_count; side++) {
+		struct profile *smaller = profile_by_names_alone(prepared->sides[side].profile);
+
+		if (smaller)
+			shaped_replace(&prepared->sides[side], smaller);
+	}
+}
+
 /* Gives each function one label on both sides: the one that it has after. */
 static void match_functions(struct prepared *prepared, const struct view_settings *settings,
 			    enum label_form form)
@@ -213,6 +224,9 @@ static struct error *shape_sides(struct prepared *prepared, const struct view_se
 	match_functions(prepared, settings, settings->lines ? LABEL_HAS_LINE : LABEL_IS_NAME);
 	if (format->is_picture || (settings->addresses && content != KEEPS_LABELS))
 		tell_functions_apart(prepared);
+	else if (format == view_format_named("folded") && !settings->lines &&
+		 !shape_matches_names(settings))
+		keep_names_alone(prepared);
 
 	if (keeps_roots || shape_matches_names(settings))
 		add_roots(prepared, settings);
@@ -324,6 +338,9 @@ struct error *view_render_and_sum_up(const struct view_settings *settings,
 		err = prepare(settings, subject, format, &prepared);
 	if (!err && subject->before && total_change)
 		caption_add_total_change(&prepared.job, total_change);
+	for (size_t side = 0; side < SIDE_COUNT; side++)
+		if (prepared.sides[side].owned)
+			profile_seal(prepared.sides[side].owned);
 	prepared.job.drawing.human_readable |= isatty(fileno(out));
 	prepared.job.states_total_change |= isatty(fileno(out));
 	return err ? err : format->write(&prepared.job, out);

@@ -25,6 +25,8 @@ typedef void stack_editor(struct stack *stack); /* a value of 0 drops it */
 static struct profile *random_profile(uint64_t *seed, struct stack stacks[STACKS])
 {
 	struct profile *profile = profile_new();
+	string_id segment =
+		random_below(seed, 2) ? profile_intern(profile, SPAN_OF_OBJECT(UNREAD_SEGMENT)) : 0;
 
 	for (struct stack *stack = stacks; stack < stacks + STACKS; stack++) {
 		stack_id id = EMPTY_STACK;
@@ -38,6 +40,8 @@ static struct profile *random_profile(uint64_t *seed, struct stack stacks[STACKS
 			if (stack == stacks + 1)
 				stack->frames[i] = 0;
 			frame.name = profile_intern(profile, span_of(names[stack->frames[i]]));
+			frame.segment = segment;
+			frame.address = segment ? random_below(seed, 4) : 0;
 			id = profile_push(profile, id, profile_intern_frame(profile, frame));
 		}
 		profile_add(profile, id, NO_LABELS, stack->value);
