@@ -118,6 +118,19 @@ static void find_class_variables(struct binary *binary, struct ruby_layout *layo
 	layout->vm = (uint32_t)vm.elf_vaddr;
 }
 
+/* On arm64, Ruby 3.3 and later read the variable through a function. */
+static bool find_context(struct binary *binary, struct binary_symbol reader,
+			 struct thread_local_place *ret)
+{
+	SCOPED(code_references_deinit) struct code_references references = {0};
+
+	if (find_thread_local(binary, reader, ret))
+		return true;
+	code_references_add(&references, binary, reader);
+	return NATIVE_ARM64 && references.callees.count &&
+	       find_thread_local(binary, references.callees.items[0], ret);
+}
+
 static struct error *detect(struct binary *binary, struct interpreter *ret)
 {
 	struct ruby_layout *layout = (struct ruby_layout *)ret->layout.fields;
@@ -132,8 +145,7 @@ static struct error *detect(struct binary *binary, struct interpreter *ret)
 		return error_new("this Ruby is not one of 3.1 to 4.0; " KEEPS_NATIVE);
 	snprintf(ret->version, sizeof(ret->version), "Ruby %u.%u", version->number / 10U,
 		 version->number % 10U);
-	if (!find_thread_local(binary, profiler, &layout->context) ||
-	    !find_loop(binary, version, ret))
+	if (!find_context(binary, profiler, &layout->context) || !find_loop(binary, version, ret))
 		return error_new("this build of %s is unknown to us; " KEEPS_NATIVE, ret->version);
 
 	ret->layout.kind = INTERPRETER_RUBY;

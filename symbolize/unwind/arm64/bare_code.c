@@ -152,7 +152,7 @@ static void add_path(struct flow *flow, size_t at, struct shape shape)
 		vec_push(&flow->pending, (struct path){(uint32_t)at, shape});
 }
 
-/* Up to a jump, a return or known code. False on a contradiction. */
+/* Up to a return or known code. False on a contradiction. */
 static bool follow_path(struct flow *flow, struct path path)
 {
 	size_t seen_at_call = 0, pending_at_call = 0;
@@ -199,9 +199,10 @@ static bool follow_path(struct flow *flow, struct path path)
 			pending_at_call = flow->pending.count;
 			break;
 		case A64_JUMP:
-			if (shape.kind == SHAPE_KNOWN)
-				add_path(flow, target_of(at, instruction), shape);
-			return true;
+			if (shape.kind != SHAPE_KNOWN)
+				return true;
+			at = target_of(at, instruction) - 1;
+			break;
 		case A64_INDIRECT_JUMP:
 			if (shape.depth)
 				flow->at_jump_table = shape;
