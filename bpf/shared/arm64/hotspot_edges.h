@@ -4,6 +4,7 @@
 #include "bpf/shared/runtimes/hotspot_frame.h"
 
 #define POP_RECORD 0xa8c17bfdU	   /* ldp x29, x30, [sp], #16 */
+#define MOVE_X9_TO_X20 0xaa0903f4U
 #define LAST_SP_ACCESS 0xf81f03a0U /* stur or ldur of any register at [x29, #-16] */
 #define LAST_SP_ACCESS_MASK 0xffbfffe0U
 
@@ -82,14 +83,17 @@ STEP_FUNCTION hotspot_leave_exit(const struct hotspot_layout *jvm, struct hotspo
 	if (!jvm || !state || !registers || !memory)
 		return LEFT_NOTHING;
 
-	/* On return the frame goes first, and x20 is then the caller's sp. */
+	/* On return the frame goes first. The caller's sp is in x20, or from JDK 25 first in x9. */
 	__u32 *code = state->ahead.nearby;
 	unwind_read_bytes(memory, registers->pc - BEFORE * A64_SIZE, (BEFORE + AFTER) * A64_SIZE,
 			  code);
-	if (code[BEFORE - 1] == POP_RECORD ||
-	    (code[BEFORE - 2] == POP_RECORD && !a64_is_transfer(code[BEFORE - 1])))
-		return caller_of_bare_code(&state->caller, registers,
-					   registers->general[REGISTER_X20] & ~15ULL);
+	bool is_in_x9 = code[BEFORE] == MOVE_X9_TO_X20 || code[BEFORE + 1] == MOVE_X9_TO_X20;
+	for (int i = BEFORE - 1; i >= 0 && !a64_is_transfer(code[i]); i--)
+		if (code[i] == POP_RECORD)
+			return caller_of_bare_code(
+				&state->caller, registers,
+				unwind_register(registers, is_in_x9 ? REGISTER_X9 : REGISTER_X20) &
+					~15ULL);
 
 	/*
 	 * An exception drops the frame too, and x29 may then be that of a frame beyond compiled
@@ -155,6 +159,8 @@ STEP_FUNCTION hotspot_leave_adapter(const struct hotspot_layout *jvm, struct hot
 		       hotspot_follows_call(jvm, memory, state->caller.pc);
 	if (has_moved && sender_sp(jvm, registers) - sp <= LARGEST_ARGUMENTS)
 		sp = sender_sp(jvm, registers);
+	else if (state->ahead_end != AHEAD_UNKNOWN && state->ahead.sp > sp)
+		sp = state->ahead.sp; /* it has pushed something */
 	return caller_of_bare_code(&state->caller, registers, sp) &&
 	       hotspot_follows_call(jvm, memory, state->caller.pc);
 }
