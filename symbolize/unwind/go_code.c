@@ -98,7 +98,9 @@ bool go_function_describe(const struct unwind_arch *arch, const struct go_functi
 		row_writer_add(writer, code->elf_vaddr, rule_of_kind(RULE_OUTERMOST));
 		return true;
 	}
-	if (span_starts_with(name, SPAN("runtime.sigreturn"))) {
+	/* On arm64, C calls crosscall2, which lays out its frame as C does. */
+	if (span_starts_with(name, SPAN("runtime.sigreturn")) ||
+	    (arch->id == ARCH_ARM64 && span_equal(name, SPAN("crosscall2")))) {
 		arch->describe_bare_code(code, 0, writer);
 		return true;
 	}
