@@ -15,6 +15,7 @@ enum {
 };
 
 enum { V8_MOST_LOOKAHEAD = 64 };
+#define V8_DROP_FRAME 0xa9407bbdU /* ldp x29, x30, [x29], before a tail call */
 
 struct v8_leaf {
 	__u32 edge, call;
@@ -41,7 +42,8 @@ STEP_FUNCTION v8_follow(struct v8_leaf *leaf, struct unwind_memory *memory)
 	else if (in->effect == A64_RETURN ||
 		 (in->effect == A64_INDIRECT_JUMP && !a64_picks_case(leaf->last_code)))
 		leaf->edge = V8_EDGE_AFTER_FRAME;
-	else if (a64_is_call(code) || in->effect == A64_SP_FROM_FP || a64_moves(in, A64_LINK))
+	else if (a64_is_call(code) || in->effect == A64_SP_FROM_FP || a64_moves(in, A64_LINK) ||
+		 code == V8_DROP_FRAME)
 		leaf->has_frame = true;
 	leaf->last_code = code;
 	return leaf->edge || leaf->has_frame || in->effect >= A64_INDIRECT_JUMP;
