@@ -54,3 +54,13 @@ mostly() {
 	echo "$part of $all match $1"
 	((all >= 20 && 100 * part >= $3 * all)) || fail "$(grep -E "$2" out.folded | grep -Ev "$1" | rev | cut -c-300 | rev | head -n 5)"
 }
+
+TINY_CALLS='^;main(;round(;(one|two)(;leaf)?)?)?$'
+
+# Leaves in out.folded the bare names of the functions of tiny_calls.js.
+keep_tiny_calls() {
+	awk -F ';' '{ stack = ""
+		for (i = 1; i <= NF; i++) if ($i ~ /^[a-z]+ [^ ]*tiny_calls.js/) stack = stack ";" substr($i, 1, index($i, " ") - 1)
+		sub(/.* /, ""); print stack, $0 }' "$1" >kept.folded
+	mv kept.folded out.folded
+}

@@ -47,6 +47,19 @@ check_tiers() {
 	on_each_node check_tiers
 }
 
+check_tiny_calls() {
+	local engine
+	for engine in bpf perf; do
+		start "$node" --jitless "$WORKLOADS/v8/tiny_calls.js" 2>/dev/null && sample 300 --engine $engine
+		keep_tiny_calls out.folded
+		mostly "$TINY_CALLS" '^;main' 100
+	done
+}
+
+@test "a function that is being entered is not taken for its caller" {
+	on_each_node check_tiny_calls
+}
+
 check_mixed() {
 	start "$node" "$SCENES" mixed && sample 1000
 	mostly '^[^;]*;_start;.*Builtins_JSEntry' 'scenes\.js' 99

@@ -274,7 +274,9 @@ UNWIND_INLINE enum walk_end v8_step(const struct runtime_layout *runtime, struct
 								 layout->interpreter_framed);
 	state->owner = v8_find_owner(layout, state, registers, memory);
 
-	bool is_interpreted = state->in_interpreter && state->owner == V8_OWNER_SCRIPT;
+	/* A later reading goes by the frame's bytecode, and so needs the frame. */
+	bool is_interpreted = state->in_interpreter && state->owner == V8_OWNER_SCRIPT &&
+			      !(state->defers_reading && state->leaf.edge);
 	if (state->builtins && !is_interpreted && !state->lost_return_address) {
 		end = v8_step_builtin(layout, state, registers, memory, ret);
 	} else {
