@@ -9,8 +9,8 @@ naming, while perf only writes its addresses.
 
 Such runs differ by more than 1% with no profiler at all. So the lasting cost is also measured on
 one server under endless load, 5 s after we attach. Every 0.1 s the agent and its perf events are
-stopped or resumed, in the order on, off, off, on. The figure compares the responses in those turns,
-and gives two standard errors.
+stopped or resumed, in the order on, off, off, on. A response is one write by the server. The figures
+compare those turns, and give two standard errors.
 
 Shares are compared in one run that both profile at about 1,000 Hz, by tests/cli/v8_shares.py. The
 program with known shares gives two functions the same CPU time, by the kernel's clock.
@@ -51,6 +51,7 @@ DEPTH = 2000
 HZ = 199
 TURN_SECONDS = 0.1
 STEADY_SECONDS = int(os.environ.get("STEADY_SECONDS", "80"))
+PARTS = 25
 SYS_PIDFD_GETFD = 438
 PERF_EVENT_IOC_ENABLE, PERF_EVENT_IOC_DISABLE = 0x2400, 0x2401
 PERF_FLAGS = ["--perf-basic-prof", "--interpreted-frames-native-stack"]
@@ -60,6 +61,8 @@ SERVERS: dict[str, Command] = {
     "--cpu-prof": ["node", "--cpu-prof", "--cpu-prof-interval=10101"],
     "perf": [*PERF_RECORD, "-F", 99, "-g", "--", "node", *PERF_FLAGS],
 }
+
+Turn = dict[str, float]
 
 
 def await_ready(folder: Path) -> None:
@@ -144,23 +147,45 @@ def perf_events_of(pid: int, cleanup: ExitStack) -> list[int]:
     return events
 
 
-def steady_row(folder: Path) -> Row:
+def cpu_seconds(pid: int) -> float:
+    clock = ctypes.c_int()
+    ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock))
+    return time.clock_gettime(clock.value)
+
+
+def change_in_turns(cycles: list[list[Turn]], over: str, under: str) -> tuple[float, float]:
+    """The percentage by which a ratio is larger in the turns that are on, and its uncertainty."""
+
+    def change(part: list[list[Turn]]) -> float:
+        on, off = (
+            sum(cycle[i][over] for cycle in part for i in places)
+            / sum(cycle[i][under] for cycle in part for i in places)
+            for places in ((0, 3), (1, 2))
+        )
+        return 100 * (on / off - 1)
+
+    parts = [change(cycles[i::PARTS]) for i in range(PARTS)]
+    return change(cycles), 2 * statistics.stdev(parts) / PARTS**0.5
+
+
+def steady_rows(folder: Path) -> Iterator[Row]:
     def start(command: Command) -> int:
         child = cleanup.enter_context(subprocess.Popen(words(command), cwd=folder))
         cleanup.callback(child.kill)
         return child.pid
 
-    def responses() -> int:
-        """Each is one write."""
-        return int(Path(f"/proc/{server}/io").read_text().split("syscw:")[1].split()[0])
+    def read_counters() -> Turn:
+        writes = Path(f"/proc/{server}/io").read_text().split("syscw:")[1].split()[0]
+        cpu = cpu_seconds(server) + cpu_seconds(agent)
+        return {"responses": int(writes), "cpu": cpu, "seconds": time.perf_counter()}
 
-    def rate(is_on: bool) -> float:
-        started, before = time.perf_counter(), responses()
+    def take_turn(is_on: bool) -> Turn:
+        before = read_counters()
         for fd in events:
             fcntl.ioctl(fd, PERF_EVENT_IOC_ENABLE if is_on else PERF_EVENT_IOC_DISABLE)
         os.kill(agent, signal.SIGCONT if is_on else signal.SIGSTOP)
         time.sleep(TURN_SECONDS)
-        return (responses() - before) / (time.perf_counter() - started)
+        return {name: value - before[name] for name, value in read_counters().items()}
 
     (folder / "ready").unlink(missing_ok=True)
     with ExitStack() as cleanup:
@@ -171,14 +196,15 @@ def steady_row(folder: Path) -> Row:
         time.sleep(5)
         events = perf_events_of(agent, cleanup)
         cycles = [
-            [rate(is_on) for is_on in (True, False, False, True)]
+            [take_turn(is_on) for is_on in (True, False, False, True)]
             for _ in range(round(STEADY_SECONDS / TURN_SECONDS / 4))
         ]
-    unprofiled = statistics.mean(b + c for _, b, c, _ in cycles)
-    changes = [100 * (a - b - c + d) / unprofiled for a, b, c, d in cycles]
-    change, error = statistics.mean(changes), 2 * statistics.stdev(changes) / len(changes) ** 0.5
+    change, error = change_in_turns(cycles, "responses", "seconds")
     what = "an HTTP server's throughput at 99 Hz, after our start, in alternating turns"
-    return Row(what, f"{change:.2f}% ± {error:.2f}", {}, "≥ -1%", change >= -1)
+    yield Row(what, f"{change:.2f}% ± {error:.2f}", {}, "≥ -1%", change >= -1)
+    change, error = change_in_turns(cycles, "cpu", "responses")
+    what = "CPU added to a response in those turns, by the server and the agent"
+    yield Row(what, f"{change:.2f}% ± {error:.2f}", {}, "≤ 1%", change <= 1)
 
 
 @contextmanager
@@ -243,6 +269,6 @@ def run(folder: Path) -> Iterator[Row]:
     yield frame_row(folder, "among compiled functions", "varied", ["--no-turbo-inlining"])
     yield frame_row(folder, "among interpreted functions", "varied", ["--jitless"])
     yield from server_rows(folder)
-    yield steady_row(folder)
+    yield from steady_rows(folder)
     yield shares_row(folder)
     yield known_row(folder)
