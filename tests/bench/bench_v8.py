@@ -7,10 +7,10 @@ from a client that is not measured. "CPU added" is all the CPU time of the serve
 less that of the server alone. Every profiler samples at 99 Hz. That includes our start and our
 naming, while perf only writes its addresses.
 
-Such runs differ by more than 1% with no profiler at all. So the lasting cost is also measured on
-one server under endless load, 5 s after we attach. Every 0.1 s the agent and its perf events are
-stopped or resumed, in the order on, off, off, on. A response is one write by the server. The figures
-compare those turns, and give two standard errors.
+Such runs mix our start with the lasting cost, and spread over more than the target. So that cost
+is also measured on one server under endless load, 5 s after we attach. Every 0.1 s the agent and
+its perf events are stopped or resumed, in the order on, off, off, on. A response is one write by
+the server. The figures compare those turns, and give two standard errors.
 
 Shares are compared in one run that both profile at about 1,000 Hz, by tests/cli/v8_shares.py. The
 program with known shares gives two functions the same CPU time, by the kernel's clock.
