@@ -13,6 +13,7 @@ struct naming_options {
 	bool no_inline;	      /* no frames for inlined functions */
 	bool lines;	      /* lines are asked for, so DWARF is read even with no_inline */
 	bool source_maps;     /* JavaScript frames as their sources have them */
+	bool is_frequent; /* names are asked for every few seconds, so more is kept in between */
 };
 
 /* For what may outlive the original. The caller frees the list of folders. */

@@ -199,6 +199,7 @@ static struct error *sample_and_show(struct explore *explore, const struct explo
 	/* From now on they wait for the explorer, so that the capture is never left unfinished. */
 	close(signals_catch_ending());
 	view_set_naming(&call->view, &call->capture.naming);
+	call->capture.naming.is_frequent = true;
 	call->capture.naming_limit_ns = NAMING_LIMIT_NS;
 	explore->live.duration_ns = call->duration_ns;
 	explore->live.asks_jvms = !call->no_runtime_flags;

@@ -76,11 +76,12 @@ static void add_complete_share(const struct profile *profile, struct summary sum
 			      10);
 }
 
-static void draw_losses(const struct scene *scene, struct pen *row, button_vec *buttons)
+static void draw_losses(const struct session *session, struct pen *row, button_vec *buttons)
 {
+	const struct scene *scene = session->scene;
 	const struct profile *sides[] = {
 		[AFTER] = scene->subject.profile, [BEFORE] = scene->subject.before};
-	uint64_t lost = scene->summaries[AFTER].lost + scene->summaries[BEFORE].lost;
+	uint64_t lost = session->summaries[AFTER].lost + session->summaries[BEFORE].lost;
 	bool has_losses = false; /* also of names, times or mappings */
 	SCOPED(buffer_deinit) struct buffer text = {0};
 
@@ -96,10 +97,10 @@ static void draw_losses(const struct scene *scene, struct pen *row, button_vec *
 	text.size = 0;
 	buffer_add_char(&text, ' ');
 	if (sides[BEFORE]) {
-		add_complete_share(sides[BEFORE], scene->summaries[BEFORE], &text);
+		add_complete_share(sides[BEFORE], session->summaries[BEFORE], &text);
 		buffer_add(&text, SPAN(" → "));
 	}
-	add_complete_share(sides[AFTER], scene->summaries[AFTER], &text);
+	add_complete_share(sides[AFTER], session->summaries[AFTER], &text);
 	buffer_add(&text, has_losses ? SPAN(" complete ") : SPAN(" complete ·"));
 	add_right_button(row, ROLE_PLAIN, buffer_span(&text), SHOW_DETAILS, buttons);
 }
@@ -123,7 +124,7 @@ void bars_draw_totals(const struct session *session, button_vec *buttons)
 	struct pen row = pen_at_row(TOTAL_ROW, ROLE_PLAIN);
 	SCOPED(buffer_deinit) struct buffer text = {0};
 
-	draw_losses(session->scene, &row, buttons);
+	draw_losses(session, &row, buttons);
 	pen_take(&row, 1);
 	if (session->source->live) {
 		struct pen start = row;

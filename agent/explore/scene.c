@@ -36,9 +36,6 @@ struct error *scene_new(const struct view_settings *settings, const struct view_
 
 	caption_add(scene_job(scene), &caption);
 	scene->caption = buffer_take_text(&caption);
-	scene->summaries[AFTER] = profile_summary(subject->profile);
-	if (subject->before)
-		scene->summaries[BEFORE] = profile_summary(subject->before);
 	*ret = TAKE(scene);
 	return NULL;
 }

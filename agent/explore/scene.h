@@ -2,14 +2,12 @@
 #pragma once
 
 #include "agent/view/view.h"
-#include "profile/summary.h"
 #include "render/flame/graph.h"
 
 struct scene {
 	struct prepared prepared; /* its job is root first */
 	struct view_subject subject;
 	char *caption;
-	struct summary summaries[SIDE_COUNT]; /* of the subject, whatever the filters leave */
 
 	struct shaped reversed[SIDE_COUNT];
 	struct render_job flame_job;

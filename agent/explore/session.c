@@ -4,9 +4,12 @@
 #include "agent/view/advice.h"
 #include "profile/code_kind.h"
 
-static void look_for_managed_code(struct session *session, const struct profile *profile)
+static void sum_up(struct session *session, enum side side, const struct profile *profile)
 {
-	if (profile && !session->has_managed_code)
+	if (!profile)
+		return;
+	session->summaries[side] = profile_summary(profile);
+	if (!session->has_managed_code)
 		session->has_managed_code = profile_has_code(profile, 1U << CODE_MANAGED);
 }
 
@@ -22,12 +25,15 @@ static struct error *make_scene(struct session *session)
 		*profile = *profile ?: live_profile(session->source->live, session->shows_all);
 		subject.profile = *profile;
 		subject.allow_empty = true;
-		look_for_managed_code(session, *profile);
 	}
 
 	struct error *err = scene_new(selection_now(&session->selection), &subject, &scene);
 	if (err)
 		return err;
+	if (!session->scene || session->scene->subject.profile != subject.profile) {
+		sum_up(session, AFTER, subject.profile);
+		sum_up(session, BEFORE, subject.before);
+	}
 	scene_free(session->scene);
 	session->scene = scene;
 	session->scene_number++;
@@ -38,8 +44,6 @@ struct error *session_init(struct session *session, const struct explore_source 
 {
 	*session = (struct session){source, .order = source->view->drawing.top_order};
 	selection_init(&session->selection, source->view);
-	look_for_managed_code(session, source->subject.profile);
-	look_for_managed_code(session, source->subject.before);
 
 	struct error *err = make_scene(session);
 	if (!err && !source->live)

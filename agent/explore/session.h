@@ -5,6 +5,7 @@
 #include "agent/explore/scene.h"
 #include "agent/explore/selection.h"
 #include "profile/frame_pattern.h"
+#include "profile/summary.h"
 
 struct explore_source {
 	struct view_subject subject; /* of a live one, only the title */
@@ -28,7 +29,10 @@ struct session {
 	struct selection selection;
 	struct scene *scene;
 	unsigned scene_number; /* from 1 */
-	bool has_managed_code; /* whatever the filters leave */
+
+	/* Of the scene's subject, whatever the filters leave. */
+	struct summary summaries[SIDE_COUNT];
+	bool has_managed_code;
 
 	struct choice chosen;
 	enum top_order order;

@@ -9,7 +9,7 @@
 
 struct name_sources {
 	const struct elf_file *binary;
-	bool wants_inlines, wants_lines;
+	bool wants_inlines, wants_lines, is_frequent;
 	struct elf_file *mini;
 	struct symtab *full;	 /* the binary's .symtab, or its debug file's, or MiniDebugInfo's */
 	struct symtab *exported; /* .dynsym */
@@ -40,6 +40,7 @@ struct name_sources *name_sources_load(struct debug_set *files)
 	sources->binary = binary;
 	sources->wants_inlines = !files->search.options->no_inline;
 	sources->wants_lines = files->search.options->lines;
+	sources->is_frequent = files->search.options->is_frequent;
 	if (separate)
 		sources->full = symtab_load(separate, SHT_SYMTAB);
 	if (!sources->full)
@@ -172,7 +173,7 @@ const char *name_sources_problem(const struct name_sources *sources)
 void name_sources_rest(struct name_sources *sources)
 {
 	if (sources->dwarf)
-		dwarf_reader_rest(sources->dwarf);
+		(sources->is_frequent ? dwarf_reader_pause : dwarf_reader_rest)(sources->dwarf);
 }
 
 size_t name_sources_size(const struct name_sources *sources)

@@ -13,6 +13,7 @@
 enum {
 	UNIT_CACHE_SIZE = 2 * 1024 * 1024,
 	FEWEST_LOOKUPS_TO_KEEP = 8,
+	MOST_KEPT_IN_PAUSE = 8 * 1024 * 1024,
 	MAX_CACHE_SIZE = 256 * 1024 * 1024, /* even within one lookup */
 	MAX_UNITS = 1024 * 1024,
 	MAX_UNIT_RANGES = 2 * 1024 * 1024,
@@ -136,6 +137,14 @@ void dwarf_reader_rest(struct dwarf_reader *reader)
 		empty_cache(reader);
 	split_file_free(TAKE(reader->split));
 	for_each_section(reader, debug_section_release);
+	reader->spent_ns = reader->lookup_count = 0;
+}
+
+void dwarf_reader_pause(struct dwarf_reader *reader)
+{
+	split_file_free(TAKE(reader->split));
+	if (dwarf_reader_memory(reader) > MOST_KEPT_IN_PAUSE)
+		dwarf_reader_rest(reader);
 	reader->spent_ns = reader->lookup_count = 0;
 }
 

@@ -32,5 +32,8 @@ const char *dwarf_reader_problem(const struct dwarf_reader *reader);
 /* After a batch of lookups: frees all but the indexes and, unless it was small, 2 MiB of units. */
 void dwarf_reader_rest(struct dwarf_reader *reader);
 
+/* The same when the next batch comes soon: a few MiB of units and inflated blocks are kept. */
+void dwarf_reader_pause(struct dwarf_reader *reader);
+
 /* Bytes of memory. */
 size_t dwarf_reader_memory(const struct dwarf_reader *reader);
