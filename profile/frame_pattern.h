@@ -8,7 +8,7 @@ struct error *frame_pattern_check(const char *pattern);
 
 struct frame_pattern;
 
-struct error *frame_pattern_new(const char *pattern, struct frame_pattern **ret);
+struct error *frame_pattern_new(const char *text, struct frame_pattern **ret);
 bool frame_pattern_matches(const struct frame_pattern *pattern, const char *name);
 void frame_pattern_free(struct frame_pattern *pattern);
 DEFINE_AUTO(struct frame_pattern, frame_pattern_free)

@@ -85,9 +85,9 @@ static void draw_losses(const struct session *session, struct pen *row, button_v
 	bool has_losses = false; /* also of names, times or mappings */
 	SCOPED(buffer_deinit) struct buffer text = {0};
 
-	for (size_t side = 0; side < SIDE_COUNT; side++)
-		for (size_t loss = 0; sides[side] && loss < LOSS_COUNT; loss++)
-			has_losses |= sides[side]->losses[loss] > 0;
+	for (size_t loss = 0; loss < LOSS_COUNT; loss++)
+		has_losses |= sides[AFTER]->losses[loss] ||
+			      (sides[BEFORE] && sides[BEFORE]->losses[loss]);
 	buffer_printf(&text, " %s lost %s", format_count(lost).text, has_losses ? "(see =) " : "");
 	add_right_button(row, has_losses ? ROLE_WARNING : ROLE_PLAIN, buffer_span(&text),
 			 SHOW_DETAILS, buttons);

@@ -192,7 +192,7 @@ sample() {
 	sees '1 warning' 'hide /main/' '!▏main'
 	after u 'nothing to undo'
 	after U '▏main'
-	after = "warning: --ignore 'absent' matches nothing"
+	after '=' "warning: --ignore 'absent' matches nothing"
 
 	write_many
 	explore many.folded
@@ -255,7 +255,7 @@ sample() {
 	after Escape '▏main'
 	after 'G =' 'std::char_traits<char>>>::push_back_with_a_long_name' \
 		'4 samples, 75.0% complete, deepest 2, 0 lost'
-	after = '▏main'
+	after '=' '▏main'
 	after F10 'exit 0'
 }
 
@@ -357,7 +357,7 @@ sample() {
 	after 3 'Callers of.*owned'
 	after 4 'lines of.*owned'
 	after f 'focus.*owned'
-	after = 'Function/.*owned'
+	after '=' 'Function/.*owned'
 	after 'q q' 'exit 0'
 	eventually grep -q 'exit 0' sent
 	LC_ALL=C run -1 grep -aE $'\e\\]|\a|\e\\[2Jc|\xc2\x9b|\xe2\x80\xae|\xff' sent
@@ -483,7 +483,7 @@ start_phases() {
 	await_cpu "$pid" 10
 	explore "$pid" -F 999 --refresh 100ms
 	sees '1 warning'
-	after = 'steady is stripped'
+	after '=' 'steady is stripped'
 	after 'q q' 'exit 0' 'warning: .*unnamed'
 }
 
@@ -499,7 +499,7 @@ start_phases() {
 
 @test "top PID points to explore" {
 	refuses 1 'flameagent explore -p 1234$' flameagent top 1234
-	echo 'main 1' >1234
+	echo 'main 1' >./1234
 	flameagent top 1234 | grep -q main
 }
 

@@ -42,7 +42,9 @@ static short add_pair(short text, short background)
 {
 	if (text == OWN && background == OWN)
 		return 0;
-	return curses->init_pair(++pair_count, text, background) == OK ? pair_count : 0;
+	if (curses->init_pair(++pair_count, text, background) != OK)
+		return 0;
+	return pair_count;
 }
 
 void styles_start(void)
@@ -113,7 +115,8 @@ struct style style_on(rgb_color color)
 	if (!color_count)
 		return (struct style){0};
 
-	int background = nearest_color(color >> 16 & 0xff, color >> 8 & 0xff, color & 0xff);
+	int background =
+		nearest_color((uint8_t)(color >> 16), (uint8_t)(color >> 8), (uint8_t)color);
 	short *pair = &pairs_by_background[background];
 	if (!*pair)
 		*pair = add_pair(color_count == MOST_COLORS ? CUBE : COLOR_BLACK,
