@@ -94,11 +94,13 @@ struct pen pen_take_right(struct pen *pen, int columns)
 	return part;
 }
 
-static void put(struct pen *pen, const wide_text *wide, int columns)
+static void put(struct pen *pen, wide_text *wide, int columns)
 {
-	if (wide->count && curses->wmove(whole_window, pen->y, pen->x) == OK) {
+	/* ncurses reads one character past the count that it is given. */
+	vec_push(wide, 0);
+	if (*wide->items && curses->wmove(whole_window, pen->y, pen->x) == OK) {
 		curses->wattr_set(whole_window, pen->style.attributes, pen->style.pair, NULL);
-		curses->waddnwstr(whole_window, wide->items, (int)wide->count);
+		curses->waddnwstr(whole_window, wide->items, (int)wide->count - 1);
 	}
 	pen->x += columns;
 }
