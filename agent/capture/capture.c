@@ -34,7 +34,9 @@
 #define LONGEST_PATIENCE_NS (200 * NS_PER_MS)
 #define USUAL_MIN_BLOCK_NS (50 * NS_PER_US)
 
-enum { DRAIN_NICENESS = -10, MOST_EVENTS = 16, SETTLED_TIME_DIVISOR = 100 };
+enum { DRAIN_NICENESS = -10, RECORDER_NICENESS_STEP = -10 };
+
+enum { MOST_EVENTS = 16, SETTLED_TIME_DIVISOR = 100 };
 
 enum { PROMPT_WAKEUPS = 100 /* in a round */, STORM_PAUSE_US = 1000, LONGEST_PAUSE_US = 5000 };
 
@@ -291,6 +293,13 @@ static void *record_samples(void *context)
 {
 	struct capture *capture = context;
 
+	/*
+	 * To learn new programs, it and its worker wake each other thousands of times, and until
+	 * then each sample brings a copy of its stack. On a saturated host each wake-up would wait
+	 * for a CPU. The worker inherits this. Needs CAP_SYS_NICE.
+	 */
+	id_t tid = (id_t)gettid();
+	setpriority(PRIO_PROCESS, tid, getpriority(PRIO_PROCESS, tid) + RECORDER_NICENESS_STEP);
 	job_start_worker(&capture->naming_deadline_ns);
 	while (!capture->has_ended)
 		take_messages(capture, true);

@@ -33,6 +33,16 @@ setup() {
 	diff plain ours
 }
 
+@test "the recorder's priority is raised where that is allowed, and the command's is not" {
+	own=$(nice -n 3 nice)
+	raised=$(nice -n 3 nice -n -10 nice 2>/dev/null)
+	run -0 --separate-stderr nice -n 3 flameagent run -o out.folded timeout 20 sh -c '
+		agent=$(ps -o ppid= -p $PPID)
+		until ps -L -o nice= -p $agent | grep -qx -e " *$0"; do :; done
+		nice' "$raised"
+	[[ $output == "$own" ]]
+}
+
 @test "options after the command are the command's" {
 	run -0 --separate-stderr flameagent run -o out.folded echo -o x --help
 	[[ $output == "-o x --help" ]]
