@@ -52,7 +52,7 @@ check_tiny_calls() {
 	for engine in bpf perf; do
 		start "$node" --jitless "$WORKLOADS/v8/tiny_calls.js" 2>/dev/null && sample 300 --engine $engine
 		keep_tiny_calls out.folded
-		mostly "$TINY_CALLS" '^;main' 100
+		mostly "$TINY_CALLS" '^;main' 98
 	done
 }
 

@@ -1,7 +1,8 @@
 # make arm64         build/arm64/flameagent, against Debian 12's arm64 libraries, which it downloads
-# make test-arm64    that binary in QEMU guests
+# make test-arm64    that binary in QEMU guests; ARM64_TESTS=sampler is the part that CI runs
 
 ARM64_CC ?= aarch64-linux-gnu-gcc
+ARM64_TESTS ?= sampler native runtimes
 
 .PHONY: arm64 test-arm64
 
@@ -11,4 +12,4 @@ arm64:
 		CPPFLAGS="--sysroot=$$root" LDFLAGS="-L$$root/usr/lib/aarch64-linux-gnu"
 
 test-arm64: $(BINARY) arm64
-	@BUILD=$(abspath $(BUILD)) tests/run tests/vm/arm64
+	@BUILD=$(abspath $(BUILD)) tests/run $(ARM64_TESTS:%=tests/vm/arm64_%.bats)
