@@ -7,7 +7,7 @@
 # make clean
 #
 # SANITIZE=1 builds with ASan and UBSan, in build/sanitize.
-# CC=aarch64-linux-gnu-gcc BUILD=build/arm64 cross-builds; docs/development.md has the libraries.
+# With a cross compiler as CC it builds for that architecture, as `make arm64` does.
 
 PREFIX ?= /usr/local
 BUILD ?= build$(if $(SANITIZE),/sanitize)

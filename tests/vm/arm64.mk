@@ -12,4 +12,4 @@ arm64:
 		CPPFLAGS="--sysroot=$$root" LDFLAGS="-L$$root/usr/lib/aarch64-linux-gnu"
 
 test-arm64: $(BINARY) arm64
-	@BUILD=$(abspath $(BUILD)) tests/run $(ARM64_TESTS:%=tests/vm/arm64_%.bats)
+	@BUILD=$(abspath $(BUILD)) BATS_TEST_TIMEOUT=1800 tests/run $(ARM64_TESTS:%=tests/vm/arm64_%.bats)
