@@ -1,7 +1,7 @@
 /*
  * Tables come before samples, so a file that is cut short still reads. Samples come in the order
  * of a walk over the call tree: neighbours then share their callers, which suits gzip and our
- * reader. Locations come in the order of their addresses, for gzip's sake too.
+ * reader.
  */
 #include "render/pprof.h"
 
@@ -11,10 +11,9 @@
 #include <zlib.h>
 
 #include "base/protobuf.h"
-#include "base/utf8.h"
-#include "profile/frame_name.h"
 #include "profile/pprof_fields.h"
 #include "profile/summary.h"
+#include "render/pprof_dictionary.h"
 #include "render/pprof_times.h"
 
 enum { GZIP_WINDOW_BITS = 15 + 16, GZIP_MEMORY_LEVEL = 8, GZIP_STEP = 1 << 16 };
@@ -24,43 +23,15 @@ enum { GZIP_LEVEL = 4, GZIP_FEW_SAMPLES_LEVEL = 6, FEW_SAMPLES = 1 << 15 };
 
 enum { LONGEST_LOCATION_ID = 5 }; /* as a varint */
 
-/* Modules lie this far apart, wherever they were loaded: some tools go by addresses alone. */
-enum { MAPPING_SPACING_BITS = 40 };
-
-struct encoded_mapping {
-	struct mapping_key {
-		uint64_t file, build_id, has_addresses;
-		struct segment segment;
-	} key;
-	bool lacks_functions, lacks_lines;
-};
-
 struct encoder {
-	struct interner strings;
-	struct interner functions; /* messages that lack only their id: their number plus one */
-	struct buffer locations;   /* finished fields */
-	uint32_t location_count;
-
-	/* A frame of one profile has one location. These may come again in other ways. */
-	struct interner shared_locations;
-	u32_vec shared_location_ids;
-	bool has_several_profiles;
-
-	struct interner mapping_keys;
-	VEC(struct encoded_mapping) mappings;
+	struct pprof_dictionary dictionary;
 	struct buffer head;
-	struct buffer text, message, part; /* scratch */
+	struct buffer message, part; /* scratch */
 	size_t column_count;
 
 	struct buffer *out;
 	z_stream *gzip;	     /* or NULL */
 	struct buffer ready; /* on its way to `out` */
-};
-
-/* The location that ends at a node of the call tree, and the stack that calls it. */
-struct place {
-	uint32_t location;
-	stack_id caller;
 };
 
 /* The locations of the last sample. The next one shares most of them. */
@@ -76,318 +47,29 @@ struct path {
 
 /* One profile on its way in. */
 struct source {
-	const struct profile *profile;
+	struct dictionary_source entries;
 	size_t first_column;
-	uint32_t *strings;	      /* by string id: the index in the table, or 0 */
-	uint32_t *plain_locations;    /* by frame id: the location of it alone, or 0 */
-	bool *is_inlined;	      /* by frame id: quicker than looking at the frame */
 	struct interner label_fields; /* by label set: its part of a sample */
 };
 
 static void encoder_deinit(struct encoder *encoder)
 {
-	interner_deinit(&encoder->strings);
-	interner_deinit(&encoder->mapping_keys);
-	vec_deinit(&encoder->mappings);
-	interner_deinit(&encoder->functions);
-	buffer_deinit(&encoder->locations);
-	interner_deinit(&encoder->shared_locations);
-	vec_deinit(&encoder->shared_location_ids);
+	dictionary_deinit(&encoder->dictionary);
 	buffer_deinit(&encoder->head);
 	buffer_deinit(&encoder->ready);
-	buffer_deinit(&encoder->text);
 	buffer_deinit(&encoder->message);
 	buffer_deinit(&encoder->part);
 }
 
 static void source_deinit(struct source *source)
 {
-	free(source->strings);
-	free(source->plain_locations);
-	free(source->is_inlined);
+	dictionary_source_deinit(&source->entries);
 	interner_deinit(&source->label_fields);
-}
-
-static uint32_t joined_index(struct encoder *encoder, struct span text, struct span ending)
-{
-	encoder->text.size = 0;
-	utf8_add_valid(&encoder->text, text);
-	buffer_add(&encoder->text, ending);
-	return interner_add(&encoder->strings, buffer_span(&encoder->text));
-}
-
-static uint32_t text_index(struct encoder *encoder, struct span text)
-{
-	return joined_index(encoder, text, SPAN(""));
-}
-
-static uint32_t string_index(struct encoder *encoder, struct source *source, string_id id)
-{
-	if (id && !source->strings[id])
-		source->strings[id] = text_index(encoder, profile_string(source->profile, id));
-	return source->strings[id];
-}
-
-/* Adds a message of two numbers: a value type, a label or a line. */
-static void add_pair(struct encoder *encoder, struct buffer *out, uint32_t field, uint64_t first,
-		     uint64_t second)
-{
-	encoder->part.size = 0;
-	protobuf_add_number(&encoder->part, 1, first);
-	protobuf_add_number(&encoder->part, 2, second);
-	protobuf_add_bytes(out, field, buffer_span(&encoder->part));
-}
-
-static uint32_t mapping_id(struct encoder *encoder, struct source *source,
-			   const struct frame *frame)
-{
-	const struct segment *segment = profile_segment(source->profile, frame);
-
-	if (!frame->module && !frame->build_id)
-		return 0;
-
-	struct mapping_key key = {string_index(encoder, source, frame->module),
-				  string_index(encoder, source, frame->build_id), segment != NULL,
-				  segment ? *segment : (struct segment){0}};
-	uint32_t number = interner_add(&encoder->mapping_keys, SPAN_OF_OBJECT(key));
-	if (number == encoder->mappings.count)
-		vec_push(&encoder->mappings, (struct encoded_mapping){key});
-
-	/* With no addresses, there is nothing that another tool could add. */
-	encoder->mappings.items[number].lacks_functions |= frame_is_unnamed(source->profile, frame);
-	encoder->mappings.items[number].lacks_lines |= segment && !frame->line;
-	return number + 1;
-}
-
-/* None for the program: in Go 1.19, `go tool pprof -disasm` takes addresses as the file's. */
-static uint64_t load_bias(uint32_t mapping)
-{
-	return (uint64_t)(mapping ? mapping - 1 : 0) << MAPPING_SPACING_BITS;
-}
-
-static void add_mapping(struct encoder *encoder, uint32_t id)
-{
-	const struct encoded_mapping *mapping = &encoder->mappings.items[id - 1];
-	const struct segment *segment = &mapping->key.segment;
-	struct buffer *message = &encoder->message;
-
-	message->size = 0;
-	protobuf_add_number(message, PPROF_ID, id);
-	if (mapping->key.has_addresses) {
-		protobuf_add_number(message, PPROF_MAPPING_START, load_bias(id) + segment->address);
-		protobuf_add_number(message, PPROF_MAPPING_LIMIT,
-				    load_bias(id) + segment->address + segment->size);
-		protobuf_add_number(message, PPROF_MAPPING_OFFSET, segment->file_offset);
-	}
-	protobuf_add_number(message, PPROF_MAPPING_FILE, mapping->key.file);
-	protobuf_add_number(message, PPROF_MAPPING_BUILD_ID, mapping->key.build_id);
-	protobuf_add_number(message, PPROF_MAPPING_HAS_FUNCTIONS, !mapping->lacks_functions);
-	for (uint32_t has = PPROF_MAPPING_HAS_FILES; has <= PPROF_MAPPING_HAS_INLINES; has++)
-		protobuf_add_number(message, has, !mapping->lacks_lines);
-	if (segment->level)
-		protobuf_add_number(message, PPROF_MAPPING_ORIGIN,
-				    segment->address + segment->level);
-	protobuf_add_bytes(&encoder->ready, PPROF_MAPPING, buffer_span(message));
-}
-
-static bool is_in_a_program(const struct profile *profile, const struct frame *frame)
-{
-	struct span name = span_basename(profile_string(profile, frame->module));
-
-	return frame->segment && !span_starts_with(name, SPAN("[")) &&
-	       !span_contains(name, SPAN(".so"));
-}
-
-/* pprof takes the first mapping for the program: here, the one with most time in its own code. */
-static void add_main_mapping(struct encoder *encoder, struct source *source)
-{
-	const struct profile *profile = source->profile;
-	const struct stack_node *nodes = profile->nodes.items;
-	AUTO(free) uint64_t *weights = xcalloc(interner_count(&profile->strings), sizeof(*weights));
-	AUTO(free) bool *is_program = xcalloc(profile_frame_count(profile), sizeof(bool));
-	AUTO(free) stack_id *innermost = xcalloc(profile->nodes.count, sizeof(*innermost));
-	const struct frame *heaviest = NULL;
-
-	for (frame_id id = 0; id < profile_frame_count(profile); id++)
-		is_program[id] = is_in_a_program(profile, profile_frame(profile, id));
-	for (stack_id id = 1; id < profile->nodes.count; id++)
-		innermost[id] = is_program[nodes[id].frame] ? id : innermost[nodes[id].caller];
-	vec_foreach (sample, &profile->samples) {
-		if (innermost[sample->stack] == EMPTY_STACK)
-			continue;
-
-		const struct frame *frame =
-			profile_frame(profile, nodes[innermost[sample->stack]].frame);
-		weights[frame->module] += sample->value;
-		if (!heaviest || weights[frame->module] > weights[heaviest->module])
-			heaviest = frame;
-	}
-	if (heaviest)
-		mapping_id(encoder, source, heaviest);
-}
-
-static uint32_t system_name_index(struct encoder *encoder, const struct profile *profile,
-				  const struct frame *frame, enum frame_kind kind)
-{
-	return kind == FRAME_NATIVE ? 0
-				    : joined_index(encoder, profile_string(profile, frame->name),
-						   pprof_kind_ending(kind));
-}
-
-static uint32_t function_id(struct encoder *encoder, struct source *source,
-			    const struct frame *frame, enum frame_kind kind)
-{
-	struct buffer *part = &encoder->part;
-
-	part->size = 0;
-	protobuf_add_number(part, PPROF_FUNCTION_NAME, string_index(encoder, source, frame->name));
-	protobuf_add_number(part, PPROF_FUNCTION_SYSTEM_NAME,
-			    system_name_index(encoder, source->profile, frame, kind));
-	protobuf_add_number(part, PPROF_FUNCTION_FILE, string_index(encoder, source, frame->file));
-	protobuf_add_number(part, PPROF_FUNCTION_START_LINE, frame->start_line);
-	return interner_add(&encoder->functions, buffer_span(part)) + 1;
-}
-
-/* Whether the stack's last frame can share a location with its caller. */
-static bool joins_caller(const struct profile *profile, stack_id stack)
-{
-	const struct stack_node *node = &profile->nodes.items[stack];
-	const struct frame *frame = profile_frame(profile, node->frame);
-
-	if (frame->kind != FRAME_INLINED || node->caller == EMPTY_STACK)
-		return false;
-
-	const struct frame *caller =
-		profile_frame(profile, profile->nodes.items[node->caller].frame);
-	return caller->module == frame->module && caller->build_id == frame->build_id &&
-	       caller->address == frame->address;
-}
-
-/* Of the one in `message`, which lacks only that. */
-static uint32_t location_id(struct encoder *encoder, bool is_shared)
-{
-	struct span message = buffer_span(&encoder->message);
-
-	if (is_shared) {
-		uint32_t number = interner_add(&encoder->shared_locations, message);
-
-		if (number < encoder->shared_location_ids.count)
-			return encoder->shared_location_ids.items[number];
-		vec_push(&encoder->shared_location_ids, encoder->location_count + 1);
-	}
-	encoder->part.size = 0;
-	protobuf_add_number(&encoder->part, PPROF_ID, ++encoder->location_count);
-	buffer_add(&encoder->part, message);
-	protobuf_add_bytes(&encoder->locations, PPROF_LOCATION, buffer_span(&encoder->part));
-	return encoder->location_count;
-}
-
-static struct place make_place(struct encoder *encoder, struct source *source, stack_id stack)
-{
-	const struct profile *profile = source->profile;
-	const struct stack_node *node = &profile->nodes.items[stack];
-	struct buffer *message = &encoder->message;
-
-	const struct frame *innermost = profile_frame(profile, node->frame);
-	uint32_t mapping = mapping_id(encoder, source, innermost);
-	bool is_shared = encoder->has_several_profiles || joins_caller(profile, stack);
-
-	message->size = 0;
-	protobuf_add_number(message, PPROF_LOCATION_MAPPING, mapping);
-	if (innermost->segment)
-		protobuf_add_number(message, PPROF_LOCATION_ADDRESS,
-				    load_bias(mapping) + innermost->address);
-	for (size_t count = 1;; count++) {
-		const struct frame *frame = profile_frame(profile, node->frame);
-		bool is_joined = count < PPROF_FRAMES_PER_LOCATION && joins_caller(profile, stack);
-
-		/* Its position in the location says that a frame is inlined. */
-		add_pair(
-			encoder, message, PPROF_LOCATION_LINE,
-			function_id(encoder, source, frame, is_joined ? FRAME_NATIVE : frame->kind),
-			frame->line);
-		if (!is_joined)
-			break;
-		stack = node->caller;
-		node = &profile->nodes.items[stack];
-	}
-	protobuf_add_number(message, PPROF_LOCATION_FUNCTION_START, innermost->function_start);
-	return (struct place){location_id(encoder, is_shared), node->caller};
-}
-
-static struct place place_of(struct encoder *encoder, struct source *source, stack_id stack)
-{
-	const struct stack_node *node = &source->profile->nodes.items[stack];
-	uint32_t *location = &source->plain_locations[node->frame];
-
-	if (source->is_inlined[node->frame] && joins_caller(source->profile, stack))
-		return make_place(encoder, source, stack);
-	if (!*location)
-		*location = make_place(encoder, source, stack).location;
-	return (struct place){*location, node->caller};
-}
-
-/* A stack that ends in a frame, with that frame's place. */
-struct site {
-	uint64_t address;
-	string_id module;
-	stack_id stack;
-};
-
-static int compare_sites(const void *left, const void *right)
-{
-	const struct site *a = left, *b = right;
-
-	return COMPARE(a->module, b->module) ?: COMPARE(a->address, b->address) ?: COMPARE(a->stack, b->stack);
-}
-
-/* By stack: whether a sample needs a location that ends there. The caller frees it. */
-static bool *find_location_ends(const struct source *source)
-{
-	const struct profile *profile = source->profile;
-	bool *is_end = xcalloc(profile->nodes.count, sizeof(bool));
-	AUTO(free) bool *is_reached = xcalloc(profile->nodes.count, sizeof(bool));
-
-	vec_foreach (sample, &profile->samples)
-		is_end[sample->stack] = is_reached[sample->stack] = true;
-	for (stack_id id = (stack_id)profile->nodes.count - 1; id != EMPTY_STACK; id--) {
-		if (!is_reached[id])
-			continue;
-		is_reached[profile->nodes.items[id].caller] = true;
-		is_end[profile->nodes.items[id].caller] |=
-			!source->is_inlined[profile->nodes.items[id].frame] ||
-			!joins_caller(profile, id);
-	}
-	return is_end;
-}
-
-static void add_locations(struct encoder *encoder, struct source *source)
-{
-	const struct profile *profile = source->profile;
-	AUTO(free) bool *is_end = find_location_ends(source);
-	AUTO(free) bool *is_listed = xcalloc(profile_frame_count(profile), sizeof(bool));
-	SCOPED(vec_deinit) VEC(struct site) sites = {0};
-
-	for (stack_id id = 1; id < profile->nodes.count; id++) {
-		frame_id frame = profile->nodes.items[id].frame;
-
-		if (!is_end[id] || is_listed[frame])
-			continue;
-		is_listed[frame] = true;
-		vec_push(&sites, (struct site){profile_frame(profile, frame)->address,
-					       profile_frame(profile, frame)->module, id});
-	}
-	vec_sort(&sites, compare_sites);
-	vec_foreach (site, &sites)
-		place_of(encoder, source, site->stack);
-	for (stack_id id = (stack_id)profile->nodes.count - 1; id != EMPTY_STACK; id--)
-		if (is_end[id])
-			is_end[place_of(encoder, source, id).caller] = true;
 }
 
 static void add_labels(struct encoder *encoder, struct source *source)
 {
-	const struct profile *profile = source->profile;
+	const struct profile *profile = source->entries.profile;
 	uint32_t count = interner_count(&profile->label_sets);
 	AUTO(free) bool *is_used = xcalloc(count, sizeof(bool));
 
@@ -398,10 +80,12 @@ static void add_labels(struct encoder *encoder, struct source *source)
 
 		encoder->message.size = 0;
 		for (size_t i = 0; is_used[id] && i < labels.count; i++) {
-			uint32_t key = string_index(encoder, source, labels.items[i].key);
+			uint32_t key = dictionary_string(&encoder->dictionary, &source->entries,
+							 labels.items[i].key);
 
-			add_pair(encoder, &encoder->message, PPROF_SAMPLE_LABEL, key,
-				 string_index(encoder, source, labels.items[i].value));
+			pprof_add_pair(&encoder->part, &encoder->message, PPROF_SAMPLE_LABEL, key,
+				       dictionary_string(&encoder->dictionary, &source->entries,
+							 labels.items[i].value));
 		}
 		interner_add_unindexed(&source->label_fields, buffer_span(&encoder->message));
 	}
@@ -411,23 +95,13 @@ static void add_labels(struct encoder *encoder, struct source *source)
 static struct source source_enter(struct encoder *encoder, const struct profile *profile,
 				  size_t first_column)
 {
-	struct source source = {
-		.profile = profile,
-		.first_column = first_column,
-		.strings = xcalloc(interner_count(&profile->strings), sizeof(uint32_t)),
-		.plain_locations = xcalloc(profile_frame_count(profile), sizeof(uint32_t)),
-		.is_inlined = xcalloc(profile_frame_count(profile), sizeof(bool)),
-	};
+	struct source source = {dictionary_enter(&encoder->dictionary, profile), first_column};
 
-	for (frame_id id = 0; id < profile_frame_count(profile); id++)
-		source.is_inlined[id] = profile_frame(profile, id)->kind == FRAME_INLINED;
-	add_main_mapping(encoder, &source);
-	add_locations(encoder, &source);
 	add_labels(encoder, &source);
 	return source;
 }
 
-/* Passes on what is ready. `flush` is zlib's. */
+/* Moves `ready` to the output, through gzip if there is one. `flush` is zlib's. */
 static void pass_on(struct encoder *encoder, int flush)
 {
 	z_stream *gzip = encoder->gzip;
@@ -488,7 +162,8 @@ static struct span path_move(struct path *path, struct encoder *encoder, struct 
 			continue;
 		}
 
-		struct place place = place_of(encoder, source, stack);
+		struct dictionary_place place =
+			dictionary_place(&encoder->dictionary, &source->entries, stack);
 		vec_push(&path->pending, (struct path_step){stack, place.location});
 		stack = place.caller;
 	}
@@ -510,7 +185,7 @@ static struct span path_move(struct path *path, struct encoder *encoder, struct 
 static void add_sample(struct encoder *encoder, const struct source *source, struct sample sample,
 		       struct span locations, struct span times)
 {
-	const struct profile *profile = source->profile;
+	const struct profile *profile = source->entries.profile;
 	struct buffer *message = &encoder->message, *list = &encoder->part;
 
 	message->size = 0;
@@ -562,7 +237,7 @@ static uint32_t *samples_in_tree_order(const struct profile *profile)
 
 static void add_samples(struct encoder *encoder, struct source *source)
 {
-	const struct profile *profile = source->profile;
+	const struct profile *profile = source->entries.profile;
 	AUTO(free) uint32_t *order = samples_in_tree_order(profile);
 	SCOPED(path_deinit) struct path path;
 	SCOPED(buffer_deinit) struct buffer times = {0};
@@ -587,16 +262,18 @@ static void add_samples(struct encoder *encoder, struct source *source)
 static void add_value_type(struct encoder *encoder, uint32_t field, struct span type,
 			   struct span unit)
 {
-	uint32_t type_index = text_index(encoder, type);
+	uint32_t type_index = dictionary_text(&encoder->dictionary, type);
 
-	add_pair(encoder, &encoder->head, field, type_index, text_index(encoder, unit));
+	pprof_add_pair(&encoder->part, &encoder->head, field, type_index,
+		       dictionary_text(&encoder->dictionary, unit));
 }
 
 PRINTF_LIKE(2, 3) static void add_comment(struct encoder *encoder, const char *format, ...)
 {
 	AUTO(free) char *text = FORMATTED(format);
 
-	protobuf_add_number(&encoder->head, PPROF_COMMENT, text_index(encoder, span_of(text)));
+	protobuf_add_number(&encoder->head, PPROF_COMMENT,
+			    dictionary_text(&encoder->dictionary, span_of(text)));
 }
 
 static void add_number_comment(struct encoder *encoder, struct span type, const char *key,
@@ -648,7 +325,7 @@ static void add_facts(struct encoder *encoder, const struct profile *profile)
 	protobuf_add_number(&encoder->head, PPROF_TIME_NANOS, profile->start_ns);
 	protobuf_add_number(&encoder->head, PPROF_DURATION_NANOS, profile->duration_ns);
 	protobuf_add_number(&encoder->head, PPROF_DEFAULT_SAMPLE_TYPE,
-			    text_index(encoder, shows_time ? event : type));
+			    dictionary_text(&encoder->dictionary, shows_time ? event : type));
 	if (metric->event) {
 		add_value_type(encoder, PPROF_PERIOD_TYPE, event, event_unit(profile));
 		protobuf_add_number(&encoder->head, PPROF_PERIOD, metric->period);
@@ -661,28 +338,28 @@ static void add_facts(struct encoder *encoder, const struct profile *profile)
 
 static void add_functions(struct encoder *encoder)
 {
-	for (uint32_t i = 0; i < interner_count(&encoder->functions); i++) {
+	for (uint32_t i = 0; i < interner_count(&encoder->dictionary.functions); i++) {
 		encoder->message.size = 0;
 		protobuf_add_number(&encoder->message, PPROF_ID, i + 1);
-		buffer_add(&encoder->message, interner_get(&encoder->functions, i));
+		buffer_add(&encoder->message, interner_get(&encoder->dictionary.functions, i));
 		write_field(encoder, PPROF_FUNCTION, buffer_span(&encoder->message));
 	}
 }
 
-/* They are finished, and take the place of what was ready. */
+/* The locations are encoded already, so their buffer is passed on without a copy. */
 static void pass_on_locations(struct encoder *encoder)
 {
 	pass_on(encoder, Z_BLOCK);
 	buffer_deinit(&encoder->ready);
-	encoder->ready = encoder->locations;
-	encoder->locations = (struct buffer){0};
+	encoder->ready = encoder->dictionary.locations;
+	encoder->dictionary.locations = (struct buffer){0};
 	pass_on(encoder, Z_BLOCK);
 	buffer_deinit(&encoder->ready);
 }
 
 static void add_head(struct encoder *encoder, const struct profile *const *profiles, size_t count)
 {
-	text_index(encoder, SPAN(""));
+	dictionary_text(&encoder->dictionary, SPAN(""));
 	add_comment(encoder, PPROF_MARK);
 	for (size_t i = 0; i < count; i++) {
 		const struct profile *profile = profiles[i];
@@ -700,17 +377,17 @@ static void encode(const struct profile *const *profiles, size_t count, z_stream
 		   struct buffer *out)
 {
 	SCOPED(encoder_deinit)
-	struct encoder encoder = {.has_several_profiles = count > 1, .out = out, .gzip = gzip};
+	struct encoder encoder = {
+		.dictionary.has_several_profiles = count > 1, .out = out, .gzip = gzip};
 	AUTO(free) struct source *sources = xcalloc(count, sizeof(*sources));
 
 	add_head(&encoder, profiles, count);
 	for (size_t i = 0, column = 0; i < count; column += 1 + has_weight_column(profiles[i++]))
 		sources[i] = source_enter(&encoder, profiles[i], column);
 
-	vec_foreach (text, &encoder.strings.entries)
+	vec_foreach (text, &encoder.dictionary.strings.entries)
 		write_field(&encoder, PPROF_STRING, *text);
-	for (uint32_t id = 1; id <= encoder.mappings.count; id++)
-		add_mapping(&encoder, id);
+	dictionary_add_mappings(&encoder.dictionary, &encoder.ready);
 	add_functions(&encoder);
 	pass_on_locations(&encoder);
 	/* With nothing pending, deflateParams() writes nothing. */
