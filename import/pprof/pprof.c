@@ -1,18 +1,15 @@
 /* Samples refer to tables that may come after them, so the message is held whole and read twice. */
 #include "import/pprof/pprof.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 #include "base/log.h"
 #include "base/quantity.h"
 #include "import/format.h"
-#include "import/pprof/tables.h"
+#include "import/pprof/facts.h"
+#include "import/pprof/locations.h"
 #include "import/pprof/times.h"
-#include "profile/frame_name.h"
 #include "profile/pprof_fields.h"
-#include "profile/summary.h"
-#include "symbolize/demangle.h"
 
 enum {
 	LARGEST_MESSAGE = 512 << 20,
@@ -21,11 +18,6 @@ enum {
 	FRAME_ALLOWANCE = 1 << 24, /* beyond PPROF_FRAMES_PER_LOCATION for each byte */
 	FIELDS_TO_DETECT = 64,
 	FIRST_NUMBER_TAG = 0x08,
-};
-
-/* A location's frames, outermost first, within the decoder's `frames`. */
-struct frame_run {
-	uint32_t first, count;
 };
 
 /* A location of the previous sample, and the stack that ends with it. */
@@ -43,10 +35,7 @@ struct decoder {
 	uint64_t negative_count;
 	uint64_t frames_left; /* a few bytes must not be able to ask for endless work */
 
-	string_id *strings;	/* by index in the table; 0 until needed */
-	string_id *names;	/* the same, demangled */
-	struct frame_run *runs; /* by position of the location; empty until needed */
-	u32_vec frames;
+	struct pprof_locations known;
 	VEC(struct step) path; /* outermost first */
 
 	/* The sample being read. */
@@ -66,10 +55,7 @@ static void decoder_deinit(struct decoder *decoder)
 {
 	pprof_tables_deinit(&decoder->tables);
 	profile_free(decoder->profile);
-	free(decoder->strings);
-	free(decoder->names);
-	free(decoder->runs);
-	vec_deinit(&decoder->frames);
+	pprof_locations_deinit(&decoder->known);
 	vec_deinit(&decoder->path);
 	vec_deinit(&decoder->locations);
 	vec_deinit(&decoder->values);
@@ -78,259 +64,10 @@ static void decoder_deinit(struct decoder *decoder)
 	vec_deinit(&decoder->timed);
 }
 
-static string_id string_at(struct decoder *decoder, uint64_t index)
-{
-	if (!decoder->strings[index])
-		decoder->strings[index] =
-			profile_intern(decoder->profile, decoder->tables.strings.items[index]);
-	return decoder->strings[index];
-}
-
-static string_id string_of(struct decoder *decoder, const struct pprof_row *row, uint32_t field)
-{
-	return row ? string_at(decoder, row->fields[field]) : 0;
-}
-
-static struct span column_type(const struct pprof_tables *tables, size_t column)
-{
-	return pprof_row_string(tables, &tables->sample_types.items[column], PPROF_VALUE_TYPE);
-}
-
-static bool find_column(const struct pprof_tables *tables, struct span type, size_t *ret)
-{
-	for (size_t column = 0; type.size && column < tables->sample_types.count; column++) {
-		if (span_equal(column_type(tables, column), type)) {
-			*ret = column;
-			return true;
-		}
-	}
-	return false;
-}
-
-static struct error *no_such_column(const struct pprof_tables *tables, const char *wanted)
-{
-	SCOPED(buffer_deinit) struct buffer types = {0};
-
-	for (size_t column = 0; column < tables->sample_types.count; column++)
-		buffer_printf(&types, "%s%.*s", column ? ", " : "",
-			      SPAN_ARG(column_type(tables, column)));
-
-	struct error *err =
-		error_new("it has no sample type '%s', only %s", wanted, buffer_text(&types));
-	err->code = ENODATA;
-	return err;
-}
-
-static struct error *choose_column(struct decoder *decoder)
-{
-	const struct pprof_tables *tables = &decoder->tables;
-	const struct import_options *options = decoder->options;
-	struct span event = pprof_row_string(tables, &tables->period_type, PPROF_VALUE_TYPE);
-	size_t *column = &decoder->column;
-
-	if (options->event)
-		return find_column(tables, span_of(options->event), column)
-			       ? NULL
-			       : no_such_column(tables, options->event);
-
-	bool has_cpu = find_column(tables, SPAN(METRIC_CPU), column);
-	if (options->weight == WEIGHT_PERIOD && (has_cpu || find_column(tables, event, column)))
-		return NULL;
-	if ((has_cpu || options->weight == WEIGHT_SAMPLES) &&
-	    find_column(tables, SPAN(METRIC_SAMPLES), column))
-		return NULL;
-	if (!find_column(tables, tables->strings.items[tables->default_sample_type], column))
-		*column = tables->sample_types.count - 1;
-	return NULL;
-}
-
-static void read_metric(struct decoder *decoder)
-{
-	const struct pprof_tables *tables = &decoder->tables;
-	const struct pprof_row *type = &tables->sample_types.items[decoder->column];
-	struct span event = pprof_row_string(tables, &tables->period_type, PPROF_VALUE_TYPE);
-	struct span unit = pprof_row_string(tables, &tables->period_type, PPROF_VALUE_UNIT);
-	struct metric *metric = &decoder->profile->metric;
-
-	if (column_type(tables, decoder->column).size)
-		metric->type = string_of(decoder, type, PPROF_VALUE_TYPE);
-	if (pprof_row_string(tables, type, PPROF_VALUE_UNIT).size)
-		metric->unit = string_of(decoder, type, PPROF_VALUE_UNIT);
-	if (!span_equal(column_type(tables, decoder->column), SPAN(METRIC_SAMPLES)) ||
-	    !event.size || span_equal(event, SPAN(METRIC_SAMPLES)))
-		return;
-
-	metric->event = profile_intern(decoder->profile, event);
-	if (!span_equal(event, SPAN(METRIC_CPU)) || span_equal(unit, SPAN(UNIT_NANOSECONDS)))
-		metric->period = tables->period;
-}
-
-static void read_comment(struct decoder *decoder, struct span comment)
-{
-	struct profile *profile = decoder->profile;
-
-	decoder->is_ours |= span_equal(comment, SPAN(PPROF_MARK));
-	if (!span_drop_prefix(&comment, SPAN(PPROF_MARK ":")) ||
-	    !span_drop_prefix(&comment, column_type(&decoder->tables, decoder->column)))
-		return;
-	if (span_drop_prefix(&comment, SPAN(":" PPROF_KEY_GROUP_BY "="))) {
-		profile->group_by = profile_intern(profile, comment);
-	} else if (span_drop_prefix(&comment, SPAN(":" PPROF_KEY_UNRECORDED "="))) {
-		if (!parse_decimal(comment, &profile->unrecorded_ns))
-			profile->unrecorded_ns = 0;
-	} else if (span_drop_prefix(&comment, SPAN(":" PPROF_KEY_LOSS))) {
-		struct span key = span_cut(&comment, '=');
-		uint64_t count;
-
-		for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
-			if (span_equal(key, span_of(loss_key(loss))) &&
-			    parse_decimal(comment, &count))
-				profile->losses[loss] += count;
-	} else if (span_drop_prefix(&comment, SPAN(":" PPROF_KEY_GRAIN "="))) {
-		parse_decimal(comment, &profile->resolution.grain);
-	} else if (span_drop_prefix(&comment, SPAN(":" PPROF_KEY_STEP "="))) {
-		parse_decimal(comment, &profile->resolution.step_ns);
-	} else if (span_drop_prefix(&comment, SPAN(":" PPROF_KEY_TIME_STEP "=")) &&
-		   decoder->options->keeps_times) {
-		parse_decimal(comment, &profile->resolution.time_step_ms);
-	}
-}
-
-static void read_comments(struct decoder *decoder)
-{
-	const struct pprof_tables *tables = &decoder->tables;
-	AUTO(free) bool *seen = xcalloc(tables->strings.count, sizeof(*seen));
-
-	vec_foreach (index, &tables->comments) {
-		if (!seen[*index])
-			read_comment(decoder, tables->strings.items[*index]);
-		seen[*index] = true;
-	}
-}
-
-static enum frame_kind function_kind(const struct decoder *decoder,
-				     const struct pprof_row *function, struct span module)
-{
-	if (!decoder->is_ours)
-		return span_starts_with(module, SPAN("[kernel")) ? FRAME_KERNEL : FRAME_NATIVE;
-
-	struct span name = pprof_row_string(&decoder->tables, function, PPROF_FUNCTION_SYSTEM_NAME);
-	for (enum frame_kind kind = FRAME_NATIVE + 1; kind < FRAME_KIND_COUNT; kind++)
-		if (span_ends_with(name, pprof_kind_ending(kind)))
-			return kind;
-	return FRAME_NATIVE;
-}
-
-static string_id function_name(struct decoder *decoder, const struct pprof_row *function)
-{
-	const struct pprof_tables *tables = &decoder->tables;
-	uint32_t field = pprof_row_string(tables, function, PPROF_FUNCTION_NAME).size
-				 ? PPROF_FUNCTION_NAME
-				 : PPROF_FUNCTION_SYSTEM_NAME;
-
-	if (!function || decoder->is_ours || decoder->options->naming.raw_names)
-		return string_of(decoder, function, field);
-
-	string_id *name = &decoder->names[function->fields[field]];
-	if (!*name)
-		*name = profile_intern(
-			decoder->profile,
-			demangle(pprof_row_string(tables, function, field), &decoder->scratch));
-	return *name;
-}
-
-/* Of other tools' frames, only those with no name keep their address: nobody will ask for the rest.
- */
-static void add_address(struct decoder *decoder, const struct pprof_row *mapping, uint64_t address,
-			struct frame *frame)
-{
-	const uint64_t *fields = mapping->fields;
-	uint64_t level = fields[PPROF_ROW_OURS] & PPROF_ORIGIN_LEVEL_MASK;
-	uint64_t distance = address - fields[PPROF_MAPPING_START];
-	struct segment segment = {fields[PPROF_ROW_OURS] - level,
-				  fields[PPROF_MAPPING_LIMIT] - fields[PPROF_MAPPING_START],
-				  fields[PPROF_MAPPING_OFFSET], level};
-
-	if (address < fields[PPROF_MAPPING_START] || address >= fields[PPROF_MAPPING_LIMIT] ||
-	    frame->kind == FRAME_KERNEL || level > NAMES_LINES ||
-	    (level == NAMES_LINES && decoder->options->is_for_views))
-		return;
-	if (level == NAMES_UNREAD) {
-		distance += segment.file_offset;
-		segment = UNREAD_SEGMENT;
-		if (distance >= segment.size ||
-		    !span_starts_with(profile_string(decoder->profile, frame->name), SPAN("[")))
-			return;
-	}
-	frame->segment = profile_intern(decoder->profile, SPAN_OF_OBJECT(segment));
-	frame->address = segment.address + distance;
-}
-
-static void add_frame(struct decoder *decoder, const struct pprof_row *mapping,
-		      const struct pprof_row *location, struct pprof_line line, bool is_inlined)
-{
-	const struct pprof_tables *tables = &decoder->tables;
-	const struct pprof_row *function = pprof_table_find(&tables->functions, line.function);
-	struct span module = pprof_row_string(tables, mapping, PPROF_MAPPING_FILE);
-	struct frame frame = {
-		.name = function_name(decoder, function),
-		.module = string_of(decoder, mapping, PPROF_MAPPING_FILE),
-		.build_id = string_of(decoder, mapping, PPROF_MAPPING_BUILD_ID),
-		.file = string_of(decoder, function, PPROF_FUNCTION_FILE),
-		.line = line.number,
-		.kind = is_inlined ? FRAME_INLINED : function_kind(decoder, function, module),
-		.start_line = function ? (uint32_t)function->fields[PPROF_FUNCTION_START_LINE] : 0,
-		.function_start = decoder->is_ours ? location->fields[PPROF_ROW_OURS] : 0,
-	};
-
-	if (!frame.name) {
-		decoder->scratch.size = 0;
-		frame_add_module_name(module, 0, &decoder->scratch);
-		frame.name = profile_intern(decoder->profile, buffer_span(&decoder->scratch));
-	}
-	if (mapping && frame.module)
-		add_address(decoder, mapping, location->fields[PPROF_LOCATION_ADDRESS], &frame);
-	vec_push(&decoder->frames, profile_intern_frame(decoder->profile, frame));
-}
-
-/* Empty if there is no such location. */
-static struct frame_run frames_of(struct decoder *decoder, uint64_t id)
-{
-	const struct pprof_tables *tables = &decoder->tables;
-	const struct pprof_table *locations = &tables->locations;
-
-	/* Most writers count ids up from 1, and then the row need not be fetched. */
-	if (!locations->index.count && id - 1 < locations->rows.count &&
-	    decoder->runs[id - 1].count)
-		return decoder->runs[id - 1];
-
-	const struct pprof_row *location = pprof_table_find(locations, id);
-	if (!location)
-		return (struct frame_run){0};
-
-	struct frame_run *run = &decoder->runs[location - locations->rows.items];
-	if (run->count)
-		return *run;
-
-	const struct pprof_row *mapping =
-		pprof_table_find(&tables->mappings, location->fields[PPROF_LOCATION_MAPPING]);
-	uint64_t first = location->fields[PPROF_LOCATION_FIRST_LINE];
-	uint64_t count = location->fields[PPROF_LOCATION_LINE_COUNT];
-
-	run->first = (uint32_t)decoder->frames.count;
-	if (!count)
-		add_frame(decoder, mapping, location, (struct pprof_line){0}, false);
-	for (uint64_t i = count; i > 0; i--)
-		add_frame(decoder, mapping, location, tables->lines.items[first + i - 1],
-			  i < count);
-	run->count = (uint32_t)decoder->frames.count - run->first;
-	return *run;
-}
-
 static struct error *push_location(struct decoder *decoder, uint64_t id, stack_id *stack)
 {
 	struct profile *profile = decoder->profile;
-	struct frame_run run = frames_of(decoder, id);
+	struct frame_run run = pprof_location_frames(&decoder->known, id);
 
 	if (!run.count)
 		return error_new("location %" PRIu64 " is not defined", id);
@@ -341,7 +78,7 @@ static struct error *push_location(struct decoder *decoder, uint64_t id, stack_i
 		return error_new("the stacks so far have more frames than our limit");
 	decoder->frames_left -= run.count;
 	for (uint32_t i = 0; i < run.count; i++)
-		*stack = profile_push(profile, *stack, decoder->frames.items[run.first + i]);
+		*stack = profile_push(profile, *stack, decoder->known.frames.items[run.first + i]);
 	vec_push(&decoder->path, (struct step){id, *stack});
 	return NULL;
 }
@@ -375,8 +112,8 @@ static struct error *read_label(struct decoder *decoder, struct cursor message)
 	if (decoder->labels.count == MOST_LABELS)
 		return error_new("more than %d labels, which is our limit", MOST_LABELS);
 
-	struct label label = {string_of(decoder, &row, PPROF_LABEL_KEY),
-			      string_of(decoder, &row, PPROF_LABEL_TEXT)};
+	struct label label = {pprof_intern_string(&decoder->known, &row, PPROF_LABEL_KEY),
+			      pprof_intern_string(&decoder->known, &row, PPROF_LABEL_TEXT)};
 	if (decoder->options->is_for_views &&
 	    label_is_task_id(profile_string(decoder->profile, label.key))) {
 		label.value = 0; /* which is how a label is absent */
@@ -443,7 +180,7 @@ static struct error *note_for_times(struct decoder *decoder, uint32_t sample)
 {
 	const uint64_t *value = &decoder->values.items[decoder->column];
 
-	/* A column of what counted samples stand for follows that of their counts. */
+	/* Times are stored in the unit of a counts column, which precedes its weights column. */
 	uint64_t first_value = decoder->column && value[-1] ? value[-1] : *value;
 	vec_push(&decoder->timed, (struct timed_sample){sample, *value, first_value});
 	if (!decoder->times.size)
@@ -486,19 +223,15 @@ static struct error *decode(struct decoder *decoder, struct span message)
 	const struct pprof_tables *tables = &decoder->tables;
 	struct error *err = pprof_tables_read(&decoder->tables, message);
 
-	if (err || (err = choose_column(decoder)))
+	if (err || (err = pprof_choose_column(tables, decoder->options, &decoder->column)))
 		return err;
 
 	decoder->profile = profile_new();
-	decoder->profile->start_ns = tables->time_ns;
-	decoder->profile->duration_ns = tables->duration_ns;
-	decoder->strings = xcalloc(tables->strings.count, sizeof(*decoder->strings));
-	decoder->names = xcalloc(tables->strings.count, sizeof(*decoder->names));
-	decoder->runs = xcalloc(tables->locations.rows.count, sizeof(*decoder->runs));
-	vec_reserve(&decoder->frames, tables->lines.count);
+	decoder->is_ours = pprof_is_ours(tables);
+	pprof_read_facts(tables, decoder->column, decoder->options->keeps_times, decoder->profile);
+	pprof_locations_init(&decoder->known, tables, decoder->options, decoder->is_ours,
+			     decoder->profile);
 	decoder->frames_left = FRAME_ALLOWANCE + message.size * PPROF_FRAMES_PER_LOCATION;
-	read_metric(decoder);
-	read_comments(decoder);
 
 	struct cursor in = cursor_over(message);
 	size_t number = 0;
