@@ -68,6 +68,12 @@ bool shape_matches_names(const struct view_settings *settings)
 	       settings->root_at;
 }
 
+bool shape_drops_samples(const struct view_settings *settings)
+{
+	return settings->where.count || settings->no_idle || settings->focus.count ||
+	       settings->ignore.count || settings->root_at;
+}
+
 static void take_filtered(struct shaped *shaped, struct profile *filtered, const char *option,
 			  const char *value)
 {

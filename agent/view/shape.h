@@ -29,6 +29,9 @@ void shape_drop_frames_of_kind(struct shaped *shaped, enum frame_kind kind);
 /* Whether an option looks at frames by name, and so must see the roots. */
 bool shape_matches_names(const struct view_settings *settings);
 
+/* Whether shape_stacks() may leave less than the profile's total. */
+bool shape_drops_samples(const struct view_settings *settings);
+
 /* --where, --focus, --ignore, --root-at, --only, --hide, --no-inline and --fold-recursion. */
 struct error *shape_stacks(struct shaped *shaped, const struct view_settings *settings);
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "agent/view/shape.h"
 #include "base/log.h"
 #include "profile/blame.h"
 #include "profile/total_change.h"
@@ -84,12 +85,14 @@ static void add_blame(struct buffer *out, const struct top_list *list)
 			      SPAN_ARG(blame.hottest->name));
 }
 
-/* Shares add up to the same on both sides, so they cannot be the cost. */
+/* Shares add up to the same on both sides, as do overall ones with no filter: neither is a cost. */
 static enum compare_by measure_of_cost(const struct view_settings *settings,
 				       const struct view_subject *subject)
 {
-	if (settings->compare.by != COMPARE_SHARE)
-		return settings->compare.by;
+	enum compare_by by = settings->compare.by;
+
+	if (by == COMPARE_OVERALL ? shape_drops_samples(settings) : by != COMPARE_SHARE)
+		return by;
 	return subject->are_time_ranges ? COMPARE_RATE : COMPARE_COUNT;
 }
 

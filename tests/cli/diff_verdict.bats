@@ -35,6 +35,12 @@ gate() {
 	flameagent diff a b --fail-slower 150
 }
 
+@test "doubled work fails under overall too, if no filter picks a part" {
+	profile a 2000 8000 && profile b 4000 16000
+	run -3 flameagent diff a b --fail-slower 5 --compare overall -o x.svg
+	[[ ${lines[-1]} == *'total cost grew by 100.0%'* ]]
+}
+
 @test "a pure improvement passes, though a share grew" {
 	profile a 2000 8000 && profile b 2000 4000
 	run -3 flameagent diff a b --fail-over 2 --fail-slower 2
