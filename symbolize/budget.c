@@ -36,7 +36,8 @@ static const struct {
 static uint64_t total = 2 * BASE_TOTAL, tables, stacks;
 static _Atomic uint64_t bind_counts[BUDGET_COUNT];
 
-uint64_t budget_usual_total(void)
+/* Half of the cgroup's limit, and no more than the number of CPUs calls for. */
+static uint64_t usual_total(void)
 {
 	return MIN(memory_limit_bytes() / 2,
 		   BASE_TOTAL + TOTAL_PER_CPU * (uint64_t)(sysconf(_SC_NPROCESSORS_ONLN) / 8 * 8));
@@ -44,7 +45,7 @@ uint64_t budget_usual_total(void)
 
 void budget_set(uint64_t total_bytes, uint64_t table_bytes, bool is_continuous)
 {
-	total = total_bytes ?: budget_usual_total();
+	total = total_bytes ?: usual_total();
 	tables = table_bytes;
 	stacks = total_bytes || is_continuous ? 0 : memory_limit_bytes() / 2;
 }

@@ -16,9 +16,6 @@ enum budget {
 	BUDGET_COUNT,
 };
 
-/* Half of the cgroup's limit, and no more than the number of CPUs calls for. */
-uint64_t budget_usual_total(void);
-
 /*
  * Before any thread starts. 0 for the usual total, or for the tables' usual share. A capture that
  * has an end may by default fill half of the cgroup's limit with its stacks.

@@ -19,7 +19,8 @@ void shaped_replace(struct shaped *shaped, struct profile *profile)
 	shaped->profile = shaped->owned = profile;
 }
 
-struct span shape_group_keys(const struct view_settings *settings, const struct profile *profile)
+/* The label keys that make the roots of `profile`, joined by commas. */
+static struct span group_keys(const struct view_settings *settings, const struct profile *profile)
 {
 	struct span keys = settings->group_by ? span_of(settings->group_by)
 					      : profile_string(profile, profile->group_by);
@@ -44,7 +45,7 @@ static bool *mark_kind(const struct profile *profile, enum frame_kind kind)
 
 bool shape_add_roots(struct shaped *shaped, const struct view_settings *settings)
 {
-	struct span keys = shape_group_keys(settings, shaped->profile);
+	struct span keys = group_keys(settings, shaped->profile);
 
 	if (!keys.size)
 		return false;

@@ -18,10 +18,8 @@ void shaped_replace(struct shaped *shaped, struct profile *profile);
 /* Applies --slice, if it is given. Fails for a profile with no times. */
 struct error *shape_slice(struct shaped *shaped, const struct view_settings *settings);
 
-/* The label keys that make the roots of `profile`, joined by commas. */
-struct span shape_group_keys(const struct view_settings *settings, const struct profile *profile);
-
-/* Puts those roots on. Returns whether any stack got one. */
+/* Puts on the roots that --group-by, or else the profile, asks for. Returns whether any stack got
+ * one. */
 bool shape_add_roots(struct shaped *shaped, const struct view_settings *settings);
 
 void shape_drop_frames_of_kind(struct shaped *shaped, enum frame_kind kind);

@@ -134,7 +134,6 @@ bool debug_downloads_fetch(struct debug_downloads *downloads, struct span build_
 
 	if (monotonic_ns() - downloads->asked_since_ns > ASK_AGAIN_NS) {
 		interner_deinit(&downloads->asked);
-		downloads->asked = (struct interner){0};
 		downloads->asked_since_ns = monotonic_ns();
 	}
 	while (ask(downloads, &build_ids))

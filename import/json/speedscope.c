@@ -374,7 +374,6 @@ static void read_track(struct speedscope_reader *reader)
 	vec_push(&reader->tracks, (struct track){0});
 	json_limit_rows(json, reader->tracks.count, "profiles");
 	idmap_deinit(&reader->tally_places);
-	reader->tally_places = (struct idmap){0};
 	reader->stacks.count = reader->weights.count = 0;
 	reader->open_stack = EMPTY_STACK;
 	reader->last_event_at = -INFINITY;

@@ -62,7 +62,6 @@ frame_id text_reader_remember(struct text_reader *reader, struct span text, fram
 	if (reader->texts.byte_count > MAX_REMEMBERED_BYTES ||
 	    reader->frame_of_text.count > MAX_REMEMBERED_TEXTS) {
 		interner_deinit(&reader->texts);
-		reader->texts = (struct interner){0};
 		reader->frame_of_text.count = 0;
 	}
 	if (interner_add(&reader->texts, text) == reader->frame_of_text.count)

@@ -61,7 +61,6 @@ void v8_libraries_free(struct v8_libraries *libraries)
 static void forget_names(struct v8_libraries *libraries)
 {
 	idmap_deinit(&libraries->runs);
-	libraries->runs = (struct idmap){0};
 	libraries->frames.count = 0;
 }
 

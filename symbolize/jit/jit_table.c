@@ -38,7 +38,6 @@ void jit_table_deinit(struct jit_table *table)
 	idmap_deinit(&table->pages);
 	vec_deinit(&table->links);
 	interner_deinit(&table->names);
-	table->names = (struct interner){0};
 	shared_size -= table->size;
 	table->size = 0;
 }
