@@ -24,8 +24,9 @@ stack_id wait_frames_push_waker(struct profile *profile, stack_id stack, struct 
 enum role { ROLE_PLAIN, ROLE_TRACING, ROLE_INTERRUPT, ROLE_TIMER };
 
 /*
- * The kernel's functions, by prefix. An interrupt's outermost frames would not do: a task also
- * handles its signals under those.
+ * Prefixes of the kernel functions that show that a waker was an interrupt or a timer, or that are
+ * our own tracing. An interrupt's entry code is not listed: a task handles its signals under it
+ * too.
  */
 static const struct {
 	const char *prefix;
@@ -72,7 +73,8 @@ static stack_id push_tidied(struct copier *copier, stack_id caller, frame_id id)
 	enum role role = role_of(copier->from, profile_frame(copier->from, id));
 	stack_id woken_by = role >= ROLE_INTERRUPT ? find_woken_by(to, caller) : EMPTY_STACK;
 
-	/* Without those, any waker might be a task that was only interrupted. */
+	/* Without the names of kernel functions, any waker might be a task that was only
+	 * interrupted. */
 	if (!*has_kernel_names && stack_ends_in_mark(to, caller, MARK_WOKEN_BY))
 		return profile_push_mark(to, profile_push_mark(to, caller, UNKNOWN_NAME),
 					 MARK_HIDDEN);

@@ -42,7 +42,7 @@ uint64_t ageing_key(struct interval_run members)
 	return hash_u64(members.names[0].second) ^ interval_key(aged_name(members));
 }
 
-/* To ten minutes age intervals as they were recorded; to an hour, only aged ones. */
+/* The oldest intervals that can age into one of `seconds`. An hour takes only aged ones. */
 static struct interval_run oldest_group(const struct ageing_choice *choice, uint32_t seconds)
 {
 	const struct interval_name *names = choice->all.names;

@@ -15,7 +15,7 @@ enum time_need {
 	TIMES_WELCOME,
 	TIMES_NEEDED,	  /* so no roll-up or summary serves */
 	TIMES_OR_SPANS,	  /* what lacks them is spread evenly over the span of its file */
-	TIMES_ONLY_SPANS, /* all is, and the files are short enough to chart */
+	TIMES_ONLY_SPANS, /* every sample is spread so, and sample times are not read */
 };
 
 /* What to read of one. */

@@ -5,7 +5,7 @@
 
 void keeper_end_periods(struct keeper *keeper, uint64_t second, uint64_t now_second)
 {
-	/* The shortest first, since each is made of those. */
+	/* The shortest period first, since a longer one is summed from the shorter ones. */
 	for (size_t i = PERIOD_COUNT; i--;) {
 		uint32_t seconds = rollup_periods[i];
 
@@ -16,7 +16,7 @@ void keeper_end_periods(struct keeper *keeper, uint64_t second, uint64_t now_sec
 
 static void refuse(struct keeper *keeper, const struct chore *chore)
 {
-	/* Retention may have been quicker. */
+	/* It is no failure if retention removed the members while they were read. */
 	if (!interval_exists(chore->members.dir, chore->members.names[0]))
 		return;
 	if (!keeper->has_warned)
@@ -66,7 +66,7 @@ static struct error *start_rollup(struct keeper *keeper)
 	struct error *err = store_list_day(dir, due.second / SECONDS_PER_DAY, &day.names);
 	struct interval_run members =
 		run_period_at(interval_list_measure(&day, dir), due.second, due.period_seconds);
-	/* If they lie in a shorter period, that has been rolled up. */
+	/* If all members lie in one shorter period, that period's roll-up serves already. */
 	uint32_t shorter = due.period_seconds == SECONDS_PER_DAY    ? SECONDS_PER_HOUR
 			   : due.period_seconds == SECONDS_PER_HOUR ? TEN_MINUTES
 								    : PERIOD_OF_ONE;

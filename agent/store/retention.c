@@ -301,8 +301,8 @@ void retention_note_untiming(struct retention *retention, struct interval_run me
 	retention->swept_ns = 0;
 }
 
-/* The last resort. */
-static void forget_time(struct retention *retention, struct sweep *sweep, uint64_t goal_bytes)
+/* The last resort, when nothing is left to age. */
+static void remove_oldest(struct retention *retention, struct sweep *sweep, uint64_t goal_bytes)
 {
 	remove_rollups(sweep, ROLLUP_SUMMARY, retention->max_bytes);
 	if (sweep->used_bytes <= retention->max_bytes)
@@ -321,7 +321,7 @@ static void forget_time(struct retention *retention, struct sweep *sweep, uint64
 			    sweep->dir,
 			    format_timestamp_utc(sweep->last_removed.second * NS_PER_SECOND).text);
 	retention->losses.removed_intervals += sweep->removed_intervals;
-	/* What stopped them may pass. */
+	/* What could not be aged gets another try, since the cause may have passed. */
 	idmap_deinit(&retention->refused);
 }
 
@@ -339,7 +339,7 @@ static void make_room(struct retention *retention, struct sweep *sweep,
 	if (retention->is_ageing)
 		return;
 	if (sweep->used_bytes > retention->max_bytes)
-		forget_time(retention, sweep, goal_bytes);
+		remove_oldest(retention, sweep, goal_bytes);
 	if (sweep->used_bytes > retention->max_bytes && !retention->is_over_limit)
 		log_warning("%s stays over --max-size, at %s: nothing more can be removed",
 			    sweep->dir, format_size(sweep->used_bytes).text);

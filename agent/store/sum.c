@@ -22,7 +22,10 @@ enum { PARTS_OF_STACK_BUDGET = 2, DAEMON_EXACT_BYTES = 4 << 20 };
 /* A day's summary is the least accurate, so it serves only to save reading more than this. */
 enum { MOST_SUMMARY_BYTES = 40 << 20 };
 
-/* A time takes less memory than a node. A chart of spans has at least so many. */
+/*
+ * A sample time takes less memory than a node. Where each file is one span of a chart, no roll-up
+ * may be longer than the range divided by FEWEST_SPANS.
+ */
 enum { TIMES_PER_NODE = 2, FEWEST_SPANS = 100 };
 
 /* The files that a plan may use. Each includes those before it. */

@@ -255,7 +255,8 @@ static struct error *try_waiting(struct store_writer *writer)
 {
 	struct error *err = claim_folder(writer);
 
-	/* First, or after a crash an interval of a wrong date would pass for proof of that date. */
+	/* Before the interval, or after a crash its date would be trusted though the clock stepped.
+	 */
 	if (!err)
 		report(writer, clock_steps_save(&writer->clock_steps));
 	while (!err && writer->waiting.count &&

@@ -91,7 +91,7 @@ static struct span string_at(const struct firefox_reader *reader, uint32_t index
 				      : SPAN("");
 }
 
-/* In a file that is cut short, it is no damage that a row refers to what is not there. */
+/* Whether `index` is below `count`. If not, the reading fails, unless the file is cut short. */
 static bool is_defined(struct firefox_reader *reader, const char *row_name, size_t row,
 		       const char *name, uint32_t index, size_t count, size_t thread)
 {

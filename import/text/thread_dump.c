@@ -54,7 +54,7 @@ void thread_dump_cut_short(struct thread_dump *dump)
 		return;
 	dump->is_truncated = true;
 
-	/* Else text_reader_finish() says so. */
+	/* If that line was skipped, text_reader_finish() warns of the cut. */
 	if (dump->text.first_skipped_line != line)
 		log_warning("%s: cut short in line %" PRIu64 "; the last stack lacks its root",
 			    job->name, line);

@@ -151,7 +151,7 @@ static void record_times(struct recorder *recorder, const struct count_message *
 								    sharing.parts, sharing.whole));
 }
 
-/* Of an open wait. */
+/* Whether an open wait began before this profile did, and nothing has woken it. */
 static bool is_idle(const struct counts *counts, const struct count_message *wait)
 {
 	return wait->key.state == STATE_BLOCKED && wait->value.woken_ns <= wait->value.first_ns &&
@@ -187,7 +187,7 @@ static void record(struct counts *counts, const struct count_message *count, uin
 	record_times(counts->recorder, count, value, &builder);
 }
 
-/* In the unit of that kind of wait. */
+/* Converts nanoseconds to the unit of the key's kind of profile. */
 static uint64_t rounded(const struct count_key *key, uint64_t ns)
 {
 	uint64_t unit_ns = kinds[key->kind].ns_per_value;
@@ -236,7 +236,7 @@ void counts_take_open_wait(struct counts *counts, const struct count_message *wa
 	record(counts, wait, rounded(&wait->key, new_ns), counts->epoch + 1);
 }
 
-/* Stacks go one swap after their epoch: a wait may have ended just as that did. */
+/* Keeps an epoch's stacks until the next swap: a wait that ended meanwhile still refers to them. */
 void counts_take_epoch(struct counts *counts, const struct epoch_message *epoch)
 {
 	if (counts->oldest_epoch < epoch->counted)
