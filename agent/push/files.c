@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/timestamp.h"
 #include "profile/summary.h"
+#include "symbolize/late_names.h"
 
 #define USUAL_PATIENCE_NS (30 * NS_PER_SECOND)
 
@@ -127,6 +128,7 @@ static struct error *push_file(struct file_push *push, const char *path,
 	if (err)
 		return err;
 
+	late_names_add(&profile, &reading->naming);
 	err = make_cpu_time(push, path, profile);
 	return error_wrap(err ? err : deliver(push, path, profile), "%s", path);
 }

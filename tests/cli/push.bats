@@ -27,6 +27,15 @@ load push_server
 	requests -e 'map(.duration) == [2.5e9, 60e9]'
 }
 
+@test "frames that a file has only as addresses are pushed by name, as convert gives them" {
+	need cc google-pprof
+	cc -O1 -o kiln "$WORKLOADS/kiln.c"
+	LD_PRELOAD=libprofiler.so.0 CPUPROFILE=cpu ./kiln 200 2>log
+	start_server
+	flameagent push --push "$url" cpu
+	grep -q ';main;.*glaze' server/received.folded
+}
+
 @test "a profile past the limits on samples and size is split, and no part shadows another" {
 	awk 'BEGIN { for (i = 0; i < 40000; i++) printf "main;a%d;b%d %d\n", i % 200, i / 200, i % 7 + 1 }' >many.folded
 	awk 'BEGIN { for (i = 0; i < 3000; i++) printf "main;f%d_%01000d 2\n", i, i }' >wide.folded
