@@ -153,13 +153,16 @@ static void note_format(const struct view_format *format, bool *keeps_labels, bo
 	*shows_times |= format && format->times == SHOWS_TIMES;
 }
 
-/* Programs read the formats that are no pictures, so those get all that is stored. So does a heat
- * map. */
+/*
+ * Programs read the formats that are no pictures, so those get all that is stored. So does a heat
+ * map, and a verdict, which must not depend on what is drawn beside it.
+ */
 static struct store_detail choose_detail(const struct query *query)
 {
 	const struct output_settings *output = &query->output;
 	SCOPED(view_label_keys_deinit) struct view_label_keys labels;
-	bool keeps_labels = query->is_explored, shows_times = false, is_exact = query->view.lines;
+	bool keeps_labels = query->is_explored, shows_times = false;
+	bool is_exact = query->view.lines || verdict_option(&query->view);
 
 	vec_foreach (path, &output->paths)
 		note_format(view_format_of_path(*path) ?: output->format, &keeps_labels, &is_exact,

@@ -91,6 +91,8 @@ query() {
 	[[ $output == *'240,000 samples'*'thinned below 8 samples'* ]]
 	run -0 query --from 2026-01-31 --detail all -o a.svg
 	[[ $output != *thinned* ]]
+	run -0 query --from 2026-01-31 --to 03:10 --versus 1s --fail-slower 5 -o a.svg
+	[[ $output != *thinned* && $output == *'--fail-slower 5 passed'* ]]
 	query --from 2026-01-31 -o all.folded
 	query --from 2026-01-31 --detail summary -o some.folded
 	(($(wc -l <all.folded) == 30000 && $(wc -l <some.folded) < 25000 && $(total some.folded) == 240000))
