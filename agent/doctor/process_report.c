@@ -17,6 +17,7 @@ enum { MOST_STRIPPED_NAMED = 3 };
 struct stripped_module {
 	struct module *module;
 	uint64_t weight;
+	char *remedy;
 };
 
 struct findings {
@@ -68,8 +69,13 @@ static void report_module(struct module *module, uint64_t weight, struct finding
 	bool is_stripped;
 	AUTO(free) char *names = binary_describe_names(binary, &is_stripped);
 	add_line(findings, "    names:     %s", names);
-	if (is_stripped && module_path(module)[0] == '/')
-		vec_push(&findings->stripped, (struct stripped_module){module, weight});
+	if (is_stripped && module_path(module)[0] == '/') {
+		AUTO(free) char *id = build_id_text(module_build_id(module));
+		char *remedy = debug_package_advice(span_of(module_path(module)), span_of(id));
+
+		add_line(findings, "    for more:  %s", remedy);
+		vec_push(&findings->stripped, (struct stripped_module){module, weight, remedy});
+	}
 
 	const struct interpreter *interpreter = interpreters_find(&findings->interpreters, binary);
 	if (interpreter)
@@ -103,15 +109,14 @@ static void advise_on_stripped(struct findings *findings)
 	vec_sort(&findings->stripped, compare_heaviest_first);
 	printf("Stripped modules (%zu) name only their exported functions. For the rest:\n", count);
 	for (size_t i = 0; i < count && i < MOST_STRIPPED_NAMED; i++) {
-		struct module *module = findings->stripped.items[i].module;
-		struct span path = span_of(module_path(module));
-		AUTO(free) char *id = build_id_text(module_build_id(module));
-		AUTO(free) char *step = debug_package_advice(path, span_of(id));
+		const struct stripped_module *stripped = &findings->stripped.items[i];
+		struct span path = span_of(module_path(stripped->module));
 
-		print_line("    %s: %s", span_basename(path).data, step);
+		print_line("    %s: %s", span_basename(path).data, stripped->remedy);
 	}
 	if (count > MOST_STRIPPED_NAMED)
-		printf("    and likewise for %zu smaller ones\n", count - MOST_STRIPPED_NAMED);
+		printf("    and %zu smaller ones: see Modules below\n",
+		       count - MOST_STRIPPED_NAMED);
 	puts("A profile keeps their addresses, so they can also be named afterwards.");
 }
 
@@ -172,6 +177,8 @@ struct error *doctor_report_process(pid_t pid, const struct naming_options *nami
 	}
 	advise(&findings);
 	interpreters_deinit(&findings.interpreters);
+	vec_foreach (stripped, &findings.stripped)
+		free(stripped->remedy);
 	vec_deinit(&findings.stripped);
 	fflush(stdout);
 	jit_maps_refresh(jit_maps);

@@ -151,5 +151,16 @@ symbolized() {
 @test "an upload is not named from the server's files by its paths alone" {
 	profile_heap
 	serve
-	ask "/api/profiles/$(upload heap).folded" | grep '\[shelves\];\[shelves\] 196608$'
+	id=$(upload heap)
+	jq -r .warnings reply >warnings
+	grep -q 'No build id was recorded for .*shelves.*flameagent convert' warnings || fail "$(cat warnings)"
+	run -1 grep Install warnings
+	ask "/api/profiles/$id.folded" | grep '\[shelves\];\[shelves\] 196608$'
+}
+
+@test "a server with --symfs names an upload that has no build ids" {
+	profile_heap
+	install -D shelves "copy$PWD/shelves"
+	serve --symfs copy
+	answers 200 ';main;stock 196608' "/api/profiles/$(upload heap).folded"
 }

@@ -90,6 +90,7 @@ teardown() {
 	eventually grep -q stripped "/proc/$pid/comm"
 	run -0 flameagent doctor "$pid"
 	[[ $output =~ $home/stripped[[:space:]]+unwinding:\ \.eh_frame[a-z\ ]*,\ [0-9]+\ rows[[:space:]]+names:\ +\.dynsym\ only ]]
+	[[ $output =~ \.dynsym\ only[[:space:]]+for\ more:\ +give\ its\ debug\ file ]]
 	[[ ${lines[0]} == "Process $pid"* && ${lines[2]} == *'stripped: '*--debug-dir* && $output == *Modules:*libc.so.6* ]]
 	refuses 1 'no such process' flameagent doctor 4194305
 }

@@ -53,6 +53,7 @@ static void name_upload(struct request *request, struct span pprof, struct namer
 	if (err)
 		upload_warnings_add(span_of(err->text), warnings);
 	upload_warnings_add_unread(ret->unread_modules, warnings);
+	upload_warnings_add_unidentified(ret->unidentified_modules, warnings);
 }
 
 /* Only if the client asks for that: one that closes its half after sending looks the same. */

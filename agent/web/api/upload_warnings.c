@@ -59,3 +59,15 @@ void upload_warnings_add_unread(struct span modules, struct buffer *out)
 		".",
 		SPAN_ARG(modules));
 }
+
+void upload_warnings_add_unidentified(struct span modules, struct buffer *out)
+{
+	if (!modules.size)
+		return;
+	upload_warnings_add(SPAN("No build id was recorded for "), out);
+	buffer_printf(
+		out,
+		"%.*s, so the server cannot tell which files ran. For their names, " CONVERT_FIRST
+		".",
+		SPAN_ARG(modules));
+}

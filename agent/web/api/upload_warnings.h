@@ -10,3 +10,6 @@ void upload_warnings_reword(struct span parser_warnings, struct buffer *out);
 void upload_warnings_add_unread(struct span modules, struct buffer *out);
 
 void upload_warnings_add(struct span line, struct buffer *out);
+
+/* The same for modules without a build id, which installing a file cannot name. */
+void upload_warnings_add_unidentified(struct span modules, struct buffer *out);

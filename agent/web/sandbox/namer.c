@@ -23,7 +23,8 @@ static void add_wanted_build_ids(const struct profile *profile, struct buffer *o
 	}
 }
 
-static void add_unread_modules(const struct profile *profile, struct buffer *out)
+static void add_unread_modules(const struct profile *profile, bool with_build_id,
+			       struct buffer *out)
 {
 	SCOPED(idmap_deinit) struct idmap seen = {0};
 	size_t count = 0;
@@ -31,15 +32,14 @@ static void add_unread_modules(const struct profile *profile, struct buffer *out
 	for (frame_id id = 0; id < profile_frame_count(profile); id++) {
 		const struct frame *frame = profile_frame(profile, id);
 
-		if (!frame->module || !frame_awaits_names(profile, frame) ||
+		if (!frame->module || (bool)frame->build_id != with_build_id ||
+		    !frame_awaits_names(profile, frame) ||
 		    profile_segment(profile, frame)->level != NAMES_UNREAD ||
 		    (*idmap_slot(&seen, frame->module))++ || ++count > MOST_LISTED_MODULES)
 			continue;
 		if (count > 1)
 			buffer_add(out, SPAN(", "));
 		utf8_add_printable(out, span_basename(profile_string(profile, frame->module)));
-		if (!frame->build_id)
-			buffer_add(out, SPAN(" (recorded without a build id)"));
 	}
 	if (count > MOST_LISTED_MODULES)
 		buffer_printf(out, " and %zu more", count - MOST_LISTED_MODULES);
@@ -56,7 +56,9 @@ void namer_write(struct profile **profile, const struct naming_options *options,
 	const struct profile *named = *profile;
 	add_wanted_build_ids(named, &bytes);
 	buffer_add_char(&bytes, '\n');
-	add_unread_modules(named, &bytes);
+	add_unread_modules(named, true, &bytes);
+	buffer_add_char(&bytes, '\n');
+	add_unread_modules(named, false, &bytes);
 	buffer_add_char(&bytes, '\n');
 	if ((uintptr_t)named != original)
 		(gzip ? pprof_encode_gzipped : pprof_encode)(&named, 1, &bytes);

@@ -11,8 +11,8 @@
 
 /*
  * Writes a line of the build ids that still lack a debug file, with spaces between them; a line
- * that lists the modules of which no file was found; and then the profile as pprof, if it has new
- * names. May replace `*profile`.
+ * that lists the modules of which no file was found; a line for those that have no build id to look
+ * for; and then the profile as pprof, if it has new names. May replace `*profile`.
  */
 void namer_write(struct profile **profile, const struct naming_options *options, bool gzip,
 		 FILE *out);

@@ -33,6 +33,7 @@ static struct error *run_namer(const struct request *request, const struct worke
 	ret->pprof = err ? SPAN("") : buffer_span(&ret->output);
 	ret->wanted_build_ids = span_cut(&ret->pprof, '\n');
 	ret->unread_modules = span_cut(&ret->pprof, '\n');
+	ret->unidentified_modules = span_cut(&ret->pprof, '\n');
 	return err;
 }
 

@@ -5,8 +5,9 @@
 
 /* Start from all zeros. The spans point into `output`. */
 struct namer_result {
-	struct span pprof;	    /* empty if there are no new names */
-	struct span unread_modules; /* a list for a message; empty if each had a file */
+	struct span pprof;		  /* empty if there are no new names */
+	struct span unread_modules;	  /* a list for a message; empty if each had a file */
+	struct span unidentified_modules; /* likewise, of those without a build id */
 	struct span wanted_build_ids;
 	struct buffer output;
 };
