@@ -1,27 +1,35 @@
-"""Unwinding: what node's table costs, and how true stacks are on ten programs from Debian.
+"""Unwinding: what node's table costs, and how true stacks are on programs that already run.
 
 The table is built by tests/bench/table_cost.c, from opening the file to the last row.
 
-Each program is profiled three times at 499 Hz: by flameagent, by `perf record -g` and by
-`perf record --call-graph dwarf` with the largest copy of the stack that it allows, 64 KiB. perf's
-stacks are read by `perf script`.
+Each program starts with no flag or variable of ours, and a service gets load from a client that is
+not profiled. Once it has used 1 s of CPU time, three tools attach to it together, at 499 Hz, until
+it has used 2.5 s more: flameagent, `perf record -g`, and `perf record --call-graph dwarf` with the
+largest copy of the stack that it allows, 64 KiB. perf's stacks are read by `perf script`.
 One judge scores all three, by names alone, so that none marks its own work:
 
 - A stack is complete if it has no user frames, or one of its three outermost user frames is where
   threads start (ROOTS). That forgives frame pointers for ending inside libc's start-up code. perf
-  writes no mark on a cut stack, and ours counts as cut whenever it has one. Where a tool names no
-  frame at all, its stacks cannot be judged.
+  writes no mark on a cut stack, and ours counts as cut whenever it has one. Where a tool names
+  under 1% of its frames, its stacks cannot be judged.
 - A frame is named if it is more than a module's name in brackets. Only user frames that are not
   inlined count, over all samples. Debian strips its programs, so this mostly measures exported
   symbols, and the fewer frames a tool finds, the fewer it has to name.
 
-perf gets the same flags for node and the JVM that flameagent adds by itself.
+perf cannot name the code of an untouched node or JVM. To show its best, it gets a second copy of
+those, started with the flags that help it, and `jcmd` has the JVM write its map.
 """
 
+import os
 import re
+import signal
 import socket
 import subprocess
-from collections.abc import Iterator
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness import (
@@ -31,6 +39,7 @@ from harness import (
     PERF_RECORD,
     PERF_SCRIPT,
     REGEX_SOURCE,
+    WORKLOADS,
     Command,
     Figure,
     Row,
@@ -43,28 +52,62 @@ from harness import (
 Stack = tuple[list[str], int]
 
 FREQUENCY = 499
+WARM_UP_SECONDS, SAMPLED_SECONDS = 1, 2.5
+PERF_MODES = {"-g": ["-g"], "--call-graph dwarf": dwarf_options(LARGEST_STACK_COPY)}
 ROOTS = re.compile(
     r"_start|_dl_start_user|__libc_start_.*main.*|main|start_thread|_*(GI_+)?clone3?"
     r"|runtime\.(goexit|mstart|mcall|morestack|rt0_go)(\.abi0)?"
 )
 
-PYTHON = "import json,re\nfor i in range(250): re.findall(r'\\d+', json.dumps(list(range(9999))))"
-PERL = 'for (1..25) { my %h = map { ("k$_" => $_) } 1..20000; my @k = sort keys %h }'
-RUBY = "30.times { (1..20000).map(&:to_s).sort_by { |s| s.reverse }.join.scan(/1./) }"
-PHP = "for ($i = 0; $i < 60; $i++) { $a = array_map('md5', range(1, 20000)); sort($a); }"
+PYTHON = "import json,re\nwhile True: re.findall(r'\\d+', json.dumps(list(range(9999))))"
+PERL = 'while (1) { my %h = map { ("k$_" => $_) } 1..20000; my @k = sort keys %h }'
+RUBY = "loop { (1..20000).map(&:to_s).sort_by { |s| s.reverse }.join.scan(/1./) }"
+PHP = "for (;;) { $a = array_map('md5', range(1, 20000)); sort($a); }"
 NODE = """const fib = (n) => n < 2 ? n : fib(n - 1) + fib(n - 2);
-for (let i = 0; i < 150; i++) JSON.parse(JSON.stringify([...Array(9999).keys(), fib(27)]));"""
+for (;;) JSON.parse(JSON.stringify([...Array(9999).keys(), fib(27)]));"""
 JAVA = """public class Busy { public static void main(String[] arguments) {
   var map = new java.util.TreeMap<String, Integer>();
-  for (int i = 0; i < 2000000; i++) map.merge("k" + i % 5000, 1, Integer::sum); } }"""
-JVM_FLAGS = "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
-NODE_FLAGS = "--perf-basic-prof --interpreted-frames-native-stack"
+  for (long i = 0; ; i++) map.merge("k" + i % 5000, 1, Integer::sum); } }"""
+WIDE_REGEX = "bool f(const wchar_t *s) { return std::regex_match(s, std::wregex(s)); }\n"
+JAVA_SERVICE = """import java.net.*; import java.nio.file.*; import java.util.stream.*;
+public class Service { public static void main(String[] arguments) throws Exception {
+  System.setProperty("sun.net.httpserver.nodelay", "true");
+  var server = com.sun.net.httpserver.HttpServer.create(new InetSocketAddress("127.0.0.1", 0), 64);
+  server.setExecutor(java.util.concurrent.Executors.newFixedThreadPool(4));
+  server.createContext("/", exchange -> {
+    var query = exchange.getRequestURI().getQuery();
+    var body = IntStream.range(0, 100).mapToObj(id -> String.format("%d: %s", id, query))
+        .collect(Collectors.joining(",")).getBytes();
+    exchange.sendResponseHeaders(200, body.length);
+    try (var out = exchange.getResponseBody()) { out.write(body); } });
+  server.start();
+  Files.writeString(Path.of("ready"), "" + server.getAddress().getPort()); } }"""
+PHP_PAGE = """<?php
+function row($id) { return ['id' => $id, 'name' => htmlspecialchars(md5("row $id"))]; }
+$rows = array_map('row', range(1, 2000));
+usort($rows, fn($a, $b) => strcmp($a['name'], $b['name']));
+echo strlen(json_encode($rows));"""
+FPM_CONF = """[global]
+error_log = /dev/null
+[www]
+listen = 127.0.0.1:{port}
+user = root
+pm = static
+pm.max_children = 2
+"""
+PERF_FLAGS = {
+    "java": ["-XX:+PreserveFramePointer"],
+    "node": ["--perf-basic-prof", "--interpreted-frames-native-stack"],
+}
 
-# The server picks no port of its own, so the script is given a free one.
-REDIS = """redis-server --bind 127.0.0.1 --port $1 --save '' >/dev/null &
-for try in $(seq 100); do redis-cli -p $1 ping >/dev/null 2>&1 && break; sleep 0.05; done
-redis-benchmark -p $1 -q -n 60000 -P 8 -r 9999 -t set,get,zadd,lpush >/dev/null
-kill $!; wait"""
+
+@dataclass
+class Program:
+    """A command that outlasts the measurement. A service has a port, or gives it in ./ready."""
+
+    command: Command
+    load: Command | None = None
+    port: int | None = None
 
 
 def free_port() -> int:
@@ -73,34 +116,128 @@ def free_port() -> int:
         return listener.getsockname()[1]
 
 
-def programs(for_perf: bool) -> dict[str, Command]:
+def prepare_programs(folder: Path) -> dict[str, Program]:
+    redis_port, fpm_port = free_port(), free_port()
+    (folder / "regex.cc").write_text(REGEX_SOURCE + WIDE_REGEX)
+    (folder / "Busy.java").write_text(JAVA)
+    (folder / "Service.java").write_text(JAVA_SERVICE)
+    (folder / "page.php").write_text(PHP_PAGE)
+    (folder / "fpm.conf").write_text(FPM_CONF.format(port=fpm_port))
+    call(["javac", "Busy.java", "Service.java"], folder)
+
     go_sources = call(["go", "env", "GOROOT"]).strip() + "/src/net/"
+    headers = ["/usr/include"] * 99
+    script = WORKLOADS / "v8" / "programs.js"
+    http_load = ["node", script, "load", 10**9]
+    redis_load = f"redis-benchmark -p {redis_port} -l -n 20000 -P 8 -r 9999 -t set,get,zadd,lpush"
+    fastcgi = [sys.executable, WORKLOADS / "scripts" / "fastcgi.py", fpm_port, 20000]
     return {
-        "python3 (C, Python)": ["/usr/bin/python3", "-c", PYTHON],
-        "perl (C)": ["perl", "-e", PERL],
-        "ruby (C)": ["ruby", "-e", RUBY],
-        "php (C)": ["php", "-r", PHP],
-        "node (C++, JavaScript)": ["node", *NODE_FLAGS.split() * for_perf, "-e", NODE],
-        "java (C++, Java)": ["java", *JVM_FLAGS.split() * for_perf, "Busy"],
-        "g++ (C++)": ["g++", "-O0", "-S", "regex.cc"],
-        "gofmt (Go)": ["gofmt", "-l", go_sources],
-        "ripgrep (Rust)": ["/usr/bin/rg", "-j1", "-ic", r"\w+_\w{9}\(", "/usr/include"],
-        "redis under load (C)": ["sh", "-c", REDIS, "sh", free_port()],
+        "python3 (C, Python)": Program(["/usr/bin/python3", "-c", PYTHON]),
+        "perl (C, Perl)": Program(["perl", "-e", PERL]),
+        "ruby (C, Ruby)": Program(["ruby", "-e", RUBY]),
+        "php (C, PHP)": Program(["php", "-r", PHP]),
+        "node (C++, JavaScript)": Program(["node", "-e", NODE]),
+        "java (C++, Java)": Program(["java", "Busy"]),
+        "g++ (C++)": Program(["g++", "-O2", "-S", "regex.cc"]),
+        "gofmt (Go)": Program(["gofmt", "-l", *[go_sources] * 99]),
+        "ripgrep (Rust)": Program(["/usr/bin/rg", "-j1", "-ic", r"\w+_\w{9}\(", *headers]),
+        "redis under load (C)": Program(
+            ["redis-server", "--bind", "127.0.0.1", "--port", redis_port, "--save", ""],
+            redis_load.split(),
+            redis_port,
+        ),
+        "a Java HTTP service": Program(["java", "Service"], http_load),
+        "a node HTTP service": Program(["node", script, "serve"], http_load),
+        "php-fpm with two workers": Program(
+            ["/usr/sbin/php-fpm8.2", "-F", "-R", "-y", "fpm.conf"],
+            [*fastcgi, folder / "page.php"],
+            fpm_port,
+        ),
     }
 
 
-def our_stacks(command: Command, folder: Path) -> Iterator[Stack]:
-    call([FLAMEAGENT, "run", "-F", FREQUENCY, "-o", "ours.folded", "--", *command], folder)
+@contextmanager
+def started(command: Command, folder: Path) -> Iterator[subprocess.Popen[bytes]]:
+    """Runs a command in a process group of its own, which is killed afterwards."""
+    with subprocess.Popen(
+        words(command), cwd=folder, stdout=subprocess.DEVNULL, start_new_session=True
+    ) as child:
+        try:
+            yield child
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+
+
+def await_true(what: str, condition: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + 120
+    while not condition():
+        if time.monotonic() > deadline:
+            raise RuntimeError(f"gave up waiting for {what}")
+        time.sleep(0.25)
+
+
+def is_listening(program: Program, folder: Path) -> bool:
+    with suppress(OSError, ValueError):
+        port = program.port or int((folder / "ready").read_text())
+        socket.create_connection(("127.0.0.1", port)).close()
+        return True
+    return False
+
+
+def family(pid: int) -> list[int]:
+    return [int(word) for word in call(["pgrep", "-g", pid]).split()]
+
+
+def await_cpu(pid: int, seconds: float) -> None:
+    def used() -> float:
+        stats = (Path(f"/proc/{member}/stat").read_text() for member in family(pid))
+        ticks = (int(field) for stat in stats for field in stat.rsplit(")")[-1].split()[11:13])
+        return sum(ticks) / os.sysconf("SC_CLK_TCK")
+
+    goal = used() + seconds
+    await_true(f"process {pid} to use the CPU", lambda: used() >= goal)
+
+
+@contextmanager
+def running(program: Program, flags: list[str], folder: Path) -> Iterator[int]:
+    """The program's pid, once it is warm."""
+    name, *arguments = program.command
+    (folder / "ready").unlink(missing_ok=True)
+    with ExitStack() as stack:
+        pid = stack.enter_context(started([name, *flags, *arguments], folder)).pid
+        if program.load:
+            await_true(f"{name} to listen", lambda: is_listening(program, folder))
+            stack.enter_context(started(program.load, folder))
+        await_cpu(pid, WARM_UP_SECONDS)
+        yield pid
+
+
+def record(pid: int, profilers: list[Command], folder: Path) -> None:
+    pids = ",".join(words(family(pid)))
+    with ExitStack() as stack:
+        children = [
+            stack.enter_context(started([*profiler, "-F", FREQUENCY, "-p", pids], folder))
+            for profiler in profilers
+        ]
+        await_cpu(pid, SAMPLED_SECONDS)
+        for child in children:
+            child.send_signal(signal.SIGINT)
+        for child in children:
+            if child.wait() not in (0, -signal.SIGINT):
+                raise RuntimeError(f"{child.args!r}: exit {child.returncode}")
+
+
+def our_stacks(folder: Path) -> Iterator[Stack]:
     for line in (folder / "ours.folded").read_text(errors="replace").splitlines():
         stack, count = line.rsplit(" ", 1)
         frames = stack.split(";")[1:]
         yield [name for name in frames if not name.endswith(("_[k]", "_[i]"))], int(count)
 
 
-def perf_stacks(options: list[str], command: Command, folder: Path) -> Iterator[Stack]:
-    call([*PERF_RECORD, "-F", FREQUENCY, *options, "-o", "perf.data", "--", *command], folder)
-    script = [*PERF_SCRIPT, "-i", "perf.data", "-F", "ip,sym"]
-    text = subprocess.run(words(script), cwd=folder, capture_output=True, check=True).stdout
+def perf_stacks(data: Path) -> Iterator[Stack]:
+    script = [*PERF_SCRIPT, "-i", data, "-F", "ip,sym"]
+    text = subprocess.run(words(script), capture_output=True, check=True).stdout
     for sample in text.decode(errors="replace").strip().split("\n\n"):
         frames = [line.split(None, 1) for line in sample.splitlines() if line.strip()]
         yield [name for address, name in reversed(frames) if int(address, 16) < 1 << 63], 1
@@ -118,10 +255,10 @@ def score(stacks: Iterator[Stack]) -> tuple[float, str]:
         found += count * sum(name != "[truncated]" for name in frames)
         named += count * sum(not name.startswith("[") for name in frames)
     percent = 100 * complete / samples
-    verdict = f"{percent:.1f}% complete" if named else "cannot be judged"
+    verdict = f"{percent:.1f}% complete" if 100 * named >= found else "cannot be judged"
     return percent, (
         f"{verdict}, {100 * named / max(found, 1):.0f}% named"
-        f" of {found / samples:.1f} frames a stack"
+        f" of {found / samples:.1f} frames a stack, in {samples:,} samples"
     )
 
 
@@ -146,19 +283,25 @@ def table_rows() -> Iterator[Row]:
     )
 
 
+def stacks_row(name: str, program: Program, folder: Path) -> Row:
+    ours = [FLAMEAGENT, "attach", "-q", "-o", "ours.folded"]
+    files = {mode: folder / f"perf{i}.data" for i, mode in enumerate(PERF_MODES)}
+    perfs: list[Command] = [[*PERF_RECORD, *PERF_MODES[m], "-o", files[m]] for m in PERF_MODES]
+    flags = PERF_FLAGS.get(str(program.command[0]), [])
+    if flags:
+        with running(program, [], folder) as pid:
+            record(pid, [ours], folder)
+    with running(program, flags, folder) as pid:
+        record(pid, perfs if flags else [ours, *perfs], folder)
+        if program.command[0] == "java":
+            call(["jcmd", pid, "Compiler.perfmap"])
+    peers = {f"perf record {mode}": score(perf_stacks(file))[1] for mode, file in files.items()}
+    Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+    percent, verdict = score(our_stacks(folder))
+    return Row(f"stacks of {name}", verdict, peers, "at least 99.5% complete", percent >= 99.5)
+
+
 def run(folder: Path) -> Iterator[Row]:
     yield from table_rows()
-
-    (folder / "regex.cc").write_text(REGEX_SOURCE)
-    (folder / "Busy.java").write_text(JAVA)
-    call(["javac", "Busy.java"], folder)
-    for_perf = programs(for_perf=True)
-    for name, command in programs(for_perf=False).items():
-        percent, ours = score(our_stacks(command, folder))
-        peers = {
-            f"perf record {' '.join(options[:2])}": score(
-                perf_stacks(options, for_perf[name], folder)
-            )[1]
-            for options in (["-g"], dwarf_options(LARGEST_STACK_COPY))
-        }
-        yield Row(f"stacks of {name}", ours, peers, "at least 99.5% complete", percent >= 99.5)
+    for name, program in prepare_programs(folder).items():
+        yield stacks_row(name, program, folder)
