@@ -137,6 +137,18 @@ walks_in_the_kernel() {
 	done
 }
 
+@test "the JVM's own methods behind a method handle are named" {
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		start_jvm -Xbatch -XX:-Inline Handles
+		sample 500 -F 1999 --group-by thread
+		stop_jvm
+		keep_main_thread
+		grep -q ';java.lang.invoke.MethodHandle.invokeBasic ' out.folded
+		within "$(share out.folded '\[jit\]')" 0 1
+	done
+}
+
 @test "native frames lie between Java frames, both ways through JNI" {
 	for jdk in $JDKS; do
 		use_jdk "$jdk"

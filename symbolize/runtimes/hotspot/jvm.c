@@ -140,6 +140,7 @@ static void describe_methods(struct vm_tables *tables, struct jvm *jvm)
 		vm_tables_need_offset(tables, "ConstMethod::_flags|ConstMethod::_flags._flags");
 	jvm->method_words = vm_tables_need_offset(tables, "ConstMethod::_constMethod_size");
 	jvm->signature_index = vm_tables_need_offset(tables, "ConstMethod::_signature_index");
+	jvm->pool_length = vm_tables_need_offset(tables, "ConstantPool::_length");
 	jvm->pool_has_source_file = vm_tables_has(tables, "ConstantPool::_source_file_name_index");
 	jvm->source_file_index = vm_tables_need_offset(
 		tables,

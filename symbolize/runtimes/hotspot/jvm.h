@@ -14,7 +14,7 @@ struct jvm {
 	/* Offsets of the fields that only naming needs. */
 	uint16_t symbol_length, symbol_body;
 	uint16_t method_flags, method_words, signature_index;
-	uint16_t source_file_index;
+	uint16_t pool_length, source_file_index;
 	bool pool_has_source_file; /* or else the class has */
 
 	/* Likewise in an nmethod. The two pointers are 0 until its tables move out of it. */

@@ -104,6 +104,9 @@ static bool read_text(const struct jvm *jvm, const struct hotspot_method *method
 	uint64_t file_index = jvm_number(
 		jvm, (jvm->pool_has_source_file ? pool : holder) + jvm->source_file_index, 2);
 
+	/* An intrinsic such as MethodHandle.invokeBasic has its class's index, but a tiny pool. */
+	if (file_index >= jvm_number(jvm, pool + jvm->pool_length, 4))
+		file_index = 0;
 	if (!jvm_append_symbol(jvm, jvm_pointer(jvm, holder + layout->class_name), &ret->class) ||
 	    !jvm_append_constant(jvm, pool, jvm_number(jvm, body + layout->name_index, 2),
 				 &ret->method) ||
