@@ -13,6 +13,7 @@ enum { BAR_WIDTH = 24, USUAL_COLUMNS = 80 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_quiet;
 static bool progress_is_shown;
+static struct buffer *copies;
 
 static void write_text(struct span text, bool is_progress)
 {
@@ -21,6 +22,8 @@ static void write_text(struct span text, bool is_progress)
 		fputs(ERASE_LINE, stderr);
 	progress_is_shown = is_progress;
 	fwrite(text.data, 1, text.size, stderr);
+	if (copies && !is_progress)
+		buffer_add(copies, text);
 }
 
 static void write_line(const char *prefix, const char *text)
@@ -36,6 +39,12 @@ static void write_line(const char *prefix, const char *text)
 void log_set_quiet(bool quiet)
 {
 	is_quiet = quiet;
+}
+
+void log_copy_to(struct buffer *buffer)
+{
+	LOCKED(&lock);
+	copies = buffer;
 }
 
 void log_error(struct error *err)

@@ -7,10 +7,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 /* -q: no notes and no progress. Warnings and errors still show. */
 void log_set_quiet(bool quiet);
+
+/* Appends each line to `buffer` too, until it is called with NULL. */
+void log_copy_to(struct buffer *buffer);
 
 /* "flameagent: TEXT". Frees `err`. */
 void log_error(struct error *err);

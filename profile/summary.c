@@ -9,23 +9,30 @@
 static const struct {
 	const char *key;
 	const char *words;
+	const char *words_for_one; /* if they differ */
 	bool loses_samples;
 } losses[LOSS_COUNT] = {
-	[LOSS_MAP_FULL] = {"map_full", "count map full", true},
-	[LOSS_RING_FULL] = {"ring_full", "stack ring full", true},
-	[LOSS_RECORDER] = {"recorder", "perf ring full", true},
+	[LOSS_MAP_FULL] = {"map_full", "count map full", .loses_samples = true},
+	[LOSS_RING_FULL] = {"ring_full", "stack ring full", .loses_samples = true},
+	[LOSS_RECORDER] = {"recorder", "perf ring full", .loses_samples = true},
 	[LOSS_COPY_DROPPED] = {"copy_dropped", "truncated for lack of room to copy the stack"},
-	[LOSS_TICKS_REWEIGHTED] = {"ticks_reweighted", "ticks skipped and reweighted"},
-	[LOSS_WAITS_REWEIGHTED] = {"waits_reweighted", "switches skipped and reweighted"},
-	[LOSS_THROTTLED] = {"throttled", "pauses by the kernel's rate limit"},
-	[LOSS_SIDE_BAND] = {"side_band", "mapping records lost"},
-	[LOSS_UNTRACKED] = {"untracked", "processes not followed"},
+	[LOSS_TICKS_REWEIGHTED] = {"ticks_reweighted", "ticks skipped and reweighted",
+				   "tick skipped and reweighted"},
+	[LOSS_WAITS_REWEIGHTED] = {"waits_reweighted", "switches skipped and reweighted",
+				   "switch skipped and reweighted"},
+	[LOSS_THROTTLED] = {"throttled", "pauses by the kernel's rate limit",
+			    "pause by the kernel's rate limit"},
+	[LOSS_SIDE_BAND] = {"side_band", "mapping records lost", "mapping record lost"},
+	[LOSS_UNTRACKED] = {"untracked", "processes not followed", "process not followed"},
 	[LOSS_SKIPPED_INPUT] = {"skipped_input", "skipped in the input"},
 	[LOSS_UNREADABLE_FRAMES] = {"unreadable_frames",
-				    "frames could not be read from their runtime"},
-	[LOSS_LATE_NAMES] = {"late_names", "addresses not named in time"},
-	[LOSS_FAILED_SCANS] = {"failed_scans", "failed reads of a BPF map"},
-	[LOSS_TIMES] = {"times", "samples kept without their time"},
+				    "frames could not be read from their runtime",
+				    "frame could not be read from its runtime"},
+	[LOSS_LATE_NAMES] = {"late_names", "addresses not named in time",
+			     "address not named in time"},
+	[LOSS_FAILED_SCANS] = {"failed_scans", "failed reads of a BPF map",
+			       "failed read of a BPF map"},
+	[LOSS_TIMES] = {"times", "samples kept without their time", "sample kept without its time"},
 };
 
 const char *loss_key(enum loss loss)
@@ -69,6 +76,17 @@ const char *profile_unit_name(const struct profile *profile)
 	return profile_string(profile, profile->metric.type).data;
 }
 
+const char *unit_name_for(const char *unit, uint64_t count)
+{
+	static const char *const nouns[][2] = {{"sample", METRIC_SAMPLES},
+					       {"goroutine", "goroutines"}};
+
+	for (size_t i = 0; i < ARRAY_SIZE(nouns); i++)
+		if (!strcmp(unit, nouns[i][0]) || !strcmp(unit, nouns[i][1]))
+			return nouns[i][count != 1];
+	return unit;
+}
+
 void profile_describe_losses(const struct profile *profile, struct buffer *out)
 {
 	uint64_t lost = lost_samples(profile);
@@ -87,7 +105,9 @@ void profile_describe_losses(const struct profile *profile, struct buffer *out)
 	for (size_t i = 0; i < LOSS_COUNT; i++)
 		if (profile->losses[i] && !losses[i].loses_samples)
 			buffer_printf(out, ", %s %s", format_count(profile->losses[i]).text,
-				      losses[i].words);
+				      profile->losses[i] == 1 && losses[i].words_for_one
+					      ? losses[i].words_for_one
+					      : losses[i].words);
 }
 
 void profile_describe_resolution(const struct profile *profile, const char *separator,
@@ -115,14 +135,13 @@ void profile_describe(const struct profile *profile, struct buffer *out)
 {
 	const char *unit = profile_unit_name(profile);
 
-	if (profile->total == 1 && !strcmp(unit, METRIC_SAMPLES))
-		unit = "sample";
 	if (span_equal(profile_string(profile, profile->metric.type), SPAN(METRIC_WALL)) &&
 	    !strcmp(unit, UNIT_MICROSECONDS))
 		buffer_printf(out, "%s of wall time",
 			      format_duration(profile->total * NS_PER_US).text);
 	else
-		buffer_printf(out, "%s %s", format_count(profile->total).text, unit);
+		buffer_printf(out, "%s %s", format_count(profile->total).text,
+			      unit_name_for(unit, profile->total));
 	if (profile->duration_ns)
 		buffer_printf(out, " in %s", format_duration(profile->duration_ns).text);
 	if (profile->total) {

@@ -15,6 +15,9 @@ struct summary profile_summary(const struct profile *profile);
 /* What a value is called in the plural: "samples", "cycles", "microseconds". */
 const char *profile_unit_name(const struct profile *profile);
 
+/* The form that follows `count`, of the units whose forms are known. Go's is "goroutine". */
+const char *unit_name_for(const char *unit, uint64_t count);
+
 /* A stable name for files and metrics, such as "map_full". */
 const char *loss_key(enum loss loss);
 

@@ -35,8 +35,7 @@ static void add_amount(const struct render_job *job, const struct profile *profi
 		buffer_printf(out, "%s", format_duration(ns).text);
 	else
 		buffer_printf(out, "%s %s", format_count(profile->total).text,
-			      profile->total == 1 && !strcmp(unit, METRIC_SAMPLES) ? "sample"
-										   : unit);
+			      job->drawing.count_name ?: unit_name_for(unit, profile->total));
 	if (job->drawing.count_name)
 		return;
 	if (!strcmp(type, METRIC_OFF_CPU))

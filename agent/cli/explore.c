@@ -131,6 +131,8 @@ static int explore_files(const struct command *command, char *const arguments[],
 		return status;
 	call->input.keeps_times = true;
 
+	messages_watch();
+
 	struct error *err = terminal_check();
 	if (!err)
 		err = file_command_load(

@@ -259,6 +259,15 @@ sample() {
 	after F10 'exit 0'
 }
 
+@test "a warning from reading the file is in the view, and is printed once" {
+	write_app
+	echo 'no count here' >>app.folded
+	explore app.folded
+	sees '1 warning'
+	after '=' 'Messages' 'warning: app.folded'
+	after 'q q' 'exit 0' 'warning: app.folded' '!warning: app.folded.*warning: app.folded'
+}
+
 @test "w saves the selection in each format, and asks before it replaces a file" {
 	write_app
 	explore app.folded

@@ -50,7 +50,7 @@ has_stored() {
 	eventually has_stored '^program;.*\[program\]'
 	more_intervals 2
 	[[ $(grep -c 'does not answer' log) == 1 ]]
-	grep -q 'addresses not named in time' log
+	grep -q 'not named in time' log
 
 	kill -CONT "$server"
 	eventually has_stored '^program;_start;.*alpha_work'
@@ -66,7 +66,7 @@ has_stored() {
 @test "naming that takes too long is cut off, and counted" {
 	start_work "$BUILT/alpha"
 	FLAMEAGENT_TEST_LIMITS=naming-ms=1 start_daemon --pid "$pid"
-	eventually grep -q 'addresses not named in time' log
+	eventually grep -q 'not named in time' log
 	stop_daemon
 	accounts_balance
 }

@@ -134,7 +134,7 @@ overflow() {
 	FLAMEAGENT_TEST_LIMITS=side-band=4096 run -0 --separate-stderr flameagent run -o out.folded \
 		sh -c 'kill -STOP $PPID; for i in $(seq 50); do /bin/true; done; kill -CONT $PPID
 		       sleep 0.2; deep 10 0.5'
-	(($(figure "mapping records lost") > 0))
+	(($(figure "mapping records? lost") > 0))
 	within "$(exact_share out.folded 10)" 99 100
 }
 

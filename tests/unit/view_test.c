@@ -6,6 +6,7 @@
 #include "agent/view/view.h"
 #include "profile/call_tree.h"
 #include "profile/frame_pattern.h"
+#include "profile/summary.h"
 #include "render/label.h"
 
 enum { ROUNDS = 150, STACKS = 30, DEEPEST = 9 };
@@ -305,6 +306,29 @@ static void a_sample_without_frames_joins_the_unknown_ones(void **state)
 	assert_true(span_equal(call_tree_symbol(&tree, 1)->name, SPAN(UNKNOWN_NAME)));
 }
 
+static void assert_described_as(const struct profile *profile, const char *expected)
+{
+	SCOPED(buffer_deinit) struct buffer text = {0};
+
+	profile_describe(profile, &text);
+	assert_string_equal(buffer_text(&text), expected);
+}
+
+static void nouns_agree_with_their_counts(void **state)
+{
+	AUTO(profile_free) struct profile *profile = profile_new();
+
+	profile_set_metric(profile, "goroutine", UNIT_COUNT);
+	profile_add(profile, EMPTY_STACK, NO_LABELS, 1);
+	profile->losses[LOSS_UNREADABLE_FRAMES] = 1;
+	assert_described_as(profile, "1 goroutine, 100.0% complete, deepest 0, 0 lost, "
+				     "1 frame could not be read from its runtime");
+	profile_add(profile, EMPTY_STACK, NO_LABELS, 3);
+	profile->losses[LOSS_UNREADABLE_FRAMES] = 2;
+	assert_described_as(profile, "4 goroutines, 100.0% complete, deepest 0, 0 lost, "
+				     "2 frames could not be read from their runtime");
+}
+
 static void labels_make_the_roots(void **state)
 {
 	AUTO(profile_free) struct profile *profile = profile_new();
@@ -489,6 +513,7 @@ int main(void)
 		cmocka_unit_test(top_counts_a_sample_once_however_stacks_are_drawn),
 		cmocka_unit_test(calls_count_a_sample_once_and_pass_over_dropped_functions),
 		cmocka_unit_test(a_sample_without_frames_joins_the_unknown_ones),
+		cmocka_unit_test(nouns_agree_with_their_counts),
 		cmocka_unit_test(labels_make_the_roots),
 		cmocka_unit_test(lines_go_where_each_language_puts_them),
 		cmocka_unit_test(a_java_method_has_one_spelling_and_one_row_in_every_tier),

@@ -3,10 +3,13 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "base/log.h"
+
 enum { CHUNK_BYTES = 4096 };
 
 static int held_fd = -1, real_fd = -1;
 static struct buffer text;
+static size_t printed_size; /* of the text: what came before it was held */
 
 /* Safe where memory has run out. */
 static void print_held(void)
@@ -22,8 +25,15 @@ static void print_held(void)
 			break;
 }
 
+void messages_watch(void)
+{
+	log_copy_to(&text);
+}
+
 void messages_hold(void)
 {
+	log_copy_to(NULL);
+	printed_size = text.size;
 	held_fd = memfd_create("messages", MFD_CLOEXEC);
 	real_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
 	if (held_fd < 0 || real_fd < 0)
@@ -46,7 +56,7 @@ struct span messages_text(void)
 	ssize_t size;
 
 	while ((size = pread(held_fd, buffer_reserve(&text, CHUNK_BYTES), CHUNK_BYTES,
-			     (off_t)text.size)) > 0)
+			     (off_t)(text.size - printed_size))) > 0)
 		text.size += (size_t)size;
 	return buffer_span(&text);
 }

@@ -6,6 +6,8 @@
 
 #include "base/buffer.h"
 
+/* Until they are held, the log is printed at once, with its progress, and kept to be shown too. */
+void messages_watch(void);
 void messages_hold(void);
 
 /* Prints them, and lets standard error through again. */
