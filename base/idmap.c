@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "base/hash.h"
 
+enum { FEWEST_SLOTS = 16 };
+
 static size_t home_of(const struct idmap *map, uint64_t key)
 {
 	/* Salted by size: copying one map to another in slot order would otherwise pile keys up. */
@@ -19,16 +21,26 @@ static struct idmap_entry *probe(const struct idmap *map, uint64_t key)
 	return &map->slots[at];
 }
 
-static void grow(struct idmap *map)
+static void grow(struct idmap *map, size_t capacity)
 {
 	AUTO(free) struct idmap_entry *old = map->slots;
 	size_t old_capacity = map->capacity;
 
-	map->capacity = old_capacity ? old_capacity * 2 : 16;
+	map->capacity = capacity;
 	map->slots = xcalloc_table(map->capacity, sizeof(*map->slots));
 	for (size_t i = 0; i < old_capacity; i++)
 		if (old[i].key)
 			*probe(map, old[i].key) = old[i];
+}
+
+void idmap_reserve(struct idmap *map, size_t count)
+{
+	size_t capacity = FEWEST_SLOTS;
+
+	while (count * 4 >= capacity * 3)
+		capacity *= 2;
+	if (capacity > map->capacity)
+		grow(map, capacity);
 }
 
 uint64_t *idmap_find(const struct idmap *map, uint64_t key)
@@ -50,7 +62,7 @@ uint64_t *idmap_slot(struct idmap *map, uint64_t key)
 		return &map->zero.value;
 	}
 	if (map->count * 4 >= map->capacity * 3)
-		grow(map);
+		grow(map, map->capacity ? map->capacity * 2 : FEWEST_SLOTS);
 
 	struct idmap_entry *entry = probe(map, key);
 	if (!entry->key) {

@@ -30,6 +30,9 @@ void idmap_remove(struct idmap *map, uint64_t key);
  */
 struct idmap_entry *idmap_next(const struct idmap *map, size_t *position);
 
+/* Makes room for `count` keys in all. */
+void idmap_reserve(struct idmap *map, size_t count);
+
 void idmap_deinit(struct idmap *map);
 
 #define idmap_foreach(entry, map)                                                                  \

@@ -94,6 +94,23 @@ bool interner_find(const struct interner *interner, struct span bytes, uint32_t 
 	return slot != 0;
 }
 
+void interner_borrow(struct interner *interner, const struct interner *model, uint32_t lent_count)
+{
+	interner_deinit(interner);
+	vec_reserve_table(&interner->entries, model->entries.count);
+	for (uint32_t id = 0; id < interner_count(model); id++)
+		interner->entries.items[id] =
+			id < lent_count ? interner_get(model, id)
+					: keep_copy(interner, interner_get(model, id));
+	interner->entries.count = model->entries.count;
+	if (!model->slot_count)
+		return;
+	interner->slots = memcpy(xmalloc_table(model->slot_count, sizeof(*model->slots)),
+				 model->slots, model->slot_count * sizeof(*model->slots));
+	interner->slot_count = model->slot_count;
+	interner->used_slot_count = model->used_slot_count;
+}
+
 void interner_deinit(struct interner *interner)
 {
 	vec_foreach (block, &interner->blocks)

@@ -39,4 +39,7 @@ static inline uint32_t interner_count(const struct interner *interner)
 	return (uint32_t)interner->entries.count;
 }
 
+/* Makes it equal to `model`. The bytes of the first `lent_count` entries stay where they are. */
+void interner_borrow(struct interner *interner, const struct interner *model, uint32_t lent_count);
+
 void interner_deinit(struct interner *interner);

@@ -13,6 +13,18 @@ void copier_init(struct copier *copier, const struct profile *from, struct profi
 	copier->stacks[EMPTY_STACK] = EMPTY_STACK + 1;
 }
 
+struct profile *copier_start(struct copier *copier, const struct profile *from)
+{
+	bool borrows = from->lent_strings > 0;
+
+	copier_init(copier, from, borrows ? profile_new_borrowing(from) : profile_new_like(from));
+	for (string_id id = 0; borrows && id < interner_count(&from->strings); id++)
+		copier->strings[id] = id + 1;
+	for (frame_id id = 0; borrows && id < profile_frame_count(from); id++)
+		copier->frames[id] = id + 1;
+	return copier->to;
+}
+
 void copier_deinit(struct copier *copier)
 {
 	free(copier->strings);

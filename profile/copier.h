@@ -27,6 +27,9 @@ struct copier {
 };
 
 void copier_init(struct copier *copier, const struct profile *from, struct profile *to);
+
+/* Starts `to` as an empty profile like `from`, and gives it. No frame may be changed. */
+struct profile *copier_start(struct copier *copier, const struct profile *from);
 void copier_deinit(struct copier *copier);
 
 string_id copier_string(struct copier *copier, string_id id);

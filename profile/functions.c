@@ -11,6 +11,8 @@ static void list_functions(struct function_table *table, bool by_name_alone, boo
 		name_count = MAX(name_count, (size_t)symbol->name_id + 1);
 
 	AUTO(free) uint32_t *numbers = xcalloc(name_count, CLASSES * sizeof(*numbers));
+	vec_reserve_table(&table->functions, table->tree.symbols.count);
+	vec_reserve(&table->of_symbol, table->tree.symbols.count);
 	vec_foreach (symbol, &table->tree.symbols) {
 		bool is_kernel = symbol->kind == FRAME_KERNEL && !by_name_alone;
 		bool is_root = symbol->kind == FRAME_GROUP && keeps_roots_apart;

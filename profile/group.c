@@ -83,12 +83,11 @@ static void forget_stack(struct copier *copier, stack_id stack)
 struct profile *profile_grouped(const struct profile *profile, struct span keys)
 {
 	const struct sample *samples = profile->samples.items;
-	struct profile *grouped = profile_new_like(profile);
 	AUTO(free) stack_id *roots = xcalloc(interner_count(&profile->label_sets), sizeof(*roots));
 	SCOPED(vec_deinit) VEC(struct rooted_sample) order = {0};
 	SCOPED(copier_deinit) struct copier copier;
 
-	copier_init(&copier, profile, grouped);
+	copier_start(&copier, profile);
 	for (uint32_t i = 0; i < profile->samples.count; i++) {
 		labels_id labels = samples[i].labels;
 
@@ -109,7 +108,7 @@ struct profile *profile_grouped(const struct profile *profile, struct span keys)
 		copier_add(&copier, sample, copier_stack(&copier, sample->stack),
 			   copier_labels(&copier, sample->labels));
 	}
-	return grouped;
+	return copier.to;
 }
 
 bool profile_has_label(const struct profile *profile, struct span key)

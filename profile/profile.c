@@ -34,6 +34,37 @@ struct profile *profile_new_like(const struct profile *model)
 	return profile;
 }
 
+struct profile profile_as_lender(const struct profile *profile)
+{
+	struct profile lender = *profile;
+
+	lender.lent_strings = interner_count(&profile->strings);
+	lender.lent_frames = profile_frame_count(profile);
+	return lender;
+}
+
+struct profile *profile_new_borrowing(const struct profile *model)
+{
+	struct profile *profile = profile_new_like(model);
+
+	profile->metric = model->metric;
+	profile->group_by = model->group_by;
+	profile->lent_strings = model->lent_strings;
+	profile->lent_frames = model->lent_frames;
+	interner_borrow(&profile->strings, &model->strings, model->lent_strings);
+	interner_borrow(&profile->frames, &model->frames, model->lent_frames);
+	vec_reserve(&profile->first_frames, model->first_frames.count);
+	vec_foreach (first, &model->first_frames)
+		profile->first_frames.items[profile->first_frames.count++] = *first;
+
+	/* A filter seldom adds stacks, and growing step by step would cost more than filling. */
+	vec_reserve(&profile->nodes, model->nodes.count);
+	vec_reserve(&profile->first_samples, model->nodes.count);
+	vec_reserve(&profile->samples, model->samples.count);
+	idmap_reserve(&profile->node_index, model->node_index.count);
+	return profile;
+}
+
 void profile_free(struct profile *profile)
 {
 	if (!profile)

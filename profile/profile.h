@@ -202,12 +202,25 @@ struct profile {
 	/* By stack: its first sample's number plus one. Only later ones are in the index. */
 	u32_vec first_samples;
 	u32_vec first_frames; /* the same for frames, by name */
+
+	/* So many of its first strings and frames outlast its copies: see profile_as_lender(). */
+	uint32_t lent_strings, lent_frames;
 };
 
 struct profile *profile_new(void);
 
 /* An empty profile with the metric, time span, grouping, losses and resolution of `model`. */
 struct profile *profile_new_like(const struct profile *model);
+
+/*
+ * A stand-in for `profile`, which is not to be freed. Filtered copies of it, and of those, borrow
+ * its strings and frames under the same ids. That is much quicker, but they must not outlast
+ * `profile`, and they have frames that are in none of their stacks.
+ */
+struct profile profile_as_lender(const struct profile *profile);
+
+/* As profile_new_like(), but with all strings and frames of `model`, which lends them. */
+struct profile *profile_new_borrowing(const struct profile *model);
 
 void profile_free(struct profile *profile);
 DEFINE_AUTO(struct profile, profile_free)

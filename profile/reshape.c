@@ -1,9 +1,10 @@
 #include "profile/reshape.h"
 
+#include "base/hash.h"
 #include "base/quantity.h"
 #include "profile/copier.h"
 
-enum { LONGEST_CYCLE = 64, MAX_REVERSED_NODES = 20 * 1000 * 1000 };
+enum { LONGEST_CYCLE = 64 };
 
 static void copy_sample(struct copier *copier, const struct sample *sample, stack_id copied_stack)
 {
@@ -49,7 +50,7 @@ struct profile *profile_where(const struct profile *profile, const text_vec *con
 		for (labels_id id = 0; id < set_count; id++)
 			fails[id] = fails[id] || !key_holds(profile, id, conditions, key);
 	}
-	copier_init(&copier, profile, profile_new_like(profile));
+	copier_start(&copier, profile);
 	vec_foreach (sample, &profile->samples)
 		if (!fails[sample->labels])
 			copy_sample(&copier, sample, copier_stack(&copier, sample->stack));
@@ -88,7 +89,7 @@ static struct profile *select_stacks(const struct profile *profile, const bool *
 	AUTO(free) stack_id *outermost = find_outermost(profile, marks);
 	SCOPED(copier_deinit) struct copier copier;
 
-	copier_init(&copier, profile, profile_new_like(profile));
+	copier_start(&copier, profile);
 	copier.rewrite = selection == FROM ? skip_until_marked : NULL;
 	copier.context = (void *)marks;
 	vec_foreach (sample, &profile->samples) {
@@ -132,10 +133,9 @@ static stack_id skip_marked(struct copier *copier, stack_id caller, frame_id fra
 
 struct profile *profile_without_frames(const struct profile *profile, const bool *marks)
 {
-	struct profile *result = profile_new_like(profile);
 	SCOPED(copier_deinit) struct copier copier;
+	struct profile *result = copier_start(&copier, profile);
 
-	copier_init(&copier, profile, result);
 	copier.rewrite = skip_marked;
 	copier.context = (void *)marks;
 	vec_foreach (sample, &profile->samples) {
@@ -148,6 +148,12 @@ struct profile *profile_without_frames(const struct profile *profile, const bool
 		copy_sample(&copier, sample, stack);
 	}
 	return result;
+}
+
+struct error *error_of_too_many_reversed(void)
+{
+	return error_new("the reversed stacks have more than %s distinct frames",
+			 format_count(MAX_REVERSED_NODES).text);
 }
 
 struct error *profile_reversed(const struct profile *profile, struct profile **ret)
@@ -166,21 +172,25 @@ struct error *profile_reversed(const struct profile *profile, struct profile **r
 				*stack = profile_push(result, *stack,
 						      copier_frame(&copier, nodes[id].frame));
 		if (result->nodes.count > MAX_REVERSED_NODES)
-			return error_new("the reversed stacks have more than %s distinct frames",
-					 format_count(MAX_REVERSED_NODES).text);
+			return error_of_too_many_reversed();
 		copy_sample(&copier, sample, *stack);
 	}
 	*ret = TAKE(result);
 	return NULL;
 }
 
+struct folding {
+	bool lines;
+	u64_vec filters; /* by stack of the copy: a Bloom filter of its frames' identities */
+};
+
 static uint64_t identity(const struct copier *copier, frame_id id)
 {
-	const bool *lines = copier->context;
+	const struct folding *folding = copier->context;
 	const struct frame *frame = profile_frame(copier->to, id);
 
 	return idmap_pair(frame->name,
-			  (*lines ? frame->line << 1 : 0) | (frame->kind == FRAME_KERNEL));
+			  (folding->lines ? frame->line << 1 : 0) | (frame->kind == FRAME_KERNEL));
 }
 
 /* The caller has no repeat in it, so a new one can only end at this frame. */
@@ -189,9 +199,13 @@ static stack_id push_unless_repeat(struct copier *copier, stack_id caller, frame
 	const struct stack_node *nodes = copier->to->nodes.items;
 	frame_id copy = copier_frame(copier, frame);
 	uint64_t pushed = identity(copier, copy);
+	u64_vec *filters = &((struct folding *)copier->context)->filters;
+	uint64_t hash = hash_u64(pushed);
+	uint64_t bits = UINT64_C(1) << hash % 64 | UINT64_C(1) << hash / 64 % 64;
+	size_t longest = (filters->items[caller] & bits) == bits ? LONGEST_CYCLE : 0;
 	stack_id earlier = caller;
 
-	for (size_t length = 1; length <= LONGEST_CYCLE && nodes[earlier].depth >= length;
+	for (size_t length = 1; length <= longest && nodes[earlier].depth >= length;
 	     length++, earlier = nodes[earlier].caller) {
 		if (identity(copier, nodes[earlier].frame) != pushed)
 			continue;
@@ -206,16 +220,24 @@ static stack_id push_unless_repeat(struct copier *copier, stack_id caller, frame
 		if (second == earlier)
 			return earlier;
 	}
-	return profile_push(copier->to, caller, copy);
+
+	stack_id stack = profile_push(copier->to, caller, copy);
+	if (stack == filters->count)
+		vec_push(filters, filters->items[caller] | bits);
+	return stack;
 }
 
 struct profile *profile_without_recursion(const struct profile *profile, bool lines)
 {
+	struct folding folding = {lines};
 	SCOPED(copier_deinit) struct copier copier;
 
-	copier_init(&copier, profile, profile_new_like(profile));
+	copier_start(&copier, profile);
 	copier.rewrite = push_unless_repeat;
-	copier.context = &lines;
+	copier.context = &folding;
+	vec_reserve(&folding.filters, profile->nodes.count);
+	vec_push(&folding.filters, 0);
 	copier_add_samples(&copier, 1);
+	vec_deinit(&folding.filters);
 	return copier.to;
 }

@@ -23,6 +23,10 @@ struct profile *profile_without_frames(const struct profile *profile, const bool
 struct profile *profile_from_frame(const struct profile *profile, const bool *marks);
 struct profile *profile_up_to_frame(const struct profile *profile, const bool *marks);
 
+enum { MAX_REVERSED_NODES = 20 * 1000 * 1000 };
+
+struct error *error_of_too_many_reversed(void);
+
 /* Each stack leaf first. Reversed stacks share little, so this refuses to grow without bound. */
 struct error *profile_reversed(const struct profile *profile, struct profile **ret);
 

@@ -31,10 +31,8 @@ static int compare_values(const struct render_job *job, const uint64_t *a, const
 		       fabs(comparison_change(&job->comparison, a)));
 }
 
-static int compare_rows(const void *left, const void *right, void *job)
+int top_compare(const struct render_job *job, const struct function *a, const struct function *b)
 {
-	const struct function *a = *(const struct function *const *)left;
-	const struct function *b = *(const struct function *const *)right;
 	int order = compare_values(job, sorted_values(job, a), sorted_values(job, b));
 
 	if (!order)
@@ -44,29 +42,38 @@ static int compare_rows(const void *left, const void *right, void *job)
 	return order ? order : COMPARE(a->kind, b->kind);
 }
 
-void top_list_rank(struct top_list *list, const struct render_job *job)
+static int compare_rows(const void *left, const void *right, void *job)
 {
-	const struct optional_number *asked = &job->drawing.top_rows;
-	size_t limit = asked->given ? (size_t)asked->value : DEFAULT_ROWS;
+	return top_compare(job, *(const struct function *const *)left,
+			   *(const struct function *const *)right);
+}
 
-	list->rows.count = 0;
-	vec_reserve(&list->rows, list->table.functions.count);
-	vec_foreach (function, &list->table.functions)
-		if (!job->before || comparison_change(&job->comparison, function->self) != 0 ||
-		    comparison_change(&job->comparison, function->total) != 0)
-			vec_push(&list->rows, function);
-	qsort_r(list->rows.items, list->rows.count, sizeof(*list->rows.items), compare_rows,
-		(void *)job);
-	list->candidate_count = list->rows.count;
-	if (limit)
-		list->rows.count = MIN(list->rows.count, limit);
+void top_sort(const struct render_job *job, const struct function **rows, size_t count)
+{
+	qsort_r(rows, count, sizeof(*rows), compare_rows, (void *)job);
+}
+
+bool top_lists(const struct render_job *job, const struct function *function)
+{
+	return !job->before || comparison_change(&job->comparison, function->self) != 0 ||
+	       comparison_change(&job->comparison, function->total) != 0;
 }
 
 void top_list_init(struct top_list *list, const struct render_job *job)
 {
+	const struct optional_number *asked = &job->drawing.top_rows;
+	size_t limit = asked->given ? (size_t)asked->value : DEFAULT_ROWS;
+
 	*list = (struct top_list){.comparison = job->comparison, .hint = job->hint};
 	function_table_init(&list->table, job->profile, job->before, job->lines);
-	top_list_rank(list, job);
+	vec_reserve(&list->rows, list->table.functions.count);
+	vec_foreach (function, &list->table.functions)
+		if (top_lists(job, function))
+			vec_push(&list->rows, function);
+	top_sort(job, list->rows.items, list->rows.count);
+	list->candidate_count = list->rows.count;
+	if (limit)
+		list->rows.count = MIN(list->rows.count, limit);
 }
 
 void top_list_deinit(struct top_list *list)

@@ -18,8 +18,12 @@ struct top_list {
 void top_list_init(struct top_list *list, const struct render_job *job);
 void top_list_deinit(struct top_list *list);
 
-/* Makes the rows anew from the table, in the job's order. */
-void top_list_rank(struct top_list *list, const struct render_job *job);
+/* False for a function that a diff leaves unchanged. */
+bool top_lists(const struct render_job *job, const struct function *function);
+
+/* Below 0 if `a` comes first in the job's order. */
+int top_compare(const struct render_job *job, const struct function *a, const struct function *b);
+void top_sort(const struct render_job *job, const struct function **rows, size_t count);
 
 /* A count, or a time with its unit. It is one word, so that columns can be split at spaces. */
 struct formatted top_format_value(const struct render_job *job, uint64_t value);

@@ -13,12 +13,13 @@ static void sum_up(struct session *session, enum side side, const struct profile
 		session->has_managed_code = profile_has_code(profile, 1U << CODE_MANAGED);
 }
 
-static struct error *make_scene(struct session *session)
+static struct error *make_scene(struct session *session, bool is_next_step)
 {
 	struct view_subject subject = session->source->subject;
 	struct scene *scene = NULL;
 	IN_C_LOCALE;
 
+	scene_free(TAKE(session->scene_before));
 	if (session->source->live) {
 		struct profile **profile = &session->live_profiles[session->shows_all];
 
@@ -34,7 +35,10 @@ static struct error *make_scene(struct session *session)
 		sum_up(session, AFTER, subject.profile);
 		sum_up(session, BEFORE, subject.before);
 	}
-	scene_free(session->scene);
+	if (is_next_step)
+		session->scene_before = session->scene;
+	else
+		scene_free(session->scene);
 	session->scene = scene;
 	session->scene_number++;
 	return NULL;
@@ -45,7 +49,7 @@ struct error *session_init(struct session *session, const struct explore_source 
 	*session = (struct session){source, .order = source->view->drawing.top_order};
 	selection_init(&session->selection, source->view);
 
-	struct error *err = make_scene(session);
+	struct error *err = make_scene(session, false);
 	if (!err && !source->live)
 		advice_give(source->view, &source->subject, true);
 	return err;
@@ -54,6 +58,7 @@ struct error *session_init(struct session *session, const struct explore_source 
 void session_deinit(struct session *session)
 {
 	scene_free(session->scene);
+	scene_free(session->scene_before);
 	selection_deinit(&session->selection);
 	buffer_deinit(&session->chosen.name);
 	free(session->search_text);
@@ -82,16 +87,21 @@ bool session_warn(struct session *session, struct error *err)
 
 void session_apply(struct session *session)
 {
-	if (session_warn(session, make_scene(session)))
+	if (session_warn(session, make_scene(session, true)))
 		selection_undo(&session->selection);
 }
 
 void session_undo(struct session *session)
 {
-	if (selection_undo(&session->selection))
-		session_warn(session, make_scene(session));
-	else
+	if (!selection_undo(&session->selection)) {
 		session_say(session, "nothing to undo");
+	} else if (session->scene_before) {
+		scene_free(session->scene);
+		session->scene = TAKE(session->scene_before);
+		session->scene_number++;
+	} else {
+		session_warn(session, make_scene(session, false));
+	}
 }
 
 /* The old scene reads the old profiles, so they stay if there can be no new one. */
@@ -99,7 +109,7 @@ static void renew_live_profiles(struct session *session)
 {
 	struct profile **profiles = session->live_profiles;
 	struct profile *old[] = {TAKE(profiles[false]), TAKE(profiles[true])};
-	bool has_failed = session_warn(session, make_scene(session));
+	bool has_failed = session_warn(session, make_scene(session, false));
 
 	for (size_t i = 0; i < ARRAY_SIZE(old); i++) {
 		profile_free(has_failed ? profiles[i] : old[i]);
@@ -132,7 +142,7 @@ void session_toggle_pause(struct session *session)
 void session_toggle_window(struct session *session)
 {
 	session->shows_all = !session->shows_all;
-	if (session_warn(session, make_scene(session)))
+	if (session_warn(session, make_scene(session, false)))
 		session->shows_all = !session->shows_all;
 }
 
@@ -183,6 +193,8 @@ bool choice_is(const struct choice *choice, struct span name, enum frame_kind ki
 
 const struct function *choice_find(const struct choice *choice, const struct function_table *table)
 {
+	if (!choice->is_made)
+		return NULL;
 	vec_foreach (function, &table->functions)
 		if (choice_is(choice, function->name, function->kind))
 			return function;

@@ -28,7 +28,8 @@ struct session {
 	const struct explore_source *source;
 	struct selection selection;
 	struct scene *scene;
-	unsigned scene_number; /* from 1 */
+	struct scene *scene_before; /* of the selection's step before the last, or NULL */
+	unsigned scene_number;	    /* from 1 */
 
 	/* Of the scene's subject, whatever the filters leave. */
 	struct summary summaries[SIDE_COUNT];

@@ -165,13 +165,18 @@ struct error *shape_stacks(struct shaped *shaped, const struct view_settings *se
 	return NULL;
 }
 
+struct error *shape_advise_on_reversing(struct error *err)
+{
+	return error_advise(err, "narrow them with --fold-recursion or --root-at");
+}
+
 struct error *shape_reverse(struct shaped *shaped)
 {
 	struct profile *reversed;
 
 	struct error *err = profile_reversed(shaped->profile, &reversed);
 	if (err)
-		return error_advise(err, "narrow them with --fold-recursion or --root-at");
+		return shape_advise_on_reversing(err);
 	shaped_replace(shaped, reversed);
 	return NULL;
 }

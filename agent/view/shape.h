@@ -34,3 +34,4 @@ bool shape_drops_samples(const struct view_settings *settings);
 struct error *shape_stacks(struct shaped *shaped, const struct view_settings *settings);
 
 struct error *shape_reverse(struct shaped *shaped);
+struct error *shape_advise_on_reversing(struct error *err);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "profile/reversed_tree.h"
 #include "profile/waits.h"
 
 enum {
@@ -43,11 +44,12 @@ static void paint_symbols(struct flame_graph *graph)
 	SCOPED(interner_deinit) struct interner meanings = {0};
 
 	/* Time is spent in the leaves, which are the roots of reversed stacks. */
-	vec_foreach (node, &tree->nodes) {
-		if (!graph->job->reversed)
-			selves[node->symbol] += node->self[AFTER];
-		else if (node->depth == 1)
-			selves[node->symbol] += node->total[AFTER];
+	for (uint32_t id = 1; id < tree->nodes.count;) {
+		const struct call_node *node = &tree->nodes.items[id];
+
+		selves[node->symbol] +=
+			graph->job->reversed ? node->total[AFTER] : node->self[AFTER];
+		id = graph->job->reversed ? node->end : id + 1;
 	}
 	vec_push(&graph->colors, ROOT_COLOR);
 	for (size_t i = 0; i < tree->symbols.count; i++) {
@@ -224,7 +226,12 @@ void flame_graph_place(struct flame_graph *graph, uint32_t zoom, double width)
 	}
 }
 
-void flame_graph_init(struct flame_graph *graph, const struct render_job *job)
+static bool merges_by_name(const struct render_job *job)
+{
+	return job->before || !job->annotate;
+}
+
+static void lay_out_tree(struct flame_graph *graph, const struct render_job *job)
 {
 	const struct drawing *drawing = &job->drawing;
 	const struct min_width *least = &drawing->min_width;
@@ -242,12 +249,17 @@ void flame_graph_init(struct flame_graph *graph, const struct render_job *job)
 
 	call_tree_init(&graph->tree, job->profile, job->before,
 		       (struct call_tree_options){.lines = job->lines,
-						  .by_name_alone = job->before || !job->annotate,
+						  .by_name_alone = merges_by_name(job),
 						  .merges_tiers = true,
 						  .may_borrow_names = true,
 						  .lists_samples = job->lists_samples});
-	if (!drawing->no_script)
-		symbol_order_start(&graph->order, &graph->tree);
+}
+
+static void paint_tree(struct flame_graph *graph)
+{
+	const struct render_job *job = graph->job;
+	const struct drawing *drawing = &job->drawing;
+
 	if (job->before)
 		flame_graph_paint_changes(graph);
 	else if (drawing->colors ? !strcmp(drawing->colors, "state")
@@ -255,7 +267,26 @@ void flame_graph_init(struct flame_graph *graph, const struct render_job *job)
 		paint_states(graph);
 	else
 		paint_symbols(graph);
+}
+
+void flame_graph_init(struct flame_graph *graph, const struct render_job *job)
+{
+	lay_out_tree(graph, job);
+	if (!job->drawing.no_script)
+		symbol_order_start(&graph->order, &graph->tree);
+	paint_tree(graph);
 	flame_graph_place(graph, 0, graph->width - 2 * FLAME_MARGIN);
+}
+
+struct error *flame_graph_init_unplaced(struct flame_graph *graph, const struct render_job *job)
+{
+	lay_out_tree(graph, job);
+
+	struct error *err =
+		job->reversed ? call_tree_reverse(&graph->tree, merges_by_name(job)) : NULL;
+	if (!err)
+		paint_tree(graph);
+	return err;
 }
 
 void flame_graph_deinit(struct flame_graph *graph)

@@ -44,6 +44,12 @@ struct flame_graph {
 };
 
 void flame_graph_init(struct flame_graph *graph, const struct render_job *job);
+
+/*
+ * With no boxes yet, and for no script. The job's profiles are root first even if it says
+ * `reversed`: then this reverses them, which may fail. Call flame_graph_deinit() either way.
+ */
+struct error *flame_graph_init_unplaced(struct flame_graph *graph, const struct render_job *job);
 void flame_graph_deinit(struct flame_graph *graph);
 
 /* Makes the boxes anew, so that the node `zoom` and its callers are `width` wide. */

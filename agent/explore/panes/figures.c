@@ -161,9 +161,9 @@ void take_chosen(struct session *session, bool takes_roots, struct choice *subje
 		return;
 	}
 
-	const struct top_list *list = scene_ranking(session->scene, session->order);
-	if (list->rows.count)
-		choice_set(subject, list->rows.items[0]->name, list->rows.items[0]->kind);
+	struct ranking *ranking = scene_ranking(session->scene, session->order);
+	if (ranking->rows.count)
+		choice_set(subject, ranking_at(ranking, 0)->name, ranking_at(ranking, 0)->kind);
 }
 
 void pane_draw_absence(const struct pane *pane, const struct choice *subject)

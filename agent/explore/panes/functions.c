@@ -9,7 +9,7 @@ enum { WIDE_COLUMNS = 110, COUNT_COLUMNS = 13, BAR_COLUMNS = 10, MODULE_COLUMNS 
 struct functions {
 	struct pane pane;
 	struct list list;
-	const struct top_list *ranking;
+	struct ranking *ranking;
 	const struct call_symbol **symbols;
 
 	/* The cursor keeps to it from scene to scene. Until it is moved, it keeps to the top. */
@@ -18,12 +18,12 @@ struct functions {
 
 static const struct function *function_at(const struct functions *view, size_t row)
 {
-	return view->ranking->rows.items[row];
+	return ranking_at(view->ranking, row);
 }
 
 static const struct call_symbol *symbol_at(const struct functions *view, size_t row)
 {
-	return view->symbols[function_at(view, row) - view->ranking->table.functions.items];
+	return view->symbols[function_at(view, row) - view->ranking->table->functions.items];
 }
 
 static void load(struct pane *pane, bool is_entered)
@@ -33,16 +33,14 @@ static void load(struct pane *pane, bool is_entered)
 
 	view->ranking = scene_ranking(session->scene, session->order);
 	free(view->symbols);
-	view->symbols = symbols_of_functions(&view->ranking->table);
+	view->symbols = symbols_of_functions(view->ranking->table);
 	view->list.count = view->ranking->rows.count;
 	if (is_entered && session->chosen.is_made)
 		choice_set(&view->followed, buffer_span(&session->chosen.name),
 			   session->chosen.kind);
 
-	const struct function *followed = choice_find(&view->followed, &view->ranking->table);
-	for (size_t row = 0; followed && row < view->list.count; row++)
-		if (function_at(view, row) == followed)
-			view->list.cursor = row;
+	ranking_find(view->ranking, choice_find(&view->followed, view->ranking->table),
+		     &view->list.cursor);
 	if (is_entered && view->list.cursor >= view->list.first + (size_t)pane->height - 1)
 		view->list.first = view->list.cursor - (size_t)pane->height / 2;
 	list_place(&view->list, pane->top + 1, pane->height - 1);
@@ -129,9 +127,22 @@ static void draw(struct pane *pane, struct pen *status)
 		    symbol_at(view, view->list.cursor));
 }
 
-static struct span name_of_row(struct pane *pane, size_t row)
+static bool is_found(const struct function *function, const void *session)
 {
-	return function_at((struct functions *)pane, row)->name;
+	return session_finds(session, function->name);
+}
+
+/* As list_act() would, but without sorting each row on the way. */
+static enum action find(struct functions *view, enum action action)
+{
+	struct list *list = &view->list;
+	size_t step = action == FIND_PREVIOUS ? list->count - 1 : action == FIND_NEXT;
+
+	if (!list->count ||
+	    !ranking_search(view->ranking, (list->cursor + step) % list->count,
+			    action == FIND_PREVIOUS, is_found, view->pane.session, &list->cursor))
+		pane_say_no_row_matches(&view->pane);
+	return NO_ACTION;
 }
 
 static void sort_by(struct functions *view, enum top_order order)
@@ -155,7 +166,9 @@ static enum action act(struct pane *pane, enum action action, struct input input
 		return NO_ACTION;
 	}
 
-	enum action left = list_act(&view->list, pane, name_of_row, action, input);
+	bool is_search = action == SEARCH || action == FIND_NEXT || action == FIND_PREVIOUS;
+	enum action left =
+		is_search ? find(view, action) : list_act(&view->list, pane, NULL, action, input);
 	if (!left && view->list.count) {
 		const struct function *function = function_at(view, view->list.cursor);
 

@@ -114,9 +114,13 @@ static void list_lines(struct lines *view, const struct profile *profile, bool n
 	SCOPED(interner_deinit) struct interner names = {0};
 	SCOPED(buffer_deinit) struct buffer name = {0};
 
+	for (stack_id id = EMPTY_STACK + 1; id < profile->nodes.count; id++)
+		marks[profile->nodes.items[id].frame] = true;
 	for (frame_id id = 0; id < profile_frame_count(profile); id++) {
 		const struct frame *frame = profile_frame(profile, id);
 
+		if (!marks[id])
+			continue;
 		name.size = 0;
 		frame_add_name(profile, frame, names_have_lines, &name);
 		marks[id] = choice_is(&view->subject, buffer_span(&name), frame->kind);

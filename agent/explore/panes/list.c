@@ -47,6 +47,11 @@ static void scroll_by(struct list *list, int rows)
 	list->cursor = moved(list, list->cursor, rows);
 }
 
+void pane_say_no_row_matches(const struct pane *pane)
+{
+	session_say(pane->session, "no row matches %s", pane->session->search_text);
+}
+
 /* A new search starts at the cursor's own row. */
 static void find(struct list *list, struct pane *pane, row_text *text, enum action action)
 {
@@ -60,7 +65,7 @@ static void find(struct list *list, struct pane *pane, row_text *text, enum acti
 			return;
 		}
 	}
-	session_say(pane->session, "no row matches %s", pane->session->search_text);
+	pane_say_no_row_matches(pane);
 }
 
 static enum action point(struct list *list, int y)

@@ -21,7 +21,8 @@ struct pen list_pen(const struct list *list, size_t row);
 /* What a row is searched by. It has a NUL behind it. */
 typedef struct span row_text(struct pane *pane, size_t row);
 
-/* Moves, points and finds, as a pane's `act`. A click on the cursor's row gives GO_IN. */
+/* Moves, points and finds, as a pane's `act`. A click on the cursor's row gives GO_IN. Only a
+ * search needs `text`. */
 enum action list_act(struct list *list, struct pane *pane, row_text *text, enum action action,
 		     struct input input);
 
@@ -30,3 +31,5 @@ void list_draw_position(const struct list *list, struct pen *status);
 
 /* Words in the middle of an empty pane. `remedy` may be NULL. */
 void pane_draw_note(const struct pane *pane, const char *note, const char *remedy);
+
+void pane_say_no_row_matches(const struct pane *pane);

@@ -127,7 +127,9 @@ struct error *terminal_open(void)
 	curses->mousemask(BUTTON1_PRESSED | BUTTON3_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED,
 			  NULL);
 	canvas_start();
-	terminal_follow_size();
+
+	/* Until it has once been resumed, ncurses makes a write() for each move of the cursor. */
+	terminal_reclaim();
 	return NULL;
 }
 
