@@ -1,4 +1,5 @@
 # The start of each job in an arm64 guest, which has no ps, awk or mount.
+# shellcheck disable=SC2154
 set -e
 here=$PWD
 mkdir /tmp/work

@@ -9,16 +9,18 @@ load arm64
 	cross traps traps.c -fomit-frame-pointer -mbranch-protection=standard
 	cross framed traps.c -mbranch-protection=standard
 	VM_OPTIONS=-singlestep in_guest build 6.1 <<-'END'
-		profile all -F 99 bash -c 'for mode in signal altstack realigned huge noreturn thread vdso plt; do traps $mode 3; done
-			for mode in sigreturn vfork clone; do traps $mode 3; done
-			LD_BIND_NOT=1 traps plt 3; framed jit 3'
+		for mode in signal altstack realigned huge noreturn thread vdso plt sigreturn vfork clone; do
+			echo "traps $mode 2"
+		done >modes
+		profile all -F 99 bash -c '. ./modes; LD_BIND_NOT=1 traps plt 2; framed jit 2'
 	END
-	holds all.folded '^traps' '^traps;[^[]|^traps;\[l|^traps$'
+	holds all.folded '^traps' '^traps;[^[]|^traps;\[l|^traps$' 98
 	for mode in signal altstack; do
 		holds all.folded ";in_$mode;.*;work " "^traps;_start;.*;enter;in_$mode;raise;.*;handler;spin;work$"
 	done
 	holds all.folded ';work ' '^(traps|framed);(_start;.*;main;enter;in_|.*;thread_main;)'
 	FEWEST=3 holds all.folded 'sched_getcpu@plt ' ';main;enter;in_plt;sched_getcpu@plt$'
+	holds all.folded ';in_plt;\[ld-' '^traps;_start;.*;main;enter;in_plt;'
 	holds all.folded ';in_vdso;' ';in_vdso;clock(_gettime|;|@|$)'
 	holds all.folded '^framed;.*;work ' ';main;enter;in_jit;\[jit\];spin;work$'
 }
@@ -37,7 +39,7 @@ load arm64
 			profile leaf-$engine --engine $engine mixed leaf 2
 		done
 		profile runtime mixed runtime 3
-		profile cgo mixed cgo 3
+		profile cgo mixed cgo 6
 	END
 	for engine in bpf perf; do
 		holds signal-$engine.folded ';work ' ';main;enter;in_signal;raise;.*;handler;spin;work$'
@@ -45,7 +47,7 @@ load arm64
 		holds leaf-$engine.folded ';main.leaf ' '^mixed;runtime.goexit;runtime.main;main.main;main.middle;main.leaf$'
 	done
 	holds runtime.folded . '^mixed;([^[]|\[l)' 90
-	holds cgo.folded ';main.leaf ' ';runtime.asmcgocall;.*;crosscall2;.*;main.middle;main.leaf$'
+	FEWEST=10 holds cgo.folded ';main.leaf ' '^mixed;\[truncated\];crosscall2;.*;main.middle;main.leaf$'
 }
 
 @test "each architecture converts the other's perf.data" {

@@ -174,6 +174,23 @@ static void count_from_base(struct cfi_place places[COLUMN_COUNT], struct unwind
 				(int64_t)((uint64_t)places[i].offset + (uint64_t)rule->cfa_offset);
 }
 
+/*
+ * A PLT's header pushes x16 and x30 for the lazy binder. glibc 2.36 says where x30 then is, but
+ * leaves those 16 bytes out of the CFA.
+ */
+static void count_what_plt_pushed(struct cfi_place places[COLUMN_COUNT], struct unwind_rule *rule)
+{
+	enum { PUSHED = 16 };
+	struct cfi_place *link = &places[COLUMN_RETURN];
+
+	if (link->kind == PLACE_FROM_CFA && link->offset == PUSHED - 8 &&
+	    places[COLUMN_BP].kind == PLACE_UNCHANGED && places[COLUMN_BX].kind == PLACE_UNCHANGED &&
+	    rule->cfa_offset < INT32_MAX - PUSHED) {
+		link->offset -= PUSHED;
+		rule->cfa_offset += PUSHED;
+	}
+}
+
 struct unwind_rule cfi_rule_of_state(const struct unwind_arch *arch, const struct cfi_state *state)
 {
 	struct cfi_place places[COLUMN_COUNT];
@@ -186,10 +203,12 @@ struct unwind_rule cfi_rule_of_state(const struct unwind_arch *arch, const struc
 		return rule_of_kind(RULE_OUTERMOST);
 	if (!translate_cfa(arch, state, &rule))
 		return rule_of_kind(RULE_UNUSABLE);
-	if (arch->id == ARCH_ARM64)
+	if (arch->id == ARCH_ARM64) {
+		count_what_plt_pushed(places, &rule);
 		count_from_base(places, &rule);
-	else if (is_signal_frame(&rule, places[COLUMN_RETURN]))
+	} else if (is_signal_frame(&rule, places[COLUMN_RETURN])) {
 		return rule_of_kind(RULE_SIGNAL);
+	}
 	if (places[COLUMN_SP].kind != PLACE_UNCHANGED ||
 	    !translate_return(places[COLUMN_RETURN], &rule) ||
 	    !translate_saved(places[COLUMN_BP], places[COLUMN_BX], &rule))
