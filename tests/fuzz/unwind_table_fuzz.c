@@ -4,7 +4,8 @@
 
 enum { CODE_VADDR = 0x1000 };
 
-static void run_fdes(const struct unwind_arch *arch, const struct cfi_section *section, struct row_writer *writer)
+static void run_fdes(const struct unwind_arch *arch, const struct cfi_section *section,
+		     struct row_writer *writer)
 {
 	struct cfi_reader reader = {section};
 	struct fde fde;

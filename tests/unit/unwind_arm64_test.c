@@ -59,7 +59,8 @@ static void reading_instructions_agrees_with_cfi(void **state)
 		else
 			wrong++;
 	}
-	print_message("# %zu instructions right, %zu declined, %zu wrong\n", right, declined, wrong);
+	print_message("# %zu instructions right, %zu declined, %zu wrong\n", right, declined,
+		      wrong);
 	assert_true(right > 100000);
 	assert_true(wrong < right / 50);
 	assert_true(declined < right / 10);
@@ -68,8 +69,9 @@ static void reading_instructions_agrees_with_cfi(void **state)
 static void random_instructions_give_a_sound_table(void **state)
 {
 	/* Prologues, epilogues, calls and branches, whose operands are then varied. */
-	static const uint32_t kinds[] = {0xa9bf7bfd, 0x910003fd, 0xa8c17bfd, 0xd65f03c0, 0x94000000,
-					 0x14000000, 0x54000000, 0xd10003ff, 0x910003ff, 0xd61f0000};
+	static const uint32_t kinds[] = {0xa9bf7bfd, 0x910003fd, 0xa8c17bfd, 0xd65f03c0,
+					 0x94000000, 0x14000000, 0x54000000, 0xd10003ff,
+					 0x910003ff, 0xd61f0000};
 	uint64_t seed = 1;
 	uint32_t code[256];
 
@@ -81,7 +83,9 @@ static void random_instructions_give_a_sound_table(void **state)
 			uint64_t random = random_next(&seed);
 
 			code[i] = kinds[random % ARRAY_SIZE(kinds)] ^
-				  (random >> 8 & 1 ? (uint32_t)(random >> 16 & 63) << (random >> 32) % 20 : 0);
+				  (random >> 8 & 1
+					   ? (uint32_t)(random >> 16 & 63) << (random >> 32) % 20
+					   : 0);
 		}
 		row_writer_init(&writer, table);
 		arm64_arch.describe_bare_code(&(struct machine_code){4096, SPAN_OF_OBJECT(code)},

@@ -3,7 +3,7 @@
 
 #include "bpf/shared/runtimes/hotspot_frame.h"
 
-#define POP_RECORD 0xa8c17bfdU	   /* ldp x29, x30, [sp], #16 */
+#define POP_RECORD 0xa8c17bfdU /* ldp x29, x30, [sp], #16 */
 #define MOVE_X9_TO_X20 0xaa0903f4U
 #define LAST_SP_ACCESS 0xf81f03a0U /* stur or ldur of any register at [x29, #-16] */
 #define LAST_SP_ACCESS_MASK 0xffbfffe0U

@@ -184,8 +184,8 @@ static void count_what_plt_pushed(struct cfi_place places[COLUMN_COUNT], struct 
 	struct cfi_place *link = &places[COLUMN_RETURN];
 
 	if (link->kind == PLACE_FROM_CFA && link->offset == PUSHED - 8 &&
-	    places[COLUMN_BP].kind == PLACE_UNCHANGED && places[COLUMN_BX].kind == PLACE_UNCHANGED &&
-	    rule->cfa_offset < INT32_MAX - PUSHED) {
+	    places[COLUMN_BP].kind == PLACE_UNCHANGED &&
+	    places[COLUMN_BX].kind == PLACE_UNCHANGED && rule->cfa_offset < INT32_MAX - PUSHED) {
 		link->offset -= PUSHED;
 		rule->cfa_offset += PUSHED;
 	}
