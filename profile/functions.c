@@ -37,19 +37,8 @@ static uint32_t function_of(const struct function_table *table, uint32_t node)
 	return table->of_symbol.items[table->tree.nodes.items[node].symbol];
 }
 
-void function_table_init(struct function_table *table, const struct profile *after,
-			 const struct profile *before, bool lines)
+static void add_up(struct function_table *table)
 {
-	function_table_init_with(table, after, before, (struct call_tree_options){.lines = lines});
-}
-
-void function_table_init_with(struct function_table *table, const struct profile *after,
-			      const struct profile *before, struct call_tree_options options)
-{
-	*table = (struct function_table){0};
-	call_tree_init(&table->tree, after, before, options);
-	list_functions(table, before != NULL, options.merges_tiers);
-
 	/* By function: the nodes before this one are in a subtree that its total has already. */
 	AUTO(free) uint32_t *counted_to = xcalloc(table->functions.count + 1, sizeof(*counted_to));
 	for (uint32_t id = 1; id < table->tree.nodes.count; id++) {
@@ -67,9 +56,32 @@ void function_table_init_with(struct function_table *table, const struct profile
 	}
 }
 
+void function_table_init(struct function_table *table, const struct profile *after,
+			 const struct profile *before, bool lines)
+{
+	function_table_init_with(table, after, before, (struct call_tree_options){.lines = lines});
+}
+
+void function_table_init_with(struct function_table *table, const struct profile *after,
+			      const struct profile *before, struct call_tree_options options)
+{
+	*table = (struct function_table){0};
+	call_tree_init(&table->tree, after, before, options);
+	list_functions(table, before != NULL, options.merges_tiers);
+	add_up(table);
+}
+
+void function_table_init_borrowing(struct function_table *table, const struct call_tree *tree)
+{
+	*table = (struct function_table){*tree, .borrows_tree = true};
+	list_functions(table, false, true);
+	add_up(table);
+}
+
 void function_table_deinit(struct function_table *table)
 {
-	call_tree_deinit(&table->tree);
+	if (!table->borrows_tree)
+		call_tree_deinit(&table->tree);
 	vec_deinit(&table->functions);
 	vec_deinit(&table->of_symbol);
 }

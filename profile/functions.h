@@ -13,6 +13,7 @@ struct function_table {
 	struct call_tree tree;
 	VEC(struct function) functions;
 	u32_vec of_symbol;
+	bool borrows_tree;
 };
 
 /*
@@ -25,6 +26,9 @@ void function_table_init(struct function_table *table, const struct profile *aft
 /* The same, of a tree with these options. If it merges tiers, a root is no function of its name. */
 void function_table_init_with(struct function_table *table, const struct profile *after,
 			      const struct profile *before, struct call_tree_options options);
+
+/* The same, of a tree of one profile that merges tiers. The tree must outlast the table. */
+void function_table_init_borrowing(struct function_table *table, const struct call_tree *tree);
 void function_table_deinit(struct function_table *table);
 
 struct call {

@@ -76,6 +76,14 @@ const struct profile *scene_function_profile(struct scene *scene)
 	return scene->function_job.profile;
 }
 
+static bool flame_has_tree_of_functions(const struct scene *scene)
+{
+	const struct render_job *job = scene->flame.job;
+
+	return job && !job->reversed && !job->before && job->annotate &&
+	       !profile_has_waits(job->profile);
+}
+
 const struct function_table *scene_functions(struct scene *scene)
 {
 	struct render_job *job = &scene->function_job;
@@ -83,6 +91,10 @@ const struct function_table *scene_functions(struct scene *scene)
 
 	if (scene->functions.tree.nodes.count)
 		return &scene->functions;
+	if (flame_has_tree_of_functions(scene)) {
+		function_table_init_borrowing(&scene->functions, &scene->flame.tree);
+		return &scene->functions;
+	}
 	for (size_t side = 0; side < SIDE_COUNT; side++) {
 		if (*sides[side] && profile_has_waits(*sides[side])) {
 			shaped_replace(&scene->up_to_waits[side],
