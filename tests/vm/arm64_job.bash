@@ -29,9 +29,10 @@ start() {
 	done
 }
 
-# Whether the agent has a second program for perf events: the copy for the target's runtime.
+# Whether the agent has a second program for perf events: the copy for the target's runtime. Python's
+# walk is in the first, and so takes PROGRAMS=1.
 walks_in_the_kernel() {
-	(($(cat /proc/"$1"/fdinfo/* 2>/dev/null | grep -c '^prog_type:.7$') >= 2))
+	(($(cat /proc/"$1"/fdinfo/* 2>/dev/null | grep -c '^prog_type:.7$') >= ${PROGRAMS:-2}))
 }
 
 # sample NAME SECONDS [OPTION...]: profiles that much of the CPU time of $target, and ends it.

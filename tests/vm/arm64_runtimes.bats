@@ -7,7 +7,7 @@ scripts_in() {
 	cp "$WORKLOADS"/scripts/scenes.* "$WORKLOADS/chains.py" .
 	in_guest "$@" <<-'END'
 		start started python3 -IS -uc 'import sys; sys.path.append("."); import asyncio, runpy; print("started")
-		runpy.run_path("chains.py", run_name="__main__")' callback 600 && sample python 2
+		runpy.run_path("chains.py", run_name="__main__")' callback 600 && PROGRAMS=1 sample python 2
 		start callback.trace ruby --disable-gems scenes.rb callback 600 && sample ruby 2
 		start callback.trace /usr/bin/php8.? -n scenes.php callback 600 && sample php 2
 		start callback.trace perl scenes.pl callback 600 && sample perl 2
