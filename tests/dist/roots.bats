@@ -66,7 +66,8 @@ profiles_in() {
 	cp "$("$ROOT/tests/vm/prepare" 6.1-arm64)/busybox" mount
 	"$ROOT/tests/vm/run" --arm64 build 6.1 bash job
 	for suite in bullseye bookworm trixie; do
-		within "$(share $suite/bpf.folded ';main;descend;.*;spin')" 70 100
+		grep ';spin' $suite/bpf.folded >spin.folded
+		within "$(share spin.folded '^deep;_start;.*;main;descend;.*;spin')" 90 100
 	done
 }
 

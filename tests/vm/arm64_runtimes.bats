@@ -11,7 +11,7 @@ scripts_in() {
 		start callback.trace ruby --disable-gems scenes.rb callback 600 && sample ruby 2
 		start callback.trace /usr/bin/php8.? -n scenes.php callback 600 && sample php 2
 		start callback.trace perl scenes.pl callback 600 && sample perl 2
-		if ruby --yjit -e 'exit defined?(RubyVM::YJIT) == "constant"' 2>/dev/null; then
+		if ruby --yjit -v 2>/dev/null | grep -q YJIT; then
 			start callback.trace ruby --disable-gems --yjit --yjit-call-threshold=1 scenes.rb callback 600 && sample ruby-yjit 2
 		fi
 		start stuck ruby --disable-gems scenes.rb stuck 0 && sleep 2
@@ -32,6 +32,7 @@ scripts_in() {
 
 @test "Python, Ruby, PHP and Perl of Debian 13" {
 	scripts_in trixie 6.12
+	[[ -e ruby-yjit.folded ]]
 }
 
 node_in() {
