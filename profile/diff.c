@@ -108,10 +108,24 @@ double comparison_points(const struct comparison *comparison, const uint64_t val
 	return whole > 0 ? 100 * comparison_change(comparison, values) / whole : 0;
 }
 
+/*
+ * The coarser grain counts for both sides. Otherwise a stack that is known to be light on one side,
+ * and took a whole grain on the other, would seem to have grown.
+ */
+double comparison_step(const struct comparison *comparison, enum side side)
+{
+	double factor = comparison_factor(comparison);
+	double grain = fmax((double)comparison->grains[AFTER],
+			    (double)comparison->grains[BEFORE] * factor);
+
+	return fmax(comparison->sample_values[side], side == AFTER ? grain : grain / factor);
+}
+
 double comparison_sampling_variance(const struct comparison *comparison, double after,
 				    double before)
 {
-	const double *step = comparison->sample_values;
+	const double step[] = {[AFTER] = comparison_step(comparison, AFTER),
+			       [BEFORE] = comparison_step(comparison, BEFORE)};
 
 	if (comparison_factor(comparison) == 1 && !comparison_is_of_shares(comparison))
 		return after * step[AFTER] + before * step[BEFORE]; /* two Poisson counts */

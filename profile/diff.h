@@ -25,6 +25,7 @@ struct comparison {
 	uint64_t cpu_ns_per_value;	   /* 0 unless both sides are known as CPU time */
 	uint32_t run_counts[SIDE_COUNT];   /* 0 for a single run on both sides */
 	bool of_time_ranges;		   /* rather than of runs, which may do the same work */
+	uint64_t grains[SIDE_COUNT];	   /* of thinning, or 0 */
 };
 
 /* What one sample adds to a value: 1 where samples are counted, else an estimate. */
@@ -49,6 +50,9 @@ double comparison_change(const struct comparison *comparison, const uint64_t val
 
 /* The same, in percent of AFTER's whole (of BEFORE's, if AFTER is empty). */
 double comparison_points(const struct comparison *comparison, const uint64_t values[SIDE_COUNT]);
+
+/* What the noise test takes one sample of a side to be worth: more, where stacks were thinned. */
+double comparison_step(const struct comparison *comparison, enum side side);
 
 /* The variance that sampling gives comparison_change(), if nothing changed. */
 double comparison_sampling_variance(const struct comparison *comparison, double after,

@@ -99,12 +99,18 @@ static enum compare_by measure_of_cost(const struct view_settings *settings,
 /* How far the total may change by chance. */
 static double noise_margin(const struct top_list *list)
 {
-	const uint64_t *totals = list->comparison.totals;
+	struct comparison comparison = list->comparison;
+	const uint64_t *totals = comparison.totals;
 
 	if (list->spread.total_margin > 0)
 		return list->spread.total_margin;
+
+	/* Thinning keeps a whole profile's total. */
+	for (size_t side = 0; side < SIDE_COUNT; side++)
+		if (totals[side] == comparison.unfiltered_totals[side])
+			comparison.grains[side] = 0;
 	return NOISE_LIMIT *
-	       sqrt(fmax(0, comparison_sampling_variance(&list->comparison, (double)totals[AFTER],
+	       sqrt(fmax(0, comparison_sampling_variance(&comparison, (double)totals[AFTER],
 							 (double)totals[BEFORE])));
 }
 

@@ -76,6 +76,10 @@ static struct error *measure_sides(struct prepared *prepared, const run_vec *run
 	for (size_t side = 0; side < prepared->side_count; side++) {
 		comparison->unfiltered_totals[side] = prepared->sides[side].profile->total;
 		comparison->durations_ns[side] = profile_recorded_ns(prepared->sides[side].profile);
+
+		/* A grain of 1 says that all stacks were kept. */
+		uint64_t grain = prepared->sides[side].profile->resolution.grain;
+		comparison->grains[side] = grain > 1 ? grain : 0;
 	}
 	if (prepared->side_count < SIDE_COUNT)
 		return NULL;

@@ -70,8 +70,8 @@ static void add_settings(struct json_writer *json, const struct flame_graph *gra
 	json_put_formatted(json, "scale", "%.17g", comparison_factor(&job->comparison));
 	json_put_u64(json, "afterWhole", comparison_whole(&job->comparison, AFTER));
 	json_put_u64(json, "beforeWhole", comparison_whole(&job->comparison, BEFORE));
-	add_number(json, "afterStep", job->comparison.sample_values[AFTER]);
-	add_number(json, "beforeStep", job->comparison.sample_values[BEFORE]);
+	add_number(json, "afterStep", comparison_step(&job->comparison, AFTER));
+	add_number(json, "beforeStep", comparison_step(&job->comparison, BEFORE));
 	if (job->spread.functions.count)
 		add_dispersions(json, graph);
 	add_number(json, "noiseLimit", NOISE_LIMIT);

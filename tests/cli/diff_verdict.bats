@@ -155,3 +155,17 @@ gate() {
 	[[ ${lines[-1]} == *'from 5 and 5 runs'*'the rise is in '*ten* && -s change.svg ]]
 	sed -n 5p change.top.txt | grep -E '^ +\+.* ten$'
 }
+
+@test "what thinning moved is noise, but a total is as sure as before" {
+	seq 400 | sed 's/.*/main;f& 50/' >whole
+	sed 's/50$/55/' whole >grown
+	FLAMEAGENT_TEST_LIMITS=summary-stacks=8 "$(dirname "$FLAMEAGENT")/store_fill" store 2026-01-31T03:00 1 whole
+	cp store/*/*.summary thin
+	(($(flameagent convert -q thin -o - | wc -l) <= 9))
+	for by in share count; do
+		flameagent diff whole thin --compare "$by" -o x.top.txt
+		[[ $(grep -cE '^ *\+[0-9.]+~ .* f[0-9]+$' x.top.txt) -gt 0 && $(grep -cE '^ *[+-][0-9.]+ .* f[0-9]+$' x.top.txt) == 0 ]]
+	done
+	flameagent diff whole thin --fail-over 1
+	run -3 flameagent diff thin grown --fail-slower 5
+}
