@@ -137,3 +137,14 @@ struct error *profile_merge(struct profile **sum, const struct profile *part)
 	add_samples(*sum, part, factor, delay_ms);
 	return (*sum)->overflowed ? error_new("the counts add up to more than 64 bits hold") : NULL;
 }
+
+void profile_conform_empty(struct profile *empty, const struct profile *model)
+{
+	empty->metric = model->metric;
+	empty->metric.type = profile_intern(empty, METRIC_FIELD(model, type));
+	empty->metric.unit = profile_intern(empty, METRIC_FIELD(model, unit));
+	empty->metric.event = profile_intern(empty, METRIC_FIELD(model, event));
+	empty->group_by = profile_intern(empty, profile_string(model, model->group_by));
+	if (!empty->duration_ns)
+		empty->start_ns = model->start_ns;
+}

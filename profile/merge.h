@@ -18,3 +18,7 @@ struct profile *profile_as_cpu_time(const struct profile *profile);
  * times meet on the clock, or if a start is unknown, those of `part` follow the others.
  */
 struct error *profile_merge(struct profile **sum, const struct profile *part);
+
+/* Gives a profile with no samples the metric of `model`, so that its time and losses can be added.
+ */
+void profile_conform_empty(struct profile *empty, const struct profile *model);

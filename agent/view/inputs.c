@@ -93,12 +93,15 @@ struct error *inputs_load(const text_vec *paths, const struct import_options *se
 			return err;
 		if (!part->total && paths->count > 1)
 			log_warning("%s: no samples", *path);
-		if (!sum || !sum->total) {
-			profile_free(sum);
+		if (!sum) {
 			sum = TAKE(part);
-		} else if (part->total) {
-			err = profile_merge(&sum, part);
+			continue;
 		}
+		if (!sum->total && (part->total || !sum->duration_ns))
+			profile_conform_empty(sum, part);
+		else if (!part->total)
+			profile_conform_empty(part, sum);
+		err = profile_merge(&sum, part);
 		if (err)
 			return error_wrap(err, "%s: cannot be merged", *path);
 	}

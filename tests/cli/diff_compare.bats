@@ -118,3 +118,11 @@ samples() {
 	[[ $(ask "/api/diff.folded?$moved&match=exact") == $'f (base/x.py) 5 0\nf (pr/x.py) 0 5' ]]
 	answers 400 'how long it lasted' "/api/diff.svg?$pair&compare=rate"
 }
+
+@test "a file with no samples adds its duration to a sum, wherever it stands" {
+	echo 'api 0' >idle.folded
+	fill 2026-01-30T03:00 3 idle.folded a.folded idle.folded
+	fill 2026-01-31T03:00 1 a.folded
+	flameagent convert -q idle.folded store/2026-01-30/*.pb.gz idle.folded -o sum.pb.gz
+	[[ $(flameagent diff -q store/2026-01-31/*.pb.gz sum.pb.gz --compare rate -o - | cut -d' ' -f2 | xargs) == '300 2700 9000' ]]
+}
