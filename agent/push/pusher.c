@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <semaphore.h>
+#include <sys/param.h>
 
 #include "agent/push/place.h"
 #include "agent/push/sender.h"
@@ -11,6 +12,7 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/thread.h"
+#include "profile/times.h"
 
 #define LAST_TRY_NS (1000 * NS_PER_MS)
 
@@ -130,6 +132,24 @@ static bool push_interval(struct pusher *pusher, const struct store_interval *in
 	return true;
 }
 
+/* Where pushing goes on after it. */
+static uint64_t place_after(const struct store_interval *interval)
+{
+	return MAX(interval->start_ns + 1, interval->last_member_ns);
+}
+
+/*
+ * Stands for the members from `from_ns` on, which cannot be told from those that were pushed. Like
+ * any member it is gone from the store, and is counted so. Its samples are its share of the time.
+ */
+static struct store_interval rest_of_aged(const struct store_interval *aged, uint64_t from_ns)
+{
+	return (struct store_interval){
+		.start_ns = aged->last_member_ns,
+		.total = share_of_value(aged->total, aged->start_ns + aged->duration_ns - from_ns,
+					aged->duration_ns)};
+}
+
 /* Adds the intervals that the store has gained. */
 static void extend_queue(struct pusher *pusher)
 {
@@ -149,7 +169,7 @@ static void extend_queue(struct pusher *pusher)
 		move_to(pusher, (struct place){now_ns}, true);
 	}
 
-	uint64_t from_ns = queue->count ? vec_last(queue).start_ns + 1 : pusher->place.start_ns;
+	uint64_t from_ns = queue->count ? place_after(&vec_last(queue)) : pusher->place.start_ns;
 	struct store_range range = {pusher->store_dir, from_ns, now_ns};
 	warn_once(pusher, WARNING_LIST, error_wrap(store_list(&range, &listed), "cannot push"));
 
@@ -157,6 +177,8 @@ static void extend_queue(struct pusher *pusher)
 	vec_foreach (interval, &listed)
 		if (interval->start_ns >= from_ns)
 			vec_push(queue, *interval);
+		else if (interval->last_member_ns > from_ns)
+			vec_push(queue, rest_of_aged(interval, from_ns));
 	pusher->queued = queue->count;
 }
 
@@ -203,7 +225,7 @@ static bool push_unsent(struct pusher *pusher)
 			break;
 
 		bool is_last = ++pusher->head == pusher->queue.count;
-		move_to(pusher, (struct place){interval.start_ns + 1}, is_last);
+		move_to(pusher, (struct place){place_after(&interval)}, is_last);
 		pusher->intervals[fate]++;
 		pusher->queued--;
 		counts[fate]++;

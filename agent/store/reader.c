@@ -117,7 +117,8 @@ static struct error *list_once(const struct store_range *range, store_interval_v
 					      entry.start_ns, entry.duration_ns,
 					      entry.totals[range->kind], entry.size_bytes,
 					      interval_step_ns(*name, entry.duration_ns),
-					      entry.unrecorded_ns});
+					      entry.unrecorded_ns,
+					      interval_last_second(*name) * NS_PER_SECOND});
 	}
 	return err ?: check_outdated(&reading);
 }

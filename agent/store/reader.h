@@ -22,8 +22,10 @@ struct store_interval {
 	uint64_t start_ns, duration_ns;
 	uint64_t total; /* samples, or microseconds off CPU */
 	uint64_t size_bytes;
-	uint64_t step_ns;	/* that it was aged to, or 0 */
-	uint64_t unrecorded_ns; /* the part of an aged one in which the daemon did not run */
+	uint64_t step_ns;	 /* that it was aged to, or 0 */
+	uint64_t unrecorded_ns;	 /* the part of an aged one in which the daemon did not run */
+	uint64_t last_member_ns; /* the second in which it began, or the last that was aged into it
+				  */
 };
 
 typedef VEC(struct store_interval) store_interval_vec;

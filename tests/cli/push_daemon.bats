@@ -148,6 +148,21 @@ server_has_the_store() {
 	eventually grep -q '1 interval was not pushed: removed' log
 }
 
+@test "the rest of an aged interval in which pushing stopped is counted, and only once" {
+	start=$((($(date +%s) / 3600 - 2) * 3600))
+	echo 'main 1000' >in.folded
+	"$(dirname "$FLAMEAGENT")/store_fill" --interval 10m store "@$start" 1 in.folded
+	first=$(find store -name '[0-9]*.pb.gz')
+	mv "$first" "${first%.pb.gz}_$(date -u -d "@$((start + 540))" +%H%M%S).pb.gz"
+	mkdir store/push
+	echo "$((start + 240))000000000 1" >store/push/place
+	start_server
+	start_daemon --push "$url" --push-max-age 24h
+	eventually metric_is 'intervals_total{result="sent"}' -ge 2
+	metric_is 'intervals_total{result="removed"}' -eq 1
+	metric_is 'samples_total{result="removed"}' -eq 600
+}
+
 @test "bad push settings stop the daemon at its start" {
 	start_server
 	refuses 1 'absent: No such file' flameagent daemon --dir store --pid "$targets" --push "$url" --push-credentials absent
