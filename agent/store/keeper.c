@@ -16,9 +16,6 @@ void keeper_end_periods(struct keeper *keeper, uint64_t second, uint64_t now_sec
 
 static void refuse(struct keeper *keeper, const struct chore *chore)
 {
-	/* It is no failure if retention removed the members while they were read. */
-	if (!interval_exists(chore->members.dir, chore->members.names[0]))
-		return;
 	if (!keeper->has_warned)
 		log_warning(
 			"the intervals from %s on stay as they are, until they are removed: %s",
@@ -35,6 +32,10 @@ static struct error *finish_chore(struct keeper *keeper)
 	bool is_done = false;
 	struct error *err = NULL;
 
+	/* Retention may have removed the members while they were read. It takes the oldest first.
+	 */
+	if (!interval_exists(chore->members.dir, chore->members.names[0]))
+		return NULL;
 	if (chore->kind == CHORE_ROLL_UP)
 		return rollups_write(chore->members, chore->seconds, &chore->rollups,
 				     &retention->used_bytes);

@@ -1,12 +1,15 @@
 #include <ftw.h>
 #include <glob.h>
+#include <poll.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "agent/store/clock_steps.h"
 #include "agent/store/file.h"
+#include "agent/store/keeper.h"
 #include "agent/store/reader.h"
 #include "agent/store/writer.h"
 #include "base/log.h"
@@ -540,6 +543,24 @@ static void version_1_lasts_until_the_first_ageing(void **state)
 	assert_string_equal(buffer_text(&version), "flameagent store 2\n");
 }
 
+static void a_rollup_whose_members_are_gone_is_dropped(void **state)
+{
+	SCOPED(keeper_deinit)
+	struct keeper keeper = {{.dir = STORE, .max_bytes = UINT64_MAX}, eventfd(0, 0)};
+	struct interval_name newest = {minute(60) / NS_PER_SECOND, 1};
+
+	fill((struct store_settings){0}, 58, 61);
+	keeper_end_periods(&keeper, newest.second - 1, newest.second);
+	assert_ok(keeper_carry_on(&keeper, newest, 0));
+	assert_non_null(keeper.chore);
+	assert_int_equal(poll(&(struct pollfd){keeper.done_fd, POLLIN}, 1, -1), 1);
+	assert_ok(retention_apply(&keeper.retention, newest, minute(60), NULL));
+	assert_int_equal(count_files(STORE "/2026-01-31"), 0);
+
+	assert_ok(keeper_carry_on(&keeper, newest, 0));
+	assert_int_equal(count_files(STORE "/2026-01-31"), 0);
+}
+
 #define STORE_TEST(test) cmocka_unit_test_teardown(test, remove_store)
 
 int main(void)
@@ -560,6 +581,7 @@ int main(void)
 		STORE_TEST(a_pause_within_one_boot_is_real_age),
 		STORE_TEST(intervals_wait_while_writes_fail),
 		STORE_TEST(a_writer_killed_at_any_moment_leaves_a_whole_store),
+		STORE_TEST(a_rollup_whose_members_are_gone_is_dropped),
 		STORE_TEST(a_folder_has_one_writer),
 		STORE_TEST(a_removed_folder_is_made_again),
 		STORE_TEST(ageing_keeps_all_time_and_says_its_steps),
