@@ -82,7 +82,8 @@ frame_id text_reader_frame(struct text_reader *reader, struct named_frame frame)
 	else if (is_mark_name(frame.name))
 		frame.kind = FRAME_MARK;
 
-	struct frame interned = {.line = frame.line, .kind = frame.kind};
+	struct frame interned = {
+		.line = frame.line, .kind = frame.kind, .start_line = frame.start_line};
 	interned.name = profile_intern(profile, frame.name);
 	interned.module = profile_intern(profile, frame.module);
 	interned.file = profile_intern(profile, frame.file);

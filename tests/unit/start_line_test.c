@@ -1,6 +1,7 @@
 #include <fcntl.h>
 
 #include "base/subprocess.h"
+#include "import/import.h"
 #include "symbolize/binary/binary.h"
 #include "symbolize/frame_names.h"
 #include "tests/unit/names_support.h"
@@ -90,9 +91,25 @@ static void go_gives_the_line_of_func_or_none(void **state)
 	assert_start_lines("main.leaf", is_old ? "0" : "4");
 }
 
+static void a_firefox_profile_keeps_them(void **state)
+{
+	AUTO(profile_free) struct profile *profile = NULL;
+
+	put_file("in.json", "w",
+		 SPAN("{\"meta\": {\"preprocessedProfileVersion\": 49}, \"libs\": [],"
+		      "\"threads\": [{\"stringArray\": [\"main\"],"
+		      "\"funcTable\": {\"name\": [0], \"lineNumber\": [7]},"
+		      "\"frameTable\": {\"func\": [0], \"line\": [9]},"
+		      "\"stackTable\": {\"prefix\": [null], \"frame\": [0]},"
+		      "\"samples\": {\"stack\": [0]}}]}"));
+	assert_ok(import_file("in.json", &(struct import_options){0}, &profile));
+	assert_int_equal(profile_frame(profile, vec_last(&profile->nodes).frame)->start_line, 7);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		in_scratch_folder(a_firefox_profile_keeps_them),
 		in_scratch_folder(gcc_gives_the_definition_and_not_the_prototype),
 		in_scratch_folder(clang_gives_the_definition_and_not_the_prototype),
 		in_scratch_folder(go_gives_the_line_of_func_or_none),
