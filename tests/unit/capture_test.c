@@ -1,6 +1,7 @@
 /* The parts of a capture that need no kernel. */
 #include "tests/unit/unit.h"
 
+#include "agent/capture/bpf_engine/counts.h"
 #include "agent/capture/bpf_engine/page_mirror.h"
 #include "agent/capture/cgroups.h"
 #include "agent/capture/host.h"
@@ -140,9 +141,30 @@ static void mirrored_pages_come_out_as_they_went_in(void **state)
 	assert_in_range(shortened, 3000, 9000);
 }
 
+static void a_wait_is_remembered_only_while_it_is_open(void **state)
+{
+	static struct capture_settings settings;
+	static struct recorder recorder = {.settings = &settings};
+	static struct sent_stacks stacks;
+	SCOPED(counts_deinit) struct counts counts = {&recorder, &stacks};
+
+	/* Too short to make a sample. */
+	struct count_message wait = {{.blocked_since_ns = 1, .kind = KIND_OFF_CPU}, {.amount = 1}};
+	for (uint32_t epoch = 0; epoch < 60; epoch++) {
+		if (epoch < 40)
+			counts_take_open_wait(&counts, &wait);
+		wait.value.amount = 0; /* as between cuts */
+		counts_take_epoch(&counts, &(struct epoch_message){epoch, epoch + 1});
+		if (epoch < 44)
+			assert_int_equal(counts.credited.count + counts.unconfirmed.count, 1);
+	}
+	assert_int_equal(counts.credited.count + counts.unconfirmed.count, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_wait_is_remembered_only_while_it_is_open),
 		cmocka_unit_test(the_patch_level_comes_from_where_a_distribution_hides_it),
 		cmocka_unit_test(kernels_that_can_lock_up_are_refused_unless_we_insist),
 		cmocka_unit_test(cgroup_paths_give_unit_container_and_pod),

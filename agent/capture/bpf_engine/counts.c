@@ -9,6 +9,9 @@
 #include "profile/times.h"
 #include "profile/waits.h"
 
+/* An ended wait's count comes within a few epochs, even if a scan fails. After these it is lost. */
+enum { CREDIT_EPOCHS = 8 };
+
 static void keep_stacks(struct counts *counts, const struct stack_ids *ids, uint32_t until_epoch)
 {
 	const uint64_t both[] = {ids->user_callers, ids->kernel_callers};
@@ -200,37 +203,44 @@ static uint64_t wait_id(const struct count_key *key)
 	return key->blocked_since_ns ^ hash_u64(idmap_pair(key->tid, key->state == STATE_RUNNING));
 }
 
+/* Takes out the part of a wait that is in a profile already, or gives 0. */
+static uint64_t take_credit(struct counts *counts, const struct count_key *key)
+{
+	uint64_t id = wait_id(key);
+	struct idmap *map =
+		idmap_find(&counts->credited, id) ? &counts->credited : &counts->unconfirmed;
+	const uint64_t *found = idmap_find(map, id);
+	uint64_t credited_ns = found ? *found : 0;
+
+	if (found)
+		idmap_remove(map, id);
+	return credited_ns;
+}
+
 void counts_take(struct counts *counts, const struct count_message *count)
 {
 	uint64_t value = count->value.amount;
 
 	if (kinds[count->key.kind].times_waits) {
-		const uint64_t *credited_ns =
-			count->key.blocked_since_ns
-				? idmap_find(&counts->credited, wait_id(&count->key))
-				: NULL;
+		uint64_t credited_ns =
+			count->key.blocked_since_ns ? take_credit(counts, &count->key) : 0;
 
-		if (credited_ns) {
-			value -= MIN(value, *credited_ns);
-			idmap_remove(&counts->credited, wait_id(&count->key));
-		} else if (value < counts->recorder->settings->min_block_ns) {
+		if (!credited_ns && value < counts->recorder->settings->min_block_ns)
 			return;
-		}
-		value = rounded(&count->key, value);
+		value = rounded(&count->key, value - MIN(value, credited_ns));
 	}
 	record(counts, count, value, counts->epoch);
 }
 
 void counts_take_open_wait(struct counts *counts, const struct count_message *wait)
 {
+	uint64_t credited_ns = take_credit(counts, &wait->key);
 	uint64_t new_ns = 0;
 
-	if (wait->value.amount && wait->value.amount >= counts->recorder->settings->min_block_ns) {
-		uint64_t *credited_ns = idmap_slot(&counts->credited, wait_id(&wait->key));
-
-		new_ns = wait->value.amount - MIN(wait->value.amount, *credited_ns);
-		*credited_ns += new_ns;
-	}
+	if (wait->value.amount >= counts->recorder->settings->min_block_ns)
+		new_ns = wait->value.amount - MIN(wait->value.amount, credited_ns);
+	if (credited_ns + new_ns)
+		*idmap_slot(&counts->credited, wait_id(&wait->key)) = credited_ns + new_ns;
 
 	/* Its stack will not be sent again, so it must outlive this epoch. */
 	record(counts, wait, rounded(&wait->key, new_ns), counts->epoch + 1);
@@ -241,6 +251,11 @@ void counts_take_epoch(struct counts *counts, const struct epoch_message *epoch)
 {
 	if (counts->oldest_epoch < epoch->counted)
 		sent_stacks_forget(counts->stacks, epoch->counted);
+	if (epoch->next != epoch->counted && epoch->next % CREDIT_EPOCHS == 0) {
+		idmap_deinit(&counts->unconfirmed);
+		counts->unconfirmed = counts->credited;
+		counts->credited = (struct idmap){0};
+	}
 	page_mirror_clear(&counts->stacks->mirror);
 	counts->oldest_epoch = epoch->counted;
 	counts->epoch = epoch->next;
@@ -249,4 +264,5 @@ void counts_take_epoch(struct counts *counts, const struct epoch_message *epoch)
 void counts_deinit(struct counts *counts)
 {
 	idmap_deinit(&counts->credited);
+	idmap_deinit(&counts->unconfirmed);
 }

@@ -21,9 +21,10 @@ struct epoch_message {
 struct counts {
 	struct recorder *recorder;
 	struct sent_stacks *stacks;
-	uint32_t epoch;	       /* that the messages now arriving were counted in */
-	uint32_t oldest_epoch; /* of which stacks are still kept */
-	struct idmap credited; /* the part of each long wait that is in a profile already */
+	uint32_t epoch;		  /* that the messages now arriving were counted in */
+	uint32_t oldest_epoch;	  /* of which stacks are still kept */
+	struct idmap credited;	  /* the part of each long wait that is in a profile already */
+	struct idmap unconfirmed; /* the same, of waits that have not been seen open lately */
 };
 
 void counts_take(struct counts *counts, const struct count_message *count);
