@@ -152,13 +152,23 @@ static bool is_like_a_function(struct span name)
 	return !span_contains(name, SPAN(" "));
 }
 
+/* As "two words" is. Such lines make a profile only if the file has no doubtful ones. */
+static bool is_like_a_phrase(struct span name)
+{
+	char first = (char)(name.data[0] | 0x20);
+
+	return first >= 'a' && first <= 'z' && !span_contains(name, SPAN(":"));
+}
+
 /* Much text has lines that end in a number. Stacks may lie among other lines; bare names may not.
  */
 static bool detect(struct span head)
 {
 	size_t stacks = 0;
 	size_t names = 0;
+	size_t phrases = 0;
 	size_t others = 0;
+	bool has_doubtful = false;
 
 	for (struct span rest = head; rest.size;) {
 		struct span written = span_cut(&rest, '\n');
@@ -172,11 +182,17 @@ static bool detect(struct span head)
 		bool has_count = take_count(&line, &count) && line.size;
 		if ((has_count || is_cut) && has_callers(line))
 			stacks++;
-		else if (has_count && line.data == written.data && !is_other_text(line))
-			names += is_like_a_function(line);
-		else if (!is_cut)
-			others++;
+		else if (!has_count || line.data != written.data || is_other_text(line))
+			others += !is_cut;
+		else if (is_like_a_function(line))
+			names++;
+		else if (is_like_a_phrase(line))
+			phrases++;
+		else
+			has_doubtful = true;
 	}
+	if (phrases && !others && !has_doubtful)
+		return true;
 	return stacks + names > 4 * others || (stacks > 1 ? 3 * stacks : stacks) >= (others ?: 1);
 }
 

@@ -84,6 +84,10 @@ unknown() {
 @test "bare names with counts are folded stacks, and --input-format reads what detection refuses" {
 	printf '(garbage collector) 2\nget heat /k.js:1:5 3\nmain 1\n' >in
 	gives "$(<in)" in
+	printf 'fire the kiln 2\nopen door 1\n' >in
+	gives "$(<in)" in
+	unknown 'open door 1\nThe door is open.\n'
+	unknown 'open door 1\nheat: 900\n'
 	echo 'kiln;glaze 1234567890123456' >in
 	gives "$(<in)" in
 	printf '1 20\n2 40\n' >in
