@@ -5,12 +5,12 @@ load arm64
 
 # QEMU interrupts only between blocks of instructions, unless each is made a block.
 @test "signed frames without frame pointers are left at every instruction" {
-	local mode
+	local mode FEWEST=3
 	cross traps traps.c -fomit-frame-pointer -mbranch-protection=standard
 	cross framed traps.c -mbranch-protection=standard
 	VM_OPTIONS=-singlestep in_guest build 6.1 <<-'END'
 		for mode in signal altstack realigned huge noreturn thread vdso plt sigreturn vfork clone; do
-			echo "traps $mode 2"
+			echo "traps $mode 3"
 		done >modes
 		profile all -F 99 bash -c '. ./modes; LD_BIND_NOT=1 traps plt 2; framed jit 2'
 	END
@@ -19,7 +19,7 @@ load arm64
 		holds all.folded ";in_$mode;.*;work " "^traps;_start;.*;enter;in_$mode;raise;.*;handler;spin;work$"
 	done
 	holds all.folded ';work ' '^(traps|framed);(_start;.*;main;enter;in_|.*;thread_main;)'
-	FEWEST=3 holds all.folded 'sched_getcpu@plt ' ';main;enter;in_plt;sched_getcpu@plt$'
+	holds all.folded 'sched_getcpu@plt ' ';main;enter;in_plt;sched_getcpu@plt$'
 	holds all.folded ';in_plt;\[ld-' '^traps;_start;.*;main;enter;in_plt;'
 	holds all.folded ';in_vdso;' ';in_vdso;clock(_gettime|;|@|$)'
 	holds all.folded '^framed;.*;work ' ';main;enter;in_jit;\[jit\];spin;work$'

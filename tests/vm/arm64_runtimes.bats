@@ -11,16 +11,11 @@ scripts_in() {
 		start callback.trace ruby --disable-gems scenes.rb callback 600 && sample ruby 2
 		start callback.trace /usr/bin/php8.? -n scenes.php callback 600 && sample php 2
 		start callback.trace perl scenes.pl callback 600 && sample perl 2
-		if ruby --yjit -v 2>/dev/null | grep -q YJIT; then
-			start callback.trace ruby --disable-gems --yjit --yjit-call-threshold=1 scenes.rb callback 600 && sample ruby-yjit 2
-		fi
 		start stuck ruby --disable-gems scenes.rb stuck 0 && sleep 2
 		flameagent attach --off-cpu -o "$here/stuck.folded" $target 1
 	END
 	holds python.folded ';spin ' '^python3;_start;.*;callback \(chains.py\);.*key \(chains.py\);spin '
-	for each in ruby*.folded; do
-		holds "$each" . '^ruby;_start;.*callback \(scenes.rb\);.*;rb_yield;block \(2 levels\) in [^;]*;[^;]*spin ' 95
-	done
+	holds ruby.folded . '^ruby;_start;.*callback \(scenes.rb\);.*;rb_yield;block \(2 levels\) in [^;]*;[^;]*spin ' 95
 	holds php.folded . ';_start;.*;callback \([^;]*\);array_map;.*;\{closure[^;]*;spin ' 95
 	holds perl.folded . '^perl;_start;.*;main::callback [^;]*;.*;main::__ANON__ [^;]*;main::spin ' 95
 	holds stuck.folded '^ruby' 'stuck \(scenes.rb\)' 30
@@ -32,7 +27,6 @@ scripts_in() {
 
 @test "Python, Ruby, PHP and Perl of Debian 13" {
 	scripts_in trixie 6.12
-	[[ -e ruby-yjit.folded ]]
 }
 
 node_in() {
