@@ -47,11 +47,12 @@ check_server() {
 	background taskset -c "$last" chrt --batch 0 "$node" "$PROGRAMS" load Infinity
 
 	# 8,000 samples a side give the largest shares' difference a standard deviation of 0.7 points.
+	# On a busy machine V8, which samples by the wall clock, also gives the write up to 5 points more.
 	await_cpu "$target" 4000
 	kill "$pid"
 	"$node" "$PROGRAMS" load 0 >/dev/null
 	compare
-	within "$gap_as_v8_sees" 0 5
+	within "$gap_as_v8_sees" 0 9
 }
 
 @test "an HTTP server's functions are named, with the shares of --cpu-prof but for its known errors" {

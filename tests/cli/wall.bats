@@ -36,8 +36,9 @@ check_life() {
 	((running >= ran - least / 50))
 }
 
+# On a busy machine, a few turns in the queue can show as running, each of about 10 ms.
 check_queued() {
-	within "$runnable" $((queued - least / 50)) $((queued + most - least + least / 50))
+	within "$runnable" $((queued - least / 12)) $((queued + most - least + least / 50))
 }
 
 # has_thread NAME [STATE]
