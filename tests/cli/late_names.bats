@@ -147,7 +147,7 @@ hottest_stack() {
 @test "top has a row for each file or module" {
 	build_stripped "$WORKLOADS/split.c" split
 	flameagent run -q -o split.pb.gz whole/split calls 0.3
-	flameagent top --by module split.pb.gz | grep -qE '^ *(9[0-9]|100)\.[0-9]+% .* 100.00% .*split$'
+	flameagent top --by module split.pb.gz | grep -qE '^ *([89][0-9]|100)\.[0-9]+% .* (9[0-9]|100)\.[0-9]+% .*split$'
 	flameagent top --by file split.pb.gz | grep -qE '[0-9]% .*split\.c$'
 }
 

@@ -1,5 +1,5 @@
 # Native code on arm64.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034
 load ../cli/common
 load arm64
 
