@@ -41,4 +41,4 @@ format:
 	@clang-format -i $(filter %.c %.h %.cc,$(or $(FILES),$(shell git ls-files ':!tests/data')))
 
 bench: $(BINARY)
-	@BUILD=$(abspath $(BUILD)) python3 -B tests/bench/run.py $(BENCH)
+	@MAKEFLAGS= MFLAGS= BUILD=$(abspath $(BUILD)) python3 -B tests/bench/run.py $(BENCH)
