@@ -79,6 +79,11 @@ share() {
 	awk -v part="$(total "$1" "$2")" -v all="$(total "$1")" 'BEGIN { print all ? 100 * part / all : -1 }'
 }
 
+# fold_recursion REGEX FILE: prints it with "descend*N" in the place of N such frames in a row.
+fold_recursion() {
+	awk -F ";$1" '{ print $1 (NF > 1 ? ";descend*" NF - 1 $NF : "") }' "$2"
+}
+
 # within VALUE LEAST MOST
 within() {
 	awk -v value="$1" -v least="$2" -v most="$3" \

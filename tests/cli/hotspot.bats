@@ -3,11 +3,6 @@
 load common
 load hotspot
 
-# Puts "descend*N" in the place of N such frames in a row.
-fold_recursion() {
-	awk -F ';Recursion[.]descend' '{ print $1 (NF > 1 ? ";descend*" NF - 1 $NF : "") }' out.folded >short.folded
-}
-
 # keep_frames REGEX FILE: drops all other frames but the root.
 keep_frames() {
 	awk -F ';' -v regex="$1" '{ count = $NF; sub(/.* /, "", count); sub(/ [0-9]+$/, ""); stack = $1
@@ -24,7 +19,7 @@ keep_frames() {
 			sample 700 -F 499 --group-by thread
 			stop_jvm
 			keep_main_thread
-			fold_recursion
+			fold_recursion 'Recursion[.]descend' out.folded >short.folded
 			at_least 99 "2,000 deep, $mode" '^main;[^[].*;Recursion.main;descend[*]2000(;|$)' short.folded
 		done
 	done
@@ -37,7 +32,7 @@ keep_frames() {
 		sample 900 -F 199 --group-by thread
 		stop_jvm
 		keep_main_thread
-		fold_recursion
+		fold_recursion 'Recursion[.]descend' out.folded >short.folded
 		at_least 95 "10,000 deep" '^main;[^[].*;Recursion.main;descend[*]10000(;|$)' short.folded
 	done
 }

@@ -62,7 +62,7 @@ java_in() {
 		sample calls 4 --group-by thread
 		start started "${java[@]}" Compile -d /tmp Split.java && sample javac 20 --group-by thread
 	END
-	awk -F ';Recursion[.]descend' '{ print $1 (NF > 1 ? ";descend*" NF - 1 $NF : "") }' deep.folded >short.txt
+	fold_recursion 'Recursion[.]descend' deep.folded >short.txt
 	holds short.txt '^main;.*spin' ';JavaMain;.*;Recursion.main;descend[*]2000;Recursion.spin' 95
 	holds calls.folded '^main;' ';JavaMain;.*;Calls.main(;|$)' 98
 	holds javac.folded '^main;' ';JavaMain;.*;Compile.main(;|$)' 98

@@ -11,12 +11,9 @@ load arm64
 		flameagent run -o "$here/waits.folded" --engine bpf --off-cpu --wakers sleep 0.5
 		profile wall --engine bpf --wall --wakers sleep 0.5
 	END
-	fold_descent() {
-		awk -F ';descend' '{ print $1 (NF > 1 ? ";descend*" NF - 1 $NF : "") }' "$1" >short.txt
-	}
-	fold_descent bpf.folded
+	fold_recursion descend bpf.folded >short.txt
 	holds short.txt ';spin' '^deep;_start;.*;main;descend[*]1000;spin' 90
-	fold_descent perf.folded
+	fold_recursion descend perf.folded >short.txt
 	holds short.txt ';spin' '^deep;_start;.*;main;descend[*]100;spin' 90
 	within "$(total waits.whole '^sleep;[^;]*;__libc_start_main;.*nanosleep.*_\[k\];\[woken by\];\[timer\]')" 490000 60000000
 	within "$(total wall.folded '^sleep;.*nanosleep')" 490000 60000000
