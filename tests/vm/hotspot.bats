@@ -3,7 +3,7 @@ load ../cli/common
 
 walks_java_on() {
 	need_root
-	need qemu-system-x86_64 busybox cpio apt-get java javac
+	need qemu-system-x86_64 cpio apt-get java javac
 	javac -d . "$WORKLOADS/hotspot/Recursion.java"
 	cat >job <<-'END'
 		set -e
