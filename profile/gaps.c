@@ -1,6 +1,6 @@
 #include "profile/gaps.h"
 
-#include "profile/diff.h"
+#include "profile/diff/diff.h"
 
 enum {
 	LIMIT_PERCENT = 5,

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/timestamp.h"
+#include "profile/diff/total_change.h"
 #include "profile/summary.h"
-#include "profile/total_change.h"
 
 #define SEPARATOR " · "
 

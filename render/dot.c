@@ -5,7 +5,7 @@
 
 #include "base/quantity.h"
 #include "profile/frame_name.h"
-#include "profile/functions.h"
+#include "profile/tree/functions.h"
 #include "render/caption.h"
 #include "render/escape.h"
 #include "render/label.h"

@@ -1,9 +1,9 @@
 /* What a writer is given: shaped profiles, and how to show them. */
 #pragma once
 
-#include "profile/diff.h"
+#include "profile/diff/diff.h"
+#include "profile/diff/spread.h"
 #include "profile/rename.h"
-#include "profile/spread.h"
 #include "render/theme.h"
 
 /* A number for which 0 is a value like any other. */

@@ -1,9 +1,9 @@
 #include "render/speedscope.h"
 
 #include "base/json_writer.h"
-#include "profile/call_tree.h"
 #include "profile/frame_name.h"
 #include "profile/summary.h"
+#include "profile/tree/call_tree.h"
 
 enum { FLUSH_SIZE = 64 << 10 };
 

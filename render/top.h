@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/quantity.h"
-#include "profile/functions.h"
+#include "profile/tree/functions.h"
 #include "render/job.h"
 
 struct top_list {
@@ -11,7 +11,7 @@ struct top_list {
 	size_t candidate_count;		   /* the rows that there could be */
 	struct spread spread;		   /* only from view_top() */
 	enum compare_by hint;
-	struct comparison comparison; /* the totals; for a diff, what profile/diff.h takes */
+	struct comparison comparison; /* the totals; for a diff, what profile/diff/diff.h takes */
 };
 
 /* The list does not depend on the job afterwards. */

@@ -18,7 +18,7 @@ struct error *inputs_load(const text_vec *paths, const struct import_options *se
 			  struct profile **ret);
 
 /*
- * Reads `paths` as runs of one program, adds them up as profile/spread.h asks, and appends to
+ * Reads `paths` as runs of one program, adds them up as profile/diff/spread.h asks, and appends to
  * `runs`.
  */
 struct error *inputs_load_runs(const text_vec *paths, const struct import_options *settings,

@@ -4,8 +4,8 @@
 
 #include "agent/view/shape.h"
 #include "base/log.h"
-#include "profile/blame.h"
-#include "profile/total_change.h"
+#include "profile/diff/blame.h"
+#include "profile/diff/total_change.h"
 #include "render/caption.h"
 
 /* So that rounding cannot push a change that is exactly at the limit over it. */

@@ -3,10 +3,10 @@
 #include "agent/option_needs.h"
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "profile/diff/total_change.h"
 #include "profile/group.h"
 #include "profile/match/match.h"
 #include "profile/merge.h"
-#include "profile/total_change.h"
 #include "profile/waits.h"
 #include "render/caption.h"
 

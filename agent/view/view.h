@@ -18,7 +18,7 @@ struct view_subject {
 	bool allow_empty;  /* a profile without samples is drawn, saying so, rather than refused */
 	bool are_time_ranges; /* of the store, so that their durations say nothing of the work */
 
-	/* By side, if the profiles are sums of several runs (profile/spread.h); else NULL. */
+	/* By side, if the profiles are sums of several runs (profile/diff/spread.h); else NULL. */
 	const run_vec *runs;
 };
 

@@ -1,7 +1,7 @@
 #include "profile/match/catalog.h"
 
 #include "base/hash.h"
-#include "profile/diff.h"
+#include "profile/diff/diff.h"
 #include "profile/frame_name.h"
 #include "profile/match/place.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "profile/reversed_tree.h"
+#include "profile/tree/reversed_tree.h"
 #include "profile/waits.h"
 
 enum {

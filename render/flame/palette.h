@@ -1,7 +1,7 @@
 /* The colours of boxes. A name has the same colour in every graph drawn with one palette. */
 #pragma once
 
-#include "profile/call_tree.h"
+#include "profile/tree/call_tree.h"
 #include "render/flame/states.h"
 #include "render/theme.h"
 

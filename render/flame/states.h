@@ -1,7 +1,7 @@
 /* The state that each box of a wall-time graph is coloured by. tree.js does the same. */
 #pragma once
 
-#include "profile/call_tree.h"
+#include "profile/tree/call_tree.h"
 
 enum box_state { BOX_RUNNING, BOX_BLOCKED, BOX_RUNNABLE, BOX_WAKER, BOX_STATE_COUNT };
 

@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "profile/call_tree.h"
+#include "profile/tree/call_tree.h"
 
 struct symbol_order {
 	struct sorted_symbol {

@@ -221,7 +221,7 @@ class Tree {
 	}
 
 	/**
-	 * The test of profile/diff.c.
+	 * The test of profile/diff/diff.c.
 	 * @param {number} id
 	 * @param {DiffData} diff
 	 */

@@ -1,7 +1,7 @@
 /* A profile's times, sorted into the cells of a heat map and into lanes of threads. */
 #pragma once
 
-#include "profile/call_tree.h"
+#include "profile/tree/call_tree.h"
 
 /* A box of the flame graph in a lane. */
 struct heat_source {

@@ -4,7 +4,7 @@
 #include "agent/explore/scene.h"
 #include "base/name_sort.h"
 #include "profile/reshape.h"
-#include "profile/reversed_tree.h"
+#include "profile/tree/reversed_tree.h"
 
 enum { ROUNDS = 100, DEEPEST = 7, MOST_ITEMS = 400, LONGEST_NAME = 20 };
 

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 
 #include "agent/view/view.h"
-#include "profile/call_tree.h"
 #include "profile/frame_pattern.h"
 #include "profile/summary.h"
+#include "profile/tree/call_tree.h"
 #include "render/label.h"
 
 enum { ROUNDS = 150, STACKS = 30, DEEPEST = 9 };

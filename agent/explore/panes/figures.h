@@ -14,7 +14,7 @@ void draw_tinted(struct pen *pen, enum role role, struct span text);
 
 void draw_share(struct pen *pen, uint64_t value, uint64_t whole);
 
-/* The share, or in a diff the change in points. `dispersion` is as in profile/diff.h. */
+/* The share, or in a diff the change in points. `dispersion` is as in profile/diff/diff.h. */
 void draw_figure(struct pen *pen, const struct render_job *job, const uint64_t values[SIDE_COUNT],
 		 double dispersion);
 

@@ -3,10 +3,10 @@
 #include <math.h>
 
 #include "base/json_writer.h"
+#include "profile/diff/total_change.h"
 #include "profile/gaps.h"
 #include "profile/reshape.h"
 #include "profile/summary.h"
-#include "profile/total_change.h"
 
 /* `diff` is NULL for a single profile. */
 static void put_amount(struct json_writer *out, const char *key, const uint64_t values[SIDE_COUNT],

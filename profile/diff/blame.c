@@ -2,7 +2,7 @@
  * main() holds every rise, and explains none. A function explains the rise if its own is about as
  * large, and is a large part of its time: a new retry loop does, and the memcpy() under it less so.
  */
-#include "profile/blame.h"
+#include "profile/diff/blame.h"
 
 #include <math.h>
 

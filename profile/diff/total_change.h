@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "profile/diff.h"
+#include "profile/diff/diff.h"
 
 /* The percentage by which the total grew when compared `by` that; NAN if it cannot be said. */
 double total_change_percent(const struct comparison *comparison, enum compare_by by);

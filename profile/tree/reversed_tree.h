@@ -1,7 +1,7 @@
 /* Turns a call tree leaf first, without the profile that profile_reversed() would make. */
 #pragma once
 
-#include "profile/call_tree.h"
+#include "profile/tree/call_tree.h"
 
 /*
  * Makes it the tree of the reversed stacks. `by_name_alone` is the option that it was built with,

@@ -1,11 +1,11 @@
-#include "profile/spread.h"
+#include "profile/diff/spread.h"
 
 #include <math.h>
 
 #include "base/quantity.h"
 #include "profile/copier.h"
-#include "profile/functions.h"
 #include "profile/reshape.h"
+#include "profile/tree/functions.h"
 
 #define LABEL_RUN "flameagent.run"
 #define TOTAL_CONFIDENCE 0.95

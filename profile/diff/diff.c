@@ -1,4 +1,4 @@
-#include "profile/diff.h"
+#include "profile/diff/diff.h"
 
 #include <math.h>
 

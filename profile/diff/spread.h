@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "profile/diff.h"
+#include "profile/diff/diff.h"
 
 /* A copy whose samples carry the run's number, as a label, through merging and shaping. */
 struct profile *profile_as_run(const struct profile *profile, size_t number);

@@ -2,7 +2,7 @@
  * Each stack is read from its leaf to its root. Those that have agreed so far form a group, which
  * is one node, and sorting a group by its next frames gives that node's children in drawing order.
  */
-#include "profile/reversed_tree.h"
+#include "profile/tree/reversed_tree.h"
 
 #include <sys/param.h>
 

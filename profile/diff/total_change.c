@@ -1,4 +1,4 @@
-#include "profile/total_change.h"
+#include "profile/diff/total_change.h"
 
 #include <math.h>
 

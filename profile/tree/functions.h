@@ -1,7 +1,7 @@
 /* Time by function, whatever the path to it. A sample counts once, however often it recurses. */
 #pragma once
 
-#include "profile/call_tree.h"
+#include "profile/tree/call_tree.h"
 
 struct function {
 	struct span name;

@@ -1,8 +1,8 @@
 /* Where the rise of a diff's total comes from. */
 #pragma once
 
-#include "profile/diff.h"
-#include "profile/functions.h"
+#include "profile/diff/diff.h"
+#include "profile/tree/functions.h"
 
 struct blame {
 	const struct function *outermost; /* that explains the rise */

@@ -1,4 +1,4 @@
-#include "profile/functions.h"
+#include "profile/tree/functions.h"
 
 #include <sys/param.h>
 

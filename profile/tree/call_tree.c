@@ -1,4 +1,4 @@
-#include "profile/call_tree.h"
+#include "profile/tree/call_tree.h"
 
 #include "profile/frame_name.h"
 

@@ -1,7 +1,7 @@
 /* The arithmetic of comparing two profiles: scaling, and telling a change from sampling noise. */
 #pragma once
 
-#include "profile/call_tree.h"
+#include "profile/tree/call_tree.h"
 
 /* A change of more standard errors than this is beyond noise. */
 #define NOISE_LIMIT 3.0
@@ -58,7 +58,8 @@ double comparison_step(const struct comparison *comparison, enum side side);
 double comparison_sampling_variance(const struct comparison *comparison, double after,
 				    double before);
 
-/* `dispersion` multiplies that variance: 1, unless there are several runs (profile/spread.h). */
+/* `dispersion` multiplies that variance: 1, unless there are several runs (profile/diff/spread.h).
+ */
 bool comparison_is_beyond_noise(const struct comparison *comparison,
 				const uint64_t values[SIDE_COUNT], double dispersion);
 
