@@ -127,15 +127,17 @@ static bool is_other_text(struct span text)
 	if (span_contains(text, SPAN("\t")) || span_contains(text, SPAN("  ")) ||
 	    span_contains(text, SPAN("; ")) || span_ends_with(text, SPAN(" =")))
 		return true;
-	if (rest.size && consists_of(first, "0123456789+-/.,:[]TZ") && !consists_of(first, "TZ"))
-		return true;
+	return rest.size && consists_of(first, "0123456789+-/.,:[]TZ") && !consists_of(first, "TZ");
+}
 
-	/* Parameter lists may have any number of words. */
-	text = span_cut(&text, '(');
-	text = span_cut(&text, '<');
+/* Parameter lists may have any number of words. */
+static bool is_wordy(struct span name)
+{
+	name = span_cut(&name, '(');
+	name = span_cut(&name, '<');
 	for (int i = 0; i < MOST_WORDS_IN_A_NAME; i++)
-		take_first_word(&text);
-	return text.size;
+		take_first_word(&name);
+	return name.size;
 }
 
 /* A function may be called "7", "key:" or "two words", but that is no sign of a profile. */
@@ -152,22 +154,22 @@ static bool is_like_a_function(struct span name)
 	return !span_contains(name, SPAN(" "));
 }
 
-/* As "two words" is. Such lines make a profile only if the file has no doubtful ones. */
+/* Plain words make a profile only if each other line is a phrase, a function or a stack. */
 static bool is_like_a_phrase(struct span name)
 {
 	char first = (char)(name.data[0] | 0x20);
 
-	return first >= 'a' && first <= 'z' && !span_contains(name, SPAN(":"));
+	return first >= 'a' && first <= 'z' &&
+	       (!span_contains(name, SPAN(":")) || span_contains(name, SPAN("::")));
 }
 
-/* Much text has lines that end in a number. Stacks may lie among other lines; bare names may not.
- */
+/* Much text has lines that end in a number. Stacks may lie among other lines; names may not. */
 static bool detect(struct span head)
 {
 	size_t stacks = 0;
 	size_t names = 0;
-	size_t phrases = 0;
 	size_t others = 0;
+	bool has_phrases = false;
 	bool has_doubtful = false;
 
 	for (struct span rest = head; rest.size;) {
@@ -180,18 +182,20 @@ static bool detect(struct span head)
 			continue;
 
 		bool has_count = take_count(&line, &count) && line.size;
-		if ((has_count || is_cut) && has_callers(line))
+		if ((has_count || is_cut) && has_callers(line)) {
 			stacks++;
-		else if (!has_count || line.data != written.data || is_other_text(line))
+		} else if (!has_count || line.data != written.data || is_other_text(line)) {
 			others += !is_cut;
-		else if (is_like_a_function(line))
+			has_doubtful |= !is_cut;
+		} else if (!is_wordy(line) && is_like_a_function(line)) {
 			names++;
-		else if (is_like_a_phrase(line))
-			phrases++;
-		else
-			has_doubtful = true;
+		} else {
+			others += is_wordy(line) && !is_cut;
+			has_phrases |= is_like_a_phrase(line);
+			has_doubtful |= !is_like_a_phrase(line);
+		}
 	}
-	if (phrases && !others && !has_doubtful)
+	if (has_phrases && !has_doubtful)
 		return true;
 	return stacks + names > 4 * others || (stacks > 1 ? 3 * stacks : stacks) >= (others ?: 1);
 }

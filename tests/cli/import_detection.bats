@@ -86,6 +86,10 @@ unknown() {
 	gives "$(<in)" in
 	printf 'fire the kiln 2\nopen door 1\n' >in
 	gives "$(<in)" in
+	printf 'fire the kiln until it glows 2\nstatic unsigned long long int kiln::heat(int) 1\n' >in
+	gives "$(<in)" in
+	unknown 'The kiln is fired until it reaches 900\ndegrees, and then left to cool.\n'
+	unknown 'Jan 11 12:00:01 kiln started the job 1\n'
 	unknown 'open door 1\nThe door is open.\n'
 	unknown 'open door 1\nheat: 900\n'
 	echo 'kiln;glaze 1234567890123456' >in
