@@ -63,10 +63,17 @@ static struct error *check_cost(const char *pattern)
 		} else if (*at == ')' && nesting) {
 			operand_size = size - group_starts[--nesting];
 		} else if (*at == '+' || *at == '{') {
-			size_t copies = *at == '+' ? 2 : copies_of_interval(at);
+			bool is_plus = *at == '+';
+			size_t copies = is_plus ? 2 : copies_of_interval(at);
 
 			size += operand_size * (copies - 1);
 			operand_size *= copies;
+
+			/* The bounds are no operand: another repetition may follow them. */
+			if (!is_plus)
+				at += 1 + strspn(at + 1, "0123456789,");
+			if (!is_plus && *at != '}')
+				return error_new("a { must start a count, such as {2} or {2,5}");
 		} else if (*at == '*' || *at == '?') {
 			size++;
 			operand_size++;

@@ -451,6 +451,10 @@ static void costly_patterns_are_refused(void **state)
 {
 	assert_ok(frame_pattern_check("^(a|b+){2,30}[{(\\1][[:alpha:]]+\\("));
 	assert_fails(frame_pattern_check("((a{200}){200}){200}"), "longer than");
+	assert_fails(frame_pattern_check("a{200}{200}"), "longer than");
+	assert_fails(frame_pattern_check("a{200}++++++"), "longer than");
+	assert_fails(frame_pattern_check("a{2"), "must start a count");
+	assert_fails(frame_pattern_check("a{1\\,30000}"), "must start a count");
 	assert_fails(frame_pattern_check("a++++++++++++++++++++"), "longer than");
 	assert_fails(frame_pattern_check("(a*)*\\1"), "back-references");
 	assert_fails(frame_pattern_check("(?i)(a*)*\\1"), "back-references");
