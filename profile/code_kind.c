@@ -27,6 +27,7 @@ static uint8_t own_kinds(const struct profile *profile, const struct frame *fram
 		return 0;
 	case FRAME_GROUP:
 	case FRAME_TRUNCATED:
+	case FRAME_MARK:
 		return EVERY_KIND;
 	case FRAME_KERNEL:
 		return 1U << CODE_KERNEL;

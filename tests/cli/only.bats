@@ -24,6 +24,11 @@ only() {
 	[[ $(only native,kernel --only managed) == "$(cat in.folded)" ]]
 }
 
+@test "--only keeps a wait's state, and keeps its waker apart" {
+	echo 'take (a.py);read;[blocked];[woken by];give (b.py);write 5' >in.folded
+	[[ $(only managed) == 'take (a.py);[blocked];[woken by];give (b.py) 5' ]]
+}
+
 @test "--focus and --root-at see the frames that --only drops" {
 	[[ $(only managed --focus vfs_read) == 'work (app.py);key (app.py:7) 2' ]]
 	[[ $(only managed --root-at malloc --reverse) == 'fold_[i];run_[j];[truncated] 4' ]]
