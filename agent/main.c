@@ -104,5 +104,7 @@ int main(int argc, char *argv[])
 
 	if (status == STATUS_OK && fflush(stdout) != 0)
 		return command_status(error_system(errno, "cannot write to standard output"));
+	if (status == STATUS_OK && ferror(stdout)) /* an earlier flush failed */
+		return command_status(error_new("cannot write to standard output"));
 	return status;
 }

@@ -133,7 +133,7 @@ gate() {
 	refuses 2 '--fail-slower needs --versus' flameagent query --fail-slower 5
 	refuses 1 'missing' flameagent diff --before a --before missing --after b
 	refuses 1 'how long it lasted' flameagent diff --before={a,b} --after b --compare rate
-	run ! flameagent diff --before={a,b} --after a --format folded -o b
+	refuses 1 'b is an input' flameagent diff --before={a,b} --after a --format folded -o b
 	cmp a b
 }
 

@@ -122,10 +122,15 @@ query() {
 	query --list | diff - "$DATA/store/v1.list"
 }
 
+@test "a list that cannot be written is a failure" {
+	refuses 1 'cannot write to standard output' \
+		sh -c "flameagent query -q --list --dir '$DATA/store/v1' >/dev/full"
+}
+
 @test "an output never replaces an interval" {
 	two_days
 	cp store/2026-01-31/030600.pb.gz kept
-	run ! query --from 2026-01-30 -o store/2026-01-30/../2026-01-31/030600.pb.gz
+	run -1 query --from 2026-01-30 -o store/2026-01-30/../2026-01-31/030600.pb.gz
 	[[ $output == *'030600.pb.gz is an input'* ]]
 	cmp kept store/2026-01-31/030600.pb.gz
 }
