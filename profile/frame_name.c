@@ -13,8 +13,7 @@ static bool drop_number(struct span *name)
 	return name->size < size && span_drop_suffix(name, SPAN(":"));
 }
 
-/* As Julia's "name path:line" does. JavaScript's "path:line:column" is where the function starts.
- */
+/* As Julia's "name path:line" does. JavaScript's "path:line:column" is a function's start. */
 static bool ends_in_line(struct span name)
 {
 	span_drop_suffix(&name, SPAN(")"));

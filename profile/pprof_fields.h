@@ -37,7 +37,6 @@ enum {
 	PPROF_MAPPING_BUILD_ID = 6,
 	PPROF_MAPPING_HAS_FUNCTIONS = 7,
 	PPROF_MAPPING_HAS_FILES = 8,
-	PPROF_MAPPING_HAS_LINES = 9,
 	PPROF_MAPPING_HAS_INLINES = 10,
 
 	/* Ours: the ELF address of its start, which is that of a page, plus its enum name_level. */

@@ -12,7 +12,7 @@ const struct option_table capture_command_options = {
 		 offsetof(struct capture_command, duration_ns), "stop sampling after this long"},
 		{"no-runtime-flags", 0, NULL, option_set_flag,
 		 offsetof(struct capture_command, no_runtime_flags),
-		 "add no flags to node, the JVM or Julia, and ask them nothing"},
+		 "add no flags to runtimes, and ask the JVM nothing"},
 		{0},
 	},
 };

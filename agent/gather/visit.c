@@ -106,8 +106,7 @@ static struct error *start_ssh(struct session *session, const int stdio[3])
 	vec_push(&argv, NULL);
 	list_environment(&environment);
 
-	/* In a group of its own, so that Ctrl-C comes to us alone and the reply can still arrive.
-	 */
+	/* In its own group, so that Ctrl-C comes to us alone and the reply still arrives. */
 	struct subprocess_options options = {.argv = argv.items,
 					     .environment = environment.items,
 					     .stdio = stdio,
@@ -303,8 +302,7 @@ static struct error *try_once(const struct visit_plan *plan, struct visit *visit
 	return err ? err : judge_exit(&visit->reply, subprocess_wait(&session.ssh));
 }
 
-/* sshd hangs up at random when over ten clients are logging in, as all of ours do at a jump host.
- */
+/* sshd hangs up at random when over ten clients are logging in, as ours do at a jump host. */
 static bool was_turned_away(const struct reply *reply)
 {
 	return !reply->tool &&

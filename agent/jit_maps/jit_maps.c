@@ -1,5 +1,4 @@
-/* The callers must not wait, so a thread of our own, started for the first runtime, does the work.
- */
+/* Callers must not wait, so a thread, started for the first runtime, does the work. */
 #include "agent/jit_maps/jit_maps.h"
 
 #include "agent/jit_maps/monitor.h"
@@ -172,8 +171,7 @@ void jit_maps_refresh(struct jit_maps *jit_maps)
 
 	LOCKED(&jit_maps->lock);
 
-	/* If the last one is still not done, a file hangs, and waiting would hold up each interval.
-	 */
+	/* If the last one is not done, a file hangs, and waiting would hold up each interval. */
 	if (jit_maps->has_thread && jit_maps->refreshes_done < jit_maps->refreshes_asked &&
 	    jit_maps->was_late)
 		return;

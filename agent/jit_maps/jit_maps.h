@@ -16,7 +16,7 @@ struct jit_map_settings {
 	bool advise;	/* warn of a runtime that lacks a flag, once for each kind */
 };
 
-/* Both lists end with NULL, and last as long as the runtimes. */
+/* Both lists end with NULL, and last until jit_maps_free(). */
 struct prepared_command {
 	const char *const *argv;
 	const char *const *environment;

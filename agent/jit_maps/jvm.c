@@ -151,8 +151,7 @@ static bool is_system_library(struct span name)
 	return false;
 }
 
-/* Other native code may have put its own handler in the place of the JVM's, and /proc cannot tell.
- */
+/* Other native code may have replaced the JVM's handler, and /proc cannot tell. */
 static struct error *check_native_code(const struct runtime_process *jvm)
 {
 	SCOPED(process_maps_deinit) struct process_maps maps = {0};

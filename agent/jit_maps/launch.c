@@ -13,8 +13,7 @@
 
 enum { MAX_FLAG_SIZE = 64 };
 
-/* A JVM that does not know a flag refuses to start, so where its age is unknown the first goes too.
- */
+/* A JVM refuses to start with an unknown flag. The first is for one that may be too old. */
 static const char *const jvm_flags[] = {
 	"-XX:+IgnoreUnrecognizedVMOptions",
 	"-XX:+PreserveFramePointer",

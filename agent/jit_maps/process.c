@@ -56,7 +56,6 @@ bool runtime_process_init(struct runtime_process *process, pid_t pid)
 void runtime_process_deinit(struct runtime_process *process)
 {
 	close_on_exit(&process->pidfd);
-
 	close_on_exit(&process->root_fd);
 }
 

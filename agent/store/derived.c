@@ -11,8 +11,7 @@
 #include "base/timestamp.h"
 #include "render/folded.h"
 
-/* Folded text repeats every caller on every line, so deep stacks make it vastly larger than pprof.
- */
+/* Folded text repeats the callers on every line, so deep stacks make it far larger than pprof. */
 enum { LARGEST_FILE_BYTES = 64 << 20, PARTS_OF_THE_STORE = 4 };
 
 static char *latest_path(const char *dir, const char *ending)

@@ -32,8 +32,7 @@ static struct error *finish_chore(struct keeper *keeper)
 	bool is_done = false;
 	struct error *err = NULL;
 
-	/* Retention may have removed the members while they were read. It takes the oldest first.
-	 */
+	/* Retention may have removed the members meanwhile. It takes the oldest first. */
 	if (!interval_exists(chore->members.dir, chore->members.names[0]))
 		return NULL;
 	if (chore->kind == CHORE_ROLL_UP)

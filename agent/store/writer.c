@@ -255,8 +255,7 @@ static struct error *try_waiting(struct store_writer *writer)
 {
 	struct error *err = claim_folder(writer);
 
-	/* Before the interval, or after a crash its date would be trusted though the clock stepped.
-	 */
+	/* Clock steps go first, or after a crash an interval's wrong date would be trusted. */
 	if (!err)
 		report(writer, clock_steps_save(&writer->clock_steps));
 	while (!err && writer->waiting.count &&

@@ -11,8 +11,7 @@
 
 enum {
 	MAX_SMALL_BODY = 64 * 1024,
-	/* libmicrohttpd cannot reply in mid-body. This much is read and dropped to get to the end.
-	 */
+	/* libmicrohttpd cannot reply in mid-body. This much is dropped to get to the end. */
 	MAX_DROPPED_BYTES = 64 * 1024 * 1024,
 };
 

@@ -161,7 +161,7 @@ struct error *history_add(struct history *history, struct history_entry *entry,
 			  struct span gzipped_pprof)
 {
 	uint64_t now_ns = realtime_ns();
-	struct formatted second = format_timestamp_utc(now_ns - now_ns % NS_PER_SECOND);
+	struct formatted second = format_timestamp_utc(now_ns);
 	AUTO(free)
 	char *date = xasprintf("%.*s.%03uZ", (int)strcspn(second.text, "Z"), second.text,
 			       (unsigned)(now_ns % NS_PER_SECOND / NS_PER_MS));

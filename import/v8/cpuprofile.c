@@ -7,8 +7,7 @@
 
 static bool detect(struct span head)
 {
-	/* Any one will do: with the keys in another order, the head may hold a single long array.
-	 */
+	/* Any one will do: in another order of keys, the head may hold a single long array. */
 	static const char *const keys[] = {
 		"nodes", "head", "samples", "timeDeltas", "timestamps", "profile", "result", NULL,
 	};

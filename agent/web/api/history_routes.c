@@ -12,8 +12,7 @@
 #include "agent/web/sandbox/worker_call.h"
 #include "agent/web/site.h"
 
-/* A file may be a thousand times the size of the profile in it, so it gets longer than a drawing.
- */
+/* A file may be a thousand times the size of its profile, so it gets longer than a drawing. */
 enum { TIMEOUTS_PER_PARSE = 15 };
 
 static struct error *history_failure(struct request *request, struct error *err)
@@ -31,8 +30,7 @@ static struct error *parse_upload(struct request *request, word_vec *arguments,
 
 	if (settings->upload_symfs) {
 		vec_push(arguments, xasprintf("--symfs=%s", settings->upload_symfs));
-		/* Or the running kernel's would be tried, and names would give its addresses away.
-		 */
+		/* Names from the running kernel's kallsyms would give its addresses away. */
 		vec_push(arguments, xasprintf("--kallsyms=%s/kallsyms", settings->upload_symfs));
 	}
 

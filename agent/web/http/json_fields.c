@@ -25,10 +25,7 @@ static struct error *read_value(struct json *json, const struct json_fields *fie
 	if (!spec->value) {
 		if (json_peek(json) != JSON_LITERAL)
 			return error_new("true or false is wanted");
-
-		bool is_true = span_starts_with(json->rest, SPAN("t"));
-		json_skip(json);
-		return is_true ? spec->set(field, NULL) : NULL;
+		return json_is_true(json) ? spec->set(field, NULL) : NULL;
 	}
 	if (spec->set != option_add_text)
 		return read_text(json, fields, spec, field);

@@ -1,5 +1,4 @@
-/* The output is a line "START_NS DURATION_NS RESOLUTION" and gzipped pprof, or "error CODE TEXT".
- */
+/* It writes a line "START_NS DURATION_NS RESOLUTION" and gzipped pprof, or "error CODE TEXT". */
 #include "agent/web/sandbox/merger.h"
 
 #include <inttypes.h>

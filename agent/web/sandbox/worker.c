@@ -116,8 +116,7 @@ static struct error *draw_input(const struct worker_settings *settings, struct s
 	if (err)
 		return err;
 
-	/* An idle range of the store is drawn as such. A filter that leaves nothing is a mistake.
-	 */
+	/* An idle range of the store is drawn. A filter that leaves nothing is a mistake. */
 	bool is_idle = !profile->total || (before && !before->total) ||
 		       format_to_draw(settings) == &series_json_format;
 	struct view_subject subject = {profile, before, settings->name, .allow_empty = is_idle,
