@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "import/java/jfr_stacks.h"
+#include "profile/summary.h"
 
 struct event_kind {
 	const char *name; /* for --event, which also takes the type */
@@ -268,15 +269,8 @@ static struct error *explain_no_samples(const struct jfr_reader *reader, const c
 
 static void warn_of_cut_stacks(const struct profile *profile, const char *name)
 {
-	AUTO(free) bool *is_cut = xcalloc(profile->nodes.count, sizeof(*is_cut));
-	uint64_t cut = 0;
+	uint64_t cut = profile_summary(profile).truncated;
 
-	for (stack_id id = 1; id < profile->nodes.count; id++)
-		is_cut[id] = is_cut[profile->nodes.items[id].caller] ||
-			     profile_frame(profile, profile->nodes.items[id].frame)->kind ==
-				     FRAME_TRUNCATED;
-	vec_foreach (sample, &profile->samples)
-		cut += is_cut[sample->stack] ? sample->value : 0;
 	if (cut > profile->total / 100)
 		log_warning("%s: JFR cut off the roots of %.0f%% of the stacks; record with "
 			    "-XX:FlightRecorderOptions=stackdepth=2048",

@@ -10,6 +10,7 @@
 #include "import/perf/script_detect.h"
 #include "import/perf/script_frame.h"
 #include "import/perf/script_header.h"
+#include "profile/group.h"
 
 enum { MAX_EVENTS = 1 << 16 };
 
@@ -256,14 +257,6 @@ static void read_line(struct perf_script_reader *reader, struct span line)
 		read_doubtful_line(reader, &header, line);
 }
 
-static bool has_thread_names(const struct profile *profile)
-{
-	vec_foreach (sample, &profile->samples)
-		if (profile_label_value(profile, sample->labels, SPAN(LABEL_THREAD)).size)
-			return true;
-	return false;
-}
-
 static struct error *read_perf_script(const struct import_job *job, struct profile **ret)
 {
 	SCOPED(perf_script_reader_deinit) struct perf_script_reader reader = {0};
@@ -283,7 +276,7 @@ static struct error *read_perf_script(const struct import_job *job, struct profi
 	if (!reader.text.failure)
 		reader.text.failure =
 			stream_check(job->in) ?: perf_events_finish(reader.events, job, profile);
-	if (has_thread_names(profile))
+	if (profile_has_label(profile, SPAN(LABEL_THREAD)))
 		profile->group_by = reader.thread_key;
 	profile->duration_ns = reader.last_time_ns - reader.first_time_ns;
 	return text_reader_finish(&reader.text, ret);
