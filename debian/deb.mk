@@ -36,8 +36,7 @@ uninstall-support:
 
 # The package gets Debian's compiler flags, not those of this build.
 deb:
-	@scripts/packages check build
-	@command -v dh >/dev/null || { echo "make deb needs: apt-get install debhelper" >&2; exit 1; }
+	@scripts/packages check build deb
 	rm -rf $(BUILD)/deb && mkdir -p $(DEB_TREE)
 	tar -c --exclude=./build --exclude=./.git --exclude=./node_modules . | tar -x -C $(DEB_TREE)
 	cd $(DEB_TREE) && env -u MAKEFLAGS -u MAKELEVEL -u CFLAGS -u LDFLAGS -u BUILD -u SANITIZE \

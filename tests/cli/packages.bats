@@ -1,4 +1,4 @@
-# What the build asks for on other distributions, with stand-ins for their package tools.
+# What the build asks for, with stand-ins for the distributions' package tools.
 load common
 
 # stand_in NAME SCRIPT
@@ -22,4 +22,12 @@ stand_in() {
 	printf 'ID=ubuntu\nID_LIKE=debian\n' >os-release
 	PATH=$PWD/bin:$PATH OS_RELEASE=os-release \
 		refuses 1 'apt-get install linux-tools-generic$' "$ROOT/scripts/packages" check build
+}
+
+@test "make deb names what dpkg-buildpackage takes for granted" {
+	stand_in dpkg-query "sed -En '/ build-essential/d; s/^[a-z]+ ([^ ]+).*/installed \\1/p' '$ROOT/scripts/packages.txt'"
+	stand_in dpkg-buildpackage 'exit 1'
+	echo ID=debian >os-release
+	PATH=$PWD/bin:$PATH OS_RELEASE=$PWD/os-release run -2 make -C "$ROOT" deb BUILD="$PWD/build"
+	grep -q 'sudo apt-get install build-essential$' <<<"$output"
 }
