@@ -18,3 +18,9 @@ static inline int thread_start(pthread_t *thread, void *(*work)(void *), void *c
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return code;
 }
+
+/* Names the calling thread, for top -H and for profiles of us. */
+static inline void thread_name(const char *name)
+{
+	pthread_setname_np(pthread_self(), name);
+}

@@ -136,8 +136,9 @@ static void *drain_kernel(void *context)
 	struct drain drain = {.batch = &batch};
 	unsigned wakeups = 0;
 
-	/* It does little, but on a saturated host that little must be prompt. Needs CAP_SYS_NICE.
-	 */
+	thread_name("drain");
+
+	/* It does little, but on a saturated host that must be prompt. Needs CAP_SYS_NICE. */
 	setpriority(PRIO_PROCESS, (id_t)gettid(), DRAIN_NICENESS);
 	job_start_worker(NULL);
 
@@ -292,6 +293,8 @@ static void take_messages(struct capture *capture, bool waits)
 static void *record_samples(void *context)
 {
 	struct capture *capture = context;
+
+	thread_name("recorder");
 
 	/*
 	 * To learn new programs, it and its worker wake each other thousands of times, and until

@@ -61,7 +61,7 @@ struct runtime_job {
 	struct error *failure;
 	pid_t tid;
 	runtime_frame_vec frames;
-	bool has_failed; /* for one of them */
+	atomic_bool has_failed; /* for one of them */
 };
 
 static void runtime_release(void *pointer)
@@ -391,28 +391,44 @@ static void run_naming(struct job *base)
 		for (size_t i = 0; is_named && i < named.count; i++)
 			source_maps_apply(runtime->source_maps, &named.items[i]);
 		frame_names_add(&runtime->names, key, is_named ? &named : NULL);
-		job->has_failed |= !is_named;
+		if (!is_named)
+			job->has_failed = true;
+	}
+}
+
+static void learn(struct runtime *const *runtimes, size_t count)
+{
+	SCOPED(vec_deinit) VEC(struct job *) jobs = {0};
+
+	for (size_t i = 0; i < count; i++) {
+		if (!runtimes[i]->wanted.count)
+			continue;
+
+		struct runtime_job *job = runtime_job_new(runtimes[i], run_naming);
+		job->frames = runtimes[i]->wanted;
+		runtimes[i]->wanted = (runtime_frame_vec){0};
+		vec_push(&jobs, &job->job);
+	}
+	job_call_all(jobs.items, jobs.count);
+	vec_foreach (each, &jobs) {
+		const struct runtime_job *job = (struct runtime_job *)*each;
+
+		if (job->has_failed)
+			job->runtime->all->unsettled_ns = monotonic_ns();
+		job_release(each);
 	}
 }
 
 void runtime_learn(struct runtime *runtime)
 {
-	if (!runtime->wanted.count)
-		return;
-
-	SCOPED(job_release) struct runtime_job *job = runtime_job_new(runtime, run_naming);
-	job->frames = runtime->wanted;
-	runtime->wanted = (runtime_frame_vec){0};
-	if (job_call(&job->job) && job->has_failed)
-		runtime->all->unsettled_ns = monotonic_ns();
+	learn(&runtime, 1);
 }
 
 void runtimes_learn(struct runtimes *runtimes)
 {
-	vec_foreach (learner, &runtimes->learners) {
-		runtime_learn(*learner);
+	learn(runtimes->learners.items, runtimes->learners.count);
+	vec_foreach (learner, &runtimes->learners)
 		runtime_release(*learner);
-	}
 	runtimes->learners.count = 0;
 }
 

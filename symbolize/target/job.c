@@ -86,7 +86,8 @@ static struct job *take_job(struct worker *worker, bool *ret_is_refused)
 	return worker->running;
 }
 
-static void mark_finished(struct worker *worker, bool has_run)
+/* True if it was the last in the queue. */
+static bool mark_finished(struct worker *worker, bool has_run)
 {
 	LOCKED(&lock);
 	struct job *job = TAKE(worker->running);
@@ -99,6 +100,7 @@ static void mark_finished(struct worker *worker, bool has_run)
 		if (!--*idmap_slot(&stalls, job->resource))
 			idmap_remove(&stalls, job->resource);
 	}
+	return !worker->first;
 }
 
 static void *work(void *context)
@@ -106,6 +108,8 @@ static void *work(void *context)
 	AUTO(free) struct worker *worker = context;
 	sigset_t bus;
 	bool is_refused;
+
+	thread_name("worker");
 
 	/* A mapped file that has shrunk raises it, and mapped_file.c handles that. */
 	sigemptyset(&bus);
@@ -115,8 +119,8 @@ static void *work(void *context)
 	for (struct job *job; (job = take_job(worker, &is_refused)); job_release(&job)) {
 		if (!is_refused)
 			job->run(job);
-		mark_finished(worker, !is_refused);
-		pthread_cond_signal(&worker->has_finished);
+		if (mark_finished(worker, !is_refused))
+			pthread_cond_signal(&worker->has_finished);
 	}
 	return NULL;
 }
@@ -218,7 +222,8 @@ static bool wait_for_worker(void)
 	return true;
 }
 
-bool job_call(struct job *job)
+/* False if it is refused. Without a worker it has run by then. */
+static bool submit(struct job *job)
 {
 	if (is_late()) {
 		retry_count++;
@@ -231,16 +236,37 @@ bool job_call(struct job *job)
 		free_up(job);
 		return true;
 	}
-
 	job->extra_references++;
-	{
-		LOCKED(&lock);
-		enqueue(job);
-	}
+
+	LOCKED(&lock);
+	enqueue(job);
+	return true;
+}
+
+bool job_call(struct job *job)
+{
+	if (!submit(job))
+		return false;
+	if (!own.uses_worker)
+		return true;
 	wake_worker();
 
 	LOCKED(&lock);
 	return wait_for_worker() && job->is_done;
+}
+
+void job_call_all(struct job *const *jobs, size_t count)
+{
+	bool has_any = false;
+
+	for (size_t i = 0; i < count; i++)
+		has_any |= submit(jobs[i]);
+	if (!has_any || !own.uses_worker)
+		return;
+	wake_worker();
+
+	LOCKED(&lock);
+	wait_for_worker();
 }
 
 static bool try_to_post(struct job *job)

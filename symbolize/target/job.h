@@ -10,6 +10,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* The first member of a struct from malloc(), which is freed with the last reference. */
@@ -49,6 +50,10 @@ void job_stop_worker(void);
 
 /* False if it was refused, has stalled or is late. Then the caller may only release it. */
 bool job_call(struct job *job);
+
+/* With one wake-up for all. Any may have been left behind, so the caller reads only atomic fields.
+ */
+void job_call_all(struct job *const *jobs, size_t count);
 
 /* Queues it, or drops it if too many wait. Takes over the caller's reference, and never waits. */
 void job_post(struct job *job);
