@@ -40,6 +40,14 @@ static inline struct span buffer_span(const struct buffer *buffer)
 	return (struct span){buffer->data ? buffer->data : "", buffer->size};
 }
 
+static inline void buffer_swap(struct buffer *a, struct buffer *b)
+{
+	struct buffer was_a = *a;
+
+	*a = *b;
+	*b = was_a;
+}
+
 void buffer_add_u64(struct buffer *buffer, uint64_t value);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 

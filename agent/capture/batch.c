@@ -4,7 +4,8 @@
 #include "symbolize/budget.h"
 
 enum {
-	KEPT_CAPACITY = 512 * 1024, /* a larger buffer is freed once it is empty */
+	KEPT_CAPACITY = 1024 * 1024, /* a larger buffer is freed once it is empty */
+	WAKING_SIZE = 256 * 1024,
 };
 
 struct message_header {
@@ -67,14 +68,6 @@ void batch_clear(struct buffer *batch)
 		buffer_deinit(batch);
 }
 
-static void swap_buffers(struct buffer *a, struct buffer *b)
-{
-	struct buffer was_a = *a;
-
-	*a = *b;
-	*b = was_a;
-}
-
 void batch_queue_push(struct batch_queue *queue, struct buffer *batch, bool wakes)
 {
 	if (!batch->size)
@@ -86,8 +79,8 @@ void batch_queue_push(struct batch_queue *queue, struct buffer *batch, bool wake
 		if (queue->waiting.size)
 			buffer_add(&queue->waiting, buffer_span(batch));
 		else
-			swap_buffers(&queue->waiting, batch);
-		wakes |= queue->waiting.size > KEPT_CAPACITY / 2;
+			buffer_swap(&queue->waiting, batch);
+		wakes |= queue->waiting.size > WAKING_SIZE;
 	}
 	if (wakes)
 		pthread_cond_broadcast(&queue->changed);
@@ -103,7 +96,7 @@ void batch_queue_take(struct batch_queue *queue, struct buffer *batch, bool wait
 		while (waits && !queue->waiting.size)
 			pthread_cond_wait(&queue->changed, &queue->lock);
 		queue->reader_sleeps = false;
-		swap_buffers(&queue->waiting, batch);
+		buffer_swap(&queue->waiting, batch);
 	}
 	pthread_cond_broadcast(&queue->changed);
 }

@@ -8,7 +8,7 @@
 /* The most that is read of a blocked thread's stack. */
 enum { MOST_READ_BYTES = 8 * 1024 * 1024 };
 
-enum { MOST_CHEAP_PAGES = 64 };
+enum { MOST_CHEAP_PAGES = 64, LARGEST_SPARE_BYTES = 1024 * 1024 };
 
 struct assembly {
 	uint32_t message;
@@ -18,11 +18,14 @@ struct assembly {
 	bool is_cut_short;    /* our walk, for want of pages or rules */
 };
 
-static void assembly_clear(struct assembly *assembly)
+static void assembly_clear(struct sent_stacks *stacks, struct assembly *assembly)
 {
 	assembly->addresses.count = 0;
 	assembly->pages.count = 0;
 	assembly->is_cut_short = false;
+	if (!stacks->spare.capacity && assembly->memory.capacity <= LARGEST_SPARE_BYTES)
+		buffer_swap(&stacks->spare, &assembly->memory);
+	stacks->spare.size = 0;
 	buffer_deinit(&assembly->memory);
 }
 
@@ -37,7 +40,7 @@ static struct assembly *find_assembly(struct sent_stacks *stacks, enum message_t
 		idmap_put_pointer(&stacks->assemblies, key, assembly);
 	}
 	if (assembly->message != header->message)
-		assembly_clear(assembly);
+		assembly_clear(stacks, assembly);
 	assembly->message = header->message;
 	return assembly;
 }
@@ -296,6 +299,8 @@ void sent_stacks_take_piece(struct sent_stacks *stacks, struct message message)
 		memcpy(assembly->addresses.items + assembly->addresses.count, body.data, body.size);
 		assembly->addresses.count += body.size / sizeof(uint64_t);
 	} else if (header->kind == PIECE_OF_MEMORY) {
+		if (!assembly->memory.capacity)
+			buffer_swap(&assembly->memory, &stacks->spare);
 		vec_push(&assembly->pages, header->address);
 		buffer_add(&assembly->memory, page_mirror_restore(&stacks->mirror, message.bytes));
 	} else {
@@ -303,7 +308,7 @@ void sent_stacks_take_piece(struct sent_stacks *stacks, struct message message)
 
 		memcpy(&end, message.bytes.data, MIN(message.bytes.size, sizeof(end)));
 		keep_stack(stacks, assembly, &end);
-		assembly_clear(assembly);
+		assembly_clear(stacks, assembly);
 	}
 }
 
@@ -371,5 +376,6 @@ void sent_stacks_deinit(struct sent_stacks *stacks)
 	}
 	idmap_deinit(&stacks->assemblies);
 	page_mirror_clear(&stacks->mirror);
+	buffer_deinit(&stacks->spare);
 	buffer_deinit(&stacks->scratch);
 }

@@ -36,7 +36,8 @@ struct sent_stacks {
 	struct idmap codes; /* each a struct interpreted_code, with its bytes */
 	struct page_mirror mirror;
 	struct buffer scratch;
-	struct idmap assemblies;    /* messages under way, by ring and slot */
+	struct buffer spare;	 /* for the next copy of a stack, which new pages would slow down */
+	struct idmap assemblies; /* messages under way, by ring and slot */
 	_Atomic uint64_t new_bytes; /* since the epoch began */
 };
 
