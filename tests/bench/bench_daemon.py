@@ -3,8 +3,9 @@
 Cost: python3, node, perl, xz, sort and the C compiler keep every core busy in a cgroup, sampled at
 99 Hz. The daemon's CPU time and its BPF programs' are read around each of some whole intervals of
 the default minute, storing included, with the web server on. They follow a minute or more that has
-paid once for kallsyms, unwind tables and DWARF. Memory is the peak resident size since the start,
-plus the BPF maps. The same load at 2,970 Hz shows how much of a sample's time is cache misses.
+paid once for kallsyms, unwind tables and DWARF, and in which perf records the same load. Memory is
+the peak resident size since the start, plus the BPF maps. The same load at 2,970 Hz shows how much
+of a sample's time is cache misses.
 
 Short processes: the heap reaches its working size during the first storms, and then its resident
 part varies by about 1 MB with fragmentation.
@@ -17,11 +18,21 @@ peer merges the same files without our roll-ups, an hour's only, since a day tak
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from harness import BUILD, FLAMEAGENT, REPEATS, ROOT, Figure, Row, call, wall_time
-from service import JAVASCRIPT, STRAIN, Cgroup, Daemon, daemon_on, own_cgroup
+from service import (
+    JAVASCRIPT,
+    STRAIN,
+    Cgroup,
+    Gains,
+    daemon_on,
+    daemon_share,
+    describe_share,
+    own_cgroup,
+    perf_shares,
+)
 
 WARM_UP_SECONDS = 60
 FAST_HZ = 99 * 30
@@ -40,39 +51,27 @@ def start_mix(group: Cgroup) -> None:
         group.start(["sh", "-c", TOOLS, "/bin/bash", ROOT, ROOT / "profile" / "profile.c"])
 
 
-def growth(daemon: Daemon, wait: Callable[[], None]) -> dict[str, float]:
-    """What each metric gained during `wait`, and under "machine" the CPU seconds that passed."""
-    before, started = daemon.metrics(), time.monotonic()
-    wait()
-    gains = {name: value - before[name] for name, value in daemon.metrics().items()}
-    return {**gains, "machine": (time.monotonic() - started) * os.cpu_count()}
-
-
-def sample_cost(windows: list[dict[str, float]]) -> Figure:
+def sample_cost(windows: list[Gains]) -> Figure:
     return Figure([1e6 * w["bpf_seconds_total"] / w["samples_taken_total"] for w in windows], "µs")
 
 
 def cost(group: Cgroup, folder: Path) -> Iterator[Row]:
     with daemon_on(group, folder / "cost", []) as daemon:
-        time.sleep(WARM_UP_SECONDS)
+        peers = perf_shares(group, folder, WARM_UP_SECONDS)
         daemon.await_intervals(1)
-        minutes = [growth(daemon, lambda: daemon.await_intervals(1)) for _ in range(REPEATS)]
+        minutes = [daemon.gains(lambda: daemon.await_intervals(1)) for _ in range(REPEATS)]
         peak_mb = daemon.memory_mb("VmHWM")
     with daemon_on(group, folder / "warm", ["-F", FAST_HZ]) as daemon:
         time.sleep(3)
-        fast = [growth(daemon, lambda: time.sleep(2)) for _ in range(REPEATS)]
+        fast = [daemon.gains(lambda: time.sleep(2)) for _ in range(REPEATS)]
 
-    def share(*names: str) -> Figure:
-        return Figure([100 * sum(m[name] for name in names) / m["machine"] for m in minutes], "%")
-
-    total = share("cpu_seconds_total", "bpf_seconds_total")
     yield Row(
         "daemon at 99 Hz on mixed programs: share of the machine",
-        f"{total}, of which BPF {share('bpf_seconds_total')}: {sample_cost(minutes)} a sample, "
+        f"{describe_share(minutes)}; BPF takes {sample_cost(minutes)} a sample, "
         f"and {sample_cost(fast)} at {FAST_HZ:,} Hz",
-        {},
+        peers,
         "at most 0.2%",
-        total.median <= 0.2,
+        daemon_share(minutes).median <= 0.2,
     )
     yield Row(
         "daemon at 99 Hz on mixed programs: peak memory, with BPF maps",

@@ -7,7 +7,7 @@ Merge: `convert` of 1,000 pprof files of 2,000 stacks each, with a host label on
 hosts draw their stacks from 20,000 of one made-up program, 10 to 40 frames deep.
 
 Push: one such host stands for an interval: 2,000 distinct stacks in 10 services, sent to the local
-test server. The bytes are those of the request bodies. docs/push.md sizes a fleet from them.
+test server. The bytes are those of the request bodies.
 """
 
 import contextlib

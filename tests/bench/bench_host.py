@@ -4,6 +4,8 @@ Each load keeps every core busy in a cgroup. The cost is the CPU time of the dae
 programs over one whole interval, storing included, after a short first interval. Memory is the peak
 resident size since the start, plus the BPF maps. "64-CPU-sized" is a higher rate on this machine's
 CPUs that gives as many samples as 64 would at 99 Hz; the caches are warmer than theirs would be.
+Beside the two costliest loads, perf records for a further minute, which also shows how much of our
+first was paid once. The verdict is on the first.
 
 The large programs are Chromium on a busy page, two rustc and a clang on sources that differ each
 time, an HTTP server on node under load, and javac in a JVM. The libraries are small and generated,
@@ -16,13 +18,25 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness import WORKLOADS, Figure, Row, call
-from service import JAVASCRIPT, Cgroup, daemon_on, own_cgroup, wait_until
+from service import (
+    CPUS,
+    JAVASCRIPT,
+    Cgroup,
+    Daemon,
+    Gains,
+    daemon_on,
+    daemon_share,
+    describe_share,
+    own_cgroup,
+    perf_shares,
+    wait_until,
+)
 
-CPUS = os.cpu_count() or 1
 LARGE_HOST_HZ = 99 * 64 // CPUS
 WARM_UP_SECONDS = 12
 SECONDS = int(os.environ.get("HOST_SECONDS", "60"))
@@ -40,20 +54,27 @@ bool f(std::map<std::array<char, %d>, std::string> m)
 
 @dataclass
 class Outcome:
-    cores: float
-    bpf_cores: float
+    gain: Gains
     peak_mb: float
-    complete_percent: float
-    stop_seconds: float
-    detail: str
+    stop_seconds: float = 0
+    detail: str = "not thinned"
+    later: str = ""
+    peers: dict[str, Figure | str] = field(default_factory=dict)
 
     @property
-    def percent(self) -> float:
-        return 100 * self.cores / CPUS
+    def cores(self) -> float:
+        return daemon_share([self.gain]).median * CPUS / 100
 
-    def cost(self) -> str:
-        bpf = Figure([100 * self.bpf_cores / CPUS], "%")
-        return f"{Figure([self.percent], '%')} of the machine, of which BPF {bpf}"
+    @property
+    def complete_percent(self) -> float:
+        stored = self.gain["samples_stored_total"]
+        whole = stored - self.gain["samples_truncated_total"]
+        return 100 * whole / (stored + self.gain["samples_lost_total"])
+
+    def cost_row(self, what: str, most_percent: float) -> Row:
+        ours = describe_share([self.gain]) + self.later
+        met = daemon_share([self.gain]).median <= most_percent
+        return Row(f"daemon on {what}", ours, self.peers, f"at most {most_percent}%", met)
 
 
 def interval_ending_soon() -> str:
@@ -62,28 +83,26 @@ def interval_ending_soon() -> str:
     return f"{min(range(SECONDS * 990, SECONDS * 1000), key=lambda ms: due_ms % ms)}ms"
 
 
-def observe(group: Cgroup, store: Path, frequency: int = 99) -> Outcome:
+def await_stored(daemon: Daemon) -> None:
+    daemon.await_intervals(1)
+    time.sleep(1)
+
+
+def observe(group: Cgroup, store: Path, frequency: int = 99, beside_perf: bool = False) -> Outcome:
     options = ["-F", frequency, "--interval", interval_ending_soon()]
-    with daemon_on(group, store, options) as daemon:
-        daemon.await_intervals(1)
-        time.sleep(1)
-        before, started = daemon.metrics(), time.monotonic()
-        daemon.await_intervals(1)
-        time.sleep(1)
-        gain = {name: value - before[name] for name, value in daemon.metrics().items()}
-        seconds = time.monotonic() - started
-        peak_mb = daemon.memory_mb("VmHWM")
+    with daemon_on(group, store, options) as daemon, ThreadPoolExecutor() as pool:
+        await_stored(daemon)
+        outcome = Outcome(daemon.gains(lambda: await_stored(daemon)), daemon.memory_mb("VmHWM"))
+        if beside_perf:
+            peers = pool.submit(perf_shares, group, store.parent, SECONDS)
+            later = daemon.gains(lambda: await_stored(daemon))
+            outcome.later = f"; in the next minute {daemon_share([later])}"
+            outcome.peers = peers.result()
         stopping = time.monotonic()
-    whole = gain["samples_stored_total"] - gain["samples_truncated_total"]
-    thinned = re.search(r"thinned below \S+ samples", daemon.log.read_text())
-    return Outcome(
-        (gain["cpu_seconds_total"] + gain["bpf_seconds_total"]) / seconds,
-        gain["bpf_seconds_total"] / seconds,
-        peak_mb,
-        100 * whole / (gain["samples_stored_total"] + gain["samples_lost_total"]),
-        time.monotonic() - stopping,
-        thinned[0] if thinned else "not thinned",
-    )
+    outcome.stop_seconds = time.monotonic() - stopping
+    if thinned := re.search(r"thinned below \S+ samples", daemon.log.read_text()):
+        outcome.detail = thinned[0]
+    return outcome
 
 
 def start_large_programs(group: Cgroup, folder: Path) -> None:
@@ -109,8 +128,8 @@ def start_large_programs(group: Cgroup, folder: Path) -> None:
 def large_programs(group: Cgroup, folder: Path) -> Iterator[Row]:
     start_large_programs(group, folder)
     what = "Chromium, two rustc, clang, a node service and a JVM"
-    usual = observe(group, folder / "large")
-    yield Row(f"daemon on {what}", usual.cost(), {}, "at most 0.5%", usual.percent <= 0.5)
+    usual = observe(group, folder / "large", beside_perf=True)
+    yield usual.cost_row(what, 0.5)
     memory = Figure([usual.peak_mb], "MB")
     yield Row(f"daemon on {what}: peak memory", memory, {}, "at most 100 MB", memory.median <= 100)
 
@@ -130,10 +149,7 @@ def node_copies(group: Cgroup, folder: Path) -> Iterator[Row]:
     for number in range(20):
         (folder / str(number)).mkdir()
         group.start([shutil.copy(node, folder / str(number)), "-e", JAVASCRIPT])
-    outcome = observe(group, folder / "nodes")
-    yield Row(
-        "daemon on 20 copies of node", outcome.cost(), {}, "at most 0.5%", outcome.percent <= 0.5
-    )
+    yield observe(group, folder / "nodes", beside_perf=True).cost_row("20 copies of node", 0.5)
 
 
 def libraries(group: Cgroup, folder: Path) -> Iterator[Row]:
@@ -150,17 +166,17 @@ def libraries(group: Cgroup, folder: Path) -> Iterator[Row]:
             group.start([folder / "libraries", 10**6, *loaded])
         outcome = observe(group, folder / f"libraries{frequency}", frequency)
         group.clear()
-        met = outcome.percent <= most
-        yield Row(f"daemon on {what}", outcome.cost(), {}, f"at most {most}%", met)
+        yield outcome.cost_row(what, most)
 
 
 def compiles(group: Cgroup, folder: Path) -> Iterator[Row]:
     for seed in range(2 * CPUS):
         group.start([sys.executable, WORKLOADS / "compiles.py", seed])
     outcome = observe(group, folder / "compiles", LARGE_HOST_HZ)
+    bpf_cores = outcome.gain["bpf_seconds_total"] / outcome.gain["seconds"]
     yield Row(
         "daemon on parallel compiles, 64-CPU-sized",
-        f"{outcome.cores:.3f} cores, of which BPF {outcome.bpf_cores:.3f}; "
+        f"{outcome.cores:.3f} cores, of which BPF {bpf_cores:.3f}; "
         f"{outcome.peak_mb:.0f} MB; {outcome.detail}",
         {},
         "0.1 cores; 128 MB",

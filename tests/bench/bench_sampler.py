@@ -30,6 +30,7 @@ from harness import (
     REPEATS,
     TOOLS,
     WORKLOADS,
+    Command,
     Figure,
     Row,
     call,
@@ -142,16 +143,18 @@ def cpu_added(folder, job, profilers, unit="s", scale=1):
 
 def cost_rows(folder, what, job, stack_sizes, other_peers):
     record = [*PERF_RECORD, "-F", COST_HZ, "-o", "perf.data"]
+    script = [*PERF_SCRIPT, "-i", "perf.data", "-F", "comm,ip,sym"]
     dwarf = {
         f"perf record --call-graph dwarf,{size} and perf script": [
             [*record, *dwarf_options(size), *job],
-            [*PERF_SCRIPT, "-i", "perf.data", "-F", "comm,ip,sym"],
+            script,
         ]
         for size in stack_sizes
     }
     profilers = {
         "ours": [[FLAMEAGENT, "run", "-F", COST_HZ, "-o", "out.svg", *job]],
         "perf record -g": [[*record, "-g", *job]],
+        "with perf script": [[*record, "-g", *job], script],
     }
     added = cpu_added(folder, job, profilers | other_peers | dwarf)
     ours = added.pop("ours")
@@ -165,11 +168,35 @@ def cost_rows(folder, what, job, stack_sizes, other_peers):
     yield Row(f"{what}, beside DWARF unwinding", ours, unwinders, target, met)
 
 
+def unavoidable_row(folder: Path, what: str, job: Command) -> Row:
+    """What is spent before the first table or symbol of the job's binaries is read."""
+
+    def in_job(*profiler: str | Path | int) -> float:
+        call([*profiler, "/usr/bin/time", "-f", "%U %S", "-o", "job.txt", *job], folder)
+        return sum(map(float, (folder / "job.txt").read_text().split()))
+
+    ours, perf = Figure([], "s"), Figure([], "s")
+    for _ in range(REPEATS):
+        alone = in_job()
+        ours.values.append(in_job(FLAMEAGENT, "run", "-F", COST_HZ, "-o", "out.svg") - alone)
+        perf.values.append(in_job(*PERF_RECORD, "-F", COST_HZ, "-g") - alone)
+    idle = [FLAMEAGENT, "run", "true"], ["cat", "/proc/kallsyms"]
+    start, symbols = (repeat(lambda c=c: measure(c, folder).cpu_seconds, "s") for c in idle)
+    return Row(
+        f"CPU added at {COST_HZ:,} Hz to {what}, before any of its binaries is read",
+        f"{ours} in interrupts and BPF, {start} to start, {symbols} for the kernel's symbols",
+        {"perf record -g, in interrupts": perf},
+        "none",
+        True,
+    )
+
+
 def compile_rows(folder):
     (folder / "regex.cc").write_text(REGEX_SOURCE)
     job = ["g++", "-O2", "-c", "regex.cc"]
     what = f"`g++ -O2` of a file that uses `<regex>` ({measure(job, folder).cpu_seconds:.1f} s)"
     yield from cost_rows(folder, what, job, [8192, LARGEST_STACK_COPY], {})
+    yield unavoidable_row(folder, what, job)
 
 
 def recursion_rows(folder):

@@ -12,7 +12,7 @@ from harness import Row
 
 def print_row(row: Row) -> None:
     peers = "; ".join(f"{name}: {figure}" for name, figure in row.peers.items())
-    verdict = "met" if row.met else "**missed**"
+    verdict = "" if row.target == "none" else "met" if row.met else "**missed**"
     print(f"| {row.what} | {row.ours} | {peers} | {row.target} | {verdict} |", flush=True)
 
 

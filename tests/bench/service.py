@@ -12,13 +12,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import BUILD, FLAMEAGENT, Command, words
+from harness import BUILD, FLAMEAGENT, PERF_RECORD, PERF_SCRIPT, Command, Figure, measure, words
 
+CPUS = os.cpu_count() or 1
 STRAIN = BUILD / "workloads" / "strain"
 JAVASCRIPT = (
     "for (let i = 0; ; i++) JSON.parse(JSON.stringify(Array.from({length: 2000},"
     " new Function('_', 'n', `return {n: String(n * ${i % 5000})}`)))).sort((a, b) => a.n - b.n)"
 )
+
+
+# Each part of the daemon's cost, with the thread that does it.
+PARTS = {"draining": "drain", "recording": "recorder", "names and tables": "worker"}
+
+Gains = dict[str, float]
 
 
 def wait_until(condition: Callable[[], object], what: str) -> None:
@@ -84,6 +91,20 @@ class Daemon:
         pairs = re.findall(r"^flameagent_(\w+) (\S+)$", self.get("metrics"), re.MULTILINE)
         return {name: float(value) for name, value in pairs}
 
+    def counters(self) -> Gains:
+        """Its metrics, the CPU seconds of each of PARTS, and the time."""
+        seconds = dict.fromkeys(PARTS.values(), 0.0)
+        for task in Path(f"/proc/{self.process.pid}/task").iterdir():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                if (name := (task / "comm").read_text().strip()) in seconds:
+                    seconds[name] += int((task / "schedstat").read_text().split()[0]) / 1e9
+        return {**self.metrics(), **seconds, "seconds": time.monotonic()}
+
+    def gains(self, wait: Callable[[], object]) -> Gains:
+        before = self.counters()
+        wait()
+        return {name: value - before[name] for name, value in self.counters().items()}
+
     def memory_mb(self, field: str = "VmRSS") -> float:
         """That field of its /proc status, plus its BPF maps."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
@@ -121,3 +142,35 @@ def daemon_on(
         process.terminate()
         if process.wait():
             raise RuntimeError(f"the daemon exited {process.returncode}: {log.read_text()[-500:]}")
+
+
+def machine_share(windows: list[Gains], *names: str) -> Figure:
+    return Figure([100 * sum(w[n] for n in names) / w["seconds"] / CPUS for w in windows], "%")
+
+
+def daemon_share(windows: list[Gains]) -> Figure:
+    return machine_share(windows, "cpu_seconds_total", "bpf_seconds_total")
+
+
+def describe_share(windows: list[Gains]) -> str:
+    """The whole and its parts. What the other threads do is nearly all storing."""
+    windows = [
+        {**w, "other": w["cpu_seconds_total"] - sum(w[name] for name in PARTS.values())}
+        for w in windows
+    ]
+    parts = {"BPF": "bpf_seconds_total", **PARTS, "storing": "other"}
+    shares = (f"{part} {machine_share(windows, key).median:.2f}" for part, key in parts.items())
+    return f"{daemon_share(windows)}: {', '.join(shares)}"
+
+
+def perf_shares(group: Cgroup, folder: Path, seconds: int) -> dict[str, Figure | str]:
+    """What perf's own process takes of the machine, without its work in the kernel."""
+    target = ["-a", "-G", group.path.name]
+    record = [*PERF_RECORD, *target, "-F", 99, "-g", "-o", "perf.data", "sleep", seconds]
+    recording = measure(record, folder).cpu_seconds
+    naming = measure([*PERF_SCRIPT, "-i", "perf.data", "-F", "comm,ip,sym"], folder).cpu_seconds
+    scale = 100 / seconds / CPUS
+    return {
+        "perf record -g": Figure([recording * scale], "%"),
+        "with perf script": Figure([(recording + naming) * scale], "%"),
+    }
