@@ -3,10 +3,6 @@
 
 J='_\[j\]'
 JS_CHAIN="outer [^;]*chain.js:19:15$J;(descend [^;]*$J;)+hot [^;]*chain.js:6:13$J"
-# Debian's node 18 writes no columns.
-if [[ $(node --version 2>/dev/null) == v18.* ]]; then
-	JS_CHAIN="outer [^;]*chain.js:19$J;(descend [^;]*$J;)+hot [^;]*chain.js:6$J"
-fi
 JAVA_CHAIN="(Chain.descend$J;)+Chain.hot$J\$"
 
 setup_file() {

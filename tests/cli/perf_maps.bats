@@ -8,6 +8,10 @@ load languages
 
 NODE_FLAGS=(--perf-basic-prof --interpreted-frames-native-stack)
 export FLAMEAGENT_TEST_LIMITS=runtimes=0
+# Debian's node 18 writes no columns in its maps and jitdumps.
+if [[ $(node --version 2>/dev/null) == v18.* ]]; then
+	JS_CHAIN="outer [^;]*chain.js:19$J;(descend [^;]*$J;)+hot [^;]*chain.js:6$J"
+fi
 
 start_jvm() {
 	need java javac
