@@ -169,6 +169,7 @@ enum loss {
 	LOSS_LATE_NAMES,   /* addresses left unnamed because their files did not answer in time */
 	LOSS_FAILED_SCANS, /* times that a BPF map could not be read to its end */
 	LOSS_TIMES,	   /* times of samples, which were themselves kept */
+	LOSS_MISSED_WAITS, /* waits with a switch or a wake-up that the kernel did not report */
 	LOSS_COUNT,
 };
 

@@ -33,6 +33,7 @@ static const struct {
 	[LOSS_FAILED_SCANS] = {"failed_scans", "failed reads of a BPF map",
 			       "failed read of a BPF map"},
 	[LOSS_TIMES] = {"times", "samples kept without their time", "sample kept without its time"},
+	[LOSS_MISSED_WAITS] = {"missed_waits", "waits not fully traced", "wait not fully traced"},
 };
 
 const char *loss_key(enum loss loss)

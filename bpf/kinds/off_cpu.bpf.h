@@ -8,7 +8,7 @@
 #pragma once
 
 #include "bpf/kinds/place.bpf.h"
-#include "bpf/kinds/wall.bpf.h"
+#include "bpf/kinds/wait_end.bpf.h"
 #include "bpf/runtimes/dispatch.bpf.h"
 
 static __always_inline void begin_wait(void *context, struct slot slot, struct wait *wait,
@@ -31,62 +31,19 @@ static __always_inline void begin_wait(void *context, struct slot slot, struct w
 	}
 	wait->key = walker->key;
 	wait->key.state = state;
+	note_counters(wait, bpf_get_current_task_btf());
 	STORE_RELEASE(wait->since_ns, walker->end.time_ns);
 }
 
-/* Counts that span under walker->key. */
-static __always_inline void count_wait(struct slot slot, __u64 since_ns, __u64 until_ns,
-				       __u64 woken_ns)
-{
-	bool spans_a_cut = since_ns < READ_ONCE(last_cut_ns);
-
-	if (until_ns <= since_ns || (!spans_a_cut && until_ns - since_ns < settings.min_block_ns))
-		return;
-	slot.walker->key.blocked_since_ns = spans_a_cut ? since_ns : 0;
-	add_count(slot, (struct count_value){until_ns - since_ns, 1, since_ns, since_ns, woken_ns});
-}
-
-static __always_inline void end_wait(struct slot slot, struct wait *wait, __u64 now_ns)
-{
-	struct count_key *key = &slot.walker->key;
-	__u64 since_ns = wait->since_ns;
-	__u64 woken_ns = wait->woken_ns;
-
-	READ_ONCE(wait->since_ns) = 0;
-	*key = wait->key;
-	if (key->state == STATE_BLOCKED) {
-		__u64 until_ns = records_wall_time() && woken_ns ? woken_ns : now_ns;
-
-		if (settings.wakers && wait->waker.kind)
-			key->waker = wait->waker;
-		count_wait(slot, since_ns, until_ns, woken_ns);
-		since_ns = until_ns > since_ns ? until_ns : since_ns;
-	}
-	READ_ONCE(wait->woken_ns) = 0;
-	wait->waker.kind = WAKER_NONE;
-	if (!records_wall_time())
-		return;
-	key->state = STATE_RUNNABLE;
-	key->waker = (struct waker){0};
-	count_wait(slot, since_ns, now_ns, 0);
-	start_running(&wait->run, now_ns);
-}
-
-/* The wait of a task that has exited or is a target no more, if its clock is running. */
-static __always_inline struct wait *find_leaver(__u32 tid, bool is_dead)
-{
-	bool may_leave = is_dead || settings.target_kind == TARGET_NAME ||
-			 settings.target_kind == TARGET_CGROUP;
-
-	return records_wall_time() && may_leave && tid ? bpf_map_lookup_elem(&waits, &tid) : 0;
-}
-
+/* For a task that has exited or is a target no more. */
 static __always_inline void end_life(struct slot slot, struct wait *wait, __u32 tid, __u64 now_ns)
 {
-	stop_running(wait, now_ns);
-	slot.walker->key = wait->key;
-	slot.walker->key.stack = (struct stack_ids){0};
-	count_run(slot, &wait->run, now_ns);
+	if (records_wall_time()) {
+		stop_running(&wait->run, now_ns);
+		slot.walker->key = wait->key;
+		slot.walker->key.stack = (struct stack_ids){0};
+		count_run(slot, &wait->run, now_ns);
+	}
 	bpf_map_delete_elem(&waits, &tid);
 }
 
@@ -102,32 +59,35 @@ static __always_inline void switch_tasks(void *context, bool is_preempted, struc
 		      (!records_wall_time() || READ_ONCE(task->__state) != TASK_RUNNING);
 	if (!(state & TASK_DEAD) && (blocks || records_wall_time()))
 		pid = target_process_id(task);
-	else if ((state & TASK_DEAD) && !records_wall_time())
-		bpf_map_delete_elem(&waits, &tid);
 
 	dispatch_to_runtime(context, &on_switch_copies, pid);
 
 	__u32 next_tid = next->pid;
-	struct wait *left = pid ? 0 : find_leaver(tid, state & TASK_DEAD);
+	struct wait *own = tid ? bpf_map_lookup_elem(&waits, &tid) : 0;
+	bool came_unseen = own && own->since_ns;
+	bool has_left = own && !pid && (records_wall_time() || (state & TASK_DEAD));
 	struct wait *ended = next_tid ? bpf_map_lookup_elem(&waits, &next_tid) : 0;
-	if (ended && !ended->since_ns)
+	if (ended && !ended->since_ns && !ended->run.since_ns)
 		ended = 0;
 
 	struct slot slot;
-	if ((!pid && !ended && !left) || !find_own_slot(settings.wait_kind, &slot))
+	if ((!pid && !ended && !has_left && !came_unseen) ||
+	    !find_own_slot(settings.wait_kind, &slot))
 		return;
 
 	__u64 now_ns = bpf_ktime_get_ns();
 	enter(slot);
 	if (ended)
-		end_wait(slot, ended, now_ns);
-	if (left)
-		end_life(slot, left, tid, now_ns);
+		resume_task(slot, ended, next, now_ns);
+	if (came_unseen)
+		end_missed_wait(slot.walker->slot, now_ns);
+	if (own && has_left)
+		end_life(slot, own, tid, now_ns);
 
-	struct wait *begun = pid ? find_or_add_wait(slot, task) : 0;
+	struct wait *begun = pid ? own ?: find_or_add_wait(slot, task) : 0;
 	if (begun) {
 		if (records_wall_time())
-			stop_running(begun, now_ns);
+			stop_running(&begun->run, now_ns);
 		begin_sample(slot.walker, task, pid, settings.wait_kind, now_ns);
 		begin_wait(context, slot, begun, blocks ? STATE_BLOCKED : STATE_RUNNABLE);
 	}
@@ -187,6 +147,7 @@ static __always_inline void adopt_wait(struct task_struct *task)
 	}
 	if (is_blocked(task) && !wait->places.window_start_ns) {
 		wait->key = walker->key;
+		note_counters(wait, task);
 		STORE_RELEASE(wait->since_ns, now_ns);
 	}
 }

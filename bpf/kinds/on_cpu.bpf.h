@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "bpf/kinds/wall.bpf.h"
+#include "bpf/kinds/wait_end.bpf.h"
 #include "bpf/runtimes/dispatch.bpf.h"
 #include "bpf/walk/walk.bpf.h"
 
@@ -68,6 +68,8 @@ static __always_inline void sample_tick(struct bpf_perf_event_data *event)
 	value.first_ns = value.last_ns = bpf_ktime_get_ns();
 
 	enter(slot);
+	if (records_wall_time())
+		end_missed_wait(walker->slot, value.first_ns);
 	begin_sample(walker, task, pid, KIND_CPU, value.first_ns);
 
 	bool is_identified = identify_stacks(event, walker, task);

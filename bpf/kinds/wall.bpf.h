@@ -27,6 +27,19 @@ static __always_inline struct wait *find_or_add_wait(struct slot slot, struct ta
 	return wait;
 }
 
+/* 0 on a kernel without CONFIG_SCHED_INFO. */
+static __always_inline __u64 queued_ns(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->sched_info.run_delay) ? task->sched_info.run_delay : 0;
+}
+
+static __always_inline void note_counters(struct wait *wait, struct task_struct *task)
+{
+	wait->counters.ran_ns = task->se.sum_exec_runtime;
+	wait->counters.queued_ns = queued_ns(task);
+	wait->counters.blocks = task->nvcsw;
+}
+
 static __always_inline void start_running(struct run_time *run, __u64 now_ns)
 {
 	if (!run->owed_since_ns)
@@ -34,16 +47,14 @@ static __always_inline void start_running(struct run_time *run, __u64 now_ns)
 	STORE_RELEASE(run->since_ns, now_ns);
 }
 
-/* For the current task. Userspace may look meanwhile, and must not see this run twice. */
-static __always_inline void stop_running(struct wait *wait, __u64 now_ns)
+/* Userspace may look meanwhile, and must not see this run twice. */
+static __always_inline void stop_running(struct run_time *run, __u64 now_ns)
 {
-	/* The task iterator takes a thread for waiting if it came back just then. */
-	__u64 since_ns = wait->since_ns ?: wait->run.since_ns;
+	__u64 since_ns = run->since_ns;
 
-	READ_ONCE(wait->since_ns) = 0;
-	READ_ONCE(wait->run.since_ns) = 0;
+	READ_ONCE(run->since_ns) = 0;
 	if (since_ns && since_ns < now_ns)
-		STORE_RELEASE(wait->run.owed_ns, wait->run.owed_ns + now_ns - since_ns);
+		STORE_RELEASE(run->owed_ns, run->owed_ns + now_ns - since_ns);
 }
 
 /* Counts what the thread has run under walker->key. */
@@ -69,9 +80,10 @@ static __always_inline void count_wall_tick(struct slot slot, struct task_struct
 
 	if (!wait)
 		return;
-	stop_running(wait, now_ns);
+	stop_running(&wait->run, now_ns);
 	count_run(slot, &wait->run, now_ns);
 	wait->key = slot.walker->key;
+	note_counters(wait, task);
 	start_running(&wait->run, now_ns);
 }
 
@@ -91,6 +103,7 @@ static __always_inline void begin_life(struct task_struct *task, enum thread_sta
 	__u64 now_ns = bpf_ktime_get_ns();
 	describe_task(task, pid, KIND_WALL, &wait->key);
 	wait->key.state = state;
+	note_counters(wait, task);
 	if (state == STATE_RUNNING)
 		start_running(&wait->run, now_ns);
 	else

@@ -46,6 +46,7 @@ struct sampler_settings {
 	__u32 wait_kind;    /* enum profile_kind: what switches are counted as */
 	__u32 wakers;	    /* enum waker_reach */
 	__u32 uid;
+	__u32 untraced_pid;  /* 0 but in tests */
 	__u32 counts_alarm;  /* this many keys in the live count map wake userspace */
 	__u32 time_log_size; /* half as many entries do too; 0 if no times are kept */
 
@@ -73,7 +74,7 @@ struct stack_ids {
 
 enum thread_state { STATE_RUNNING, STATE_BLOCKED, STATE_RUNNABLE };
 
-enum waker_kind { WAKER_NONE, WAKER_TASK, WAKER_IDLE_CPU };
+enum waker_kind { WAKER_NONE, WAKER_TASK, WAKER_IDLE_CPU, WAKER_UNKNOWN };
 
 struct waker {
 	struct stack_ids stack;
@@ -137,6 +138,12 @@ struct run_time {
 	__u64 since_ns; /* 0 while it is off the CPU */
 };
 
+/* The scheduler's, as of a thread's last switch or tick. See wait_end.bpf.h. */
+struct task_counters {
+	__u64 ran_ns, queued_ns;
+	__u64 blocks;
+};
+
 /* What is known of one thread, for off-CPU and wall time. */
 struct wait {
 	struct count_key key;
@@ -144,6 +151,7 @@ struct wait {
 	__u64 woken_ns;
 	struct waker waker;
 	struct run_time run;
+	struct task_counters counters;
 	struct places places, waker_places;
 };
 
@@ -155,7 +163,8 @@ struct slot_statistics {
 	__u64 reweighted;
 	__u64 untracked;
 	__u64 busy_ns;
-	__u64 unused[8];
+	__u64 missed; /* waits whose start, wake-up or end the kernel did not report */
+	__u64 unused[7];
 };
 
 struct chunk_key {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # --wall, against the clocks that the workload's threads read themselves; and top and --no-idle.
-# shellcheck disable=SC2154
+# shellcheck disable=SC2030,SC2031,SC2154 # check_life sets variables
 
 load common
 
@@ -28,7 +28,7 @@ check_life() {
 	local tid all
 	read -r _ tid least most ran queued < <(grep "^$1 " measured)
 	all=$(total out.folded "^[a-z]*-$tid;")
-	blocked=$(total out.folded "^[a-z]*-$tid;.*\\[blocked\\]$")
+	blocked=$(total out.folded "^[a-z]*-$tid;.*\\[blocked\\](;|$)")
 	runnable=$(total out.folded "^[a-z]*-$tid;.*\\[runnable\\]$")
 	running=$((all - blocked - runnable))
 	echo "$1: $running running, $blocked blocked, $runnable runnable; $(grep "^$1 " measured)"
@@ -36,9 +36,8 @@ check_life() {
 	((running >= ran - least / 50))
 }
 
-# On a busy machine, a few turns in the queue can show as running, each of about 10 ms.
 check_queued() {
-	within "$runnable" $((queued - least / 12)) $((queued + most - least + least / 50))
+	within "$runnable" $((queued - least / 50)) $((queued + most - least + least / 50))
 }
 
 # has_thread NAME [STATE]
@@ -76,6 +75,51 @@ start_sleepers() {
 		check_queued
 	done
 	within "$(share out.folded ';runner;(.*;)?\[runnable\]$')" 30 80
+}
+
+# start_untraced_rival SCENE: as on a kernel that traces nothing while that process is on the CPU.
+start_untraced_rival() {
+	background taskset -c 0 lives "$1" 60000
+	export FLAMEAGENT_TEST_LIMITS=untraced-pid=$pid
+}
+
+@test "a wait for a CPU whose end the kernel does not report is still runnable, and is counted" {
+	start_untraced_rival run
+	record taskset -c 0 lives run 1000 2>said
+	check_life runner
+	check_queued
+	grep -E ' waits? not fully traced' said
+}
+
+@test "a sleep whose wake-up the kernel does not report is still split from the wait for a CPU" {
+	start_untraced_rival crowd
+	record --wakers taskset -c 0 chrt --batch 0 lives sleep 1000
+	check_life burster
+	check_queued
+	grep ';burster;usleep;.*;\[blocked\];\[woken by\];\[unknown\] ' out.folded
+}
+
+@test "off-CPU time keeps the waits whose end the kernel does not report" {
+	start_untraced_rival crowd
+	# Time in the queue may be a wait or not, so the bounds are only tight with little of it.
+	flameagent run --off-cpu --group-by thread -o out.folded \
+		nice -n -20 taskset -c 0 lives sleep 500 >measured 2>said
+	read -r _ _ least most ran queued < <(grep '^sleeper ' measured)
+	within "$(total out.folded '^sleeper;.*;usleep;')" 490000 "$most"
+	read -r _ _ least most ran queued < <(grep '^burster ' measured)
+	within "$(total out.folded '^burster;')" $((least - ran - queued - least / 50)) $((most - ran + least / 50))
+	grep -E ' waits? not fully traced' said
+}
+
+@test "a thread that leaves the CPU unreported does not go on running" {
+	start_untraced_rival sleep
+	eventually has_thread burster
+	read -r before _ < <(cat /proc/"$pid"/task/*/schedstat | sort -n | tail -n 1)
+	flameagent attach --wall --group-by thread -o out.folded "$pid" 1
+	read -r after _ < <(cat /proc/"$pid"/task/*/schedstat | sort -n | tail -n 1)
+	grep '^burster;' out.folded >burster.folded
+	within $(($(total burster.folded) - $(total burster.folded '\[(blocked|runnable)\]$'))) 1 $(((after - before) / 1000 + 100000))
+	(($(total burster.folded '^burster;\[truncated\];\[blocked\]$') > 0))
 }
 
 @test "a thread that its cgroup throttles is runnable meanwhile" {

@@ -217,6 +217,10 @@ static void pass_losses(struct bpf_drain *drain, enum profile_kind kind)
 	batch_add_loss(batch, kind, LOSS_RING_FULL, now.lost_ring_full - then->lost_ring_full);
 	batch_add_loss(batch, kind, LOSS_UNTRACKED, now.untracked - then->untracked);
 	batch_add_loss(batch, kind, kinds[kind].reweighted, now.reweighted - then->reweighted);
+
+	/* Ticks find some of wall time's. */
+	batch_add_loss(batch, kind == KIND_CPU ? KIND_WALL : kind, LOSS_MISSED_WAITS,
+		       now.missed - then->missed);
 	drain->reported[kind] = now;
 }
 

@@ -185,6 +185,7 @@ static struct error *configure(struct sampler *sampler, const struct engine_setu
 		.wait_kind = setup->settings->kind,
 		.wakers = choose_wakers(setup->settings),
 		.uid = getuid(),
+		.untraced_pid = test_limit("untraced-pid", 0),
 		.counts_alarm = sampler->counts_alarm,
 		.time_log_size = sampler->time_log_size,
 		.iterator_slot = sampler->slot_count - 1,
@@ -364,6 +365,7 @@ struct slot_statistics sampler_statistics(const struct sampler *sampler, enum pr
 		sum.lost_ring_full += part->lost_ring_full;
 		sum.reweighted += part->reweighted;
 		sum.untracked += part->untracked;
+		sum.missed += part->missed;
 		sum.busy_ns += part->busy_ns;
 	}
 	return sum;
