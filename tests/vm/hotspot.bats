@@ -1,4 +1,4 @@
-# The sampler's copy for HotSpot is loaded only once a JVM runs, so verifier.bats does not see it.
+# verifier.bats only loads the sampler's copy for HotSpot. Here it walks a JVM.
 load ../cli/common
 
 walks_java_on() {

@@ -17,12 +17,19 @@ load ../cli/common
 		kill $! && wait $!
 		flameagent query --dir /tmp/store --where process=deep -o -
 		flameagent query --dir /tmp/store --wall -o - | sed 's/^/wall:/'
-		flameagent run --engine bpf --off-cpu --wakers -o /tmp/waits.folded sleep 0.5
+
+		# Each kind of profile leaves the verifier other code to check, in every runtime's copy.
+		export FLAMEAGENT_TEST_LIMITS=all-runtimes=1
+		list='grep -h verified_insns /proc/$PPID/fdinfo/*'
+		flameagent run --engine bpf -o /tmp/cpu.folded sh -c "$list"
+		flameagent run --engine bpf --off-cpu --wakers -o /tmp/waits.folded sh -c "$list; sleep 0.5"
 		sed 's/^/off-cpu:/' /tmp/waits.folded
 	END
 	"$ROOT/tests/vm/run" 6.1 bash job >printed || fail "$(cat printed)"
 	awk '/^verified_insns/ { print $2 }' printed | sort -n >counts
-	(($(wc -l <counts) >= 4))
+	run -1 grep 'cannot load' printed
+	# Wall time's 7 programs; then 2 with 5 copies of one, and 4 with 5 copies of two.
+	(($(wc -l <counts) >= 7 + 7 + 14))
 	within "$(tail -n 1 counts)" 1000 500000
 	# Under emulation, starting the program takes a good part of its time.
 	grep '^deep;.*;spin' printed >spin.folded
@@ -32,8 +39,7 @@ load ../cli/common
 	within "$(total printed '^off-cpu:sleep;.*;\[woken by\];\[timer\]')" 490000 60000000
 }
 
-# A language's copy of the sampler is loaded only once its interpreter runs.
-@test "the walks of script frames load and sample on Linux 6.1" {
+@test "every runtime's walk loads for wall time on Linux 6.1, and those of scripts sample" {
 	need_root
 	need qemu-system-x86_64 busybox cpio apt-get ruby php perl
 	cp "$WORKLOADS"/scripts/scenes.* "$WORKLOADS/chains.py" .
@@ -49,6 +55,7 @@ load ../cli/common
 		start ruby --disable-gems scenes.rb
 		start php -n scenes.php
 		start perl scenes.pl
+		export FLAMEAGENT_TEST_LIMITS=all-runtimes=1
 		flameagent daemon --engine bpf --wall --wakers --pid "$pids" --interval 3s --dir store 2>log &
 		until (($(grep -hso 'spin ([^;]*)' store/latest.folded | sort -u | wc -l) == $(tr , ' ' <<<"$pids" | wc -w))); do
 			kill -0 $! && ! grep -q 'cannot load' log || { cat log; exit 1; }
@@ -61,6 +68,8 @@ load ../cli/common
 	"$ROOT/tests/vm/run" 6.1 bash job >printed || fail "$(cat printed)"
 	awk '/^verified_insns/ { print $2 }' printed | sort -n >counts
 	echo "# verified instructions: $(xargs <counts)" >&3
+	run -1 grep 'cannot load' printed
+	(($(wc -l <counts) >= 7 + 5 * 3))
 	within "$(tail -n 1 counts)" 1000 500000
 	grep -q 'Kiln\.fire ([^;]*chains\.py);spin ' printed
 	grep -q 'Shop::Kiln#fire (scenes\.rb);.*#spin ' printed

@@ -1,6 +1,7 @@
 /* Sampling in BPF: the parts in this folder, put together as an engine. */
 #include "agent/capture/bpf_engine/counts.h"
 #include "agent/capture/bpf_engine/drain.h"
+#include "agent/test_limits.h"
 
 /* Past this many bytes of new stacks a new epoch begins, so that the old ones can be forgotten. */
 enum { EPOCH_BYTES = 4 * 1024 * 1024 };
@@ -93,6 +94,8 @@ struct error *bpf_engine_start(const struct engine_setup *setup, struct engine *
 		runtime_programs_load(
 			&engine->layouts.programs, &engine->sampler,
 			INTERPRETER_COPY(interpreter_of_path(span_of(setup->target->program))));
+	for (uint32_t copy = 0; !err && test_limit("all-runtimes", 0) && copy < COPY_COUNT; copy++)
+		runtime_programs_load(&engine->layouts.programs, &engine->sampler, copy);
 	runtime_programs_await(&engine->layouts.programs);
 	if (!err)
 		err = bpf_drain_start(&engine->drain, setup, &engine->sampler);
