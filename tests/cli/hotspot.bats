@@ -132,6 +132,20 @@ walks_in_the_kernel() {
 	done
 }
 
+@test "C1's stubs for monitors keep their callers" {
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		start_jvm -XX:TieredStopAtLevel=1 -Xbatch -XX:-Inline -XX:CompileCommand=exclude,Monitors::main Monitors
+		sample 400 -F 4999 --group-by thread
+		stop_jvm
+		keep_main_thread
+		grep -i monitorexit out.folded >exits.folded
+		keep_frames '^(Monitors[.$]|.truncated)' exits.folded
+		(($(total exits.folded) >= 50))
+		at_least 99.5 "monitorexit" '^main;Monitors.main;Monitors.round;Monitors.locked$' exits.folded
+	done
+}
+
 @test "the JVM's own methods behind a method handle are named" {
 	for jdk in $JDKS; do
 		use_jdk "$jdk"

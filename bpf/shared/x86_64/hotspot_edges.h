@@ -198,6 +198,15 @@ STEP_FUNCTION hotspot_leave_stub(const struct hotspot_layout *jvm, struct hotspo
 
 	int end = state->ahead_end;
 	bool is_bare = end == AHEAD_PUSH_BP;
+
+	/*
+	 * C1's stubs pass an exception on with their frame in place, and save rax where the
+	 * interpreter saves rsp. Both would mislead us below, but here rbp and the size agree.
+	 */
+	if ((end == AHEAD_JUMP_OUT || end == AHEAD_UNKNOWN) && !ahead->has_popped_bp &&
+	    state->blob.frame_size && ahead->bp + 16 == ahead->sp + state->blob.frame_size)
+		return caller_of_frame(caller, memory, ahead->bp + 16) &&
+		       hotspot_follows_call(jvm, memory, caller->pc);
 	if (end != AHEAD_UNKNOWN &&
 	    caller_of_bare_code(caller, memory, is_bare ? sp : ahead->sp,
 				is_bare ? bp : ahead->bp) &&
