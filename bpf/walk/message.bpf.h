@@ -8,6 +8,8 @@ enum {
 	UNKNOWN_STACK_SIZE = 64 * 1024,
 	LARGEST_STACK = 64 * 1024 * 1024,
 	MAX_COPIED_PAGES = 2048,
+	MAX_LINKED_FRAMES = 1024,
+	MAX_LINKED_PAGES = UNKNOWN_STACK_SIZE / SMALLEST_PAGE_SIZE,
 
 	/* Copying stops here, so that each message under way can still be ended. */
 	COPY_RING_RESERVE = 4 * SMALLEST_PAGE_SIZE,
@@ -205,6 +207,43 @@ static __always_inline void copy_range(struct walker *walker, __u64 start, __u64
 	bpf_loop((__u32)pages, copy_page, &copy, 0);
 }
 
+struct chain {
+	struct copy copy; /* of the last page */
+	__u64 bp;
+	__u64 copied_from, copied_size;
+	__u32 page_count;
+};
+
+static long follow_link(__u32 index, struct chain *chain)
+{
+	__u64 bp = chain->bp;
+	__u64 page = bp & -(__u64)SMALLEST_PAGE_SIZE;
+
+	if (bp % 8 || bpf_probe_read_user(&chain->bp, 8, (const void *)bp))
+		return 1;
+	if (bp - chain->copied_from < chain->copied_size || page == chain->copy.first_page)
+		return 0;
+	chain->copy.first_page = page;
+	return copy_page(0, &chain->copy) || ++chain->page_count == MAX_LINKED_PAGES;
+}
+
+/*
+ * Copies the pages outside a range that the frame pointers lead to, as Go's do from its system
+ * stack to the goroutine's. Global for the stack's sake.
+ */
+__noinline int copy_linked_pages(__u32 slot, __u64 start, __u64 end)
+{
+	struct walker *walker = bpf_map_lookup_elem(&walkers, &slot);
+
+	if (!walker)
+		return 0;
+
+	struct chain chain = {
+		{walker}, walker->end.registers.general[REGISTER_BP], start, end - start};
+	bpf_loop(MAX_LINKED_FRAMES, follow_link, &chain, 0);
+	return 0;
+}
+
 /* Adds the rest of the current task's stack to the message. */
 static __always_inline void copy_stack(struct walker *walker, struct task_struct *task)
 {
@@ -214,6 +253,7 @@ static __always_inline void copy_stack(struct walker *walker, struct task_struct
 
 	walker->end.copy_was_cut = false;
 	copy_range(walker, sp - ARCH_RED_ZONE, end);
+	copy_linked_pages(walker->slot, sp, end);
 
 	/* On a signal stack or a fibre's, the walk may well go on in the thread's own. */
 	if (own_end - sp >= LARGEST_STACK && own_end > UNKNOWN_STACK_SIZE)

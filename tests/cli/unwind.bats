@@ -222,6 +222,13 @@ for i in range(100): re.findall(r"\d+", json.dumps(list(range(9999)))); decimal.
 	always ';main.leaf ' ';main.main;.*;runtime.asmcgocall;.*;crosscall2;.*;main.middle;main.leaf$'
 }
 
+@test "a copied stack follows Go from the system stack back to the goroutine's" {
+	CC=gcc go build -o mixed "$WORKLOADS/mixed.go"
+	# With no room for rules, every stack is copied.
+	FLAMEAGENT_TEST_LIMITS=rules=2 profile -F 499 -- ./mixed callers 0.4
+	always ';runtime.systemstack;runtime.callers' '^mixed;runtime.goexit;runtime.main;main.main;main.trace;' 95
+}
+
 @test "node's stacks are complete through generated code, builtins and C++" {
 	profile -- node -e 'const fib = (n) => n < 2 ? n : fib(n - 1) + fib(n - 2);
 		for (let i = 0; i < 60; i++) JSON.parse(JSON.stringify([...Array(9999).keys(), fib(27)]))'

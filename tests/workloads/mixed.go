@@ -1,6 +1,6 @@
 // usage: mixed MODE CPU_SECONDS
-// Keeps busy in a frameless Go leaf ("leaf"), in the runtime ("runtime"), or in C that calls back
-// into Go ("cgo").
+// Keeps busy in a frameless Go leaf ("leaf"), in the runtime ("runtime"), on the system stack
+// ("callers"), or in C that calls back into Go ("cgo").
 package main
 
 /*
@@ -71,6 +71,13 @@ func churn() {
 	runtime.GC()
 }
 
+func trace() {
+	var callers [8]uintptr
+	for i := 0; i < 1000; i++ {
+		sink += runtime.Callers(0, callers[:])
+	}
+}
+
 func cpuSeconds() float64 {
 	var usage syscall.Rusage
 	syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
@@ -78,14 +85,8 @@ func cpuSeconds() float64 {
 }
 
 func main() {
-	modes := map[string]func(){"leaf": middle, "runtime": churn, "cgo": func() { C.c_middle() }}
+	modes := map[string]func(){"leaf": middle, "runtime": churn, "callers": trace, "cgo": func() { C.c_middle() }}
 	seconds, _ := strconv.ParseFloat(os.Args[2], 64)
-	for cpuSeconds() < seconds/50 {
-		modes[os.Args[1]]()
-	}
-
-	// A copy of one stack cannot follow a switch to another, so let a profiler load its tables.
-	time.Sleep(300 * time.Millisecond)
 	for cpuSeconds() < seconds {
 		modes[os.Args[1]]()
 	}
