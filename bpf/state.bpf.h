@@ -53,6 +53,7 @@ struct walker {
 	__u32 ring_failed;
 	__u32 evictions;
 	__u32 phase;
+	__u32 linked_pages; /* copied so far */
 
 	struct stack_end end; /* its registers are those of the walk */
 	struct pt_regs user;

@@ -211,7 +211,6 @@ struct chain {
 	struct copy copy; /* of the last page */
 	__u64 bp;
 	__u64 copied_from, copied_size;
-	__u32 page_count;
 };
 
 static long follow_link(__u32 index, struct chain *chain)
@@ -224,7 +223,7 @@ static long follow_link(__u32 index, struct chain *chain)
 	if (bp - chain->copied_from < chain->copied_size || page == chain->copy.first_page)
 		return 0;
 	chain->copy.first_page = page;
-	return copy_page(0, &chain->copy) || ++chain->page_count == MAX_LINKED_PAGES;
+	return copy_page(0, &chain->copy) || ++chain->copy.walker->linked_pages == MAX_LINKED_PAGES;
 }
 
 /*
@@ -240,6 +239,7 @@ __noinline int copy_linked_pages(__u32 slot, __u64 start, __u64 end)
 
 	struct chain chain = {
 		{walker}, walker->end.registers.general[REGISTER_BP], start, end - start};
+	walker->linked_pages = 0;
 	bpf_loop(MAX_LINKED_FRAMES, follow_link, &chain, 0);
 	return 0;
 }

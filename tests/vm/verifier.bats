@@ -1,4 +1,4 @@
-# The oldest kernel that we support has the strictest verifier. `make test-vm` does much more.
+# Each kernel's verifier refuses other things. `make test-vm` does much more.
 load ../cli/common
 
 @test "our BPF loads and samples on Linux 6.1, far below the verifier's limit" {
@@ -75,4 +75,23 @@ load ../cli/common
 	grep -q 'Shop::Kiln#fire (scenes\.rb);.*#spin ' printed
 	grep -q 'Kiln::fire ([^;]*scenes\.php);spin ' printed
 	grep -q 'Shop::Kiln::fire (scenes\.pl);main::spin ' printed
+}
+
+# Unlike 6.1, it follows each loop until its state repeats.
+@test "every kind of profile loads on Linux 6.12, with every runtime's walk" {
+	need_root
+	need qemu-system-x86_64 busybox cpio apt-get
+	cat >job <<-'END'
+		set -e
+		export FLAMEAGENT_TEST_LIMITS=all-runtimes=1
+		for kind in '' '--off-cpu --wakers' '--wall --wakers'; do
+			flameagent run --engine bpf $kind -o /tmp/out.folded sh -c 'grep -h verified_insns /proc/$PPID/fdinfo/*'
+		done
+	END
+	"$ROOT/tests/vm/run" 6.12 bash job >printed || fail "$(cat printed)"
+	awk '/^verified_insns/ { print $2 }' printed | sort -n >counts
+	echo "# verified instructions: $(xargs <counts)" >&3
+	run -1 grep 'cannot load' printed
+	(($(wc -l <counts) >= 7 + 14 + 7 + 5 * 3))
+	within "$(tail -n 1 counts)" 1000 500000
 }
