@@ -9,6 +9,8 @@
 
 #include "bpf/kinds/wall.bpf.h"
 
+enum { LONGEST_SCHEDULER_TICK_NS = 10 * 1000 * 1000 };
+
 /* Counts that span under walker->key. */
 static __always_inline void count_wait(struct slot slot, __u64 since_ns, __u64 until_ns,
 				       __u64 woken_ns)
@@ -58,8 +60,26 @@ static __always_inline __u64 growth(__u64 then_ns, __u64 now_ns, __u64 since_ns,
 }
 
 /*
- * If the current task seems to be waiting, it came back unseen, as long ago as it has run since.
- * At a tick that counter is behind, by less than the scheduler's tick and less than ours.
+ * When the current task got the CPU: as long ago as it has run since. At a tick that counter is
+ * behind, by less than the scheduler's tick, so its time in the queue is preferred where they
+ * agree.
+ */
+static __always_inline __u64 arrival_ns(const struct wait *wait, struct task_struct *task,
+					__u64 now_ns)
+{
+	const struct task_counters *then = &wait->counters;
+	__u64 latest_ns =
+		now_ns - growth(then->ran_ns, task->se.sum_exec_runtime, wait->since_ns, now_ns);
+	__u64 ready_ns = wait->key.state == STATE_RUNNABLE ? wait->since_ns : wait->woken_ns;
+	__u64 queue_ns = queued_ns(task) - then->queued_ns;
+
+	return queue_ns && latest_ns - (ready_ns + queue_ns) < LONGEST_SCHEDULER_TICK_NS
+		       ? ready_ns + queue_ns
+		       : latest_ns;
+}
+
+/*
+ * If the current task seems to be waiting, it came back unseen.
  *
  * Global for the stack's sake, as add_walkers_count() is.
  */
@@ -74,8 +94,7 @@ __noinline int end_missed_wait(__u32 index, __u64 now_ns)
 		return 0;
 
 	const struct task_counters *then = &wait->counters;
-	__u64 back_ns =
-		now_ns - growth(then->ran_ns, task->se.sum_exec_runtime, wait->since_ns, now_ns);
+	__u64 back_ns = arrival_ns(wait, task, now_ns);
 
 	/* A later wake-up is that of the wait that is about to begin. */
 	if (!wait->woken_ns || wait->woken_ns > back_ns) {

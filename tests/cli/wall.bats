@@ -85,7 +85,8 @@ start_untraced_rival() {
 
 @test "a wait for a CPU whose end the kernel does not report is still runnable, and is counted" {
 	start_untraced_rival run
-	record taskset -c 0 lives run 1000 2>said
+	# Few ticks leave the scheduler's count of running time furthest behind.
+	record -F 499 taskset -c 0 lives run 1000 2>said
 	check_life runner
 	check_queued
 	grep -E ' waits? not fully traced' said
