@@ -60,6 +60,7 @@ const char *gap_cause_key(enum gap_cause cause)
 		[GAP_UNNAMED_JIT] = "unnamed_jit",
 		[GAP_MAX_DEPTH] = "max_depth",
 		[GAP_COPY_DROPPED] = "copy_dropped",
+		[GAP_WALKS_SKIPPED] = "walks_skipped",
 		[GAP_COPY_SIZE] = "copy_size",
 		[GAP_TOO_DEEP] = "too_deep",
 		[GAP_NO_UNWIND_RULES] = "no_unwind_rules",
@@ -157,6 +158,16 @@ static bool hit_a_limit(const struct survey *survey, const struct stack_facts *s
 	       (survey->limits.walks_copies && survey->was_unwound[frame->module]);
 }
 
+/* Such a wait has at most its leaf, in a module that other walks get through. */
+static bool was_not_walked(const struct survey *survey, const struct stack_facts *stack)
+{
+	const struct profile *profile = survey->profile;
+
+	return profile->losses[LOSS_WAITS_REWEIGHTED] && stack->depth <= 1 &&
+	       (!stack->outermost ||
+		survey->was_unwound[last_frame(profile, stack->outermost)->module]);
+}
+
 static enum gap_cause cause_of_cut(const struct survey *survey, const struct stack_facts *stack)
 {
 	struct sampler_limits limits = survey->limits;
@@ -167,6 +178,8 @@ static enum gap_cause cause_of_cut(const struct survey *survey, const struct sta
 		return GAP_MAX_DEPTH;
 	if (survey->blames_copies)
 		return GAP_COPY_DROPPED;
+	if (was_not_walked(survey, stack))
+		return GAP_WALKS_SKIPPED;
 	if (!stack->outermost)
 		return GAP_NO_UNWIND_RULES;
 

@@ -15,6 +15,7 @@ enum gap_cause {
 	GAP_UNNAMED_JIT,
 	GAP_MAX_DEPTH,
 	GAP_COPY_DROPPED,
+	GAP_WALKS_SKIPPED, /* waits, past the time budget */
 	GAP_COPY_SIZE,
 	GAP_TOO_DEEP, /* for a sampler of which nothing is known */
 	GAP_NO_UNWIND_RULES,

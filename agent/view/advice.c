@@ -90,6 +90,9 @@ static char *explain_gap(const struct gap *gap, struct sampler_limits limits)
 					 : "--root-at REGEX merges them from the middle out");
 	case GAP_COPY_DROPPED:
 		return xstrdup("there was no room to copy its stacks; lower -F");
+	case GAP_WALKS_SKIPPED:
+		return xstrdup("context switches came too fast to walk each new stack; profile "
+			       "fewer processes, or lower --max-depth");
 	case GAP_COPY_SIZE:
 		return xstrdup("the perf engine copies only 64 KiB of a stack; use the BPF engine "
 			       "(see flameagent doctor)");

@@ -107,6 +107,18 @@ static void a_loss_is_blamed_if_it_can_explain_the_gap(void **state)
 	assert_gaps(profile, bpf, "a 200 copy_dropped();b 100 late_files();");
 }
 
+static void a_leaf_alone_is_blamed_on_skipped_walks_if_others_pass_its_module(void **state)
+{
+	AUTO(profile_free) struct profile *profile = profile_new();
+
+	add(profile, "a", "main@x;read@libc", 10);
+	add(profile, "a", "[truncated];sleep@libc", 200);
+	add(profile, "b", "[truncated];f@y", 100);
+	assert_gaps(profile, bpf, "a 200 no_unwind_rules(libc);b 100 no_unwind_rules(y);");
+	profile->losses[LOSS_WAITS_REWEIGHTED] = 1;
+	assert_gaps(profile, bpf, "a 200 walks_skipped();b 100 no_unwind_rules(y);");
+}
+
 static void a_series_is_told_of_a_few_at_a_time_and_of_a_bounded_number(void **state)
 {
 	AUTO(profile_free) struct profile *profile = profile_new();
@@ -135,6 +147,7 @@ int main(void)
 		cmocka_unit_test(each_shape_of_stack_has_its_cause),
 		cmocka_unit_test(it_takes_over_five_percent_of_enough_samples),
 		cmocka_unit_test(a_loss_is_blamed_if_it_can_explain_the_gap),
+		cmocka_unit_test(a_leaf_alone_is_blamed_on_skipped_walks_if_others_pass_its_module),
 		cmocka_unit_test(a_series_is_told_of_a_few_at_a_time_and_of_a_bounded_number),
 	};
 

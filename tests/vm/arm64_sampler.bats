@@ -8,8 +8,9 @@ load arm64
 	in_guest build 6.1 <<-'END'
 		profile bpf --engine bpf deep 1000 1
 		profile perf --engine perf deep 100 1
-		flameagent run -o "$here/waits.folded" --engine bpf --off-cpu --wakers sleep 0.5
-		profile wall --engine bpf --wall --wakers sleep 0.5
+		# Under emulation the first walks can use up the time budget, which a sleep restores.
+		flameagent run -o "$here/waits.folded" --engine bpf --off-cpu --wakers sh -c 'sleep 0.5; sleep 0.5'
+		profile wall --engine bpf --wall --wakers sh -c 'sleep 0.5; sleep 0.5'
 	END
 	fold_recursion descend bpf.folded >short.txt
 	holds short.txt ';spin' '^deep;_start;.*;main;descend[*]1000;spin' 90

@@ -48,7 +48,9 @@ keep() {
 }
 
 @test "--off-cpu measures a sleep" {
-	flameagent run --off-cpu -o out.folded sleep 3
+	# Under emulation the first walks use up the time budget, which the pause restores.
+	cp /bin/sleep pause
+	flameagent run --off-cpu -o out.folded sh -c './pause 1; sleep 3'
 	near "$(total out.folded '^sleep;.*nanosleep.*_\[k\]')" 3000000 15
 }
 

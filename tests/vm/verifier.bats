@@ -22,7 +22,8 @@ load ../cli/common
 		export FLAMEAGENT_TEST_LIMITS=all-runtimes=1
 		list='grep -h verified_insns /proc/$PPID/fdinfo/*'
 		flameagent run --engine bpf -o /tmp/cpu.folded sh -c "$list"
-		flameagent run --engine bpf --off-cpu --wakers -o /tmp/waits.folded sh -c "$list; sleep 0.5"
+		# Under emulation the first walks can use up the time budget, which a sleep restores.
+		flameagent run --engine bpf --off-cpu --wakers -o /tmp/waits.folded sh -c "$list; sleep 0.5; sleep 0.5"
 		sed 's/^/off-cpu:/' /tmp/waits.folded
 	END
 	"$ROOT/tests/vm/run" 6.1 bash job >printed || fail "$(cat printed)"

@@ -31,6 +31,8 @@ function explain({ cause, module }, isFromHere) {
 			return ["The stacks are deeper than the recorder followed. To merge them, give a function that they share in Filters, under “Start at function”."];
 		case "copy_dropped":
 			return ["There was no room to copy the stacks. Record at a lower frequency."];
+		case "walks_skipped":
+			return ["Context switches came too fast to walk each new stack. Record fewer processes."];
 		case "no_unwind_rules":
 			return ["Walks stop in ", place, ", for lack of unwind tables or frame pointers. Build it with ", code("-fasynchronous-unwind-tables"), "."];
 		case "jit_without_frame_pointers":
