@@ -352,7 +352,9 @@ sample() {
 	in_terminal env LC_ALL=C flameagent explore app.folded
 	sees '\|parse +\|render' 'complete - 0 lost' quit '![^ -~]'
 	after 3 '- Callers of' '![^ -~]'
-	in_terminal env TERM=newfangled flameagent explore app.folded
+	# ncurses leaks a block when it refuses a terminal.
+	echo leak:new_prescr >leaks
+	in_terminal env TERM=newfangled LSAN_OPTIONS=suppressions=leaks:print_suppressions=0 flameagent explore app.folded
 	sees '▏parse' '1 warning'
 	after q "no terminfo for TERM='newfangled'" 'exit 0'
 }
