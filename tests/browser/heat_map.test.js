@@ -20,8 +20,8 @@ const STALL = path.join(shared, "stall");
 after(() => fs.rmSync(shared, { recursive: true }));
 execFileSync("cc", ["-D_GNU_SOURCE", "-O2", "-pthread", "-o", STALL, path.join(ROOT, "tests/workloads/stall.c")]);
 
-// Its workload is nearly idle, so it runs beside the other tests.
-const longCapture = refusal || promisify(execFile)(FLAMEAGENT, ["run", "-F", "997", "-o", "long.heatmap.html", "--", STALL, "30", "50", "17300", "60000"], { cwd: shared });
+// Its workload is nearly idle, so it runs beside the other tests. With a small share of a CPU, a stall would not be hot.
+const longCapture = refusal || promisify(execFile)(FLAMEAGENT, ["run", "-F", "997", "-o", "long.heatmap.html", "--", "nice", "-n-20", STALL, "30", "50", "17300", "60000"], { cwd: shared });
 
 /** Ten seconds with a sample of `serve` every 10 ms, and from 4.2 s to 4.4 s one of `<collect>` every ms in another thread. */
 function perfText() {
@@ -163,7 +163,7 @@ webTest("an upload has a heat map, or says that it has no times", async ({ page,
 });
 
 rootTest("a stall of 200 ms is found in the daemon's store at 99 Hz, and the Timeline charts it", async ({ page, serve }) => {
-	const service = spawn(STALL, ["600", "200", "5000", "600000"]);
+	const service = spawn("nice", ["-n-20", STALL, "600", "200", "5000", "600000"]);
 
 	try {
 		const url = await serve("daemon", "--pid", String(service.pid), "--interval", "2s");
