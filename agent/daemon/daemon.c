@@ -22,6 +22,7 @@
 #include "base/signals.h"
 #include "profile/merge.h"
 #include "profile/relabel.h"
+#include "profile/times.h"
 
 /* How soon a step of the wall clock is noticed. */
 #define LONGEST_SLEEP_NS NS_PER_SECOND
@@ -176,6 +177,11 @@ static void finish_profile(struct profile *profile, uint64_t start_ns, uint64_t 
 {
 	if (!profile)
 		return;
+
+	/* Its times count from the cut, which came after the interval's round start. */
+	uint64_t late_ns = profile->start_ns - start_ns;
+	if (late_ns < duration_ns)
+		profile_delay_times(profile, late_ns / NS_PER_MS);
 	profile->start_ns = start_ns;
 	profile->duration_ns = duration_ns;
 	profile->unrecorded_ns = 0;

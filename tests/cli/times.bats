@@ -23,6 +23,11 @@ stalled() {
 	awk '/rebuild_index/ { sum += $NF } END { print sum + 0 }'
 }
 
+# at MILLISECONDS_SINCE_1970
+at() {
+	printf '@%d.%03d' $(($1 / 1000)) $(($1 % 1000))
+}
+
 @test "a slice is cut to the millisecond, in every output, in diffs and after a trip through pprof" {
 	perf_text a@100.000000 b@101.199900 c@101.200000 d@101.399900 e@101.400000 >in.txt
 	flameagent convert in.txt -q -o in.pb.gz
@@ -126,7 +131,6 @@ stalled() {
 	more_intervals 3
 	stop_daemon
 	read -r began ended <when
-	at() { printf '@%d.%03d' $(($1 / 1000)) $(($1 % 1000)); }
 	range=(--dir store --from "$(at $((began - 20)))" --to "$(at $((ended + 20)))")
 
 	all=$(folded query --dir store | stalled)
@@ -145,4 +149,20 @@ stalled() {
 	eventually grep -q 'lose their sample times' log
 	stop_daemon
 	[[ $(grep -m1 -E 'sample times|are aged' log) == *'sample times'* ]]
+}
+
+@test "samples keep their times in an interval that was cut late" {
+	need_root
+	background stall 600 30 0 1000 >when
+	start_daemon --pid "$pid" -F 499 --interval 3s
+	# Intervals begin at multiples of their length, also if the cut is up to a quarter late.
+	kill -STOP "$daemon"
+	sleep "$((3500 - $(date +%s%3N) % 3000))e-3"
+	kill -CONT "$daemon"
+	eventually has_logged 1
+	next=$(($(wc -l <when) + 2))
+	eventually awk "END { exit NR < $next }" when
+	stop_daemon
+	read -r began ended < <(sed -n "${next}p" when)
+	(($(folded query --dir store --exact --from "$(at $((began - 20)))" --to "$(at $((ended + 20)))" | stalled) >= 4))
 }
