@@ -13,7 +13,11 @@ setup() {
 }
 
 teardown() {
-	[[ -S socket ]] && in_tmux kill-server
+	if [[ -S socket ]]; then
+		# A hang-up's SIGCONT can leave a sanitized build spinning in its check for leaks.
+		pkill -KILL -P "$(in_tmux list-panes -a -F '#{pane_pid}' | paste -sd,)" || true
+		in_tmux kill-server || true
+	fi
 	stop_background
 }
 

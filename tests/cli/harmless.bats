@@ -22,6 +22,7 @@ teardown() {
 }
 
 mount_fuse() {
+	export ASAN_OPTIONS=detect_leaks=0 # its check would wait for a thread that hangs on the mount
 	mkdir volume
 	background python3 "$ROOT/tests/servers/fuse_server.py" volume "$BUILT/alpha"
 	server=$pid
