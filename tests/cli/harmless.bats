@@ -34,6 +34,13 @@ start_work() {
 	eventually test -e "ready.$started"
 }
 
+# Into ./calls. A sanitized build cannot check for leaks under strace.
+trace_events() {
+	need strace
+	ASAN_OPTIONS=detect_leaks=0 strace -f -v -e trace=perf_event_open -o calls \
+		flameagent run -q -o out.folded "$BUILT/alpha" work 20
+}
+
 has_stored() {
 	grep -qs "$1" store/latest.folded
 }
@@ -109,15 +116,13 @@ has_stored() {
 }
 
 @test "no event of ours asks for build ids, which many kernels leak into others' recordings" {
-	need strace
-	strace -f -v -e trace=perf_event_open -o calls flameagent run -q -o out.folded "$BUILT/alpha" work 20
+	trace_events
 	grep -q 'mmap2=1' calls
 	run -1 grep 'build_id=1' calls
 }
 
 @test "the sampling events, which stay on in a flood, are offered no bystander's records" {
-	need strace
-	strace -f -v -e trace=perf_event_open -o calls flameagent run -q -o out.folded "$BUILT/alpha" work 20
+	trace_events
 	grep CPU_CLOCK calls >sampling
 	run -1 grep -E ' (mmap2?|comm|task)=1' sampling
 }
