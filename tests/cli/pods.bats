@@ -67,6 +67,7 @@ NAMED='^shop;cart;cart-7d9f8b6c5d-x9k2l;web-app;'
 @test "a log folder that hangs costs only the names" {
 	need_root
 	[[ -w /dev/fuse ]] || skip "needs FUSE"
+	export ASAN_OPTIONS=detect_leaks=0 # its check would wait for a thread that hangs on the mount
 	new_cgroup "pods-$$"
 	start_pod
 	on_node 'exec 9<>/dev/fuse
