@@ -48,10 +48,9 @@ keep() {
 }
 
 @test "--off-cpu measures a sleep" {
-	# Under emulation the first walks use up the time budget, which the pause restores.
-	cp /bin/sleep pause
-	flameagent run --off-cpu -o out.folded sh -c './pause 1; sleep 3'
-	near "$(total out.folded '^sleep;.*nanosleep.*_\[k\]')" 3000000 15
+	# Under emulation the waits of a program's start use up the time budget. A pause restores it.
+	flameagent run --off-cpu -o out.folded perl -e 'select undef, undef, undef, 2; sleep 3'
+	near "$(total out.folded '^perl;.*nanosleep.*_\[k\]')" 3000000 15
 }
 
 @test "Python functions are named" {
