@@ -2,13 +2,11 @@
 
 #include <sys/param.h>
 
+#include "agent/store/layout.h"
 #include "base/clock.h"
 
 /* A smaller step only makes one interval that much shorter or longer. */
 #define SMALLEST_STEP_NS (500 * NS_PER_MS)
-
-/* Waking up takes a moment. Up to this, and a quarter of an interval, a cut counts as on time. */
-#define LONGEST_GRACE_NS NS_PER_SECOND
 
 struct moment moment_now(void)
 {
@@ -54,7 +52,8 @@ uint64_t schedule_wait_ns(const struct schedule *schedule, struct moment now)
 
 uint64_t schedule_advance(struct schedule *schedule, struct moment now)
 {
-	uint64_t grace_ns = MIN(LONGEST_GRACE_NS, schedule->interval_ns / 4);
+	/* Waking up takes a moment. */
+	uint64_t grace_ns = MIN(STORE_LONGEST_OVERRUN_NS, schedule->interval_ns / 4);
 	uint64_t due_ns = boundary_ns(schedule);
 	uint64_t next_ns = now.real_ns;
 	uint64_t end_ns = now.real_ns;

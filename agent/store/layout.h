@@ -19,6 +19,9 @@ enum { STORE_FOLDER_MODE = 0750, STORE_FILE_MODE = 0640 };
 #define STORE_ENDING ".pb.gz"
 #define STORE_LONGEST_INTERVAL_NS (SECONDS_PER_DAY * NS_PER_SECOND)
 
+/* An interval that was cut late keeps its round end, and has samples from up to this much later. */
+#define STORE_LONGEST_OVERRUN_NS NS_PER_SECOND
+
 /* The files beside an interval's pprof, which are drawn from it. Ends with NULL. */
 extern const char *const store_derived_endings[];
 

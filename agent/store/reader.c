@@ -50,6 +50,13 @@ static bool is_surely_within(const struct store_range *range, struct interval_na
 	       (name.second + 1) * NS_PER_SECOND <= range->to_ns;
 }
 
+static bool overlaps(const struct store_range *range, const struct index_entry *entry)
+{
+	return entry->start_ns < range->to_ns &&
+	       (entry->start_ns >= range->from_ns ||
+		entry->duration_ns > range->from_ns - entry->start_ns);
+}
+
 /* One pass over the intervals of a range. */
 struct reading {
 	const struct store_range *range;
@@ -99,9 +106,7 @@ static bool look_up_within(struct reading *reading, struct interval_name name,
 		reading->is_outdated = reading->is_outdated || interval_was_aged(range->dir, name);
 	else if (err)
 		log_warning("skipped %s", err->text);
-	return !err && ret->start_ns < range->to_ns &&
-	       (ret->start_ns >= range->from_ns ||
-		ret->duration_ns > range->from_ns - ret->start_ns);
+	return !err && overlaps(range, ret);
 }
 
 static struct error *list_once(const struct store_range *range, store_interval_vec *ret)
@@ -227,19 +232,31 @@ enum task_id_need task_id_need_of(const text_vec *label_keys, bool keeps_all)
 	return keeps_all ? TASK_IDS_WELCOME : TASK_IDS_UNWANTED;
 }
 
-/* Also gives the longest step that one was aged to. */
+/*
+ * Also gives the longest step that one was aged to. An exact range takes the intervals that end
+ * just before it too, for their overrun.
+ */
 static struct error *list_members(const struct store_range *range, interval_name_vec *ret,
 				  uint64_t *ret_step_ns)
 {
+	struct store_range reach = *range;
+	reach.from_ns -= range->is_exact ? MIN(range->from_ns, STORE_LONGEST_OVERRUN_NS) : 0;
+
 	SCOPED(reading_deinit) struct reading reading;
-	struct error *err = reading_init(&reading, range);
+	struct error *err = reading_init(&reading, &reach);
+	bool has_any = false;
 
 	*ret_step_ns = 0;
 	vec_foreach (name, &reading.names) {
 		struct index_entry entry = {0};
+		bool is_within = is_surely_within(range, *name);
 
-		if (!is_surely_within(range, *name) && !look_up_within(&reading, *name, &entry))
+		if (!is_within && !look_up_within(&reading, *name, &entry))
 			continue;
+		is_within = is_within || overlaps(range, &entry);
+		if (!is_within && interval_is_aged(*name))
+			continue;
+		has_any |= is_within;
 		vec_push(ret, *name);
 		if (interval_is_aged(*name) && !entry.duration_ns)
 			error_free(index_lookup(&reading.index, *name, &entry));
@@ -247,7 +264,7 @@ static struct error *list_members(const struct store_range *range, interval_name
 	}
 	if (err || (err = check_outdated(&reading)))
 		return err;
-	return ret->count ? NULL : store_explain_empty(range);
+	return has_any ? NULL : store_explain_empty(range);
 }
 
 static void tell_if_slow(struct interval_run run, const struct sum_options *options)

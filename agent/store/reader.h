@@ -14,8 +14,7 @@ struct store_range {
 	const char *dir;
 	uint64_t from_ns, to_ns;
 	enum profile_kind kind;
-	bool is_exact; /* store_query() cuts the first and the last interval, by their sample times
-			*/
+	bool is_exact; /* store_query() cuts the intervals at its ends, by their sample times */
 };
 
 struct store_interval {

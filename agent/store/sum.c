@@ -82,6 +82,18 @@ static struct part longest_part(struct interval_run run, size_t index, enum coar
 	return (struct part){run_slice(run, index, 1), NULL, run.sizes[index]};
 }
 
+/* The index from which intervals may have samples past the range's end. */
+static size_t first_reaching_end(struct interval_run run, const struct store_range *range)
+{
+	size_t next = run.count;
+
+	while (next > 1 &&
+	       (run.names[next - 1].second + 1) * NS_PER_SECOND + STORE_LONGEST_OVERRUN_NS >
+		       range->to_ns)
+		next--;
+	return next ? next - 1 : 0;
+}
+
 static struct plan plan_with(struct interval_run run, enum coarseness coarseness,
 			     const struct sum_options *options)
 {
@@ -91,14 +103,18 @@ static struct plan plan_with(struct interval_run run, enum coarseness coarseness
 			? (run.names[run.count - 1].second - run.names[0].second) / FEWEST_SPANS
 			: UINT64_MAX;
 
-	for (size_t i = 0; i < run.count; i += vec_last(&plan.parts).members.count) {
-		/* No roll-up may hold an interval that is cut. */
-		bool may_be_cut = options->cut && (i == 0 || i + 1 == run.count);
-		struct interval_run usable =
-			run_slice(run, 0, run.count - (options->cut && !may_be_cut));
+	/* No roll-up may hold an interval that is cut. */
+	struct interval_run uncut =
+		run_slice(run, 0, options->cut ? first_reaching_end(run, options->cut) : run.count);
 
-		vec_push(&plan.parts, longest_part(usable, i, may_be_cut ? INTERVALS : coarseness,
-						   most_seconds));
+	for (size_t i = 0; i < run.count; i += vec_last(&plan.parts).members.count) {
+		bool may_be_cut = options->cut &&
+				  (i >= uncut.count ||
+				   run.names[i].second * NS_PER_SECOND < options->cut->from_ns);
+
+		vec_push(&plan.parts, may_be_cut
+					      ? longest_part(run, i, INTERVALS, 0)
+					      : longest_part(uncut, i, coarseness, most_seconds));
 		vec_last(&plan.parts).may_be_cut = may_be_cut;
 		plan.size_bytes += vec_last(&plan.parts).size_bytes;
 		plan.largest_bytes = MAX(plan.largest_bytes, vec_last(&plan.parts).size_bytes);
@@ -199,16 +215,19 @@ static struct error *add_profile(struct share *share, struct profile *part)
 	return err ?: fit(share, &share->sum.profile);
 }
 
-/* Replaces an interval by its part in the range. */
+/* Replaces an interval by its part in the range, or by NULL if it lies before and adds nothing. */
 static struct error *cut_interval(const struct sum_options *options, struct profile **profile)
 {
 	const struct store_range *range = options->cut;
-	uint64_t start_ns = (*profile)->start_ns;
+	uint64_t start_ns = (*profile)->start_ns, end_ns = start_ns + (*profile)->duration_ns;
+	bool is_before = start_ns < range->from_ns && end_ns <= range->from_ns;
 
-	if (start_ns < range->from_ns || start_ns + (*profile)->duration_ns > range->to_ns) {
+	if ((*profile)->times.count)
+		end_ns = MAX(end_ns, start_ns + (profile_extent_ms(*profile) - 1) * NS_PER_MS + 1);
+	if (start_ns < range->from_ns || end_ns > range->to_ns) {
 		AUTO(profile_free) struct profile *whole = TAKE(*profile);
 
-		if (whole->total && !whole->times.count) {
+		if (whole->total && !whole->times.count && !is_before) {
 			struct error *err = error_new(
 				"--exact: the interval of %s has no sample times to cut it by; leave --exact out to take it whole",
 				format_timestamp_local(start_ns).text);
@@ -219,6 +238,14 @@ static struct error *cut_interval(const struct sum_options *options, struct prof
 		*profile = profile_sliced(
 			whole, (struct slice){true, range->from_ns - MIN(range->from_ns, start_ns),
 					      range->to_ns - MIN(range->to_ns, start_ns)});
+	}
+	if (is_before && !(*profile)->total) {
+		profile_free(TAKE(*profile));
+		return NULL;
+	}
+	if (is_before) { /* What it has lost, it lost in its own span. */
+		memset((*profile)->losses, 0, sizeof((*profile)->losses));
+		(*profile)->resolution.untimed = 0;
 	}
 	if (!reads_times(options)) {
 		vec_deinit(&(*profile)->times);
@@ -244,7 +271,7 @@ static struct error *add_interval(struct share *share, const char *dir, struct i
 	if (!err && may_be_cut && (err = cut_interval(options, &profile)))
 		return TAKE(err);
 	if (!err)
-		return error_wrap(add_profile(share, profile), "%s", path);
+		return profile ? error_wrap(add_profile(share, profile), "%s", path) : NULL;
 	if (err->code == ENODATA)
 		return NULL;
 	if (options->is_strict)

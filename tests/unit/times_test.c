@@ -106,7 +106,8 @@ static void bounded_times_get_coarser_and_say_so(void **state)
 
 enum { FIRST_SECOND = 1800000000, STORED = 4 };
 
-static void store_seconds(const char *dir, struct interval_list *ret)
+/* One sample in each millisecond. Every cut was `late_ms` late, and each interval lost a sample. */
+static void store_seconds(const char *dir, uint64_t late_ms, struct interval_list *ret)
 {
 	AUTO(free) char *day = store_day_path(dir, FIRST_SECOND / SECONDS_PER_DAY, "");
 
@@ -116,6 +117,8 @@ static void store_seconds(const char *dir, struct interval_list *ret)
 		struct kind_profiles interval = {{taking_turns(second * 1000, 1000, 5)}};
 		SCOPED(buffer_deinit) struct buffer content = {0};
 
+		profile_delay_times(interval.of[KIND_CPU], late_ms);
+		interval.of[KIND_CPU]->losses[LOSS_MAP_FULL] = 1;
 		vec_push(&ret->names, (struct interval_name){second, 1});
 
 		AUTO(free) char *path = interval_path(dir, vec_last(&ret->names), STORE_ENDING);
@@ -149,7 +152,7 @@ static void the_older_half_of_a_store_loses_its_times_and_nothing_else(void **st
 	atomic_bool is_ended = false;
 	uint64_t count = 0;
 
-	store_seconds(mkdtemp(dir), &all);
+	store_seconds(mkdtemp(dir), 0, &all);
 	assert_ok(query_exactly(dir, 250, 3100, TIMES_UNWANTED, &sum));
 	assert_int_equal(sum->total, 2850);
 
@@ -160,12 +163,35 @@ static void the_older_half_of_a_store_loses_its_times_and_nothing_else(void **st
 	assert_true(interval_size(dir, members.names[0], STORE_ENDING) < members.sizes[0]);
 
 	assert_fails(query_exactly(dir, 250, 3100, TIMES_UNWANTED, &sum), "has no sample times");
+	assert_ok(query_exactly(dir, 2000, 3100, TIMES_UNWANTED, &sum));
+	assert_int_equal(sum->total, 1100);
 	assert_ok(query_exactly(dir, 0, 3100, TIMES_NEEDED, &sum));
 	assert_int_equal(sum->total, 3100);
 	assert_int_equal(profile_untimed(sum), 2000);
 	assert_ok(query_exactly(dir, 0, 3100, TIMES_OR_SPANS, &sum));
 	assert_int_equal(total_between(sum, 500, 3000), 2500);
 	assert_int_equal(sum->resolution.time_step_ms, 1000);
+	nftw(dir, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+static void exact_ranges_find_the_samples_that_late_cuts_gave_to_the_interval_before(void **state)
+{
+	enum { LATE_MS = 200, STEP_MS = 100 };
+	char dir[] = "/tmp/flameagent-times-XXXXXX";
+	SCOPED(interval_list_deinit) struct interval_list all = {0};
+	AUTO(profile_free) struct profile *sum = NULL;
+
+	store_seconds(mkdtemp(dir), LATE_MS, &all);
+	for (uint64_t from_ms = LATE_MS; from_ms < STORED * 1000; from_ms += STEP_MS)
+		for (uint64_t to_ms = from_ms + STEP_MS; to_ms <= STORED * 1000; to_ms += STEP_MS) {
+			assert_ok(query_exactly(dir, from_ms, to_ms, TIMES_NEEDED, &sum));
+			assert_int_equal(sum->total, to_ms - from_ms);
+			assert_int_equal(total_between(sum, 0, STEP_MS), STEP_MS);
+			assert_int_equal(sum->duration_ns, (to_ms - from_ms) * NS_PER_MS);
+			assert_int_equal(sum->losses[LOSS_MAP_FULL],
+					 (to_ms + 999) / 1000 - from_ms / 1000);
+		}
+	assert_fails(query_exactly(dir, STORED * 1000, 9000, TIMES_NEEDED, &sum), "holds nothing");
 	nftw(dir, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
@@ -177,6 +203,8 @@ int main(void)
 		cmocka_unit_test(a_thinned_stack_keeps_only_times_at_which_it_ran),
 		cmocka_unit_test(bounded_times_get_coarser_and_say_so),
 		cmocka_unit_test(the_older_half_of_a_store_loses_its_times_and_nothing_else),
+		cmocka_unit_test(
+			exact_ranges_find_the_samples_that_late_cuts_gave_to_the_interval_before),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
