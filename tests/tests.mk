@@ -40,5 +40,6 @@ lint: $(SKELETONS) node_modules/.package-lock.json
 format:
 	@clang-format -i $(filter %.c %.h %.cc,$(or $(FILES),$(shell git ls-files ':!tests/data')))
 
+# With MAKEFLAGS, rustc would look for our job server.
 bench: $(BINARY)
 	@MAKEFLAGS= MFLAGS= BUILD=$(abspath $(BUILD)) python3 -B tests/bench/run.py $(BENCH)

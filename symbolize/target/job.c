@@ -243,16 +243,17 @@ static bool submit(struct job *job)
 	return true;
 }
 
-bool job_call(struct job *job)
+static bool run_queue(void)
 {
-	if (!submit(job))
-		return false;
-	if (!own.uses_worker)
-		return true;
 	wake_worker();
 
 	LOCKED(&lock);
-	return wait_for_worker() && job->is_done;
+	return wait_for_worker();
+}
+
+bool job_call(struct job *job)
+{
+	return submit(job) && (!own.uses_worker || (run_queue() && job->is_done));
 }
 
 void job_call_all(struct job *const *jobs, size_t count)
@@ -261,12 +262,8 @@ void job_call_all(struct job *const *jobs, size_t count)
 
 	for (size_t i = 0; i < count; i++)
 		has_any |= submit(jobs[i]);
-	if (!has_any || !own.uses_worker)
-		return;
-	wake_worker();
-
-	LOCKED(&lock);
-	wait_for_worker();
+	if (has_any && own.uses_worker)
+		run_queue();
 }
 
 static bool try_to_post(struct job *job)

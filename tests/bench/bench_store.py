@@ -42,7 +42,7 @@ def released_binary(folder: Path) -> Path:
         return Path(os.environ["RELEASED"])
     call(["git", "archive", "--prefix=released/", "-o", folder / "r.tar", RELEASED_COMMIT], ROOT)
     call(["tar", "xf", "r.tar"], folder)
-    call(["env", "-u", "BUILD", "-u", "MAKEFLAGS", "make", f"-j{CPUS}"], folder / "released")
+    call(["env", "-u", "BUILD", "make", f"-j{CPUS}"], folder / "released")
     return folder / "released" / "build" / "flameagent"
 
 

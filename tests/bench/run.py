@@ -1,7 +1,6 @@
 """Runs the benchmarks named on the command line, or all, and prints one Markdown table."""
 
 import importlib
-import os
 import sys
 import tempfile
 import time
@@ -23,7 +22,6 @@ def main() -> int:
         print(f"no benchmark {', '.join(unknown)}; there are {', '.join(known)}", file=sys.stderr)
         return 2
 
-    os.environ.pop("MAKEFLAGS", None)  # rustc would look for our make's job server
     status = 0
     print("| what | flameagent | peers | target | |\n|---|---|---|---|---|")
     for name in sys.argv[1:] or known:
