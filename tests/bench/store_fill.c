@@ -78,8 +78,10 @@ static struct error *fill(char *const arguments[])
 	err = parse_timestamp(operands->items[START_OPERAND], realtime_ns(), &start_ns);
 	for (size_t i = FIRST_FILE; i < operands->count && !err; i++) {
 		vec_push(&filling.profiles, NULL);
-		err = import_file(operands->items[i], &(struct import_options){.allow_empty = true},
-				  &vec_last(&filling.profiles));
+		err = import_file(
+			operands->items[i],
+			&(struct import_options){.allow_empty = true, .keeps_times = true},
+			&vec_last(&filling.profiles));
 	}
 	if (err || (err = option_set_count(&count, operands->items[COUNT_OPERAND])))
 		return err;
