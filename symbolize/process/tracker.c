@@ -8,12 +8,10 @@
  */
 #include "symbolize/process/tracker.h"
 
-#include <pthread.h>
-
 #include "base/clock.h"
-#include "base/locked.h"
 #include "symbolize/jit/jit_symbols.h"
 #include "symbolize/kernel/kernel_names.h"
+#include "symbolize/process/early_jits.h"
 #include "symbolize/process/module.h"
 #include "symbolize/process/moved_text.h"
 #include "symbolize/process/space.h"
@@ -28,22 +26,14 @@ enum { MAX_ANCESTORS = 16 };
 /* How often to look for processes whose EXIT records never reached us. */
 #define SWEEP_INTERVAL_NS (10 * NS_PER_SECOND)
 
-/* What the other thread got hold of for a process that generates code. */
-struct early_jit {
-	struct jit_source *source;
-	uint64_t since_ns, until_ns; /* when it was seen, and when the pid next started afresh */
-};
-
 struct tracker {
 	struct space_context context;
 	struct idmap spaces; /* the latest, by pid */
 	struct module_table *modules;
 	struct kernel_names *kernel;
+	struct early_jits *early_jits;
 	uint64_t loss_count;
 	uint64_t swept_ns;
-
-	pthread_mutex_t early_lock;
-	struct idmap early_jits; /* by pid */
 };
 
 struct tracker *tracker_new(struct tracker_options options)
@@ -53,7 +43,7 @@ struct tracker *tracker_new(struct tracker_options options)
 	tracker->context.options = options;
 	tracker->modules = module_table_new(options);
 	tracker->kernel = kernel_names_new(options);
-	pthread_mutex_init(&tracker->early_lock, NULL);
+	tracker->early_jits = early_jits_new();
 	return tracker;
 }
 
@@ -67,41 +57,16 @@ static void free_chain(struct space *space)
 	}
 }
 
-static void early_jit_free(struct early_jit *early)
-{
-	if (early)
-		jit_source_release(early->source);
-	free(early);
-}
-
-static void forget_early_jits(struct tracker *tracker, uint64_t time_ns)
-{
-	SCOPED(vec_deinit) VEC(struct idmap_entry) old = {0};
-
-	{
-		LOCKED(&tracker->early_lock);
-		idmap_foreach (entry, &tracker->early_jits)
-			if (((struct early_jit *)idmap_pointer(entry))->since_ns <= time_ns)
-				vec_push(&old, *entry);
-		vec_foreach (entry, &old)
-			idmap_remove(&tracker->early_jits, entry->key);
-	}
-	vec_foreach (entry, &old)
-		early_jit_free(idmap_pointer(entry));
-}
-
 void tracker_free(struct tracker *tracker)
 {
 	if (!tracker)
 		return;
 	idmap_foreach (entry, &tracker->spaces)
 		free_chain(idmap_pointer(entry));
-	forget_early_jits(tracker, UINT64_MAX);
+	early_jits_free(tracker->early_jits);
 	idmap_deinit(&tracker->spaces);
-	idmap_deinit(&tracker->early_jits);
 	module_table_free(tracker->modules);
 	kernel_names_free(tracker->kernel);
-	pthread_mutex_destroy(&tracker->early_lock);
 	free(tracker);
 }
 
@@ -139,68 +104,18 @@ void tracker_expect_kernel_release(struct tracker *tracker, struct span release)
 		module_table_trust_vdso(tracker->modules);
 }
 
-static bool has_early_jit(struct tracker *tracker, uint32_t pid)
-{
-	LOCKED(&tracker->early_lock);
-	const struct early_jit *early = idmap_get_pointer(&tracker->early_jits, pid);
-
-	return early && early->until_ns == NOT_YET;
-}
-
-/* Returns the one that it replaces, or NULL. */
-static struct early_jit *put_early_jit(struct tracker *tracker, uint32_t pid,
-				       struct early_jit *early)
-{
-	LOCKED(&tracker->early_lock);
-	struct early_jit *outdated = idmap_get_pointer(&tracker->early_jits, pid);
-
-	idmap_put_pointer(&tracker->early_jits, pid, early);
-	return outdated;
-}
-
-static void open_jit_early(struct tracker *tracker, const struct perf_record *record)
-{
-	if (has_early_jit(tracker, record->pid))
-		return;
-
-	struct early_jit early = {jit_source_of_live((pid_t)record->pid, (pid_t)record->tid,
-						     tracker->context.options.naming),
-				  record->time_ns, NOT_YET};
-	early_jit_free(put_early_jit(tracker, record->pid, xmemdup(&early, sizeof(early))));
-}
-
-static void outdate_early_jit(struct tracker *tracker, const struct perf_record *record)
-{
-	LOCKED(&tracker->early_lock);
-	struct early_jit *early = idmap_get_pointer(&tracker->early_jits, record->pid);
-	if (early && early->until_ns == NOT_YET && early->since_ns < record->time_ns)
-		early->until_ns = record->time_ns;
-}
-
 void tracker_open_early(struct tracker *tracker, const struct perf_record *record)
 {
 	if (!tracker->context.options.live || !record->pid)
 		return;
 	if (perf_record_starts_process(record))
-		outdate_early_jit(tracker, record);
+		early_jits_outdate(tracker->early_jits, record);
 	if (record->type != PERF_RECORD_MMAP || !record->mmap.executable)
 		return;
 	if (is_anonymous_path(record->mmap.path) || is_jitdump_path(record->mmap.path))
-		open_jit_early(tracker, record);
+		early_jits_open(tracker->early_jits, record, tracker->context.options.naming);
 	else
 		module_table_open_early(tracker->modules, record);
-}
-
-/* A new reference, or NULL. */
-static struct jit_source *find_early_jit(struct tracker *tracker, const struct space *space,
-					 uint64_t time_ns)
-{
-	LOCKED(&tracker->early_lock);
-	struct early_jit *early = idmap_get_pointer(&tracker->early_jits, (uint32_t)space->pid);
-
-	if (early && space->start_ns <= early->since_ns && early->since_ns <= time_ns)
-		return jit_source_hold(early->source);
-	return NULL;
 }
 
 /* The space's JIT source, taken from the other thread if that has one for it. */
@@ -209,7 +124,7 @@ static struct jit_source *jit_of(struct tracker *tracker, struct space *space, u
 	if (space->jit)
 		return space->jit;
 
-	struct jit_source *source = find_early_jit(tracker, space, time_ns);
+	struct jit_source *source = early_jits_find(tracker->early_jits, space, time_ns);
 	if (source)
 		space_set_jit(space, source);
 	return space_jit(space);
@@ -600,6 +515,6 @@ void tracker_forget(struct tracker *tracker, uint64_t time_ns)
 	}
 	vec_foreach (pid, &unused_pids)
 		idmap_remove(&tracker->spaces, *pid);
-	forget_early_jits(tracker, time_ns);
+	early_jits_forget(tracker->early_jits, time_ns);
 	module_table_trim(tracker->modules, time_ns);
 }
