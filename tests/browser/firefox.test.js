@@ -6,6 +6,7 @@ const fs = require("node:fs");
 const os = require("node:os");
 const path = require("node:path");
 const { after, test } = require("node:test");
+const timers = require("node:timers/promises");
 const puppeteer = require("puppeteer-core");
 const { findProgram, flameagent } = require("./browser.js");
 const { samplingRefusal, withServers } = require("./web.js");
@@ -17,6 +18,11 @@ const AFTER = "main;parse;copy 200\nmain;render;copy 100\nmain;render 700\n";
 let launching;
 after(async () => (await launching)?.close());
 
+// page.setViewport() also turns the screen, which Firefox 140 cannot.
+function resize(page, width, height) {
+	return page.mainFrame().browsingContext.setViewport({ viewport: { width, height } });
+}
+
 function firefoxTest(name, body, refusal) {
 	test(name, { skip: FIREFOX ? refusal || false : "needs firefox-esr" }, async () => {
 		// With no name resolution, it cannot call home.
@@ -27,7 +33,7 @@ function firefoxTest(name, body, refusal) {
 
 		page.on("pageerror", (error) => errors.push(error.message));
 		try {
-			await page.setViewport({ width: 1200, height: 800 });
+			await resize(page, 1200, 800);
 			await withServers(body)({ page, folder });
 			assert.deepEqual(errors, []);
 		} finally {
@@ -38,12 +44,28 @@ function firefoxTest(name, body, refusal) {
 
 const box = (name) => `.fa-picture g[aria-label="${name}"] rect`;
 
+// page.waitForFunction() calls Function() in the page, which our policy forbids in Firefox 140.
+async function until(page, condition, ...args) {
+	const deadline = Date.now() + 60000;
+
+	// A page that is being left answers with an error.
+	while (!(await page.evaluate(condition, ...args).catch(() => false))) {
+		assert.ok(Date.now() < deadline, `never true: ${condition} of ${args}`);
+		await timers.setTimeout(50);
+	}
+}
+
+function expectShown(page, selector) {
+	return until(page, (where) => document.querySelector(where).checkVisibility({ visibilityProperty: true }), selector);
+}
+
 async function click(page, selector) {
-	await (await page.waitForSelector(selector, { visible: true })).click();
+	await expectShown(page, selector);
+	await page.click(selector);
 }
 
 function expectText(page, selector, text) {
-	return page.waitForFunction((where, what) => document.querySelector(where)?.textContent.includes(what), { polling: 50 }, selector, text);
+	return until(page, (where, what) => document.querySelector(where).textContent.includes(what), selector, text);
 }
 
 function expectZoom(page, name) {
@@ -61,10 +83,10 @@ firefoxTest("a graph by itself zooms, searches, folds and fits a narrow window",
 	await page.evaluate(() => history.back());
 	await expectZoom(page, "all");
 
-	await page.setViewport({ width: 390, height: 700 });
+	await resize(page, 390, 700);
 	await page.keyboard.type("/cold");
 	await expectText(page, ".fa-status", "Matched 40.00%");
-	await page.waitForFunction(() => {
+	await until(page, () => {
 		const [trail, status, picture] = ["trail", "status", "picture"].map((part) => document.querySelector(`.fa-${part}`).getBoundingClientRect());
 
 		return status.top >= trail.bottom && picture.right <= 390;
@@ -105,7 +127,7 @@ firefoxTest("signing in, uploading, every view, comparing and renaming", async (
 	await expectText(page, ".call-graph", "parse");
 	await click(page, "[value=top]");
 	await click(page, ".functions .name button");
-	await page.waitForFunction(() => document.activeElement.matches(".fa-viewer"));
+	await until(page, () => document.activeElement.matches(".fa-viewer"));
 });
 
 firefoxTest("the timeline follows and compares, and a process is captured", async ({ page, serve, startShifts }) => {
@@ -113,14 +135,14 @@ firefoxTest("the timeline follows and compares, and a process is captured", asyn
 	const url = await serve("daemon", "--pid", String(shifts.pid), "--interval", "1s", "-F", "997");
 
 	await page.goto(url);
-	await page.waitForSelector(box("day_shift"));
+	await expectShown(page, box("day_shift"));
 	await page.keyboard.type("/night");
 	shifts.kill("SIGUSR1");
 	await expectText(page, ".fa-status", "Matched");
 	assert.equal(await page.evaluate(() => document.activeElement.value), "night");
 	// The interval that first has night_shift may have too little of it to be beyond noise.
 	const caption = await page.$eval(".fa-caption", (element) => element.textContent);
-	await page.waitForFunction((old) => document.querySelector(".fa-caption").textContent !== old, { polling: 50 }, caption);
+	await until(page, (old) => document.querySelector(".fa-caption").textContent !== old, caption);
 	await page.focus("#chart");
 	for (const key of ["Home", "Enter", "End", "Enter", "5"]) await page.keyboard.press(key);
 	await expectText(page, "tr:has(.grew)", "night_shift");
@@ -130,5 +152,5 @@ firefoxTest("the timeline follows and compares, and a process is captured", asyn
 	await expectText(page, "#processes", "shifts");
 	await page.$eval("#seconds", (input) => (input.value = "1"));
 	await click(page, "#start");
-	await page.waitForSelector(box("night_shift"));
+	await expectShown(page, box("night_shift"));
 }, samplingRefusal());
