@@ -117,10 +117,11 @@ profile() {
 
 	# Samples of the second in which the name changed could have either, and so have none.
 	# shellcheck disable=SC2016
-	profile sh -c 'echo $$ >pid; exec "$0" map-again 1800 before after' "$BUILT/alpha"
+	profile sh -c 'echo $$ >pid; exec "$0" map-again 100 before after' "$BUILT/alpha"
 	map=/tmp/perf-$(<pid).map
-	within "$(share out.folded ';before_\[j\]')" 10 53
-	within "$(share out.folded ';after_\[j\]')" 10 53
+	(($(total out.folded ';before_\[j\]') >= 20 && $(total out.folded ';after_\[j\]') >= 20))
+	absent out.folded ';call_again;.*;before_'
+	(($(total out.folded ';call_again;.*;after_') == $(total out.folded ';after_')))
 }
 
 @test "a rebuilt program with the path, size, time and build id of the last has its own names" {

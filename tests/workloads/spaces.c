@@ -13,7 +13,7 @@
  *   vdso               asks for the time
  *   map NAME [FILE]    generated code that a perf map calls NAME; creates FILE once it is ready
  * map-exec NAME NEXT   the same, and then again after an exec, at that address, as NEXT
- *   map-again NAME NEXT  likewise without the exec
+ *   map-again NAME NEXT  likewise without the exec, as long as it takes to read the map
  * map-late NAME NEXT   at its end, writes the map anew with NEXT, as a JVM might
  *   map-fork NAME      the same in a child, which has no map of its own
  *   dump NAME          generated code that a jitdump in this folder calls NAME
@@ -31,6 +31,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -175,17 +176,45 @@ static KEPT void call_generated(void *code)
 	((void (*)(long))code)(10 * SPINS);
 }
 
+static const char *map_path(void)
+{
+	static char path[64];
+
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+	return path;
+}
+
 static void *generate_with_map(const char *name, const char *mode)
 {
 	void *code = generate();
-	char path[64];
+	FILE *map = fopen(map_path(), mode);
 
-	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
-	FILE *map = fopen(path, mode);
-	require(map != NULL, path);
+	require(map != NULL, map_path());
 	fprintf(map, "%lx %zx %s\n", (unsigned long)code, sizeof(countdown), name);
-	require(!fclose(map), path);
+	require(!fclose(map), map_path());
 	return code;
+}
+
+/* Two reads of the map have the end of a round between them, however late the profiler is. */
+static void call_until_read(void *code)
+{
+	for (int reads = 0; reads < 2; reads++) {
+		int fd = inotify_init1(IN_NONBLOCK);
+		struct inotify_event event;
+
+		call_generated(code);
+		require(inotify_add_watch(fd, map_path(), IN_CLOSE_NOWRITE) >= 0, map_path());
+		while (read(fd, &event, sizeof(event)) < 0)
+			call_generated(code);
+		close(fd);
+	}
+	call_generated(code);
+}
+
+static KEPT void call_again(void *code)
+{
+	call_until_read(code);
+	__asm__ volatile(""); /* no tail call */
 }
 
 /* The layout is in the kernel's tools/perf/Documentation/jitdump-specification.txt. */
@@ -285,8 +314,8 @@ static int run_with_processes(const char *mode)
 		for (; *arguments; arguments++)
 			run_with_reused_pid(*arguments);
 	} else if (!strcmp(mode, "map-again")) {
-		call_generated(generate_with_map(arguments[0], "w"));
-		call_generated(generate_with_map(arguments[1], "a"));
+		call_until_read(generate_with_map(arguments[0], "w"));
+		call_again(generate_with_map(arguments[1], "a"));
 	} else if (!strcmp(mode, "map-late")) {
 		call_generated(generate_with_map(arguments[0], "w"));
 		generate_with_map(arguments[1], "w");
