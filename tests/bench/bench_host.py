@@ -26,6 +26,7 @@ from harness import WORKLOADS, Figure, Row, call
 from service import (
     CPUS,
     JAVASCRIPT,
+    LARGE_HOST_HZ,
     Cgroup,
     Daemon,
     Gains,
@@ -37,7 +38,6 @@ from service import (
     wait_until,
 )
 
-LARGE_HOST_HZ = 99 * 64 // CPUS
 WARM_UP_SECONDS = 12
 SECONDS = int(os.environ.get("HOST_SECONDS", "60"))
 RUST = """while :; do n=$((n + 1)); printf 'use std::collections::*;

@@ -25,10 +25,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness import BUILD, FLAMEAGENT, ROOT, WORKLOADS, Figure, Row, call, measure, wall_time
-from service import Cgroup, Daemon, daemon_on, joining, own_cgroup
+from service import CPUS, LARGE_HOST_HZ, Cgroup, Daemon, daemon_on, joining, own_cgroup
 
-CPUS = os.cpu_count() or 1
-LARGE_HOST_HZ = 99 * 64 // CPUS
 RELEASED_COMMIT = "4b68f11"
 MINUTES = 66
 DAY = 86400

@@ -15,6 +15,7 @@ from pathlib import Path
 from harness import BUILD, FLAMEAGENT, PERF_RECORD, PERF_SCRIPT, Command, Figure, measure, words
 
 CPUS = os.cpu_count() or 1
+LARGE_HOST_HZ = 99 * 64 // CPUS
 STRAIN = BUILD / "workloads" / "strain"
 JAVASCRIPT = (
     "for (let i = 0; ; i++) JSON.parse(JSON.stringify(Array.from({length: 2000},"
