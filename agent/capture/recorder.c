@@ -15,6 +15,10 @@ enum { STACK_BYTES_PER_TIME = 8 * sizeof(struct sample_time) };
 /* Waits can be a hundred times as many as ticks, and their times would fill the store. */
 enum { MOST_STORED_WAIT_TIMES = 50000 };
 
+/* Less is a launcher, such as Debian's node, which may not have loaded its runtime's library yet.
+ */
+enum { FEWEST_RUNTIME_BYTES = 64 << 10 };
+
 static void start_drafts(struct recorder *recorder)
 {
 	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++) {
@@ -97,7 +101,7 @@ struct space *recorder_space(struct recorder *recorder, pid_t pid, uint64_t time
 	SCOPED(vec_deinit) mapping_vec mappings = {0};
 	space_mappings(space, &mappings);
 	vec_foreach (mapping, &mappings)
-		if (mapping->module)
+		if (mapping->module && mapping->end - mapping->start >= FEWEST_RUNTIME_BYTES)
 			jit_maps_notice(recorder->jit_maps, pid, module_path(mapping->module),
 					state == RUNTIME_REFUSED ? MAP_IS_FALLBACK : MAP_IS_NEEDED);
 	return space;

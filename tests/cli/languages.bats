@@ -63,6 +63,14 @@ load languages
 	nothing_is_left
 }
 
+@test "a node that has not loaded its library yet is not said to lack a perf map" {
+	build_chain
+	mv chain node
+	profile --no-runtime-flags ./node 200
+	hottest_is '^node;.*;hot$'
+	[[ -z $(other_messages) ]]
+}
+
 @test "a Java recursion 2,000 deep arrives whole and named, with nothing printed or left" {
 	need java javac
 	run -0 --separate-stderr with_own_tmp ./flameagent run -q -o out.folded \
