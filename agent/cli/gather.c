@@ -51,7 +51,7 @@ const struct command command_gather = {
 		 "merged profile of all. A host without flameagent is sampled with its perf.",
 	.examples = "flameagent gather --sudo db1 db2 db3\n"
 		    "flameagent gather --hosts cluster.txt --name observer -d 30 --out incident\n"
-		    "flameagent gather --from 14:05 --to 14:20 db1 db2\n"
+		    "flameagent gather --sudo --from 14:05 --to 14:20 db1 db2\n"
 		    "flameagent convert gather-*/merged.pb.gz --group-by host",
 	.run = run,
 };

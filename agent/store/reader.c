@@ -203,7 +203,7 @@ struct error *store_explain_empty(const struct store_range *range)
 		return err;
 	if (!all.count)
 		return error_new(
-			"%s holds no profiles; start 'flameagent daemon', or name its --dir",
+			"%s holds no profiles; start 'flameagent daemon' and wait for its first interval, or name its --dir",
 			range->dir);
 	return error_new(
 		"%s holds nothing from %s to %s; its first interval began %s, its last %s",
