@@ -119,3 +119,18 @@ in_cgroup() {
 	(($(</proc/sys/kernel/perf_event_paranoid) == 3))
 	refuses 1 'sudo|root' setpriv --reuid 1234 "$FLAMEAGENT" daemon --dir /tmp/store-of-1234
 }
+
+@test "a user's stacks are whole on a host whose clock is behind its files" {
+	local now
+	now=$(date +%s)
+	mkdir -m 777 /tmp/behind
+	cp deep "$FLAMEAGENT" /tmp/behind
+	cd /tmp/behind
+	sysctl -q kernel.perf_event_paranoid=2
+	date -s 2020-01-01
+	run setpriv --reuid 1234 ./flameagent run -F 99 -o out.folded ./deep 5 2
+	date -s "@$now"
+	sysctl -q kernel.perf_event_paranoid=3
+	grep ';spin' out.folded >spin.folded
+	within "$(share spin.folded ';__libc_start_main;.*;main;descend;')" 95 100
+}
