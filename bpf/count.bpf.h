@@ -84,11 +84,13 @@ static __always_inline __u32 log_time(__u32 map, __u32 last_time, const struct c
 	if (!settings.time_log_size)
 		return 0;
 
-	__u64 length_ns = key->state == STATE_RUNNING ? 0 : added->amount;
+	bool is_running = key->state == STATE_RUNNING;
+	__u64 length_ns = is_running ? added->spread_ns : added->amount;
+	__u64 start_ns = added->first_ns - (is_running ? length_ns : 0);
 	struct logged_time *time = length_ns ? find_time(map, last_time) : 0;
-	if (time && added->first_ns + length_ns - time->start_ns < JOINED_WAITS_NS) {
+	if (time && start_ns + length_ns - time->start_ns < JOINED_WAITS_NS) {
 		time->amount += added->amount;
-		time->length_ms = (added->first_ns + length_ns - time->start_ns) / 1000000;
+		time->length_ms = (start_ns + length_ns - time->start_ns) / 1000000;
 		return last_time;
 	}
 
@@ -98,8 +100,7 @@ static __always_inline __u32 log_time(__u32 map, __u32 last_time, const struct c
 	time = find_time(map, number);
 	if (!time)
 		return last_time;
-	*time = (struct logged_time){added->first_ns, added->amount, length_ns / 1000000,
-				     last_time};
+	*time = (struct logged_time){start_ns, added->amount, length_ns / 1000000, last_time};
 	return number;
 }
 

@@ -20,7 +20,8 @@ static __always_inline void count_wait(struct slot slot, __u64 since_ns, __u64 u
 	if (until_ns <= since_ns || (!spans_a_cut && until_ns - since_ns < settings.min_block_ns))
 		return;
 	slot.walker->key.blocked_since_ns = spans_a_cut ? since_ns : 0;
-	add_count(slot, (struct count_value){until_ns - since_ns, 1, since_ns, since_ns, woken_ns});
+	add_count(slot, (struct count_value){until_ns - since_ns, 1, since_ns, since_ns,
+					     .woken_ns = woken_ns});
 }
 
 static __always_inline void end_wait(struct slot slot, struct wait *wait, __u64 now_ns)

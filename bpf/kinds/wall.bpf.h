@@ -8,6 +8,9 @@
 
 #include "bpf/count.bpf.h"
 
+/* Up to this much running time has the time of its tick. More is spread back to the last one. */
+enum { MOST_UNSPREAD_NS = 20 * 1000 * 1000 };
+
 static __always_inline bool records_wall_time(void)
 {
 	return settings.wait_kind == KIND_WALL;
@@ -66,8 +69,14 @@ static __always_inline void count_run(struct slot slot, struct run_time *run, __
 	key->state = STATE_RUNNING;
 	key->blocked_since_ns =
 		run->owed_since_ns < READ_ONCE(last_cut_ns) ? run->owed_since_ns : 0;
+
+	/* A tick wakes sleepers that are nearly due, so ticks can miss short bursts for long. */
+	__u64 spread_ns = run->owed_ns > MOST_UNSPREAD_NS && run->owed_since_ns
+				  ? now_ns - run->owed_since_ns
+				  : 0;
 	if (run->owed_ns)
-		add_count(slot, (struct count_value){run->owed_ns, 1, now_ns, now_ns});
+		add_count(slot, (struct count_value){run->owed_ns, 1, now_ns, now_ns,
+						     .spread_ns = spread_ns});
 	READ_ONCE(run->owed_ns) = 0;
 	READ_ONCE(run->owed_since_ns) = 0;
 }

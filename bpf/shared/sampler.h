@@ -102,7 +102,10 @@ struct count_value {
 	__u64 samples;	/* that the amount stands for */
 	__u64 first_ns; /* by which the stack's mappings are looked up */
 	__u64 last_ns;
-	__u64 woken_ns;	 /* of the first, by which its waker's are */
+	union {
+		__u64 woken_ns;	 /* of the first wait, by which its waker's are */
+		__u64 spread_ns; /* of running time: how long it took to accrue, or 0 */
+	};
 	__u64 last_time; /* its newest entry in the map's time log, counted from 1; or 0 */
 };
 

@@ -18,9 +18,11 @@ teardown() {
 	[[ -z ${cgroup:-} ]] || eventually rmdir "$cgroup"
 }
 
-# record COMMAND...: into out.folded, less the exits, which a thread cannot time.
+# record COMMAND...: into out.folded, less the waits of exits, which a thread cannot time. A tick in
+# an exit stays, since it takes all that has run since the last one.
 record() {
-	flameagent run --wall --group-by tid --ignore '^do_exit$' -o out.folded "$@" >measured
+	flameagent run --wall --group-by tid -o all.folded "$@" >measured
+	grep -vE ';do_exit_\[k\];.*\[(blocked|runnable)\]' all.folded >out.folded
 }
 
 # check_life NAME: its states add up to its lifetime. Sets them, and what it measured.
@@ -205,6 +207,12 @@ start_untraced_rival() {
 	flameagent convert --slice 0.2s..0.8s --group-by thread -o out.folded out.pb.gz
 	near "$(total out.folded '^sleeper;')" 600000 2
 	near "$(total out.folded '^burster;')" 600000 10
+}
+
+@test "running time is spread over the gap between rare ticks" {
+	flameagent run --wall -F 1 -o out.pb.gz lives run 3000
+	flameagent convert --slice 1.35s..1.65s --group-by thread -o out.folded out.pb.gz
+	near "$(total out.folded '^runner;')" 300000 40
 }
 
 @test "options that contradict --wall or --wakers are refused" {

@@ -134,12 +134,17 @@ static void record_times(struct recorder *recorder, const struct count_message *
 {
 	/* Of a long wait, only the part after what was counted before is new. */
 	if (count->key.blocked_since_ns && count->value.samples <= 1) {
+		uint64_t since_ns = count->key.blocked_since_ns;
+		uint64_t spread_ns = count->key.state == STATE_RUNNING ? count->value.spread_ns : 0;
+		uint64_t end_ns = since_ns + (spread_ns ?: count->value.amount);
 		uint64_t new_ns =
-			MIN(value * kinds[count->key.kind].ns_per_value, count->value.amount);
+			spread_ns
+				? end_ns - MIN(end_ns, MAX(since_ns, recorder->start_monotonic_ns))
+				: MIN(value * kinds[count->key.kind].ns_per_value,
+				      count->value.amount);
 
-		recorder_add_time(recorder, builder,
-				  count->key.blocked_since_ns + count->value.amount - new_ns,
-				  new_ns / NS_PER_MS, builder->value);
+		recorder_add_time(recorder, builder, end_ns - new_ns, new_ns / NS_PER_MS,
+				  builder->value);
 		return;
 	}
 

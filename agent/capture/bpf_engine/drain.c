@@ -181,6 +181,7 @@ static void pass_open_run(struct bpf_drain *drain, const struct wait *wait)
 		ns += now_ns - run->since_ns;
 	open.key.stack = (struct stack_ids){0};
 	open.key.state = STATE_RUNNING;
+	open.value.spread_ns = now_ns - MIN(now_ns, run->owed_since_ns);
 	if (run->owed_since_ns)
 		pass_open_span(drain, open, run->owed_since_ns, run->owed_since_ns + ns);
 }
