@@ -15,8 +15,7 @@ enum { STACK_BYTES_PER_TIME = 8 * sizeof(struct sample_time) };
 /* Waits can be a hundred times as many as ticks, and their times would fill the store. */
 enum { MOST_STORED_WAIT_TIMES = 50000 };
 
-/* Less is a launcher, such as Debian's node, which may not have loaded its runtime's library yet.
- */
+/* Less is a launcher, such as Debian's node, which may not have loaded the runtime yet. */
 enum { FEWEST_RUNTIME_BYTES = 64 << 10 };
 
 static void start_drafts(struct recorder *recorder)

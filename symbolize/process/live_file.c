@@ -138,8 +138,7 @@ bool live_file_open(pid_t tid, pid_t relative, const struct perf_mmap *mmap, str
 	if (fd >= 0 && read_status(fd, "", ret))
 		error_free(mapped_file_open(fd, &ret->mapping));
 
-	/* Where the clock is behind the file's, its ctime cannot tell whether it has been replaced.
-	 */
+	/* A ctime in the future cannot tell whether the file has been replaced. */
 	if (ret->mapping && !ret->is_still_mapped && ret->stamp.changed_ns > realtime_ns())
 		ret->is_still_mapped = process_still_maps(tid, mmap);
 	if (!ret->mapping)
