@@ -63,7 +63,8 @@ static void add_line(struct table *table, struct span line)
 		return;
 
 	struct span type = span_cut(&line, ' ');
-	struct span name = span_trim(span_cut(&line, '['));
+	struct span field = span_cut(&line, '[');
+	struct span name = span_trim(span_cut(&field, '\0'));
 
 	/* __pfx_ marks the padding in front of each function. */
 	if (type.size != 1 || !name.size || span_starts_with(name, SPAN("__pfx_")))

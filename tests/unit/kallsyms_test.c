@@ -30,6 +30,7 @@ static void functions_of_kernel_and_modules_are_named_and_gaps_are_not(void **st
 		      "ffffffff81000000 T _stext\n"
 		      "ffffffff81000100 t __do_sys_getpid\r\n"
 		      "ffffffff81000100 T __x64_sys_getpid\n"
+		      "ffffffff81000108 t \0damaged\n"
 		      "ffffffff81000200 T _etext\n"
 		      "ffffffff81000300 D jiffies\n"
 		      "ffffffffc0002000 t ext4_write\t[ext4]\n"
