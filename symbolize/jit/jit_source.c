@@ -10,9 +10,6 @@
 /* File times come from a clock that lags by up to a timer tick. */
 #define FILE_TIME_SLACK_NS (20 * NS_PER_MS)
 
-/* The perf engine asks for each sample. */
-#define FRESH_ENOUGH_NS (10 * NS_PER_MS)
-
 enum { MOST_NEW_DUMPS = 16 };
 enum { PROCESS_UNSEEN, PROCESS_CLAIMED, PROCESS_HELD };
 
@@ -245,7 +242,7 @@ bool jit_source_blocks_unmount(const struct jit_source *source)
 void jit_source_catch_up(struct jit_source *source, uint64_t time_ns)
 {
 	for (; source; source = source->parent)
-		if (!source->read_ns || source->read_ns + FRESH_ENOUGH_NS < time_ns)
+		if (!source->read_ns || source->read_ns < time_ns)
 			refresh_own(source);
 }
 

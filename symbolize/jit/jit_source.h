@@ -38,7 +38,10 @@ void jit_source_set_successor(struct jit_source *source, uint64_t since_ns);
 /* Whether its process has ended, and it keeps that one's root or mounts from going. */
 bool jit_source_blocks_unmount(const struct jit_source *source);
 
-/* Reads what the files have gained, unless that was done at about this monotonic time or later. */
+/*
+ * Reads what the files have gained, unless that was done at this monotonic time or later. A name
+ * from an earlier read could come into doubt, and so would all samples that have it.
+ */
 void jit_source_catch_up(struct jit_source *source, uint64_t time_ns);
 
 /* Changes whenever an answer may have. */

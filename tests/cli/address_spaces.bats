@@ -113,15 +113,18 @@ profile() {
 	mostly out.folded ';after_\[j\]' 30
 	absent out.folded '^alpha;.*;after_|^exe;.*;before_'
 	mostly out.folded ';before_\[j\]' 30
-	rm "$map"
 
 	# Samples of the second in which the name changed could have either, and so have none.
-	# shellcheck disable=SC2016
-	profile sh -c 'echo $$ >pid; exec "$0" map-again 100 before after' "$BUILT/alpha"
-	map=/tmp/perf-$(<pid).map
-	(($(total out.folded ';before_\[j\]') >= 20 && $(total out.folded ';after_\[j\]') >= 20))
-	absent out.folded ';call_again;.*;before_'
-	(($(total out.folded ';call_again;.*;after_') == $(total out.folded ';after_')))
+	for engine in bpf perf; do
+		rm "$map"
+		# shellcheck disable=SC2016
+		profile --engine $engine sh -c 'echo $$ >pid; exec "$0" map-again 600 before after' "$BUILT/alpha"
+		map=/tmp/perf-$(<pid).map
+		mostly out.folded ';before_\[j\]' 20
+		mostly out.folded ';after_\[j\]' 20
+		absent out.folded ';call_again;.*;before_'
+		(($(total out.folded ';call_again;.*;after_') == $(total out.folded ';after_')))
+	done
 }
 
 @test "a rebuilt program with the path, size, time and build id of the last has its own names" {
