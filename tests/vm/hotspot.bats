@@ -14,7 +14,7 @@ walks_java_on() {
 			kill -0 $! $jvm
 			sleep 0.5
 		done
-		grep -h verified_insns /proc/$!/fdinfo/*
+		cat /proc/$!/fdinfo/* 2>/dev/null | grep verified_insns
 		cat /tmp/store/latest.folded
 		kill $! $jvm
 	END

@@ -13,14 +13,14 @@ load ../cli/common
 			sleep 0.2
 		done
 		cp deep /tmp && /tmp/deep 1000 2
-		grep -h verified_insns /proc/$!/fdinfo/*
+		cat /proc/$!/fdinfo/* 2>/dev/null | grep verified_insns
 		kill $! && wait $!
 		flameagent query --dir /tmp/store --where process=deep -o -
 		flameagent query --dir /tmp/store --wall -o - | sed 's/^/wall:/'
 
 		# Each kind of profile leaves the verifier other code to check, in every runtime's copy.
 		export FLAMEAGENT_TEST_LIMITS=all-runtimes=1
-		list='grep -h verified_insns /proc/$PPID/fdinfo/*'
+		list='cat /proc/$PPID/fdinfo/* 2>/dev/null | grep verified_insns'
 		flameagent run --engine bpf -o /tmp/cpu.folded sh -c "$list"
 		# Under emulation the first walks can use up the time budget, which a sleep restores.
 		flameagent run --engine bpf --off-cpu --wakers -o /tmp/waits.folded sh -c "$list; sleep 0.5; sleep 0.5"
@@ -62,7 +62,7 @@ load ../cli/common
 			kill -0 $! && ! grep -q 'cannot load' log || { cat log; exit 1; }
 			sleep 1
 		done
-		grep -h verified_insns /proc/$!/fdinfo/*
+		cat /proc/$!/fdinfo/* 2>/dev/null | grep verified_insns
 		cat store/latest.folded
 		kill $(jobs -p)
 	END
@@ -86,7 +86,7 @@ load ../cli/common
 		set -e
 		export FLAMEAGENT_TEST_LIMITS=all-runtimes=1
 		for kind in '' '--off-cpu --wakers' '--wall --wakers'; do
-			flameagent run --engine bpf $kind -o /tmp/out.folded sh -c 'grep -h verified_insns /proc/$PPID/fdinfo/*'
+			flameagent run --engine bpf $kind -o /tmp/out.folded sh -c 'cat /proc/$PPID/fdinfo/* 2>/dev/null | grep verified_insns'
 		done
 	END
 	"$ROOT/tests/vm/run" 6.12 bash job >printed || fail "$(cat printed)"
