@@ -79,8 +79,9 @@ static char *explain_gap(const struct gap *gap, struct sampler_limits limits)
 		return xstrdup("its files did not answer in time; check the file system that they "
 			       "are on");
 	case GAP_UNNAMED_JIT:
-		return xstrdup("its generated code has no names; its runtime must write a perf map "
-			       "(see flameagent doctor PID)");
+		return xstrdup(
+			"its generated code has no names; unless that code was short-lived, its "
+			"runtime must write a perf map (see flameagent doctor PID)");
 	case GAP_MAX_DEPTH:
 	case GAP_TOO_DEEP:
 		return xasprintf("its stacks are deeper than %s frames; %s",

@@ -26,7 +26,7 @@ function explain({ cause, module }, isFromHere) {
 		case "late_files":
 			return ["Its files did not answer in time. Check the file system that they are on."];
 		case "unnamed_jit":
-			return ["Its generated code has no names. Its runtime must write a perf map: see ", ...doctor, "."];
+			return ["Its generated code has no names. Unless that code was short-lived, its runtime must write a perf map: see ", ...doctor, "."];
 		case "too_deep":
 			return ["The stacks are deeper than the recorder followed. To merge them, give a function that they share in Filters, under “Start at function”."];
 		case "copy_dropped":
