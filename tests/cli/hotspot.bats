@@ -92,27 +92,40 @@ walks_in_the_kernel() {
 	(($(cat /proc/"$agent"/fdinfo/* 2>/dev/null | grep -c '^prog_type:.7$') >= 2))
 }
 
-@test "code and classes that are freed and reused lend no name" {
+# check_churn CLASS JVM-OPTION...
+check_churn() {
 	local chain='(;Churn.viaX)?(;ChurnX.applyAsLong)?(;ChurnX.middle)?(;ChurnX.leaf)?'
+
+	start_jvm -Xbatch -XX:+UseSerialGC -XX:ReservedCodeCacheSize=3m "${@:2}" Churn "$CLASSPATH" "$1"
+	start_agent -F 1999 --group-by thread
+	eventually walks_in_the_kernel
+	touch churn
+	await_cpu "$jvm" 2000
+	stop_agent
+	rm churn
+	stop_jvm
+	keep_main_thread
+
+	grep -E 'Churn[AB][.](applyAsLong|middle|leaf)' out.folded | sed -E 's/^main;.*;Churn.main;/main;/' >churn.folded
+	(($(total churn.folded ChurnA.leaf) > 50 && $(total churn.folded ChurnB.leaf) > 50))
+	at_least 95 "whole under churn" '^main;Churn.via.;Churn..applyAsLong(;Churn..middle(;Churn..leaf)?)?(;|$)' churn.folded
+
+	# What could not be read in time is marked, and may stand for any of the frames.
+	keep_frames '^Churn' churn.folded
+	at_least 100 "possible under churn" "^main(${chain//X/A}|${chain//X/B})\$" churn.folded
+}
+
+@test "code and classes that are freed and reused lend no name" {
 	for jdk in $JDKS; do
 		use_jdk "$jdk"
-		start_jvm -Xbatch -XX:+UseSerialGC -XX:ReservedCodeCacheSize=3m Churn "$CLASSPATH"
-		start_agent -F 1999 --group-by thread
-		eventually walks_in_the_kernel
-		touch churn
-		await_cpu "$jvm" 2000
-		stop_agent
-		rm churn
-		stop_jvm
-		keep_main_thread
+		check_churn ChurnA
+	done
+}
 
-		grep -E 'Churn[AB][.](applyAsLong|middle|leaf)' out.folded | sed -E 's/^main;.*;Churn.main;/main;/' >churn.folded
-		(($(total churn.folded ChurnA.leaf) > 50 && $(total churn.folded ChurnB.leaf) > 50))
-		at_least 95 "whole under churn" '^main;Churn.via.;Churn..applyAsLong(;Churn..middle(;Churn..leaf)?)?(;|$)' churn.folded
-
-		# What could not be read in time is marked, and may stand for any of the frames.
-		keep_frames '^Churn' churn.folded
-		at_least 100 "possible under churn" "^main(${chain//X/A}|${chain//X/B})\$" churn.folded
+@test "a method in the end of a freed one's block gets neither its name nor its frame size" {
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		may_warn='generated code has no names' check_churn ChurnU -XX:-Inline -XX:TieredStopAtLevel=1
 	done
 }
 

@@ -76,7 +76,8 @@ STEP_FUNCTION hotspot_leave_sized(const struct runtime_layout *layout, struct ho
 							    state->run,
 							    (__u32)offset,
 							    blob->compile_id,
-							    blob->frame_size};
+							    blob->frame_size,
+							    blob->block_length};
 	} else {
 		return LEFT_TO_NEXT_WAY;
 	}
@@ -123,18 +124,25 @@ UNWIND_INLINE int leave_interpreter(const struct runtime_layout *layout,
 		       : left;
 }
 
-/* NULL unless the method that was cached for this return address is still there. */
+/*
+ * NULL unless the method that was cached for this return address is still there. Its compile id
+ * does not prove that: a freed nmethod keeps its header, while newer code takes the end of its
+ * block.
+ */
 UNWIND_INLINE const struct hotspot_site *find_site(const struct runtime_layout *layout,
 						   struct hotspot_state *state,
 						   struct unwind_memory *memory, __u64 pc)
 {
+	const struct hotspot_layout *jvm = hotspot_layout_of(layout);
 	struct hotspot_site *site = site_of(state, pc);
 
 	if (site->pc != pc || site->serial != layout->serial || !site->frame_size)
 		return 0;
 	if (site->checked_run != state->run &&
-	    step_read(memory, pc - 1 - site->offset + hotspot_layout_of(layout)->compile_id, 4) !=
-		    site->compile_id)
+	    (read_block(jvm, memory, pc - 1 - site->offset, jvm->compile_id + 4U, &state->blob) !=
+		     site->block_length ||
+	     (__u32)blob_field(&state->blob, (__u16)(jvm->block_size + jvm->compile_id)) !=
+		     site->compile_id))
 		return 0;
 	site->checked_run = state->run;
 	return site;

@@ -15,6 +15,7 @@ struct hotspot_blob {
 	__u64 start, end, name;
 	__u64 code, frame_complete;
 	__u32 kind, frame_size; /* in bytes, with the return address; 0 if it has none */
+	__u32 block_length;	/* in segments */
 
 	/* Only of an nmethod. */
 	__u64 verified_entry, deopt_handler, deopt_mh_handler;
@@ -72,12 +73,29 @@ UNWIND_INLINE enum hotspot_blob_kind blob_kind(struct unwind_memory *memory, __u
 	return BLOB_STUB;
 }
 
+/*
+ * Reads the header of the block around the blob at `start`, and the blob's first `size` bytes, into
+ * `scratch->header`. Returns the block's length in segments, or 0 if it is free.
+ */
+UNWIND_INLINE __u32 read_block(const struct hotspot_layout *jvm, struct unwind_memory *memory,
+			       __u64 start, __u32 size, struct hotspot_blob *scratch)
+{
+	if (!unwind_read_bytes(memory, start - jvm->block_size, (jvm->block_size + size) & 511,
+			       scratch->header) ||
+	    !(__u8)blob_field(scratch, jvm->block_used))
+		return 0;
+	return (__u32)blob_field(scratch, jvm->block_length);
+}
+
 /* Describes the blob at `blob->start`. False if that is freed or makes no sense. */
 STEP_FUNCTION hotspot_read_blob(const struct hotspot_layout *jvm, struct unwind_memory *memory,
 				struct hotspot_blob *blob)
 {
-	if (!jvm || !blob ||
-	    !step_read(memory, blob->start - jvm->block_size + jvm->block_used, 1) ||
+	if (!jvm || !blob)
+		return false;
+
+	blob->block_length = read_block(jvm, memory, blob->start, 0, blob);
+	if (!blob->block_length ||
 	    !unwind_read_bytes(memory, blob->start, HOTSPOT_BLOB_HEADER_SIZE, blob->header))
 		return false;
 
@@ -124,9 +142,7 @@ STEP_FUNCTION hotspot_find_blob(const struct hotspot_layout *jvm, struct unwind_
 	for (int hops = 0;; hops++) {
 		__u64 back = step_read(memory, heap->segment_map + segment, 1);
 
-		if (hops == MAX_SEGMENT_HOPS ||
-
-		    back == FREE_SEGMENT || back > segment)
+		if (hops == MAX_SEGMENT_HOPS || back == FREE_SEGMENT || back > segment)
 			return false;
 		if (!back)
 			break;

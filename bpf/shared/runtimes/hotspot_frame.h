@@ -30,7 +30,7 @@ struct hotspot_state {
 	struct hotspot_site {
 		__u64 pc;
 		__u32 serial, checked_run;
-		__u32 offset, compile_id, frame_size;
+		__u32 offset, compile_id, frame_size, block_length;
 	} sites[1 << HOTSPOT_SITE_BITS];
 
 	struct hotspot_known_method {

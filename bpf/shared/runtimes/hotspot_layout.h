@@ -56,7 +56,7 @@ struct __attribute__((may_alias)) hotspot_layout {
 		__u16 start, opens, end;
 	} entries[HOTSPOT_MAX_ENTRIES];
 
-	__u16 segment_shift, block_size, block_used;
+	__u16 segment_shift, block_size, block_length, block_used;
 	__u16 saved_bcp; /* this far below bp in an interpreted frame */
 	__u16 sender_sp; /* on arm64, the register in which a method gets its caller's sp */
 

@@ -53,6 +53,7 @@ static bool describe_heaps(struct vm_tables *tables, struct jvm *jvm)
 		layout->code_end = MAX(layout->code_end, layout->heaps[i].end);
 	}
 	layout->block_size = vm_tables_need_offset(tables, "HeapBlock");
+	layout->block_length = vm_tables_need_offset(tables, "HeapBlock::Header::_length");
 	layout->block_used = vm_tables_need_offset(tables, "HeapBlock::Header::_used");
 	return layout->code_start && layout->code_start < layout->code_end &&
 	       layout->code_end - layout->code_start <= UINT32_MAX;
