@@ -477,7 +477,7 @@ static void run_thread_naming(struct job *base)
 	if (!process_status_number(process_read(job->tid, "status", &status), "NSpid:", STATUS_LAST,
 				   &inner_tid) ||
 	    !runtime->support->name_thread(runtime->reader, (pid_t)inner_tid,
-					   &runtime->thread_name))
+					   task_read_name(job->tid), &runtime->thread_name))
 		runtime->thread_name.size = 0;
 }
 

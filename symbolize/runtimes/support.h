@@ -12,6 +12,7 @@
 #include "bpf/shared/runtime.h"
 #include "symbolize/binary/binary.h"
 #include "symbolize/target/stack_copy.h"
+#include "symbolize/target/tasks.h"
 
 enum { MAX_RUNTIME_RANGES = 4 };
 
@@ -68,9 +69,12 @@ struct runtime_support {
 	 */
 	bool (*name)(void *reader, const struct runtime_frame *frame, named_frame_vec *ret);
 
-	/* Optional. Appends the runtime's own name for a thread, given by its id in its namespace.
+	/*
+	 * Optional. Appends the runtime's own name for a thread, given by its id in its namespace
+	 * and the kernel's name for it.
 	 */
-	bool (*name_thread)(void *reader, pid_t inner_tid, struct buffer *ret);
+	bool (*name_thread)(void *reader, pid_t inner_tid, struct task_name kernel_name,
+			    struct buffer *ret);
 
 	/* The bytes in its caches, and a call that empties them. */
 	size_t (*cache_size)(const void *reader);

@@ -45,6 +45,8 @@ keep_frames() {
 			start_jvm -XX:+UnlockExperimentalVMOptions "-XX:+Use${collector}GC" Compile -d . "$SOURCES"/*.java
 			sample 3000 -F 1999 --group-by thread
 			stop_jvm
+			# ZGC may have moved the name "main".
+			[[ $collector != Z ]] || sed -i 's/^java;/main;/' out.folded
 			keep_main_thread
 			at_least 99.5 "javac reaches main, $collector" ';Compile[.]main(;|$)'
 			named=$(awk -F ';' '{ count = $NF; sub(/.* /, "", count)
@@ -156,6 +158,38 @@ check_churn() {
 		keep_frames '^(Monitors[.$]|.truncated)' exits.folded
 		(($(total exits.folded) >= 50))
 		at_least 99.5 "monitorexit" '^main;Monitors.main;Monitors.round;Monitors.locked$' exits.folded
+	done
+}
+
+@test "stubs that unwind an exception keep their callers" {
+	local java='Throws.main(;Throws.round(;Throws.outer(;Throws.inner)?)?)?'
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		for mode in -XX:TieredStopAtLevel=1 -XX:-TieredCompilation; do
+			start_jvm "$mode" -Xbatch -XX:-Inline -XX:CompileCommand=exclude,Throws::main Throws
+			sample 400 -F 4999 --group-by thread
+			stop_jvm
+			keep_main_thread
+			grep -E 'unwind_exception|rethrow' out.folded >stubs.folded
+			keep_frames '^(Throws[.]|.truncated)' stubs.folded
+			(($(total stubs.folded) >= 50))
+			at_least 85 "unwinding, $mode" '^main;Throws.main;Throws.round(;Throws.outer)?$' stubs.folded
+			keep_frames '^(Throws[.]|.truncated)' out.folded
+			at_least 100 "exceptions are right or cut, $mode" "^main;($java\$|.truncated)"
+		done
+	done
+}
+
+@test "a thread whose name ZGC has moved gets no other string for a name" {
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		((release > 8)) || continue
+		start_jvm -XX:+UnlockExperimentalVMOptions -XX:+UseZGC -Xmx64m Movers
+		sample 2000 -F 999 --group-by thread
+		stop_jvm
+		grep -a Movers.work out.folded >movers.folded
+		grep -q '^mover-with-a-long-name-[0-9]' movers.folded
+		at_least 100 "threads under ZGC" '^mover-with-a-lo(ng-name-[0-9]+)?;' movers.folded
 	done
 }
 

@@ -102,7 +102,7 @@ static void describe(const struct jvm *invented, struct cursor *in)
 
 		AUTO(free) struct jvm_threads *threads = jvm_threads_new(&tables, invented);
 		if (threads)
-			jvm_threads_name(threads, invented, 0, &thread_name);
+			jvm_threads_name(threads, invented, 0, (struct task_name){0}, &thread_name);
 	}
 }
 

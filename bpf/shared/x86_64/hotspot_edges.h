@@ -207,9 +207,13 @@ STEP_FUNCTION hotspot_leave_stub(const struct hotspot_layout *jvm, struct hotspo
 	    state->blob.frame_size && ahead->bp + 16 == ahead->sp + state->blob.frame_size)
 		return caller_of_frame(caller, memory, ahead->bp + 16) &&
 		       hotspot_follows_call(jvm, memory, caller->pc);
+
+	/* One that unwinds an exception pops its return address into rdx, and jumps to the handler.
+	 */
+	bool is_unwinding = end == AHEAD_INDIRECT_JUMP && ahead->popped_dx_at + 8 == ahead->sp;
+	__u64 return_at = is_bare ? sp : is_unwinding ? ahead->popped_dx_at : ahead->sp;
 	if (end != AHEAD_UNKNOWN &&
-	    caller_of_bare_code(caller, memory, is_bare ? sp : ahead->sp,
-				is_bare ? bp : ahead->bp) &&
+	    caller_of_bare_code(caller, memory, return_at, is_bare ? bp : ahead->bp) &&
 	    hotspot_follows_call(jvm, memory, caller->pc))
 		return true;
 	if (!ahead->has_popped_bp)

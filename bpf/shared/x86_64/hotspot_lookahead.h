@@ -33,6 +33,7 @@ struct hotspot_lookahead {
 	__u64 stop_pc;	  /* or 0 */
 	__u64 last_jump;
 	__u64 exit_pc, exit_sp; /* of the last branch forwards, which may be a loop's way out */
+	__u64 popped_dx_at;	/* the slot from which rdx was last popped, or 0 */
 	__u8 has_called, has_popped_bp, has_stored_bp;
 	struct hotspot_instruction instruction;
 };
@@ -146,6 +147,8 @@ UNWIND_INLINE enum lookahead_end lookahead_execute(struct hotspot_lookahead *ahe
 	if (opcode == 0xc9 || (opcode == 0x5d && !(in->rex & REX_B)))
 		return lookahead_pop_bp(ahead, memory);
 
+	if (opcode == 0x5a && !(in->rex & REX_B))
+		ahead->popped_dx_at = ahead->sp;
 	if (opcode == 0xe8 || group == 2)
 		ahead->has_called = true;
 	else if (opcode >> 3 == 0x50 >> 3 || opcode == 0x68 || opcode == 0x6a || opcode == 0x9c ||
@@ -192,7 +195,7 @@ STEP_FUNCTION hotspot_look_ahead(struct hotspot_lookahead *ahead, const struct h
 	ahead->sp = ahead->highest_sp = registers->general[REGISTER_SP];
 	ahead->bp = registers->general[REGISTER_BP];
 	ahead->stop_pc = is_prologue ? blob->frame_complete : 0;
-	ahead->last_jump = ahead->exit_sp = 0;
+	ahead->last_jump = ahead->exit_sp = ahead->popped_dx_at = 0;
 	ahead->has_called = !registers->exact;
 	ahead->has_popped_bp = ahead->has_stored_bp = false;
 

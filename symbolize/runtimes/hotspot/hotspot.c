@@ -172,11 +172,13 @@ static bool name(void *reader, const struct runtime_frame *frame, named_frame_ve
 	}
 }
 
-static bool name_thread(void *pointer, pid_t inner_tid, struct buffer *ret)
+static bool name_thread(void *pointer, pid_t inner_tid, struct task_name kernel_name,
+			struct buffer *ret)
 {
 	struct reader *reader = pointer;
 
-	return reader->threads && jvm_threads_name(reader->threads, &reader->jvm, inner_tid, ret);
+	return reader->threads &&
+	       jvm_threads_name(reader->threads, &reader->jvm, inner_tid, kernel_name, ret);
 }
 
 static size_t cache_size(const void *pointer)

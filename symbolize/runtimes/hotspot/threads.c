@@ -23,7 +23,7 @@ struct jvm_threads {
 	bool object_is_handle;
 
 	struct compression oops, classes;
-	bool has_compact_headers, has_shifted_colors;
+	bool has_compact_headers, uses_zgc, has_shifted_colors;
 
 	uint64_t thread_class_at, string_class_at;
 	uint16_t class_constants, class_fields;
@@ -47,6 +47,7 @@ static struct compression read_compression(struct vm_tables *tables, const struc
 
 struct jvm_threads *jvm_threads_new(struct vm_tables *tables, const struct jvm *jvm)
 {
+	bool uses_zgc = vm_flag_is_set(tables, jvm->memory, "UseZGC");
 	struct jvm_threads threads = {
 		.os_thread =
 			vm_tables_need_offset(tables, "JavaThread::_osthread|Thread::_osthread"),
@@ -67,9 +68,10 @@ struct jvm_threads *jvm_threads_new(struct vm_tables *tables, const struct jvm *
 			"Universe::_narrow_klass._shift"),
 		.has_compact_headers =
 			vm_flag_is_set(tables, jvm->memory, "UseCompactObjectHeaders"),
-		.has_shifted_colors = vm_flag_is_set(tables, jvm->memory, "UseZGC") &&
-				      (jvm->release >= 24 ||
-				       vm_flag_is_set(tables, jvm->memory, "ZGenerational")),
+		.uses_zgc = uses_zgc,
+		.has_shifted_colors =
+			uses_zgc && (jvm->release >= 24 ||
+				     vm_flag_is_set(tables, jvm->memory, "ZGenerational")),
 		.thread_class_at = vm_tables_need(tables, KNOWN_CLASS("Thread")),
 		.string_class_at = vm_tables_need(tables, KNOWN_CLASS("String")),
 		.class_constants = vm_tables_need_offset(tables, "InstanceKlass::_constants"),
@@ -251,8 +253,20 @@ static bool read_name(const struct jvm_threads *threads, const struct jvm *jvm, 
 			     out);
 }
 
+/*
+ * ZGC reuses a moved object's place before it mends the references to it, so one can lead to any
+ * string, or to one that an object's header has partly overwritten. The JVM gives the kernel the
+ * start of each name but the main thread's.
+ */
+static bool is_confirmed(struct span name, struct task_name kernel_name)
+{
+	return span_equal(name, SPAN("main")) ||
+	       (!strcmp(task_name_of(name).text, kernel_name.text) &&
+		!memchr(name.data, 0, name.size));
+}
+
 bool jvm_threads_name(struct jvm_threads *threads, const struct jvm *jvm, pid_t inner_tid,
-		      struct buffer *ret)
+		      struct task_name kernel_name, struct buffer *ret)
 {
 	SCOPED(buffer_deinit) struct buffer first = {0};
 	SCOPED(buffer_deinit) struct buffer second = {0};
@@ -263,7 +277,8 @@ bool jvm_threads_name(struct jvm_threads *threads, const struct jvm *jvm, pid_t 
 		return false;
 	target_memory_forget(jvm->memory);
 	if (!read_name(threads, jvm, thread, &second) ||
-	    !span_equal(buffer_span(&first), buffer_span(&second)))
+	    !span_equal(buffer_span(&first), buffer_span(&second)) ||
+	    (threads->uses_zgc && !is_confirmed(buffer_span(&first), kernel_name)))
 		return false;
 	buffer_add(ret, buffer_span(&first));
 	return true;

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "symbolize/runtimes/hotspot/jvm.h"
+#include "symbolize/target/tasks.h"
 
 struct jvm_threads;
 
 /* NULL if the tables lack something. */
 struct jvm_threads *jvm_threads_new(struct vm_tables *tables, const struct jvm *jvm);
 
-/* Appends the name in UTF-8. False for a thread that runs no Java, or that a collector is moving.
+/* Appends the name in UTF-8. False if the thread runs no Java, or a collector has moved its name.
  */
 bool jvm_threads_name(struct jvm_threads *threads, const struct jvm *jvm, pid_t inner_tid,
-		      struct buffer *ret);
+		      struct task_name kernel_name, struct buffer *ret);
