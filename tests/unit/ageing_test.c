@@ -1,17 +1,11 @@
-/* What thinning and ageing keep, on generated profiles. store_test.c has the files' rules. */
-#include <ftw.h>
-
-#include "agent/store/reader.h"
-#include "agent/store/writer.h"
-#include "base/log.h"
+/* What thinning and ageing keep, on generated profiles. ageing_files_test.c has the files' rules.
+ */
 #include "profile/merge.h"
 #include "profile/thin.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/store_support.h"
 
 #define MIDNIGHT_NS (UINT64_C(1769817600) * NS_PER_SECOND) /* 2026-01-31T00:00:00Z */
 #define HOUR_NS (SECONDS_PER_HOUR * NS_PER_SECOND)
-#define PERIOD_NS (10 * NS_PER_MS)
-#define STORE "store"
 
 enum { DEPTH = 6, FUNCTIONS_PER_LEVEL = 12, TASKS = 4 };
 
@@ -328,19 +322,6 @@ static void a_query_fails_only_if_its_labels_alone_are_too_many(void **state)
 	assert_in_range(sum->resolution.grain, 2, sum->total);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-	return remove(path);
-}
-
-static int remove_store(void **state)
-{
-	unsetenv("FLAMEAGENT_TEST_LIMITS");
-	return nftw(STORE, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-}
-
-#define STORE_TEST(test) cmocka_unit_test_teardown(test, remove_store)
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -352,14 +333,6 @@ int main(void)
 		STORE_TEST(a_thousandth_of_a_day_is_still_there_after_ageing),
 		STORE_TEST(a_query_fails_only_if_its_labels_alone_are_too_many),
 	};
-	/* In memory, since each interval syncs several files. */
-	char folder[] = "/dev/shm/flameagent-ageing.XXXXXX";
 
-	if (!mkdtemp(folder) || chdir(folder) < 0)
-		return EXIT_FAILURE;
-	log_set_quiet(true);
-
-	int failures = cmocka_run_group_tests(tests, NULL, NULL);
-	rmdir(folder);
-	return failures;
+	return cmocka_run_group_tests(tests, enter_store_folder, leave_store_folder);
 }
