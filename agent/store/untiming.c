@@ -22,10 +22,11 @@ struct interval_run untiming_choose(struct interval_run all, uint64_t from_secon
 	return run_slice(all, first, count);
 }
 
-static void make_one(const char *path, struct aged_interval *ret)
+/* False if it has samples and none has a time. */
+static bool make_one(const char *path, struct aged_interval *ret)
 {
 	SCOPED(kind_profiles_deinit) struct kind_profiles profiles = {0};
-	bool had_times = false;
+	bool had_times = false, has_samples = false;
 
 	for (enum profile_kind kind = 0; kind < KIND_COUNT; kind++) {
 		AUTO(error_free)
@@ -33,26 +34,33 @@ static void make_one(const char *path, struct aged_interval *ret)
 			path, (struct store_part){kind, .keeps_times = true}, &profiles.of[kind]);
 
 		if (err && (err->code != ENODATA || kind == KIND_CPU))
-			return;
+			return true;
 		if (err)
 			continue;
+		has_samples |= profiles.of[kind]->total > 0;
 		had_times |= profiles.of[kind]->times.count > 0;
 		vec_deinit(&profiles.of[kind]->times);
 		profiles.of[kind]->resolution.time_step_ms = 0;
 	}
 	if (!had_times)
-		return;
+		return !has_samples;
 	store_file_encode(&profiles, &ret->content);
 	index_describe(&profiles, false, &ret->description);
+	return true;
 }
 
 void untiming_make(struct interval_run members, const atomic_bool *is_ended, untimed_vec *ret)
 {
-	for (size_t i = 0; i < members.count && !*is_ended; i++) {
+	for (size_t i = 0; i < members.count; i++)
+		vec_push(ret, (struct aged_interval){0});
+
+	/* The oldest lose their times first, perhaps before a restart, so the newest tells of all.
+	 */
+	for (size_t i = members.count; i-- && !*is_ended;) {
 		AUTO(free) char *path = interval_path(members.dir, members.names[i], STORE_ENDING);
 
-		vec_push(ret, (struct aged_interval){0});
-		make_one(path, &vec_last(ret));
+		if (!make_one(path, &ret->items[i]))
+			return;
 	}
 }
 

@@ -1,5 +1,4 @@
-/* Rewrites intervals without their sample times, which is the first detail that a full store loses.
- */
+/* Rewrites intervals without their sample times, the first detail that a full store loses. */
 #pragma once
 
 #include <stdatomic.h>
@@ -12,7 +11,7 @@
  */
 struct interval_run untiming_choose(struct interval_run all, uint64_t from_second);
 
-/* By member. The content is empty for one that has no times, or cannot be read. */
+/* By member. The content is empty if it cannot be read, or it or a later one has lost its times. */
 typedef VEC(struct aged_interval) untimed_vec;
 
 /* Only reads the store. */

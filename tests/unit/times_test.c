@@ -174,6 +174,27 @@ static void the_older_half_of_a_store_loses_its_times_and_nothing_else(void **st
 	nftw(dir, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
+static void untiming_reads_no_further_back_than_an_interval_without_times(void **state)
+{
+	char dir[] = "/tmp/flameagent-times-XXXXXX";
+	SCOPED(interval_list_deinit) struct interval_list all = {0};
+	SCOPED(untimed_vec_deinit) untimed_vec before = {0};
+	SCOPED(untimed_vec_deinit) untimed_vec after = {0};
+	atomic_bool is_ended = false;
+
+	store_seconds(mkdtemp(dir), 0, &all);
+
+	struct interval_run second = run_slice(interval_list_measure(&all, dir), 1, 1);
+	untiming_make(second, &is_ended, &before);
+	assert_ok(untiming_commit(second, &before, &(uint64_t){0}));
+
+	untiming_make(interval_list_measure(&all, dir), &is_ended, &after);
+	assert_int_equal(after.count, STORED);
+	for (size_t i = 0; i < STORED; i++)
+		assert_int_equal(after.items[i].content.size > 0, i > 1);
+	nftw(dir, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
 static void exact_ranges_find_the_samples_that_late_cuts_gave_to_the_interval_before(void **state)
 {
 	enum { LATE_MS = 200, STEP_MS = 100 };
@@ -203,6 +224,7 @@ int main(void)
 		cmocka_unit_test(a_thinned_stack_keeps_only_times_at_which_it_ran),
 		cmocka_unit_test(bounded_times_get_coarser_and_say_so),
 		cmocka_unit_test(the_older_half_of_a_store_loses_its_times_and_nothing_else),
+		cmocka_unit_test(untiming_reads_no_further_back_than_an_interval_without_times),
 		cmocka_unit_test(
 			exact_ranges_find_the_samples_that_late_cuts_gave_to_the_interval_before),
 	};
