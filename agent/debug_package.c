@@ -122,7 +122,7 @@ char *debug_package_advice(struct span path, struct span build_id)
 
 		return package ? xasprintf("install %s", package)
 			       : xasprintf(
-					 "install %s-dbgsym from the %s archive, or set DEBUGINFOD_URLS=%s",
+					 "install %s-dbgsym from the %s archive or its vendor, or set DEBUGINFOD_URLS=%s",
 					 owner, host->archive, host->server);
 	}
 	if (host && !host->archive && is_system_file)
