@@ -1,37 +1,33 @@
 # Each kernel's verifier refuses other things. `make test-vm` does much more.
 load ../cli/common
+load verifier
 
 @test "our BPF loads and samples on Linux 6.1, far below the verifier's limit" {
 	need_root
 	need qemu-system-x86_64 busybox cpio apt-get
 	cc -O2 -o deep "$WORKLOADS/deep.c"
-	cat >job <<-'END'
-		set -e
+	in_guest 6.1 <<-'END'
 		flameagent daemon --engine bpf --wall --wakers --dir /tmp/store 2>/tmp/log &
 		until grep -qs 'sampling with' /tmp/log; do
 			kill -0 $! || { cat /tmp/log; exit 1; }
 			sleep 0.2
 		done
 		cp deep /tmp && /tmp/deep 1000 2
-		cat /proc/$!/fdinfo/* 2>/dev/null | grep verified_insns
+		verified $!
 		kill $! && wait $!
 		flameagent query --dir /tmp/store --where process=deep -o -
 		flameagent query --dir /tmp/store --wall -o - | sed 's/^/wall:/'
 
 		# Each kind of profile leaves the verifier other code to check, in every runtime's copy.
 		export FLAMEAGENT_TEST_LIMITS=all-runtimes=1
-		list='cat /proc/$PPID/fdinfo/* 2>/dev/null | grep verified_insns'
+		list='verified $PPID'
 		flameagent run --engine bpf -o /tmp/cpu.folded sh -c "$list"
 		# Under emulation the first walks can use up the time budget, which a sleep restores.
 		flameagent run --engine bpf --off-cpu --wakers -o /tmp/waits.folded sh -c "$list; sleep 0.5; sleep 0.5"
 		sed 's/^/off-cpu:/' /tmp/waits.folded
 	END
-	"$ROOT/tests/vm/run" 6.1 bash job >printed || fail "$(cat printed)"
-	awk '/^verified_insns/ { print $2 }' printed | sort -n >counts
-	run -1 grep 'cannot load' printed
 	# Wall time's 7 programs; then 2 with 5 copies of one, and 4 with 5 copies of two.
-	(($(wc -l <counts) >= 7 + 7 + 14))
-	within "$(tail -n 1 counts)" 1000 500000
+	check_verified $((7 + 7 + 14))
 	# Under emulation, starting the program takes a good part of its time.
 	grep '^deep;.*;spin' printed >spin.folded
 	within "$(total spin.folded)" 100 250
@@ -44,8 +40,7 @@ load ../cli/common
 	need_root
 	need qemu-system-x86_64 busybox cpio apt-get ruby php perl
 	cp "$WORKLOADS"/scripts/scenes.* "$WORKLOADS/chains.py" .
-	cat >job <<-'END'
-		set -e
+	in_guest 6.1 <<-'END'
 		cp scenes.* chains.py /tmp && cd /tmp
 		pids=''
 		start() {
@@ -62,16 +57,11 @@ load ../cli/common
 			kill -0 $! && ! grep -q 'cannot load' log || { cat log; exit 1; }
 			sleep 1
 		done
-		cat /proc/$!/fdinfo/* 2>/dev/null | grep verified_insns
+		verified $!
 		cat store/latest.folded
 		kill $(jobs -p)
 	END
-	"$ROOT/tests/vm/run" 6.1 bash job >printed || fail "$(cat printed)"
-	awk '/^verified_insns/ { print $2 }' printed | sort -n >counts
-	echo "# verified instructions: $(xargs <counts)" >&3
-	run -1 grep 'cannot load' printed
-	(($(wc -l <counts) >= 7 + 5 * 3))
-	within "$(tail -n 1 counts)" 1000 500000
+	check_verified $((7 + 5 * 3))
 	grep -q 'Kiln\.fire ([^;]*chains\.py);spin ' printed
 	grep -q 'Shop::Kiln#fire (scenes\.rb);.*#spin ' printed
 	grep -q 'Kiln::fire ([^;]*scenes\.php);spin ' printed
@@ -82,17 +72,11 @@ load ../cli/common
 @test "every kind of profile loads on Linux 6.12, with every runtime's walk" {
 	need_root
 	need qemu-system-x86_64 busybox cpio apt-get
-	cat >job <<-'END'
-		set -e
+	in_guest 6.12 <<-'END'
 		export FLAMEAGENT_TEST_LIMITS=all-runtimes=1
 		for kind in '' '--off-cpu --wakers' '--wall --wakers'; do
-			flameagent run --engine bpf $kind -o /tmp/out.folded sh -c 'cat /proc/$PPID/fdinfo/* 2>/dev/null | grep verified_insns'
+			flameagent run --engine bpf $kind -o /tmp/out.folded sh -c 'verified $PPID'
 		done
 	END
-	"$ROOT/tests/vm/run" 6.12 bash job >printed || fail "$(cat printed)"
-	awk '/^verified_insns/ { print $2 }' printed | sort -n >counts
-	echo "# verified instructions: $(xargs <counts)" >&3
-	run -1 grep 'cannot load' printed
-	(($(wc -l <counts) >= 7 + 14 + 7 + 5 * 3))
-	within "$(tail -n 1 counts)" 1000 500000
+	check_verified $((7 + 14 + 7 + 5 * 3))
 }

@@ -195,7 +195,10 @@ static void *generate_with_map(const char *name, const char *mode)
 	return code;
 }
 
-/* Two reads of the map have the end of a round between them, however late the profiler is. */
+/*
+ * Under BPF, two reads of the map have the end of a round between them, however late the profiler
+ * is. The perf engine reads it all the time.
+ */
 static void call_until_read(void *code)
 {
 	for (int reads = 0; reads < 2; reads++) {
