@@ -348,6 +348,12 @@ void tracker_distrust_process(struct tracker *tracker, pid_t pid)
 		space->was_skipped = true;
 }
 
+void tracker_drop_process(struct tracker *tracker, pid_t pid)
+{
+	free_chain(latest_space(tracker, (uint32_t)pid));
+	idmap_remove(&tracker->spaces, (uint64_t)pid);
+}
+
 void tracker_distrust(struct tracker *tracker)
 {
 	tracker->loss_count += tracker->context.options.live;

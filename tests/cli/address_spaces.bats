@@ -90,6 +90,17 @@ profile() {
 	mostly out.folded 'outlive_main;in_thread'
 }
 
+@test "libraries that are opened while attach gets ready are named" {
+	background /usr/bin/python3 "$WORKLOADS/late_loader.py" "$BUILT/libalpha.so" >printed
+	eventually grep -q started printed
+	background flameagent attach -q -F 999 -o out.folded "$pid"
+	eventually is_sampling "$pid"
+	touch go
+	wait "$pid"
+	mostly out.folded ';<module> [^;]*;.*plugin_main;alpha_plug'
+	absent out.folded ';\[unknown\]'
+}
+
 @test "the vdso is named, and walked through" {
 	profile "$BUILT/alpha" vdso 300
 	mostly out.folded 'main;ask_the_time;clock_gettime;([_a-z]*clock_gettime|\[vdso\])' 30

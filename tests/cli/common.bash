@@ -114,9 +114,9 @@ near() {
 		"$(awk "BEGIN { print $2 * (1 + $3 / 100) }")"
 }
 
-# Whether the agent $1 has started sampling: only then does it have its threads.
+# Whether the agent $1 has started sampling: only then does it have this thread.
 is_sampling() {
-	(($(ps -o nlwp= -p "$1") >= 3))
+	grep -qsx recorder "/proc/$1"/task/*/comm
 }
 
 # is_asleep PID NAME

@@ -77,6 +77,15 @@ static void free_engine(struct engine *base)
 	free(engine);
 }
 
+/* From /proc alone, whatever was known of them. */
+static void read_targets(struct bpf_engine *engine, const struct engine_setup *setup)
+{
+	for (size_t i = 0; !setup->target->awaits_exec && i < setup->pids->count; i++) {
+		tracker_drop_process(setup->recorder->tracker, (pid_t)setup->pids->items[i]);
+		interpreter_map_add_process(&engine->layouts.interpreters, setup->pids->items[i]);
+	}
+}
+
 struct error *bpf_engine_start(const struct engine_setup *setup, struct engine **ret)
 {
 	struct bpf_engine *engine = xcalloc(1, sizeof(*engine));
@@ -88,8 +97,8 @@ struct error *bpf_engine_start(const struct engine_setup *setup, struct engine *
 	engine->counts.stacks = &engine->stacks;
 
 	struct error *err = sampler_load(&engine->sampler, setup);
-	for (size_t i = 0; !err && !setup->target->awaits_exec && i < setup->pids->count; i++)
-		interpreter_map_add_process(&engine->layouts.interpreters, setup->pids->items[i]);
+	if (!err)
+		read_targets(engine, setup);
 	if (!err && setup->target->program)
 		runtime_programs_load(
 			&engine->layouts.programs, &engine->sampler,
@@ -99,6 +108,10 @@ struct error *bpf_engine_start(const struct engine_setup *setup, struct engine *
 	runtime_programs_await(&engine->layouts.programs);
 	if (!err)
 		err = bpf_drain_start(&engine->drain, setup, &engine->sampler);
+
+	/* No record tells what they have mapped while their interpreters' programs were loading. */
+	if (!err)
+		read_targets(engine, setup);
 	if (!err && engine->sampler.times_waits)
 		err = sampler_start_waits(&engine->sampler);
 	if (err)

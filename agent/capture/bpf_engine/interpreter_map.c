@@ -4,23 +4,25 @@
 
 #include "base/clock.h"
 
-static void announce(struct interpreter_map *map, uint32_t pid, const struct mapping *mapping)
+/* False if the mapping holds no interpreter's loop. */
+static bool announce(struct interpreter_map *map, uint32_t pid, const struct mapping *mapping)
 {
 	struct binary *binary = module_binary(mapping->module);
 	const struct interpreter *interpreter =
 		binary ? interpreters_find(&map->known, binary) : NULL;
 
 	if (!interpreter)
-		return;
+		return false;
 
 	/* A mapping may begin below its segment, so the bias is taken where the loop is. */
 	struct interpreter_layout layout = interpreter->layout;
 	uint64_t loop_offset = interpreter->loop_file_offset - mapping->file_offset;
 	if (loop_offset >= mapping->end - mapping->start)
-		return;
+		return false;
 	layout.load_bias = mapping->start + loop_offset - interpreter->loop[0].elf_vaddr;
 	bpf_map_update_elem(map->sampler->interpreters_fd, &pid, &layout, BPF_ANY);
 	runtime_programs_load(map->programs, map->sampler, INTERPRETER_COPY(layout.kind));
+	return true;
 }
 
 bool interpreter_map_find(const struct interpreter_map *map, uint32_t pid,
@@ -39,23 +41,26 @@ void interpreter_map_add_sampled(struct interpreter_map *map, uint32_t pid,
 		interpreters_warn(&map->known, binary);
 }
 
-static void announce_if_likely(struct interpreter_map *map, uint32_t pid,
+static bool announce_if_likely(struct interpreter_map *map, uint32_t pid,
 			       const struct mapping *mapping)
 {
-	if (mapping && mapping->module &&
-	    interpreter_of_path(span_of(module_path(mapping->module))))
-		announce(map, pid, mapping);
+	return mapping && mapping->module &&
+	       interpreter_of_path(span_of(module_path(mapping->module))) &&
+	       announce(map, pid, mapping);
 }
 
 void interpreter_map_add_process(struct interpreter_map *map, uint32_t pid)
 {
 	struct space *space = tracker_space_at(map->tracker, (pid_t)pid, monotonic_ns());
 	SCOPED(vec_deinit) mapping_vec mappings = {0};
+	bool has_one = false;
 
 	if (space)
 		space_mappings(space, &mappings);
 	vec_foreach (mapping, &mappings)
-		announce_if_likely(map, pid, mapping);
+		has_one |= announce_if_likely(map, pid, mapping);
+	if (!has_one)
+		bpf_map_delete_elem(map->sampler->interpreters_fd, &pid);
 }
 
 static void drop_entry(void *context, const void *key, const void *value)

@@ -19,7 +19,7 @@ struct interpreter_map {
 void interpreter_map_add_sampled(struct interpreter_map *map, uint32_t pid,
 				 const struct mapping *mapping);
 
-/* Announces the interpreter of a process that runs already. */
+/* Announces the interpreter of a process that runs already, or that it has none. */
 void interpreter_map_add_process(struct interpreter_map *map, uint32_t pid);
 
 /* What the kernel side has been told of a process. */
