@@ -54,7 +54,7 @@ load verifier
 		export FLAMEAGENT_TEST_LIMITS=all-runtimes=1
 		flameagent daemon --engine bpf --wall --wakers --pid "$pids" --interval 3s --dir store 2>log &
 		until (($(grep -hso 'spin ([^;]*)' store/latest.folded | sort -u | wc -l) == $(tr , ' ' <<<"$pids" | wc -w))); do
-			kill -0 $! && ! grep -q 'cannot load' log || { cat log; exit 1; }
+			kill -0 $! && ! grep -q 'cannot load' log && ((SECONDS < 400)) || { cat log store/latest.folded; exit 1; }
 			sleep 1
 		done
 		verified $!

@@ -1,9 +1,7 @@
 # make test-vm    as root: the sampler, whole-host profiling and the package, in QEMU guests
 
 VM_KERNELS ?= 6.1 6.12
-# With a thread for each CPU, QEMU 7.2 can keep its translation of code that the other CPU patches.
-# Turning on a tracepoint then leaves both trapping for ever on a breakpoint that is gone.
-VM_RUN = FLAMEAGENT=$(abspath $(BINARY)) VM_THREADS=single VM_SECONDS=1800 tests/vm/run
+VM_RUN = FLAMEAGENT=$(abspath $(BINARY)) VM_SECONDS=1800 tests/vm/run
 VM_BATS_OPTIONS := --tap --timing --print-output-on-failure
 
 .PHONY: test-vm
