@@ -131,8 +131,9 @@ check_churn() {
 	done
 }
 
+CALLS='Calls.main(;Calls.round(;Calls.One.take(;Calls.leaf)?|;Calls.Two.take(;Calls.interpreted(;Calls.wide)?)?|;Calls.Three.take)?)?'
+
 @test "prologues, epilogues, adapters and dispatch stubs keep their callers" {
-	local java='Calls.main(;Calls.round(;Calls.One.take(;Calls.leaf)?|;Calls.Two.take(;Calls.interpreted(;Calls.wide)?)?|;Calls.Three.take)?)?'
 	for jdk in $JDKS; do
 		use_jdk "$jdk"
 		for mode in -Xint -XX:TieredStopAtLevel=1 -XX:-TieredCompilation; do
@@ -141,9 +142,22 @@ check_churn() {
 			stop_jvm
 			keep_main_thread
 			keep_frames '^(Calls[.$]|.truncated)' out.folded
-			at_least 99.5 "tiny calls, $mode" "^main;$java\$"
-			at_least 100 "tiny calls are right or cut, $mode" "^main;($java\$|.truncated)"
+			at_least 99.5 "tiny calls, $mode" "^main;$CALLS\$"
+			at_least 100 "tiny calls are right or cut, $mode" "^main;($CALLS\$|.truncated)"
 		done
+	done
+}
+
+@test "a collector's barrier in an adapter keeps its caller" {
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		((release >= 17)) || continue
+		start_jvm -XX:+UseShenandoahGC -Xbatch -XX:-Inline -XX:CompileCommand=exclude,Calls::interpreted Calls
+		sample 400 -F 4999 --group-by thread
+		stop_jvm
+		keep_main_thread
+		keep_frames '^(Calls[.$]|.truncated)' out.folded
+		at_least 99.5 "tiny calls under Shenandoah" "^main;$CALLS\$"
 	done
 }
 

@@ -168,7 +168,13 @@ STEP_FUNCTION hotspot_leave_adapter(const struct hotspot_layout *jvm, struct hot
 	struct hotspot_caller *caller = &state->caller;
 	__u64 sp = registers->general[REGISTER_SP], bp = registers->general[REGISTER_BP];
 	__u64 r13 = registers->general[REGISTER_R13];
-	int end = state->ahead_end;
+
+	/* Each barrier ends in a jump that gives up the call, with all its registers restored. */
+	if (state->ahead_end == AHEAD_JUMP_OUT)
+		return caller_of_bare_code(caller, memory, state->ahead.sp, bp) &&
+		       hotspot_follows_call(jvm, memory, caller->pc);
+
+	int end = state->ahead.first_use_of_ax ?: state->ahead_end;
 
 	/* Around its call into the VM it aligns the stack, which takes one word. */
 	if (end == AHEAD_RESTORE_SP)

@@ -9,7 +9,8 @@
 #include "bpf/shared/runtimes/hotspot_code.h"
 #include "bpf/shared/x86_64/hotspot_instruction.h"
 
-enum { MAX_LOOKAHEAD = 72, HOTSPOT_BCP_REGISTER = REGISTER_R13 };
+/* An adapter may begin with a collector's barrier, which saves and restores every register. */
+enum { MAX_LOOKAHEAD = 72, MAX_ADAPTER_LOOKAHEAD = 256, HOTSPOT_BCP_REGISTER = REGISTER_R13 };
 
 /* Where the look ahead stopped. */
 enum lookahead_end {
@@ -34,6 +35,7 @@ struct hotspot_lookahead {
 	__u64 last_jump;
 	__u64 exit_pc, exit_sp; /* of the last branch forwards, which may be a loop's way out */
 	__u64 popped_dx_at;	/* the slot from which rdx was last popped, or 0 */
+	__u8 first_use_of_ax;	/* AHEAD_LOAD_AX or AHEAD_STORE_AX, which do not end the look */
 	__u8 has_called, has_popped_bp, has_stored_bp;
 	struct hotspot_instruction instruction;
 };
@@ -170,8 +172,10 @@ STEP_FUNCTION hotspot_follow(struct hotspot_lookahead *ahead, const struct hotsp
 
 	enum lookahead_end end =
 		blob->kind == BLOB_ADAPTER ? lookahead_in_adapter(ahead) : AHEAD_GOING;
-	if (end != AHEAD_GOING)
+	if (end == AHEAD_RESTORE_SP)
 		return (int)end;
+	if (!ahead->first_use_of_ax)
+		ahead->first_use_of_ax = (__u8)end;
 
 	/* Only where rsp rests for an instruction, which it does not amid an epilogue. */
 	__u64 sp = ahead->sp;
@@ -196,6 +200,7 @@ STEP_FUNCTION hotspot_look_ahead(struct hotspot_lookahead *ahead, const struct h
 	ahead->bp = registers->general[REGISTER_BP];
 	ahead->stop_pc = is_prologue ? blob->frame_complete : 0;
 	ahead->last_jump = ahead->exit_sp = ahead->popped_dx_at = 0;
+	ahead->first_use_of_ax = AHEAD_GOING;
 	ahead->has_called = !registers->exact;
 	ahead->has_popped_bp = ahead->has_stored_bp = false;
 
@@ -203,7 +208,9 @@ STEP_FUNCTION hotspot_look_ahead(struct hotspot_lookahead *ahead, const struct h
 	 * frame. */
 	if (blob->kind == BLOB_NMETHOD && (!blob->frame_size || ahead->pc <= blob->verified_entry))
 		return AHEAD_PUSH_BP;
-	for (int i = 0; i < MAX_LOOKAHEAD; i++) {
+	for (int i = 0; i < MAX_ADAPTER_LOOKAHEAD; i++) {
+		if (i == MAX_LOOKAHEAD && blob->kind != BLOB_ADAPTER)
+			break;
 		if (ahead->stop_pc && ahead->pc >= ahead->stop_pc)
 			return AHEAD_FRAME_COMPLETE;
 		if (!unwind_read_bytes(memory, ahead->pc, LONGEST_INSTRUCTION + 1,
