@@ -161,6 +161,19 @@ CALLS='Calls.main(;Calls.round(;Calls.One.take(;Calls.leaf)?|;Calls.Two.take(;Ca
 	done
 }
 
+@test "String.indexOf, which moves the stack pointer, keeps its callers" {
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		start_jvm -Xbatch -XX:-TieredCompilation -XX:CompileCommand='dontinline,Search::*' Search
+		sample 400 -F 4999 --group-by thread
+		stop_jvm
+		keep_main_thread
+		keep_frames '^(Search[.]|.truncated)' out.folded
+		at_least 30 "in indexOf" ';Search.any$'
+		at_least 99.5 "indexOf" '^main;Search.main(;Search.round(;Search.any|;Search.fixed)?)?$'
+	done
+}
+
 @test "C1's stubs for monitors keep their callers" {
 	for jdk in $JDKS; do
 		use_jdk "$jdk"

@@ -30,12 +30,13 @@ enum lookahead_end {
 
 struct hotspot_lookahead {
 	__u64 pc, sp, bp;
-	__u64 highest_sp; /* that of the bare frame, with nothing pushed */
-	__u64 stop_pc;	  /* or 0 */
-	__u64 last_jump;
-	__u64 exit_pc, exit_sp; /* of the last branch forwards, which may be a loop's way out */
-	__u64 popped_dx_at;	/* the slot from which rdx was last popped, or 0 */
-	__u8 first_use_of_ax;	/* AHEAD_LOAD_AX or AHEAD_STORE_AX, which do not end the look */
+	__u64 highest_sp;	   /* that of the bare frame, with nothing pushed */
+	__u64 stop_pc;		   /* or 0 */
+	__u64 last_jump, loop_end; /* behind the last jump, and the last one backwards */
+	__u64 exit_pc, exit_sp;	   /* of the last branch forwards, which may be a loop's way out */
+	__u64 cx, pushed_cx_at;	   /* rcx if it is a copy of rsp, and the slot that it will go to */
+	__u64 popped_dx_at;	   /* the slot from which rdx was last popped, or 0 */
+	__u8 first_use_of_ax;	   /* AHEAD_LOAD_AX or AHEAD_STORE_AX, which do not end the look */
 	__u8 has_called, has_popped_bp, has_stored_bp;
 	struct hotspot_instruction instruction;
 };
@@ -43,6 +44,7 @@ struct hotspot_lookahead {
 /* The first bytes of instructions, as little-endian numbers. */
 enum {
 	MOV_SP_TO_BP = 0xec8b48,
+	MOV_SP_TO_CX = 0xcc8b48,
 	MOV_BP_TO_SP = 0xe58b48,
 	MOV_R13_TO_SP = 0xe58b49,
 	LOAD_AX_FROM_TOP = 0x24048b48,
@@ -82,6 +84,19 @@ UNWIND_INLINE enum lookahead_end lookahead_pop_bp(struct hotspot_lookahead *ahea
 	return AHEAD_GOING;
 }
 
+/* String.indexOf keeps rsp in rcx while it pushes what it needs, and then pushes that. */
+UNWIND_INLINE enum lookahead_end lookahead_pop_sp(struct hotspot_lookahead *ahead,
+						  struct unwind_memory *memory)
+{
+	if (ahead->sp == ahead->pushed_cx_at)
+		ahead->sp = ahead->cx;
+	else if (!unwind_read_word(memory, ahead->sp, &ahead->sp))
+		return AHEAD_UNKNOWN;
+	if (ahead->sp > ahead->highest_sp)
+		ahead->highest_sp = ahead->sp;
+	return AHEAD_GOING;
+}
+
 /* Instructions with a ModRM byte, which may name rsp. */
 UNWIND_INLINE enum lookahead_end lookahead_operate(struct hotspot_lookahead *ahead)
 {
@@ -98,6 +113,8 @@ UNWIND_INLINE enum lookahead_end lookahead_operate(struct hotspot_lookahead *ahe
 		ahead->sp += (__u64)(__s64)(__s8)in->bytes[4];
 	} else if ((start & 0xffffff) == MOV_SP_TO_BP) {
 		ahead->bp = ahead->sp;
+	} else if ((start & 0xffffff) == MOV_SP_TO_CX) {
+		ahead->cx = ahead->sp;
 	} else if ((start & 0xffffff) == MOV_BP_TO_SP) {
 		ahead->sp = ahead->bp;
 	} else if ((in->opcode == 0x81 || in->opcode == 0x83) && sp_is_rm) {
@@ -128,7 +145,8 @@ UNWIND_INLINE enum lookahead_end lookahead_execute(struct hotspot_lookahead *ahe
 		return AHEAD_RETURN;
 	if (group == 4)
 		return AHEAD_INDIRECT_JUMP;
-	if (instruction_is_branch(in) && in->immediate > 0) {
+	if (instruction_is_branch(in) && in->immediate > 0 &&
+	    ahead->pc + (__u64)in->immediate >= ahead->loop_end) {
 		ahead->exit_pc = ahead->pc + (__u64)in->immediate;
 		ahead->exit_sp = ahead->sp;
 	}
@@ -136,6 +154,8 @@ UNWIND_INLINE enum lookahead_end lookahead_execute(struct hotspot_lookahead *ahe
 		bool is_looping = ahead->pc == ahead->last_jump && ahead->sp == ahead->exit_sp;
 
 		ahead->last_jump = ahead->pc;
+		if (in->immediate < 0)
+			ahead->loop_end = ahead->pc;
 		ahead->pc = is_looping ? ahead->exit_pc : ahead->pc + (__u64)(__s64)in->immediate;
 		return ahead->pc >= blob->start && ahead->pc < blob->end ? AHEAD_GOING
 									 : AHEAD_JUMP_OUT;
@@ -149,6 +169,11 @@ UNWIND_INLINE enum lookahead_end lookahead_execute(struct hotspot_lookahead *ahe
 	if (opcode == 0xc9 || (opcode == 0x5d && !(in->rex & REX_B)))
 		return lookahead_pop_bp(ahead, memory);
 
+	if (opcode == 0x5c && !(in->rex & REX_B))
+		return lookahead_pop_sp(ahead, memory);
+
+	if (opcode == 0x51 && !(in->rex & REX_B))
+		ahead->pushed_cx_at = ahead->sp - 8;
 	if (opcode == 0x5a && !(in->rex & REX_B))
 		ahead->popped_dx_at = ahead->sp;
 	if (opcode == 0xe8 || group == 2)
@@ -199,7 +224,9 @@ STEP_FUNCTION hotspot_look_ahead(struct hotspot_lookahead *ahead, const struct h
 	ahead->sp = ahead->highest_sp = registers->general[REGISTER_SP];
 	ahead->bp = registers->general[REGISTER_BP];
 	ahead->stop_pc = is_prologue ? blob->frame_complete : 0;
-	ahead->last_jump = ahead->exit_sp = ahead->popped_dx_at = 0;
+	ahead->cx = registers->general[REGISTER_CX];
+	ahead->last_jump = ahead->loop_end = ahead->exit_sp = 0;
+	ahead->pushed_cx_at = ahead->popped_dx_at = 0;
 	ahead->first_use_of_ax = AHEAD_GOING;
 	ahead->has_called = !registers->exact;
 	ahead->has_popped_bp = ahead->has_stored_bp = false;
