@@ -119,6 +119,11 @@ is_sampling() {
 	grep -qsx recorder "/proc/$1"/task/*/comm
 }
 
+# has_threads PID LEAST
+has_threads() {
+	(($(ps -o nlwp= -p "$1") >= $2))
+}
+
 # is_asleep PID NAME
 is_asleep() {
 	[[ $(ps -o stat=,comm= -p "$1") =~ ^S.*\ $2$ ]]

@@ -50,7 +50,7 @@ teardown() {
 
 @test "the perf engine attaches to threads that exist already" {
 	background "${nobody[@]}" ./split threads 60
-	eventually is_sampling "$pid"
+	eventually has_threads "$pid" 3
 	"${nobody[@]}" ./flameagent attach --engine perf -F 997 -o out.folded "$pid" 0.5
 	within "$(share out.folded ';(sixty|thirty|ten)')" 99 100
 	[[ $(total out.folded truncated) == 0 ]]
