@@ -174,6 +174,18 @@ CALLS='Calls.main(;Calls.round(;Calls.One.take(;Calls.leaf)?|;Calls.Two.take(;Ca
 	done
 }
 
+@test "the stubs for ciphers, digests, numbers and arrays keep their callers" {
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		start_jvm Intrinsics
+		sample 1500 -F 1999 --group-by thread
+		stop_jvm
+		keep_main_thread
+		at_least 5 "in stubs" ';StubRoutines'
+		at_least 99 "intrinsics" ';Intrinsics.main(;|$)'
+	done
+}
+
 @test "C1's stubs for monitors keep their callers" {
 	for jdk in $JDKS; do
 		use_jdk "$jdk"

@@ -16,6 +16,11 @@ struct hotspot_instruction {
 	__u8 has_short_operand;
 };
 
+UNWIND_INLINE __u32 little_endian_32(const __u8 *bytes)
+{
+	return bytes[0] | (__u32)bytes[1] << 8 | (__u32)bytes[2] << 16 | (__u32)bytes[3] << 24;
+}
+
 /* Both are relative: `immediate` is the distance from the next instruction. */
 UNWIND_INLINE bool instruction_is_branch(const struct hotspot_instruction *in)
 {
@@ -154,9 +159,7 @@ STEP_FUNCTION hotspot_decode(struct hotspot_instruction *in)
 
 	int size = hotspot_immediate_size(in);
 	const __u8 *last = &in->bytes[in->length & 31];
-	in->immediate = size == 1 ? (__s8)last[0]
-				  : (__s32)(last[0] | (__u32)last[1] << 8 | (__u32)last[2] << 16 |
-					    (__u32)last[3] << 24);
+	in->immediate = size == 1 ? (__s8)last[0] : (__s32)little_endian_32(last);
 	in->length = (__u8)(in->length + size);
 	return in->length <= LONGEST_INSTRUCTION;
 }

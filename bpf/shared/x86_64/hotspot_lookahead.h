@@ -12,6 +12,9 @@
 /* An adapter may begin with a collector's barrier, which saves and restores every register. */
 enum { MAX_LOOKAHEAD = 72, MAX_ADAPTER_LOOKAHEAD = 256, HOTSPOT_BCP_REGISTER = REGISTER_R13 };
 
+/* The search for an epilogue reads pieces of code that overlap by an instruction. */
+enum { PIECE_STEP = 248, MAX_PIECES = 24, LARGEST_ALIGNED_FRAME = 2048 };
+
 /* Where the look ahead stopped. */
 enum lookahead_end {
 	AHEAD_GOING,
@@ -39,6 +42,7 @@ struct hotspot_lookahead {
 	__u8 first_use_of_ax;	   /* AHEAD_LOAD_AX or AHEAD_STORE_AX, which do not end the look */
 	__u8 has_called, has_popped_bp, has_stored_bp;
 	struct hotspot_instruction instruction;
+	__u8 piece[PIECE_STEP + 8];
 };
 
 /* The first bytes of instructions, as little-endian numbers. */
@@ -49,20 +53,17 @@ enum {
 	MOV_R13_TO_SP = 0xe58b49,
 	LOAD_AX_FROM_TOP = 0x24048b48,
 	STORE_AX_AT_TOP = 0x24048948,
+	LOAD_SP_NEAR_TOP = 0x24648b48,
+	LOAD_SP_FAR_FROM_TOP = 0x24a48b48,
+	LEAVE_AND_RETURN = 0xc3c9,
 	LEA_SP_NEAR_TOP = 0x24648d48,
 	STORE_BP_NEAR_TOP = 0x246c8948,
 	STORE_BP_FAR_FROM_TOP = 0x24ac8948,
 };
 
-UNWIND_INLINE __u32 instruction_start(const struct hotspot_instruction *in)
-{
-	return in->bytes[0] | (__u32)in->bytes[1] << 8 | (__u32)in->bytes[2] << 16 |
-	       (__u32)in->bytes[3] << 24;
-}
-
 UNWIND_INLINE enum lookahead_end lookahead_in_adapter(const struct hotspot_lookahead *ahead)
 {
-	__u32 start = instruction_start(&ahead->instruction);
+	__u32 start = little_endian_32(ahead->instruction.bytes);
 
 	if ((__u8)start == 0x58 || start == LOAD_AX_FROM_TOP)
 		return AHEAD_LOAD_AX;
@@ -101,7 +102,7 @@ UNWIND_INLINE enum lookahead_end lookahead_pop_sp(struct hotspot_lookahead *ahea
 UNWIND_INLINE enum lookahead_end lookahead_operate(struct hotspot_lookahead *ahead)
 {
 	const struct hotspot_instruction *in = &ahead->instruction;
-	__u32 start = instruction_start(in);
+	__u32 start = little_endian_32(in->bytes);
 	int reg = in->modrm >> 3 & 7;
 	bool sp_is_rm = (in->modrm & 0xc7) == 0xc4 && !(in->rex & REX_B);
 	bool sp_is_reg = reg == 4 && !(in->rex & REX_R);
@@ -164,7 +165,7 @@ UNWIND_INLINE enum lookahead_end lookahead_execute(struct hotspot_lookahead *ahe
 	/* After a call that never returns comes unrelated code. */
 	if (opcode == 0x55 && !(in->rex & REX_B))
 		return ahead->has_called ? AHEAD_UNKNOWN : AHEAD_PUSH_BP;
-	if (opcode == 0xc9) /* leave */
+	if (opcode == 0xc9 && ahead->bp) /* leave */
 		ahead->sp = ahead->bp;
 	if (opcode == 0xc9 || (opcode == 0x5d && !(in->rex & REX_B)))
 		return lookahead_pop_bp(ahead, memory);
@@ -211,6 +212,54 @@ STEP_FUNCTION hotspot_follow(struct hotspot_lookahead *ahead, const struct hotsp
 	return (int)end;
 }
 
+/* The offset in `ahead->piece` at which rsp is loaded or the stub returns; else PIECE_STEP. */
+STEP_FUNCTION hotspot_search_piece(const struct hotspot_lookahead *ahead)
+{
+	if (!ahead)
+		return PIECE_STEP;
+
+	for (int at = 0; at < PIECE_STEP; at++) {
+		__u32 start = little_endian_32(&ahead->piece[at]);
+
+		if (start == LOAD_SP_NEAR_TOP || start == LOAD_SP_FAR_FROM_TOP ||
+		    (__u16)start == LEAVE_AND_RETURN)
+			return at;
+	}
+	return PIECE_STEP;
+}
+
+/*
+ * The AVX2 stubs for SHA-2 align rsp, use rbp for data, and are too long to follow. This moves the
+ * look to behind the instruction that restores rsp, if there is one. rbp is then unknown, or 0.
+ */
+STEP_FUNCTION hotspot_skip_to_epilogue(struct hotspot_lookahead *ahead,
+				       struct unwind_memory *memory)
+{
+	if (!ahead || !memory)
+		return false;
+
+	__u64 pc = ahead->pc, sp;
+	int at = PIECE_STEP;
+	for (int i = 0; i < MAX_PIECES && at == PIECE_STEP; i++) {
+		if (!unwind_read_bytes(memory, pc, sizeof(ahead->piece), ahead->piece))
+			return false;
+		at = hotspot_search_piece(ahead);
+		pc += (__u64)at;
+	}
+
+	__u64 code = step_read(memory, pc, 8);
+	bool is_near = (__u32)code == LOAD_SP_NEAR_TOP;
+	if ((!is_near && (__u32)code != LOAD_SP_FAR_FROM_TOP) ||
+	    !unwind_read_word(memory, ahead->sp + (is_near ? (__u8)(code >> 32) : code >> 32),
+			      &sp) ||
+	    sp - ahead->sp > LARGEST_ALIGNED_FRAME)
+		return false;
+	ahead->pc = pc + (is_near ? 5 : 8);
+	ahead->sp = sp;
+	ahead->bp = 0;
+	return true;
+}
+
 /* Returns an enum lookahead_end. */
 STEP_FUNCTION hotspot_look_ahead(struct hotspot_lookahead *ahead, const struct hotspot_blob *blob,
 				 const struct unwind_registers *registers,
@@ -235,6 +284,9 @@ STEP_FUNCTION hotspot_look_ahead(struct hotspot_lookahead *ahead, const struct h
 	 * frame. */
 	if (blob->kind == BLOB_NMETHOD && (!blob->frame_size || ahead->pc <= blob->verified_entry))
 		return AHEAD_PUSH_BP;
+	if (blob->kind == BLOB_STUB && registers->exact && ahead->sp % 32 == 0 &&
+	    ahead->bp - ahead->sp > LARGEST_ALIGNED_FRAME)
+		hotspot_skip_to_epilogue(ahead, memory);
 	for (int i = 0; i < MAX_ADAPTER_LOOKAHEAD; i++) {
 		if (i == MAX_LOOKAHEAD && blob->kind != BLOB_ADAPTER)
 			break;
