@@ -169,7 +169,7 @@ STEP_FUNCTION hotspot_leave_adapter(const struct hotspot_layout *jvm, struct hot
 	__u64 sp = registers->general[REGISTER_SP], bp = registers->general[REGISTER_BP];
 	__u64 r13 = registers->general[REGISTER_R13];
 
-	/* Each barrier ends in a jump that gives up the call, with all its registers restored. */
+	/* An entry barrier restores its registers, and may then jump out to give up the call. */
 	if (state->ahead_end == AHEAD_JUMP_OUT)
 		return caller_of_bare_code(caller, memory, state->ahead.sp, bp) &&
 		       hotspot_follows_call(jvm, memory, caller->pc);
@@ -214,8 +214,7 @@ STEP_FUNCTION hotspot_leave_stub(const struct hotspot_layout *jvm, struct hotspo
 		return caller_of_frame(caller, memory, ahead->bp + 16) &&
 		       hotspot_follows_call(jvm, memory, caller->pc);
 
-	/* One that unwinds an exception pops its return address into rdx, and jumps to the handler.
-	 */
+	/* To unwind an exception, it pops the return address into rdx and jumps to the handler. */
 	bool is_unwinding = end == AHEAD_INDIRECT_JUMP && ahead->popped_dx_at + 8 == ahead->sp;
 	__u64 return_at = is_bare ? sp : is_unwinding ? ahead->popped_dx_at : ahead->sp;
 	if (end != AHEAD_UNKNOWN &&

@@ -13,7 +13,12 @@
 enum { MAX_LOOKAHEAD = 72, MAX_ADAPTER_LOOKAHEAD = 256, HOTSPOT_BCP_REGISTER = REGISTER_R13 };
 
 /* The search for an epilogue reads pieces of code that overlap by an instruction. */
-enum { PIECE_STEP = 248, MAX_PIECES = 24, LARGEST_ALIGNED_FRAME = 2048 };
+enum {
+	PIECE_STEP = 248,
+	MAX_PIECES = 24,
+	LARGEST_ALIGNED_FRAME = 2048,
+	MOST_BYTES_ABOVE_SAVED_SP = 128
+};
 
 /* Where the look ahead stopped. */
 enum lookahead_end {
@@ -37,9 +42,9 @@ struct hotspot_lookahead {
 	__u64 stop_pc;		   /* or 0 */
 	__u64 last_jump, loop_end; /* behind the last jump, and the last one backwards */
 	__u64 exit_pc, exit_sp;	   /* of the last branch forwards, which may be a loop's way out */
-	__u64 cx, pushed_cx_at;	   /* rcx if it is a copy of rsp, and the slot that it will go to */
-	__u64 popped_dx_at;	   /* the slot from which rdx was last popped, or 0 */
-	__u8 first_use_of_ax;	   /* AHEAD_LOAD_AX or AHEAD_STORE_AX, which do not end the look */
+	__u64 cx, pushed_cx_at; /* rcx, which may hold a copy of rsp, and the slot it will go to */
+	__u64 popped_dx_at;	/* the slot from which rdx was last popped, or 0 */
+	__u8 first_use_of_ax;	/* AHEAD_LOAD_AX or AHEAD_STORE_AX, which do not end the look */
 	__u8 has_called, has_popped_bp, has_stored_bp;
 	struct hotspot_instruction instruction;
 	__u8 piece[PIECE_STEP + 8];
@@ -165,7 +170,7 @@ UNWIND_INLINE enum lookahead_end lookahead_execute(struct hotspot_lookahead *ahe
 	/* After a call that never returns comes unrelated code. */
 	if (opcode == 0x55 && !(in->rex & REX_B))
 		return ahead->has_called ? AHEAD_UNKNOWN : AHEAD_PUSH_BP;
-	if (opcode == 0xc9 && ahead->bp) /* leave */
+	if (opcode == 0xc9 && ahead->bp) /* leave; an unknown bp is taken to equal sp */
 		ahead->sp = ahead->bp;
 	if (opcode == 0xc9 || (opcode == 0x5d && !(in->rex & REX_B)))
 		return lookahead_pop_bp(ahead, memory);
@@ -230,12 +235,16 @@ STEP_FUNCTION hotspot_search_piece(const struct hotspot_lookahead *ahead)
 
 /*
  * The AVX2 stubs for SHA-2 align rsp, use rbp for data, and are too long to follow. This moves the
- * look to behind the instruction that restores rsp, if there is one. rbp is then unknown, or 0.
+ * look to behind the instruction that restores rsp, if there is one, and sets bp to 0 for unknown.
  */
 STEP_FUNCTION hotspot_skip_to_epilogue(struct hotspot_lookahead *ahead,
 				       struct unwind_memory *memory)
 {
 	if (!ahead || !memory)
+		return false;
+
+	/* In the prologue the frame has no saved rsp yet, and rbp is about to be set. */
+	if (step_read(memory, ahead->pc, 3) == MOV_SP_TO_BP)
 		return false;
 
 	__u64 pc = ahead->pc, sp;
@@ -249,10 +258,10 @@ STEP_FUNCTION hotspot_skip_to_epilogue(struct hotspot_lookahead *ahead,
 
 	__u64 code = step_read(memory, pc, 8);
 	bool is_near = (__u32)code == LOAD_SP_NEAR_TOP;
+	__u64 slot = ahead->sp + (is_near ? (__u8)(code >> 32) : code >> 32);
+
 	if ((!is_near && (__u32)code != LOAD_SP_FAR_FROM_TOP) ||
-	    !unwind_read_word(memory, ahead->sp + (is_near ? (__u8)(code >> 32) : code >> 32),
-			      &sp) ||
-	    sp - ahead->sp > LARGEST_ALIGNED_FRAME)
+	    !unwind_read_word(memory, slot, &sp) || sp - slot > MOST_BYTES_ABOVE_SAVED_SP)
 		return false;
 	ahead->pc = pc + (is_near ? 5 : 8);
 	ahead->sp = sp;
