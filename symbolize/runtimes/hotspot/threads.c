@@ -255,14 +255,15 @@ static bool read_name(const struct jvm_threads *threads, const struct jvm *jvm, 
 
 /*
  * ZGC reuses a moved object's place before it mends the references to it, so one can lead to any
- * string, or to one that an object's header has partly overwritten. The JVM gives the kernel the
- * start of each name but the main thread's.
+ * string, or to one that an object's header has partly overwritten. A thread that Java has started
+ * gives the kernel the first 15 bytes of its name.
  */
 static bool is_confirmed(struct span name, struct task_name kernel_name)
 {
-	return span_equal(name, SPAN("main")) ||
-	       (!strcmp(task_name_of(name).text, kernel_name.text) &&
-		!memchr(name.data, 0, name.size));
+	for (size_t i = 0; i < name.size; i++)
+		if ((unsigned char)name.data[i] < ' ')
+			return false;
+	return span_equal(name, SPAN("main")) || !strcmp(task_name_of(name).text, kernel_name.text);
 }
 
 bool jvm_threads_name(struct jvm_threads *threads, const struct jvm *jvm, pid_t inner_tid,

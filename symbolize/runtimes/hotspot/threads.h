@@ -9,7 +9,6 @@ struct jvm_threads;
 /* NULL if the tables lack something. */
 struct jvm_threads *jvm_threads_new(struct vm_tables *tables, const struct jvm *jvm);
 
-/* Appends the name in UTF-8. False if the thread runs no Java, or a collector has moved its name.
- */
+/* Appends the name in UTF-8. False if the thread runs no Java, or its name is in doubt. */
 bool jvm_threads_name(struct jvm_threads *threads, const struct jvm *jvm, pid_t inner_tid,
 		      struct task_name kernel_name, struct buffer *ret);
