@@ -68,12 +68,12 @@ void tracker_distrust(struct tracker *tracker);
 /* Likewise for one process, whose mappings were passed over. */
 void tracker_distrust_process(struct tracker *tracker, pid_t pid);
 
-/* Live: drops all that is known of a process. Pointers to its spaces end with that. */
+/* Live: drops all that is known of a process. */
 void tracker_drop_process(struct tracker *tracker, pid_t pid);
 
 /*
  * The space that `pid` had at `time_ns`, or NULL. Live, a process whose start we did not see is
- * read from /proc now. The pointer lasts until tracker_forget().
+ * read from /proc now. The pointer lasts until tracker_forget() or tracker_drop_process().
  */
 struct space *tracker_space_at(struct tracker *tracker, pid_t pid, uint64_t time_ns);
 

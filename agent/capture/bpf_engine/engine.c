@@ -2,6 +2,7 @@
 #include "agent/capture/bpf_engine/counts.h"
 #include "agent/capture/bpf_engine/drain.h"
 #include "agent/test_limits.h"
+#include "symbolize/target/proc.h"
 
 /* Past this many bytes of new stacks a new epoch begins, so that the old ones can be forgotten. */
 enum { EPOCH_BYTES = 4 * 1024 * 1024 };
@@ -77,13 +78,18 @@ static void free_engine(struct engine *base)
 	free(engine);
 }
 
-/* From /proc alone, whatever was known of them. */
 static void read_targets(struct bpf_engine *engine, const struct engine_setup *setup)
 {
-	for (size_t i = 0; !setup->target->awaits_exec && i < setup->pids->count; i++) {
-		tracker_drop_process(setup->recorder->tracker, (pid_t)setup->pids->items[i]);
+	for (size_t i = 0; !setup->target->awaits_exec && i < setup->pids->count; i++)
 		interpreter_map_add_process(&engine->layouts.interpreters, setup->pids->items[i]);
-	}
+}
+
+/* So that they are read from /proc again, while they can be. */
+static void forget_targets(const struct engine_setup *setup)
+{
+	vec_foreach (pid, setup->pids)
+		if (process_live_thread((pid_t)*pid))
+			tracker_drop_process(setup->recorder->tracker, (pid_t)*pid);
 }
 
 struct error *bpf_engine_start(const struct engine_setup *setup, struct engine **ret)
@@ -109,7 +115,8 @@ struct error *bpf_engine_start(const struct engine_setup *setup, struct engine *
 	if (!err)
 		err = bpf_drain_start(&engine->drain, setup, &engine->sampler);
 
-	/* No record tells what they have mapped while their interpreters' programs were loading. */
+	/* No record tells what they have mapped since they were read, whichever engine goes on. */
+	forget_targets(setup);
 	if (!err)
 		read_targets(engine, setup);
 	if (!err && engine->sampler.times_waits)
