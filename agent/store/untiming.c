@@ -54,8 +54,7 @@ void untiming_make(struct interval_run members, const atomic_bool *is_ended, unt
 	for (size_t i = 0; i < members.count; i++)
 		vec_push(ret, (struct aged_interval){0});
 
-	/* The oldest lose their times first, perhaps before a restart, so the newest tells of all.
-	 */
+	/* The oldest lose their times first, so one without them ends the search. */
 	for (size_t i = members.count; i-- && !*is_ended;) {
 		AUTO(free) char *path = interval_path(members.dir, members.names[i], STORE_ENDING);
 

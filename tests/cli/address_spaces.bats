@@ -93,7 +93,7 @@ profile() {
 @test "libraries that are opened while attach gets ready are named" {
 	background /usr/bin/python3 "$WORKLOADS/late_loader.py" "$BUILT/libalpha.so" >printed
 	eventually grep -q started printed
-	background flameagent attach -q -F 999 -o out.folded "$pid"
+	FLAMEAGENT_TEST_LIMITS=all-runtimes=1 background flameagent attach -q -F 999 -o out.folded "$pid"
 	eventually is_sampling "$pid"
 	touch go
 	wait "$pid"

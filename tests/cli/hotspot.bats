@@ -152,6 +152,7 @@ CALLS='Calls.main(;Calls.round(;Calls.One.take(;Calls.leaf)?|;Calls.Two.take(;Ca
 	for jdk in $JDKS; do
 		use_jdk "$jdk"
 		((release >= 17)) || continue
+		"$jdk_home/bin/java" -XX:+UseShenandoahGC -version || skip "needs a JDK with Shenandoah"
 		start_jvm -XX:+UseShenandoahGC -Xbatch -XX:-Inline -XX:CompileCommand=exclude,Calls::interpreted Calls
 		sample 400 -F 4999 --group-by thread
 		stop_jvm
@@ -177,7 +178,7 @@ CALLS='Calls.main(;Calls.round(;Calls.One.take(;Calls.leaf)?|;Calls.Two.take(;Ca
 @test "the stubs for ciphers, digests, numbers and arrays keep their callers" {
 	for jdk in $JDKS; do
 		use_jdk "$jdk"
-		start_jvm Intrinsics
+		start_jvm -Xbatch Intrinsics
 		sample 1500 -F 1999 --group-by thread
 		stop_jvm
 		keep_main_thread
