@@ -9,6 +9,9 @@ const { webTest, box, button, choose, expectRefusal, focused, samplingRefusal, t
 const refusal = samplingRefusal();
 const rootTest = refusal ? (name) => test(name, { skip: refusal }) : webTest;
 
+// These pages list the host's processes and functions, which may contain any short name.
+const field = (page, name) => page.getByRole("spinbutton", { name, exact: true });
+
 async function columnCount(page, url) {
 	return (await (await page.request.get(`${url}api/timeline`)).json()).columns.length;
 }
@@ -34,8 +37,8 @@ rootTest("a process is picked from the list and captured", async ({ page, serve,
 	await page.goto(`${await serve("serve")}capture`);
 	await page.getByLabel("Filter the processes").fill(String(pid));
 	await page.getByRole("radio", { name: "shifts", checked: true }).waitFor();
-	await page.getByLabel("Seconds").fill("1");
-	await page.getByLabel("Rate").fill("997");
+	await field(page, "Seconds").fill("1");
+	await field(page, "Rate (Hz)").fill("997");
 	await page.keyboard.press("Enter");
 	await box(page, "day_shift").waitFor();
 	assert.equal(await page.locator("h1").first().textContent(), `shifts (pid ${pid})`);
@@ -45,7 +48,7 @@ rootTest("a program's capture outlasts a reload, another page and a lost poll, a
 	const start = async (seconds) => {
 		await choose(page, "A new program");
 		await page.getByLabel("Program and arguments").fill(`shifts "two words" x'y'`);
-		await page.getByLabel("Seconds").fill(seconds);
+		await field(page, "Seconds").fill(seconds);
 		await page.getByText("Start capture").click();
 	};
 
@@ -78,8 +81,8 @@ rootTest("a program that crashes shows the end of its standard error", async ({ 
 	const start = async (command, rate) => {
 		await choose(page, "A new program");
 		await page.getByLabel("Program and arguments").fill(command);
-		await page.getByLabel("Rate").fill(rate);
-		await page.getByLabel("Seconds").fill("60");
+		await field(page, "Rate (Hz)").fill(rate);
+		await field(page, "Seconds").fill("60");
 		await page.keyboard.press("Enter");
 	};
 
@@ -103,7 +106,7 @@ rootTest("a program that crashes shows the end of its standard error", async ({ 
 rootTest("a live graph follows while it is used, and its address keeps to the function", async ({ page, serve, startShifts }) => {
 	const shifts = startShifts();
 	const url = await serve("daemon", "--pid", String(shifts.pid), "--interval", "1s", "-F", "997");
-	const live = (pressed) => page.getByRole("button", { name: "Live", pressed });
+	const live = (pressed) => page.getByRole("button", { name: "Live", exact: true, pressed });
 	const nextInterval = async (part) => {
 		const before = await page.locator(part).textContent();
 
@@ -177,10 +180,10 @@ rootTest("the timeline follows the daemon, and draws one range, two, and waits",
 	await awaitColumns(page, url, (await columnCount(page, url)) + 2);
 	await box(page, "night_shift").waitFor();
 
-	await page.getByRole("button", { name: "Live" }).click();
-	await page.getByRole("button", { name: "Live", pressed: false }).waitFor();
+	await button(page, "Live").click();
+	await page.getByRole("button", { name: "Live", exact: true, pressed: false }).waitFor();
 	await page.goBack();
-	await page.getByRole("button", { name: "Live", pressed: true }).waitFor();
+	await page.getByRole("button", { name: "Live", exact: true, pressed: true }).waitFor();
 	await drag(page, 0.01, 0.12);
 	await box(page, "night_shift").waitFor({ state: "detached" });
 	await box(page, "day_shift").waitFor();
@@ -222,7 +225,7 @@ rootTest("the timeline and the capture form give wall time with wakers", async (
 	await page.getByText("Threads, by process").waitFor();
 	await box(page, "[timer]").waitFor();
 	assert.match(await page.locator(".fa-caption").textContent(), /^[\d.]+ m?s of wall time/);
-	await page.getByRole("button", { name: "Filters" }).click();
+	await button(page, "Filters").click();
 	const filtered = page.waitForResponse((response) => response.url().includes("no-idle=1") && response.ok());
 	await page.getByLabel("Idle threads").selectOption("left out");
 	await filtered;
@@ -232,9 +235,9 @@ rootTest("the timeline and the capture form give wall time with wakers", async (
 	await page.getByRole("link", { name: "Capture", exact: true }).click();
 	await page.locator("#processes tr", { hasText: String(shifts.pid) }).first().click();
 	await choose(page, "Wall");
-	await page.getByLabel("Wakers").check();
-	await page.getByLabel("Seconds").fill("0.5");
-	await page.getByRole("button", { name: "Start capture" }).click();
+	await page.getByRole("checkbox", { name: "Wakers" }).check();
+	await field(page, "Seconds").fill("0.5");
+	await button(page, "Start capture").click();
 	await box(page, "[timer]").waitFor();
 	await box(page, "[blocked]").waitFor();
 });
