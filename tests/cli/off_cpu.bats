@@ -52,12 +52,17 @@ start_sleeper() {
 	((dozed == 0 || dozed >= 90000))
 }
 
+# The workload cannot time waits as brief as these: its CPU clock starts at each wake-up, before the switch.
 @test "past the rate, stacks are sampled, time is kept, and it says so" {
-	run -0 --separate-stderr flameagent run --off-cpu -o out.folded waits brief 3000
+	need perf
+	run -0 --separate-stderr flameagent run --off-cpu -o out.folded \
+		perf record -q --no-bpf-event --no-buildid-cache -o perf.data -e dummy --switch-events waits brief 3000
 	echo "$output" >measured
 	[[ $stderr =~ [1-9][0-9,]*\ switches\ skipped\ and\ reweighted ]]
-	assert_as_measured dozer ''
 	assert_as_measured sleeper ''
+	blocked=$(perf script -i perf.data --show-switch-events --ns -F time | awk '/SWITCH OUT/ { left = /preempt/ ? 0 : $1 }
+		/SWITCH IN/ && left { seconds += $1 - left } END { printf "%.0f", seconds * 1e6 }')
+	near "$(total out.folded '^waits;_start;.*;main;.*(dozer|sleeper);')" "$blocked" 2
 }
 
 @test "a thread that blocked before we attached, and never wakes, counts with its whole stack" {

@@ -25,21 +25,29 @@ record() {
 	grep -vE ';do_exit_\[k\];.*\[(blocked|runnable)\]' all.folded >out.folded
 }
 
-# check_life NAME: its states add up to its lifetime. Sets them, and what it measured.
+# read_life NAME: sets what that thread measured. The scheduler counts CPU time from a wake-up, while
+# a wait ends at the switch, which in a guest comes some 10 µs later. $early is the most that this adds.
+read_life() {
+	local waits
+	read -r _ tid least most ran queued waits < <(grep "^$1 " measured)
+	early=$((15 * waits))
+}
+
+# check_life NAME: its states add up to its lifetime. Sets them too.
 check_life() {
-	local tid all
-	read -r _ tid least most ran queued < <(grep "^$1 " measured)
+	local all
+	read_life "$1"
 	all=$(total out.folded "^[a-z]*-$tid;")
 	blocked=$(total out.folded "^[a-z]*-$tid;.*\\[blocked\\](;|$)")
 	runnable=$(total out.folded "^[a-z]*-$tid;.*\\[runnable\\]$")
 	running=$((all - blocked - runnable))
 	echo "$1: $running running, $blocked blocked, $runnable runnable; $(grep "^$1 " measured)"
 	within "$all" $((least * 98 / 100)) $((most * 102 / 100))
-	((running >= ran - least / 50))
+	((running >= ran - early - least / 50))
 }
 
 check_queued() {
-	within "$runnable" $((queued - least / 50)) $((queued + most - least + least / 50))
+	within "$runnable" $((queued - least / 50)) $((queued + early + most - least + least / 50))
 }
 
 # has_thread NAME [STATE]
@@ -107,10 +115,10 @@ start_untraced_rival() {
 	# Time in the queue may be a wait or not, so the bounds are only tight with little of it.
 	flameagent run --off-cpu --group-by thread -o out.folded \
 		nice -n -20 taskset -c 0 lives sleep 500 >measured 2>said
-	read -r _ _ least most ran queued < <(grep '^sleeper ' measured)
+	read_life sleeper
 	within "$(total out.folded '^sleeper;.*;usleep;')" 490000 "$most"
-	read -r _ _ least most ran queued < <(grep '^burster ' measured)
-	within "$(total out.folded '^burster;')" $((least - ran - queued - least / 50)) $((most - ran + least / 50))
+	read_life burster
+	within "$(total out.folded '^burster;')" $((least - ran - queued - least / 50)) $((most - ran + early + least / 50))
 	grep -E ' waits? not fully traced' said
 }
 

@@ -1,12 +1,13 @@
 /*
  * usage: lives run|sleep|crowd|lock|exec MILLISECONDS
  * Prints each thread's name and id, and in microseconds the least and the most that it can have
- * lived, its CPU time and its time in run queues.
+ * lived, its CPU time and its time in run queues; then how often it blocked.
  */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "spin.h"
@@ -15,6 +16,7 @@ struct life {
 	const char *name;
 	void (*live)(void);
 	double born, least, ran, queued;
+	struct rusage usage;
 	pid_t tid;
 	pthread_t thread;
 };
@@ -101,6 +103,7 @@ static void *live(void *pointer)
 		abort();
 	fclose(file);
 	life->tid = gettid();
+	getrusage(RUSAGE_THREAD, &life->usage);
 	life->ran = thread_seconds();
 	life->queued = strtod(strchr(schedstat, ' '), NULL) / 1e9;
 	life->least = now() - started;
@@ -133,9 +136,9 @@ int main(int argc, char **argv)
 		}
 		for (struct life *life = scenes[i].lives; life->name; life++) {
 			pthread_join(life->thread, NULL);
-			printf("%s %d %.0f %.0f %.0f %.0f\n", life->name, life->tid,
+			printf("%s %d %.0f %.0f %.0f %.0f %ld\n", life->name, life->tid,
 			       life->least * 1e6, (now() - life->born) * 1e6, life->ran * 1e6,
-			       life->queued * 1e6);
+			       life->queued * 1e6, life->usage.ru_nvcsw);
 		}
 		return 0;
 	}
