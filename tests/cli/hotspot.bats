@@ -148,6 +148,21 @@ CALLS='Calls.main(;Calls.round(;Calls.One.take(;Calls.leaf)?|;Calls.Two.take(;Ca
 	done
 }
 
+@test "a thread on its way into or out of a safepoint keeps every caller, or is cut" {
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		for pointer in -XX:{-,+}PreserveFramePointer; do
+			start_jvm "$pointer" -XX:TieredStopAtLevel=1 -Xbatch -XX:-Inline Polls
+			sample 1500 -F 4999 --group-by thread
+			stop_jvm
+			keep_main_thread
+			keep_frames '^(Polls[.]|.truncated)' out.folded
+			at_least 75 "polls, $pointer" '^main;Polls.main;Polls.spin$'
+			at_least 100 "polls are right or cut, $pointer" '^main;(Polls.main;Polls.spin$|.truncated)'
+		done
+	done
+}
+
 @test "a collector's barrier in an adapter keeps its caller" {
 	for jdk in $JDKS; do
 		use_jdk "$jdk"
@@ -216,6 +231,21 @@ CALLS='Calls.main(;Calls.round(;Calls.One.take(;Calls.leaf)?|;Calls.Two.take(;Ca
 			at_least 85 "unwinding, $mode" '^main;Throws.main;Throws.round(;Throws.outer)?$' stubs.folded
 			keep_frames '^(Throws[.]|.truncated)' out.folded
 			at_least 100 "exceptions are right or cut, $mode" "^main;($java\$|.truncated)"
+		done
+	done
+}
+
+@test "an exception's stub that has no frame skips no compiled caller" {
+	for jdk in $JDKS; do
+		use_jdk "$jdk"
+		for flags in {-XX:TieredStopAtLevel=1,-XX:-TieredCompilation}' '-XX:{-,+}PreserveFramePointer; do
+			start_jvm "${flags% *}" "${flags#* }" -Xbatch -XX:-Inline Throws
+			sample 400 -F 4999 --group-by thread
+			stop_jvm
+			keep_main_thread
+			sed -Ei '/exception_from_callee|unwind_exception|rethrow|ExceptionBlob/!d' out.folded
+			keep_frames '^(Throws[.]|.truncated)' out.folded
+			at_least 100 "exception stubs, $flags" '^main;(Throws.main;Throws.round|.truncated)'
 		done
 	done
 }

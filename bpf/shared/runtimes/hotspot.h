@@ -54,8 +54,12 @@ STEP_FUNCTION hotspot_leave_sized(const struct runtime_layout *layout, struct ho
 		bool is_sized = !registers->exact && blob->frame_size &&
 				caller_of_frame(&state->caller, memory, sp + blob->frame_size) &&
 				hotspot_is_code(jvm, state->caller.pc) && state->caller.pc != pc;
-		if (blob->kind != BLOB_DEOPTIMIZER)
+		if (blob->kind == BLOB_STUB)
 			return is_sized ? LEFT_STUB : LEFT_TO_NEXT_WAY;
+
+		/* It fills in its return address just before it calls the VM. */
+		if (blob->kind == BLOB_SAFEPOINT)
+			return is_sized ? LEFT_STUB : LEFT_NOTHING;
 
 		/* The interpreted frames that it lays out hold garbage until it has filled them. */
 		return is_sized && !hotspot_is_interpreter(jvm, state->caller.pc) ? LEFT_STUB

@@ -8,6 +8,7 @@ enum hotspot_blob_kind {
 	BLOB_ADAPTER,	   /* moves arguments between interpreted and compiled code */
 	BLOB_DEOPTIMIZER,  /* replaces a compiled frame with interpreted ones */
 	BLOB_CONTINUATION, /* brings a virtual thread's older frames back from the heap */
+	BLOB_SAFEPOINT,	   /* entered from a poll, with no call */
 	BLOB_STUB,
 };
 
@@ -67,6 +68,8 @@ UNWIND_INLINE enum hotspot_blob_kind blob_kind(struct unwind_memory *memory, __u
 		return BLOB_ADAPTER;
 	if (start == NAME_START("DeoptimizationBlob") || start == NAME_START("UncommonTrapBlob"))
 		return BLOB_DEOPTIMIZER;
+	if (start == NAME_START("SafepointBlob"))
+		return BLOB_SAFEPOINT;
 	if (start == NAME_START("StubRoutines") &&
 	    step_read(memory, name + sizeof("StubRoutines"), 8) == NAME_START("(continuation"))
 		return BLOB_CONTINUATION;

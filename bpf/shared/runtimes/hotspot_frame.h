@@ -50,6 +50,7 @@ enum {
 	LARGEST_FRAME = MAX_FRAME_WORDS * 8,
 	SMALLEST_COMPILED_FRAME = 32,
 	LARGEST_STUB_FRAME = 8192,
+	LARGEST_CALL_STUB_FRAME = 512, /* with 30 arguments */
 	LARGEST_ARGUMENTS = 256 * 8 + 16,
 
 	/* On arm64 an interpreted frame lies over its caller's unused operand stack. */
@@ -159,7 +160,19 @@ UNWIND_INLINE const struct hotspot_entry *find_entry(const struct hotspot_layout
 	return 0;
 }
 
-/* Whether bp is a stub's own, and not left over from an interpreted frame further out. */
+/* Whether bp is the call stub's, amid its call of a Java method. Compiled code may leave bp so. */
+UNWIND_INLINE bool has_entered_java(const struct hotspot_layout *jvm, struct unwind_memory *memory,
+				    __u64 sp, __u64 bp)
+{
+	__u64 word;
+
+	for (__u64 below = 8; below <= LARGEST_CALL_STUB_FRAME && below <= bp - sp; below += 8)
+		if (!unwind_read_word(memory, bp - below, &word) || word == jvm->call_stub_return)
+			return true;
+	return false;
+}
+
+/* Whether bp is a stub's own, and not left over from a frame further out. */
 UNWIND_INLINE bool is_stub_frame(const struct hotspot_layout *jvm, struct unwind_memory *memory,
 				 __u64 sp, __u64 bp, __u64 caller_pc)
 {
@@ -167,7 +180,9 @@ UNWIND_INLINE bool is_stub_frame(const struct hotspot_layout *jvm, struct unwind
 
 	if (bp - sp > LARGEST_STUB_FRAME)
 		return false;
-	if (bp - sp >= SAVED_METHOD && hotspot_is_code(jvm, caller_pc))
+	if (!hotspot_is_code(jvm, caller_pc))
+		return !has_entered_java(jvm, memory, sp, bp);
+	if (bp - sp >= SAVED_METHOD)
 		unwind_read_word(memory, bp - SAVED_SENDER_SP, &sender_sp);
 	return sender_sp - (bp + 16) + FRAME_OVERLAP > LARGEST_ARGUMENTS + FRAME_OVERLAP;
 }

@@ -221,6 +221,12 @@ STEP_FUNCTION hotspot_leave_stub(const struct hotspot_layout *jvm, struct hotspo
 	    caller_of_bare_code(caller, memory, return_at, is_bare ? bp : ahead->bp) &&
 	    hotspot_follows_call(jvm, memory, caller->pc))
 		return true;
+
+	/* Before its frame is built and once that is gone, rbp is a caller's. */
+	bool jumps_to_handler = end == AHEAD_INDIRECT_JUMP && ahead->instruction.modrm >= 0xc0;
+	if ((state->blob.frame_size || jumps_to_handler) && end != AHEAD_UNKNOWN &&
+	    !ahead->has_popped_bp)
+		return false;
 	if (!ahead->has_popped_bp)
 		bp = ahead->bp;
 	return caller_of_frame(caller, memory, bp + 16) &&
