@@ -52,7 +52,7 @@ node_in() {
 
 # java_in ROOT SERIES JDK
 java_in() {
-	javac -d . "$WORKLOADS"/hotspot/{Recursion,Compile,Calls}.java
+	javac -d . "$WORKLOADS"/hotspot/{Recursion,Compile,Calls,Polls,Throws}.java
 	cp "$WORKLOADS/hotspot/Split.java" .
 	echo "$3" >release
 	in_guest "$1" "$2" <<-'END'
@@ -60,11 +60,19 @@ java_in() {
 		start started "${java[@]}" Recursion 2000 && sample deep 3 -F 19 --group-by thread
 		start started "${java[@]}" -Xbatch -XX:-Inline -XX:CompileCommand=exclude,Calls::interpreted Calls
 		sample calls 4 --group-by thread
+		java_c1=("${java[@]}" -Xbatch -XX:-Inline -XX:TieredStopAtLevel=1)
+		start started "${java_c1[@]}" Polls && sample polls 4 -F 499 --group-by thread
+		start started "${java_c1[@]}" Throws && sample throws_c1 4 -F 499 --group-by thread
+		start started "${java[@]}" -Xbatch -XX:-Inline -XX:-TieredCompilation Throws
+		sample throws_c2 4 -F 499 --group-by thread
 		start started "${java[@]}" Compile -d /tmp Split.java && sample javac 20 --group-by thread
 	END
 	fold_recursion 'Recursion[.]descend' deep.folded >short.txt
 	holds short.txt '^main;.*spin' ';JavaMain;.*;Recursion.main;descend[*]2000;Recursion.spin' 95
 	holds calls.folded '^main;' ';JavaMain;.*;Calls.main(;|$)' 98
+	holds polls.folded '^main;' ';Polls.main;Polls.spin|^main;.truncated' 100
+	holds throws_c1.folded 'unwind_exception' ';Throws.main;Throws.round;' 95
+	holds throws_c2.folded 'ExceptionBlob' ';Throws.main;Throws.round;|^main;.truncated' 100
 	holds javac.folded '^main;' ';JavaMain;.*;Compile.main(;|$)' 98
 }
 

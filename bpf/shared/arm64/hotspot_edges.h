@@ -177,7 +177,11 @@ STEP_FUNCTION hotspot_leave_stub(const struct hotspot_layout *jvm, struct hotspo
 	__u64 sp = registers->general[REGISTER_SP], bp = registers->general[REGISTER_BP];
 	__u64 link = registers->general[REGISTER_LINK];
 
+	/* When it jumps to an exception's handler, x30 may be left over from its own last call. */
 	caller_ahead(state, registers);
+	if (state->ahead_end == AHEAD_LEAVES && ahead->instruction.effect == A64_INDIRECT_JUMP &&
+	    caller->pc - state->blob.start < state->blob.end - state->blob.start)
+		return false;
 	if (state->ahead_end != AHEAD_UNKNOWN && hotspot_follows_call(jvm, memory, caller->pc))
 		return true;
 	if (state->blob.frame_size &&

@@ -11,6 +11,10 @@
 
 enum { MAX_LOOKAHEAD = 64, HOTSPOT_BCP_REGISTER = REGISTER_X22 };
 
+/* C1's stub that unwinds an exception has no frame, and keeps x30 so. */
+#define PUSH_LINK_AND_EXCEPTION 0xa9bf03feU /* stp x30, x0, [sp, #-16]! */
+#define POP_LINK_AND_EXCEPTION 0xa8c103feU  /* ldp x30, x0, [sp], #16 */
+
 /* Where the look ahead stopped. */
 enum lookahead_end {
 	AHEAD_GOING,
@@ -69,7 +73,9 @@ UNWIND_INLINE enum lookahead_end follow_access(struct hotspot_lookahead *ahead,
 	bool is_record = in->first == A64_FP && in->second == A64_LINK;
 
 	ahead->sp += (__u64)(__s64)in->operand;
-	if (!is_record)
+	if (ahead->code == POP_LINK_AND_EXCEPTION)
+		return unwind_read_word(memory, slot, &ahead->link) ? AHEAD_GOING : AHEAD_UNKNOWN;
+	if (!is_record && ahead->code != PUSH_LINK_AND_EXCEPTION)
 		return AHEAD_GOING;
 	if (in->effect == A64_LOAD) {
 		ahead->has_loaded_link = true;
