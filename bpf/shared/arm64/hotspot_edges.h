@@ -152,7 +152,11 @@ STEP_FUNCTION hotspot_leave_adapter(const struct hotspot_layout *jvm, struct hot
 		state->ahead_end == AHEAD_SETS_ARGUMENTS ||
 		(state->ahead_end == AHEAD_LEAVES && registers->general[REGISTER_X20] == sp);
 
-	/* Around its call into the VM it has a frame. */
+	/* Around its call into the VM it has a frame. An entry barrier pushes more above that. */
+	if (state->ahead.has_loaded_link && state->ahead_end != AHEAD_UNKNOWN) {
+		caller_ahead(state, registers);
+		return hotspot_follows_call(jvm, memory, state->caller.pc);
+	}
 	if (!registers->exact || !state->ahead.link || state->ahead.has_loaded_link)
 		return caller_of_frame(&state->caller, memory, bp + 16) &&
 		       is_stub_frame(jvm, memory, sp, bp, state->caller.pc) &&
