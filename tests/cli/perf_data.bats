@@ -286,11 +286,16 @@ agrees() {
 	kill -INT "$pid"
 	wait "$pid" || true
 
-	local lost
-	lost=$(perf script --show-lost-events -F tid 2>/dev/null | awk '/LOST lost/ { sum += $NF } END { print sum }')
+	# A ring tells of a loss with its next record, which may never come once the program has moved
+	# to another CPU. Since Linux 6.0 the totals at the end hold those losses and the told ones.
+	local told totals
+	read -r told totals < <(perf report -D 2>/dev/null | awk -F : '
+		/PERF_RECORD_LOST:/ { told += $NF }
+		/PERF_RECORD_LOST_SAMPLES:/ { totals += $NF }
+		END { print told + 0, totals + 0 }')
+	((told > 0))
 	run -0 --separate-stderr flameagent convert -o ours.folded perf.data
-	[[ ${stderr//,/} =~ perf\ lost\ ([0-9]+) ]]
-	within "${BASH_REMATCH[1]}" "$lost" $((2 * lost - 1))
+	[[ ${stderr//,/} == *"perf lost $((totals ? totals : told)) record"* ]]
 }
 
 @test "a recording without samples says why" {
