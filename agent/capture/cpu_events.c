@@ -34,18 +34,18 @@ static struct error *start_wakeups(struct cpu_events *events, uint32_t cpu)
 	return err;
 }
 
-static struct error *start_side_band(struct cpu_events *events, uint32_t cpu, int ring_fd)
+/* A ring is of no use without it, and goes if this fails. */
+static struct error *start_side_band(struct cpu_events *events, uint32_t cpu)
 {
 	struct event event = event_of_side_band(events->setup->event);
-	uint64_t *kept = idmap_slot(&events->side_band_fds, cpu);
-	int fd;
+	struct perf_ring *ring = perf_rings_find(&events->rings, cpu);
+	AUTO(close) int fd = -1;
 
-	struct error *err = event_open(&event, -1, (int)cpu, &fd);
-	if (*kept)
-		close((int)*kept - 1);
-	*kept = err ? 0 : (uint64_t)fd + 1;
-	if (!err && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd) < 0)
-		return error_system(errno, "cannot follow processes on CPU %u", cpu);
+	struct error *err = event_open(&event, -1, (int)cpu, &fd) ?: perf_ring_add_guest(ring, fd);
+	if (err)
+		perf_rings_remove(&events->rings, ring);
+	else
+		TAKE_FD(fd);
 	return err;
 }
 
@@ -71,8 +71,8 @@ static struct error *start_on_cpu(struct cpu_events *events, uint32_t cpu)
 	err = perf_rings_add(&events->rings, fd, cpu, ring_size, events->setup->epoll_fd);
 	if (err)
 		return err;
-	ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
-	return start_side_band(events, cpu, TAKE_FD(fd));
+	ioctl(TAKE_FD(fd), PERF_EVENT_IOC_ENABLE, 0);
+	return start_side_band(events, cpu);
 }
 
 static struct error *start_on_new_cpus(struct cpu_events *events)
@@ -122,8 +122,8 @@ void cpu_events_follow_side_band(struct cpu_events *events, bool follows)
 {
 	unsigned long request = follows ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
 
-	idmap_foreach (entry, &events->side_band_fds)
-		ioctl((int)entry->value - 1, request, 0);
+	vec_foreach (ring, &events->rings.rings)
+		ioctl(ring->guests.items[0], request, 0);
 	vec_foreach (ring, &events->wakeups.rings)
 		ioctl(ring->fd, request, 0);
 }
@@ -131,14 +131,11 @@ void cpu_events_follow_side_band(struct cpu_events *events, bool follows)
 /* Going offline ends a CPU's event for good, even if it is back at once. Only its clock tells. */
 static bool is_alive(struct cpu_events *events, const struct perf_ring *ring)
 {
-	struct {
-		uint64_t count, enabled_ns;
-	} reading;
+	uint64_t enabled_ns = event_read(ring->fd).enabled_ns;
 	uint64_t *before = idmap_slot(&events->enabled_ns, ring->cpu);
-	bool has_advanced = read(ring->fd, &reading, sizeof(reading)) == sizeof(reading) &&
-			    reading.enabled_ns != *before;
+	bool has_advanced = enabled_ns && enabled_ns != *before;
 
-	*before = has_advanced ? reading.enabled_ns : 0;
+	*before = has_advanced ? enabled_ns : 0;
 	return has_advanced;
 }
 
@@ -183,9 +180,6 @@ void cpu_events_stop(struct cpu_events *events)
 
 void cpu_events_deinit(struct cpu_events *events)
 {
-	idmap_foreach (entry, &events->side_band_fds)
-		close((int)entry->value - 1);
-	idmap_deinit(&events->side_band_fds);
 	perf_rings_deinit(&events->rings);
 	perf_rings_deinit(&events->wakeups);
 	idmap_deinit(&events->enabled_ns);

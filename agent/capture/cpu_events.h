@@ -1,7 +1,7 @@
 /*
  * Three perf events on each online CPU. One takes the samples, for our BPF program or into its
- * ring. The second adds the side-band records to that ring, and can be turned
- * off alone. The third only wakes us when a record is written. Whoever wrote it pays for that with
+ * ring. The second, that ring's first guest, adds the side-band records, and can be turned off
+ * alone. The third only wakes us when a record is written. Whoever wrote it pays for that with
  * an interrupt, so its ring is tiny: in a flood we let it fill, which silences it, and poll
  * instead.
  */
@@ -16,7 +16,6 @@ struct cpu_events {
 	int uevent_count_fd;
 	uint32_t sample_ring_size; /* 0 unless the samples go to the rings */
 	struct perf_rings rings, wakeups;
-	struct idmap side_band_fds;	 /* by CPU; plus one */
 	uint64_t second_ns, woken_bytes; /* since when, and for how much, we have been woken */
 	struct idmap enabled_ns;	 /* by CPU, at the last check */
 	uint64_t uevent_count;		 /* likewise */

@@ -7,6 +7,7 @@
 #include "agent/capture/host.h"
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "symbolize/process/perf_record.h"
 
 /* The kernel's timer goes no faster. */
 #define SHORTEST_CLOCK_PERIOD_NS (10 * NS_PER_US)
@@ -124,6 +125,8 @@ struct error *event_choose(const struct capture_settings *settings, struct event
 			},
 	};
 	ret->attr.exclude_idle = ret->is_clock;
+	if (host_kernel_version() >= KERNEL_VERSION_OF(6, 0, 0))
+		ret->attr.read_format |= PERF_READ_FORMAT_LOST;
 	return fires ? set_rate(settings, ret) : NULL;
 }
 
@@ -167,4 +170,11 @@ struct error *event_open(const struct event *event, pid_t pid, int cpu, int *ret
 	*ret_fd =
 		(int)syscall(SYS_perf_event_open, &event->attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 	return *ret_fd < 0 ? explain(event, errno) : NULL;
+}
+
+struct event_reading event_read(int fd)
+{
+	struct event_reading reading = {0};
+
+	return read(fd, &reading, sizeof(reading)) > 0 ? reading : (struct event_reading){0};
 }

@@ -26,3 +26,11 @@ void event_set_metric(const struct event *event, struct profile *profile);
 
 /* perf_event_open(). `pid` -1 means every task on the CPU. Errors have their errno as code. */
 struct error *event_open(const struct event *event, pid_t pid, int cpu, int *ret_fd);
+
+struct event_reading {
+	uint64_t count, enabled_ns;
+	uint64_t lost; /* records that its ring had no room for; 0 before Linux 6.0 */
+};
+
+/* All zeros if the open event `fd` cannot be read. It interrupts the CPU that the event runs on. */
+struct event_reading event_read(int fd);

@@ -43,7 +43,6 @@ struct perf_engine {
 	/* The drain's. */
 	struct cpu_events cpus;
 	struct perf_rings rings; /* of the events on threads */
-	VEC(int) events;	 /* those that write to another's ring */
 	struct drain *drain;
 	struct idmap cgroup_ids; /* by pid, for this round */
 
@@ -130,10 +129,21 @@ static void pass_record(void *context, const struct perf_record *record, struct 
 
 static void control_events(const struct perf_engine *engine, unsigned long request)
 {
-	vec_foreach (ring, &engine->rings.rings)
+	vec_foreach (ring, &engine->rings.rings) {
 		ioctl(ring->fd, request, 0);
-	vec_foreach (fd, &engine->events)
-		ioctl(*fd, request, 0);
+		vec_foreach (fd, &ring->guests)
+			ioctl(*fd, request, 0);
+	}
+}
+
+static void read_rings(struct perf_engine *engine, struct perf_rings *rings, struct drain *drain)
+{
+	engine->drain = drain;
+	perf_rings_read(rings, &engine->setup->event->attr, pass_record, engine);
+
+	/* It reads an event for each thread, which is too slow for every wake-up. */
+	if (drain->depth >= DRAIN_ROUND)
+		perf_rings_find_losses(rings, pass_record, engine);
 }
 
 static void drain_rings(struct engine *base, struct drain *drain)
@@ -142,8 +152,7 @@ static void drain_rings(struct engine *base, struct drain *drain)
 
 	if (drain->depth == DRAIN_LAST)
 		control_events(engine, PERF_EVENT_IOC_DISABLE);
-	engine->drain = drain;
-	perf_rings_read(&engine->rings, &engine->setup->event->attr, pass_record, engine);
+	read_rings(engine, &engine->rings, drain);
 }
 
 static void drain_cpus(struct engine *base, struct drain *drain)
@@ -152,9 +161,8 @@ static void drain_cpus(struct engine *base, struct drain *drain)
 
 	if (drain->depth == DRAIN_LAST)
 		cpu_events_stop(&engine->cpus);
-	engine->drain = drain;
 	drain->is_flooded = cpu_events_rearm(&engine->cpus, drain->now_ns);
-	perf_rings_read(&engine->cpus.rings, &engine->setup->event->attr, pass_record, engine);
+	read_rings(engine, &engine->cpus.rings, drain);
 	if (drain->depth == DRAIN_URGENT)
 		return;
 	idmap_deinit(&engine->cgroup_ids);
@@ -307,9 +315,6 @@ static void perf_engine_free(struct perf_engine *engine)
 {
 	if (!engine)
 		return;
-	vec_foreach (fd, &engine->events)
-		close(*fd);
-	vec_deinit(&engine->events);
 	perf_rings_deinit(&engine->rings);
 	cpu_events_deinit(&engine->cpus);
 	forget_names(engine);
@@ -342,13 +347,9 @@ static struct error *open_event(struct perf_engine *engine, pid_t tid, uint32_t 
 	if (err)
 		return err;
 
-	const struct perf_ring *ring = perf_rings_find(&engine->rings, cpu);
-	if (!ring)
-		err = perf_rings_add(&engine->rings, fd, cpu, ring_size, engine->setup->epoll_fd);
-	else if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
-		err = error_system(errno, "cannot share a perf ring");
-	else
-		vec_push(&engine->events, fd);
+	struct perf_ring *ring = perf_rings_find(&engine->rings, cpu);
+	err = ring ? perf_ring_add_guest(ring, fd)
+		   : perf_rings_add(&engine->rings, fd, cpu, ring_size, engine->setup->epoll_fd);
 	if (!err)
 		TAKE_FD(fd);
 	return err;

@@ -2,10 +2,15 @@
 
 #include <errno.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "agent/capture/event.h"
 #include "base/clock.h"
+
+/* Of a record, less its copy of the stack, and the LOST record that may precede it. */
+enum { LARGEST_RECORD = 2 * PATH_MAX };
 
 struct error *perf_rings_add(struct perf_rings *rings, int fd, uint32_t cpu, size_t size,
 			     int epoll_fd)
@@ -27,6 +32,24 @@ struct error *perf_rings_add(struct perf_rings *rings, int fd, uint32_t cpu, siz
 	return NULL;
 }
 
+struct error *perf_ring_add_guest(struct perf_ring *ring, int fd)
+{
+	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
+		return error_system(errno, "cannot share the perf ring of CPU %u", ring->cpu);
+	vec_push(&ring->guests, fd);
+	return NULL;
+}
+
+void perf_ring_close_guests(struct perf_ring *ring, size_t kept_count)
+{
+	while (ring->guests.count > kept_count) {
+		int fd = ring->guests.items[--ring->guests.count];
+
+		ring->lost_by_past_guests += event_read(fd).lost;
+		close(fd);
+	}
+}
+
 struct perf_ring *perf_rings_find(const struct perf_rings *rings, uint32_t cpu)
 {
 	vec_foreach (ring, &rings->rings)
@@ -37,6 +60,9 @@ struct perf_ring *perf_rings_find(const struct perf_rings *rings, uint32_t cpu)
 
 void perf_rings_remove(struct perf_rings *rings, struct perf_ring *ring)
 {
+	vec_foreach (fd, &ring->guests)
+		close(*fd);
+	vec_deinit(&ring->guests);
 	munmap(ring->control, ring->control->data_offset + ring->size);
 	close(ring->fd);
 	buffer_deinit(&ring->unwrapped);
@@ -55,10 +81,33 @@ void perf_ring_discard(struct perf_ring *ring)
 			 ring->control->data_tail + perf_ring_unread(ring), __ATOMIC_SEQ_CST);
 }
 
-static void drop_record(struct perf_ring *ring)
+static void drop_record(struct perf_ring *ring, const struct perf_event_attr *attr)
 {
 	__atomic_store_n(&ring->control->data_tail, ring->control->data_tail + ring->bytes.size,
-			 __ATOMIC_RELEASE);
+			 __ATOMIC_SEQ_CST);
+
+	/* Looked at after the store, this is no less than the ring held before it. */
+	uint64_t held = perf_ring_unread(ring) + ring->bytes.size;
+	ring->was_nearly_full |= held + LARGEST_RECORD + attr->sample_stack_user > ring->size;
+}
+
+/* What is news in a count of all that the ring has lost. */
+static uint64_t take_new_losses(struct perf_ring *ring, uint64_t lost)
+{
+	uint64_t before = ring->lost_passed_on;
+
+	ring->lost_passed_on = MAX(before, lost);
+	return ring->lost_passed_on - before;
+}
+
+static void pass_record(struct perf_ring *ring, perf_record_visitor *visit, void *context)
+{
+	/* By its header, since a record that did not decode also passes for a loss. */
+	if (((const struct perf_event_header *)ring->bytes.data)->type == PERF_RECORD_LOST) {
+		ring->lost_as_told += ring->record.lost;
+		ring->record.lost = take_new_losses(ring, ring->lost_as_told);
+	}
+	visit(context, &ring->record, ring->bytes);
 }
 
 /* False if the ring has no record from `until_ns` or before. */
@@ -103,10 +152,33 @@ void perf_rings_read(struct perf_rings *rings, const struct perf_event_attr *att
 		vec_foreach (ring, &ready)
 			if ((*ring)->record.time_ns < (*oldest)->record.time_ns)
 				oldest = ring;
-		visit(context, &(*oldest)->record, (*oldest)->bytes);
-		drop_record(*oldest);
+		pass_record(*oldest, visit, context);
+		drop_record(*oldest, attr);
 		if (!peek_record(*oldest, attr, until_ns))
 			*oldest = ready.items[--ready.count];
+	}
+}
+
+static uint64_t count_losses(const struct perf_ring *ring)
+{
+	uint64_t lost = event_read(ring->fd).lost + ring->lost_by_past_guests;
+
+	vec_foreach (fd, &ring->guests)
+		lost += event_read(*fd).lost;
+	return lost;
+}
+
+void perf_rings_find_losses(struct perf_rings *rings, perf_record_visitor *visit, void *context)
+{
+	vec_foreach (ring, &rings->rings) {
+		if (!ring->was_nearly_full)
+			continue;
+		ring->was_nearly_full = false;
+
+		struct perf_record record = {.type = PERF_RECORD_LOST,
+					     .lost = take_new_losses(ring, count_losses(ring))};
+		if (record.lost)
+			visit(context, &record, SPAN(""));
 	}
 }
 

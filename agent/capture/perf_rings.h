@@ -8,6 +8,7 @@
 struct perf_ring {
 	uint32_t cpu;
 	int fd;
+	VEC(int) guests; /* other events that write to it */
 	struct perf_event_mmap_page *control;
 	size_t size; /* of the data, which follows the control page */
 
@@ -15,6 +16,12 @@ struct perf_ring {
 	struct span bytes;
 	struct perf_record record;
 	struct buffer unwrapped;
+
+	/* Counts of lost records. */
+	uint64_t lost_as_told; /* by the kernel's LOST records */
+	uint64_t lost_by_past_guests;
+	uint64_t lost_passed_on;
+	bool was_nearly_full; /* since its events were last asked */
 };
 
 struct perf_rings {
@@ -24,6 +31,12 @@ struct perf_rings {
 /* Maps the ring of the event `fd`, which it takes over on success, and has `epoll_fd` watch it. */
 struct error *perf_rings_add(struct perf_rings *rings, int fd, uint32_t cpu, size_t size,
 			     int epoll_fd);
+
+/* Has the event `fd`, which it takes over on success, write to the ring too. */
+struct error *perf_ring_add_guest(struct perf_ring *ring, int fd);
+
+/* Closes all but the first `kept_count`. */
+void perf_ring_close_guests(struct perf_ring *ring, size_t kept_count);
 
 /* NULL if that CPU has none. */
 struct perf_ring *perf_rings_find(const struct perf_rings *rings, uint32_t cpu);
@@ -44,5 +57,11 @@ typedef void perf_record_visitor(void *context, const struct perf_record *record
  */
 void perf_rings_read(struct perf_rings *rings, const struct perf_event_attr *attr,
 		     perf_record_visitor *visit, void *context);
+
+/*
+ * After a read. The kernel tells of a loss only with the ring's next record, which may never come.
+ * This visits a LOST record for such losses, and the kernel's own then leaves them out.
+ */
+void perf_rings_find_losses(struct perf_rings *rings, perf_record_visitor *visit, void *context);
 
 void perf_rings_deinit(struct perf_rings *rings);

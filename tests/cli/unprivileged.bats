@@ -64,8 +64,25 @@ teardown() {
 @test "a full perf ring is counted in the closing line" {
 	# shellcheck disable=SC2016
 	run -0 "${nobody[@]}" ./flameagent run --engine perf -o out.folded \
-		taskset -c 0 sh -c 'kill -STOP $PPID; ./deep 5 0.5; kill -CONT $PPID; ./deep 5 0.2'
+		sh -c 'kill -STOP $PPID; ./deep 5 0.5; kill -CONT $PPID; ./deep 5 0.2'
 	[[ $output =~ perf\ ring\ full:\ [1-9] ]]
+}
+
+@test "samples that were lost just before their threads stopped running are counted too" {
+	background ./split threads 60
+	local target=$pid before
+	eventually has_threads "$target" 3
+	kill -STOP "$target"
+	background flameagent attach --engine perf -F 997 -o out.folded "$target" 2>log
+	eventually is_sampling "$pid"
+
+	before=$(cpu_ms "$target")
+	kill -STOP "$pid" && kill -CONT "$target"
+	await_cpu "$target" 1000
+	kill -STOP "$target" && kill -CONT "$pid"
+	kill -INT "$pid" && wait "$pid"
+	[[ $(tr -d , <log) =~ perf\ ring\ full:\ ([0-9]+) ]]
+	near $(($(total out.folded) + BASH_REMATCH[1])) $(($(cpu_ms "$target") - before)) 20
 }
 
 @test "what needs rights is refused with the remedy" {

@@ -103,6 +103,7 @@ static void drain_rings(struct bpf_drain *drain)
 	drain->skipped_pid = 0;
 	drain->now->is_flooded |= cpu_events_rearm(&drain->events, drain->now->now_ns);
 	perf_rings_read(&drain->events.rings, &drain->setup->event->attr, pass_side_band, drain);
+	perf_rings_find_losses(&drain->events.rings, pass_side_band, drain);
 	buffer_add(drain->now->batch, buffer_span(&drain->pieces));
 	batch_clear(&drain->pieces);
 }
@@ -345,7 +346,6 @@ struct error *bpf_drain_start(struct bpf_drain *drain, const struct engine_setup
 
 void bpf_drain_deinit(struct bpf_drain *drain)
 {
-	thread_events_close(&drain->thread_events, &drain->events);
 	cpu_events_deinit(&drain->events);
 	target_filter_deinit(&drain->filter);
 	for (size_t i = 0; i < ARRAY_SIZE(drain->readers); i++)

@@ -1,6 +1,5 @@
 #include "agent/capture/bpf_engine/thread_events.h"
 
-#include <sys/ioctl.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
@@ -21,7 +20,7 @@ static void list_threads(const struct sampler *sampler, u32_vec *tids)
 				   add_threads, tids});
 }
 
-static bool open_all(struct thread_events *events, const struct cpu_events *cpus,
+static bool open_all(struct thread_events *events, struct cpu_events *cpus,
 		     const struct sampler *sampler)
 {
 	SCOPED(vec_deinit) u32_vec tids = {0};
@@ -35,15 +34,15 @@ static bool open_all(struct thread_events *events, const struct cpu_events *cpus
 	event.attr.inherit = true;
 	vec_foreach (tid, &tids)
 		vec_foreach (ring, &cpus->rings.rings) {
-			int fd;
+			AUTO(close) int fd = -1;
 			AUTO(error_free)
-			struct error *err = event_open(&event, (pid_t)*tid, (int)ring->cpu, &fd);
+			struct error *err = event_open(&event, (pid_t)*tid, (int)ring->cpu, &fd)
+						    ?: perf_ring_add_guest(ring, fd);
 
 			if (err)
 				return false;
-			vec_push(&events->fds, fd);
-			if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
-				return false;
+			TAKE_FD(fd);
+			events->are_open = true;
 		}
 
 	/* A thread that began meanwhile may have inherited nothing. */
@@ -54,27 +53,27 @@ static bool open_all(struct thread_events *events, const struct cpu_events *cpus
 
 void thread_events_close(struct thread_events *events, struct cpu_events *cpus)
 {
-	if (events->fds.count) {
-		cpu_events_follow_side_band(cpus, true);
-		events->closed_ns = monotonic_ns();
-	}
-	vec_foreach (fd, &events->fds)
-		close(*fd);
-	vec_deinit(&events->fds);
+	if (!events->are_open)
+		return;
+	cpu_events_follow_side_band(cpus, true);
+	events->closed_ns = monotonic_ns();
+	events->are_open = false;
+	vec_foreach (ring, &cpus->rings.rings)
+		perf_ring_close_guests(ring, 1);
 }
 
 bool thread_events_may_hide_exec(const struct thread_events *events,
 				 const struct perf_record *record)
 {
 	return record->type == PERF_RECORD_EXIT && record->pid == record->tid &&
-	       (events->fds.count || record->time_ns < events->closed_ns);
+	       (events->are_open || record->time_ns < events->closed_ns);
 }
 
 bool thread_events_update(struct thread_events *events, struct cpu_events *cpus,
 			  const struct sampler *sampler, uint64_t now_ns)
 {
 	if (now_ns < events->until_ns)
-		return events->fds.count;
+		return events->are_open;
 	thread_events_close(events, cpus);
 	if (now_ns - events->second_ns >= NS_PER_SECOND) {
 		events->second_ns = now_ns;
@@ -88,5 +87,5 @@ bool thread_events_update(struct thread_events *events, struct cpu_events *cpus,
 		cpu_events_follow_side_band(cpus, false);
 	else
 		thread_events_close(events, cpus);
-	return events->fds.count;
+	return events->are_open;
 }

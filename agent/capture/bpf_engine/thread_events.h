@@ -11,7 +11,7 @@
 
 /* All zeros is a new one. It belongs to the drain's thread. */
 struct thread_events {
-	VEC(int) fds;
+	bool are_open;			   /* as guests of the CPUs' rings */
 	uint64_t second_ns, ignored_count; /* bystanders' mappings since then */
 	uint64_t until_ns;		   /* when they close, and may open again */
 	uint64_t closed_ns;
