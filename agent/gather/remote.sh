@@ -99,7 +99,10 @@ use_perf() {
 	# After a signal, perf finishes its recording and then dies of it.
 	supervise perf record -g --no-buildid-cache -e "${event:-cpu-clock}" "$@" -o - \
 		-- sleep "$seconds" >&4 || [ "$status" -eq 143 ] || exit "$status"
-	perf script -i - -F comm,pid,tid,time,period,event,ip,sym,dso <&5
+	set -- -i - -F comm,pid,tid,time,period,event,ip,sym,dso
+	# An old perf lacks the option.
+	if perf script -h 2>&1 | grep -q -e --show-lost-events; then set -- "$@" --show-lost-events; fi
+	perf script "$@" <&5
 }
 
 main() {

@@ -99,6 +99,28 @@ nothing_is_left() {
 	row one 'Failed: perf: .*no-such-event'
 }
 
+@test "samples that a host's perf lost are counted" {
+	need perf
+	need_root
+	cc -D_GNU_SOURCE -O2 -fno-omit-frame-pointer -o "$name" "$WORKLOADS/deep.c"
+	# On one CPU, the next sample brings the news of the loss.
+	background taskset -c 0 "./$name" 200 600
+	workload=$pid
+	background "${GATHER[@]}" --json -d 10m -F 4999 --name "$name" --remote-binary /absent one >result.json
+	eventually capture_has_begun
+	perf=$(captures | head -n 1)
+	recorded() { stat -Lc %s "/proc/$perf/fd/1"; }
+	has_recorded() { (($(recorded) > $1)); }
+	eventually has_recorded 1000000
+	kill -STOP "$perf"
+	await_cpu "$workload" 500
+	kill -CONT "$perf"
+	eventually has_recorded $(($(recorded) + 1000000)) # twice what its ring holds
+	kill -INT "$pid"
+	wait "$pid" || (($? == 1))
+	jq -e '.hosts[0] | .total > 0 and .lost > 0' result.json
+}
+
 @test "a cgroup is sampled with flameagent and with perf" {
 	need perf
 	start_workload
