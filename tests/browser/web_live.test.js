@@ -233,7 +233,7 @@ rootTest("the timeline and the capture form give wall time with wakers", async (
 	await page.locator("#no-waits").waitFor();
 
 	await page.getByRole("link", { name: "Capture", exact: true }).click();
-	await page.locator("#processes tr", { hasText: String(shifts.pid) }).first().click();
+	await page.getByRole("cell", { name: String(shifts.pid), exact: true }).click();
 	await choose(page, "Wall");
 	await page.getByRole("checkbox", { name: "Wakers" }).check();
 	await field(page, "Seconds").fill("0.5");
