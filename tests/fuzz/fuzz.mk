@@ -15,10 +15,12 @@ FUZZ_SETTINGS = BUILD=$(FUZZ_BUILD) CC=$(CLANG) SANITIZE=1 WERROR= \
 	CPPFLAGS=-D__SANITIZE_ADDRESS__ CFLAGS='-O1 -gline-tables-only -fsanitize=fuzzer-no-link'
 FUZZERS = $(FUZZ:%=$(FUZZ_BUILD)/%_fuzz)
 
-.PHONY: fuzz test-sanitized
+.PHONY: fuzz sanitized-programs test-sanitized
 
-test-sanitized:
+sanitized-programs:
 	@$(MAKE) $(FUZZ_SETTINGS) $(FUZZERS) $(UNIT_TESTS:$(BUILD)/%=$(FUZZ_BUILD)/%)
+
+test-sanitized: sanitized-programs
 	@BUILD=$(abspath $(FUZZ_BUILD)) tests/run tests/unit/ $(FUZZ:%=tests/fuzz/%_fuzz.c)
 
 fuzz:
