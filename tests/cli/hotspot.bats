@@ -20,7 +20,10 @@ keep_frames() {
 			stop_jvm
 			keep_main_thread
 			fold_recursion 'Recursion[.]descend' out.folded >short.folded
-			at_least 99 "2,000 deep, $mode" '^main;[^[].*;Recursion.main;descend[*]2000(;|$)' short.folded
+			# A few samples are on the way down or up, where the depth is not known.
+			at_least 90 "at the bottom, $mode" '^main;[^[].*;Recursion.main;descend[*]2000(;|$)' short.folded
+			grep Recursion.spin short.folded >bottom.folded
+			at_least 99 "2,000 deep, $mode" '^main;[^[].*;Recursion.main;descend[*]2000;Recursion.spin' bottom.folded
 		done
 	done
 }

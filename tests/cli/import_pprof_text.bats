@@ -93,11 +93,13 @@ profile_heap() {
 	taken=$(sed -nE 's/^PROFILE: .* = ([0-9]+).*/\1/p' log)
 	folded cpu >out
 	no_warning
-	[[ $(total out) == "$taken" && $(share out "$MAIN;.*glaze") -gt 50 ]]
+	[[ $(total out) == "$taken" ]]
+	within "$(share out "$MAIN;.*glaze")" 50 100
 	google-pprof --raw kiln cpu >raw 2>/dev/null
 	rm kiln
 	folded raw >out
-	[[ $(total out) == "$taken" && $(share out ';main;.*glaze') -gt 50 ]]
+	[[ $(total out) == "$taken" ]]
+	within "$(share out ';main;.*glaze')" 50 100
 }
 
 @test "a jemalloc profile gives what the program allocated, by name" {

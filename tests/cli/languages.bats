@@ -101,7 +101,7 @@ load languages
 
 @test "--no-runtime-flags loses no JavaScript name" {
 	need node
-	profile --no-runtime-flags node "$SOURCES/chain.js" 3 300
+	profile --no-runtime-flags node "$SOURCES/chain.js" 3 1000
 	hottest_is "$JS_CHAIN"
 }
 

@@ -164,7 +164,7 @@ agrees() {
 	build_spaces bare bare_work -O2 -fomit-frame-pointer
 	record --call-graph dwarf ./bare tree 200
 	convert perf.data >ours.folded
-	mostly ours.folded '^bare;_start;.*main;'"$TREE" 90
+	mostly ours.folded '^bare;_start;.*main;'"$TREE"
 	diff <(grep north ours.folded | own_frames) <(fold_with_perf perf.data | grep north | own_frames)
 
 	record --call-graph dwarf,256 ./bare tree 100

@@ -83,7 +83,7 @@ attach_for_a_moment() {
 	need node
 	profile --no-runtime-flags env -u _
 	[[ $output == "$(env -u _)" ]]
-	profile --no-runtime-flags node "$SOURCES/chain.js" 3 300
+	profile --no-runtime-flags node "$SOURCES/chain.js" 3 1000
 	hottest_is ';\[jit\]'
 }
 

@@ -191,7 +191,7 @@ find_sealed_worker() {
 @test "a client that drips its head or its body is hung up on" {
 	serve --request-timeout 1s
 	python3 - "$port" "$token" <<-'PYTHON'
-		import select, socket, sys, time
+		import contextlib, select, socket, sys, time
 		head = f"POST /api/profiles HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {sys.argv[2]}\r\n"
 		for start in head + "X-Slow: ", head + "Content-Length: 9999\r\n\r\n":
 		    client = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
@@ -199,7 +199,8 @@ find_sealed_worker() {
 		    deadline = time.monotonic() + 20
 		    while not select.select([client], [], [], 0.1)[0]:
 		        assert time.monotonic() < deadline, "still connected"
-		        client.send(b"x")
+		        with contextlib.suppress(ConnectionError):
+		            client.send(b"x")
 	PYTHON
 	history_is_empty
 }
