@@ -11,6 +11,15 @@ keep_frames() {
 	mv kept.folded "$2"
 }
 
+# check_depth DEPTH PERCENT WHAT: only at the bottom is the depth known. A sample on the way there
+# can weigh several percent, since deep walks skip ticks.
+check_depth() {
+	fold_recursion 'Recursion[.]descend' out.folded >short.folded
+	at_least 70 "$3, at the bottom" ';Recursion.spin' short.folded
+	grep Recursion.spin short.folded >bottom.folded
+	at_least "$2" "$3" "^main;[^[].*;Recursion.main;descend[*]$1;Recursion.spin" bottom.folded
+}
+
 @test "a recursion 2,000 deep is exact, interpreted, under C1 and by default" {
 	for jdk in $JDKS; do
 		use_jdk "$jdk"
@@ -19,11 +28,7 @@ keep_frames() {
 			sample 700 -F 499 --group-by thread
 			stop_jvm
 			keep_main_thread
-			fold_recursion 'Recursion[.]descend' out.folded >short.folded
-			# A few samples are on the way down or up, where the depth is not known.
-			at_least 90 "at the bottom, $mode" '^main;[^[].*;Recursion.main;descend[*]2000(;|$)' short.folded
-			grep Recursion.spin short.folded >bottom.folded
-			at_least 99 "2,000 deep, $mode" '^main;[^[].*;Recursion.main;descend[*]2000;Recursion.spin' bottom.folded
+			check_depth 2000 99 "2,000 deep, $mode"
 		done
 	done
 }
@@ -35,8 +40,7 @@ keep_frames() {
 		sample 900 -F 199 --group-by thread
 		stop_jvm
 		keep_main_thread
-		fold_recursion 'Recursion[.]descend' out.folded >short.folded
-		at_least 95 "10,000 deep" '^main;[^[].*;Recursion.main;descend[*]10000(;|$)' short.folded
+		check_depth 10000 95 "10,000 deep"
 	done
 }
 

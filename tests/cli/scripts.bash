@@ -45,7 +45,10 @@ sample_scenes() {
 	wait "$agent" || fail "$(cat log)"
 	stop_background
 	for scene in $1; do
-		local view=(flameagent convert -q out.pb.gz --where "pid=${pids[$scene]}" --lines --group-by none)
+		# Ruby has a timer thread. Among deep stacks, one sample of it can weigh several percent.
+		local key=tid
+		[[ $scene != thread ]] || key=pid
+		local view=(flameagent convert -q out.pb.gz --where "$key=${pids[$scene]}" --lines --group-by none)
 		"${view[@]}" -o "$scene.folded"
 		"${view[@]}" --only managed -o - >"$scene.managed"
 	done
