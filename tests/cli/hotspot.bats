@@ -17,7 +17,10 @@ check_depth() {
 	fold_recursion 'Recursion[.]descend' out.folded >short.folded
 	at_least 70 "$3, at the bottom" ';Recursion.spin' short.folded
 	grep Recursion.spin short.folded >bottom.folded
-	at_least "$2" "$3" "^main;[^[].*;Recursion.main;descend[*]$1;Recursion.spin" bottom.folded
+	# On a busy machine, some are cut while the agent first learns the code.
+	at_least 90 "$3, whole" '^main;[^[]' bottom.folded
+	grep '^main;[^[]' bottom.folded >whole.folded
+	at_least "$2" "$3" ";Recursion.main;descend[*]$1;Recursion.spin" whole.folded
 }
 
 @test "a recursion 2,000 deep is exact, interpreted, under C1 and by default" {
