@@ -193,8 +193,9 @@ profile() {
 	local change
 	for change in 'chmod 700' touch; do
 		cp /usr/bin/bash own
+		# A touched file is read again within a second.
 		# shellcheck disable=SC2016
-		profile -F 99 ./own -c "$change own"'; while read -r ns _ </proc/$$/schedstat && ((ns < 2500000000)); do :; done'
+		profile -F 99 ./own -c "$change own"'; while read -r ns _ </proc/$$/schedstat && ((ns < 4000000000)); do :; done'
 		mostly out.folded '^own;_start;.*;main;' 50
 	done
 }

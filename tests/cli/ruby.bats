@@ -28,7 +28,8 @@ compiled() {
 
 	# While it compiles or builds a Regexp, its code has more on the stack.
 	flameagent run -o out.folded "$program" --disable-gems --yjit --yjit-call-threshold=1 scenes.rb fresh 0.4
-	mostly out.folded '^[^;]*;[^;]*;__libc_start_main' 90
+	grep -v '^[^;]*;[^;]*_\[k\]' out.folded >user.folded # its exit has no user frames
+	mostly user.folded '^[^;]*;[^;]*;__libc_start_main' 90
 }
 
 @test "under YJIT, Ruby's frames and the native ones stay" {
