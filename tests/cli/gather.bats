@@ -30,10 +30,11 @@ teardown() {
 	[[ -z $cgroup ]] || eventually rmdir "$cgroup"
 }
 
+# start_workload [SOURCE ARGUMENT...]
 start_workload() {
 	need_root
-	cc -O0 -o "$name" "$WORKLOADS/nibble.c"
-	background "./$name"
+	cc -D_GNU_SOURCE -O0 -o "$name" "$WORKLOADS/${1:-nibble}.c"
+	background "./$name" "${@:2}"
 	workload=$pid
 }
 
@@ -101,11 +102,9 @@ nothing_is_left() {
 
 @test "samples that a host's perf lost are counted" {
 	need perf
-	need_root
-	cc -D_GNU_SOURCE -O2 -fno-omit-frame-pointer -o "$name" "$WORKLOADS/deep.c"
+	start_workload deep 200 600
 	# On one CPU, the next sample brings the news of the loss.
-	background taskset -c 0 "./$name" 200 600
-	workload=$pid
+	taskset -pc 0 "$workload"
 	background "${GATHER[@]}" --json -d 10m -F 4999 --name "$name" --remote-binary /absent one >result.json
 	eventually capture_has_begun
 	perf=$(captures | head -n 1)
