@@ -45,6 +45,7 @@ void perf_ring_close_guests(struct perf_ring *ring, size_t kept_count)
 	while (ring->guests.count > kept_count) {
 		int fd = ring->guests.items[--ring->guests.count];
 
+		ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
 		ring->lost_by_past_guests += event_read(fd).lost;
 		close(fd);
 	}

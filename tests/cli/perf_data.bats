@@ -287,7 +287,7 @@ agrees() {
 	wait "$pid" || true
 
 	# A ring tells of a loss with its next record, which may never come once the program has moved
-	# to another CPU. Since Linux 6.0 the totals at the end hold those losses and the told ones.
+	# to another CPU. From 6.1, perf ends with totals that hold those losses and the told ones.
 	local told totals
 	read -r told totals < <(perf report -D 2>/dev/null | awk -F : '
 		/PERF_RECORD_LOST:/ { told += $NF }

@@ -1,9 +1,9 @@
 /* A real ring of one page, which the records of this thread's renamings overflow. */
-#include <linux/capability.h>
+#include <errno.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "agent/capture/event.h"
-#include "agent/capture/host.h"
 #include "agent/capture/perf_rings.h"
 #include "tests/unit/unit.h"
 
@@ -17,17 +17,17 @@ struct scene {
 
 static int open_event(const struct scene *scene)
 {
-	int fd;
+	int fd = (int)syscall(SYS_perf_event_open, &scene->event.attr, 0, -1, -1, 0UL);
 
-	assert_ok(event_open(&scene->event, 0, -1, &fd));
+	if (fd < 0 && (errno == EACCES || errno == EPERM))
+		skip_because("needs the right to open perf events");
+	assert_true(fd >= 0);
 	return fd;
 }
 
 /* With one guest. */
 static void start(struct scene *scene)
 {
-	if (!host_has_capability(CAP_SYS_ADMIN))
-		skip_because("needs root and perf events");
 	assert_ok(event_choose(&(struct capture_settings){0}, &scene->event));
 	scene->event = event_of_side_band(&scene->event);
 	scene->event.attr.mmap = scene->event.attr.mmap2 = false;
