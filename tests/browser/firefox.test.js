@@ -136,6 +136,8 @@ firefoxTest("the timeline follows and compares, and a process is captured", asyn
 
 	await page.goto(url);
 	await expectShown(page, box("day_shift"));
+	// The first interval may be too brief for any change to be beyond noise, so the second is compared.
+	await until(page, async () => (await (await fetch("api/timeline")).json()).columns.length >= 2);
 	await page.keyboard.type("/night");
 	shifts.kill("SIGUSR1");
 	await expectText(page, ".fa-status", "Matched");
@@ -144,7 +146,7 @@ firefoxTest("the timeline follows and compares, and a process is captured", asyn
 	const caption = await page.$eval(".fa-caption", (element) => element.textContent);
 	await until(page, (old) => document.querySelector(".fa-caption").textContent !== old, caption);
 	await page.focus("#chart");
-	for (const key of ["Home", "Enter", "End", "Enter", "5"]) await page.keyboard.press(key);
+	for (const key of ["Home", "ArrowRight", "Enter", "End", "Enter", "5"]) await page.keyboard.press(key);
 	await expectText(page, "tr:has(.grew)", "night_shift");
 
 	await page.goto(`${url}capture`);
