@@ -111,6 +111,7 @@ check_churn() {
 	start_jvm -Xbatch -XX:+UseSerialGC -XX:ReservedCodeCacheSize=3m "${@:2}" Churn "$CLASSPATH" "$1"
 	start_agent -F 1999 --group-by thread
 	eventually walks_in_the_kernel
+	await_cpu "$jvm" 200
 	touch churn
 	await_cpu "$jvm" 2000
 	stop_agent
@@ -122,6 +123,8 @@ check_churn() {
 	(($(total churn.folded ChurnA.leaf) > 50 && $(total churn.folded ChurnB.leaf) > 50))
 	at_least 95 "whole under churn" '^main;Churn.via.;Churn..applyAsLong(;Churn..middle(;Churn..leaf)?)?(;|$)' churn.folded
 
+	# A stack that ends in the JVM's own code may have been copied, and walked after its class went.
+	sed -Ei '/;Churn[AB][.].*(::|\[libjvm)/d' churn.folded
 	# What could not be read in time is marked, and may stand for any of the frames.
 	keep_frames '^Churn' churn.folded
 	at_least 100 "possible under churn" "^main(${chain//X/A}|${chain//X/B})\$" churn.folded
