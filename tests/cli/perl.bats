@@ -11,7 +11,7 @@ VERSIONS=${PERLS:-system}
 
 chains() {
 	check_scenes 'method recursion callback sorted string' "$program" scenes.pl
-	mostly method.managed ";main::spin \(scenes\.pl:$(line_of 'the hot line' scenes.pl)\)" 80
+	mostly method.managed ";main::spin \(scenes\.pl:$(line_of 'the hot line' scenes.pl)\)" 90
 	mostly callback.folded '^[^;]*;__libc_start_main.*;main::callback [^;]*;Perl_pp_entersub;[^;]*Util[^;]*;main::__ANON__ '
 	mostly sorted.folded '^[^;]*;__libc_start_main.*;main::sorted [^;]*;Perl_pp_sort;.*;main::spin '
 }

@@ -24,7 +24,7 @@ chains() {
 	local fiber=''
 	! is_at_least 80100 || fiber=fiber
 	check_scenes "method recursion callback generator $fiber" "$program" -n scenes.php
-	mostly method.managed ";spin \([^;]*scenes\.php:$(line_of 'the hot line' scenes.php)\)" 80
+	mostly method.managed ";spin \([^;]*scenes\.php:$(line_of 'the hot line' scenes.php)\)" 90
 	mostly callback.folded '^[^;]*;__libc_start_main.*;callback [^;]*;array_map;(.*;)?zend_call_function;\{closure'
 }
 

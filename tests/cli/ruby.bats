@@ -12,7 +12,7 @@ VERSIONS=${RUBIES:-system}
 chains() {
 	check_scenes 'method recursion callback fiber thread long' "$program" --disable-gems scenes.rb
 	mostly method.managed ';Scenes\.method [^;]*;Shop::Kiln\.light [^;]*;Shop::Kiln#fire [^;]*;Shop::Glazing#glaze '
-	mostly method.managed ";Object#spin \(scenes\.rb:$(line_of 'the hot line' scenes.rb)\)" 80
+	mostly method.managed ";Object#spin \(scenes\.rb:$(line_of 'the hot line' scenes.rb)\)" 90
 	mostly callback.folded '^[^;]*;__libc_start_main.*;Enumerable#sort_by;.*;rb_yield[^;]*;(.*;)?block in Scenes\.callback .*;Array#each_index;.*rb_yield[^;]*;block \(2 levels\) in Scenes\.callback '
 }
 
